@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV := $(BIN)/uv --system-certs
+# The vendors' runners each get an environment of their own, as they would in a user's project.
+ADK := .envs/adk-2.17.1
+RUNNERS := $(ADK) .envs/adk-1.40.0 .envs/adk-1.20.0 .envs/uipath
+
+.PHONY: setup test lint
+
+.venv/ready: pyproject.toml requirements/constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint requirements/constraints.txt uv
+	$(UV) pip install --quiet --compile-bytecode --python $(BIN)/python \
+		--constraint requirements/constraints.txt --editable '.[dev]'
+	touch $@
+
+.envs/%/ready: requirements/%.txt | .venv/ready
+	$(UV) venv --quiet --allow-existing --python $(BIN)/python .envs/$*
+	$(UV) pip install --quiet --compile-bytecode --python .envs/$*/bin/python --requirement $<
+	touch $@
+
+setup: .venv/ready $(RUNNERS:%=%/ready)
+
+test: setup
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: .venv/ready
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports

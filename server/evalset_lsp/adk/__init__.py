@@ -1,0 +1,1 @@
+"""Google ADK evalsets and configs."""

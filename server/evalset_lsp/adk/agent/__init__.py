@@ -1,0 +1,1 @@
+"""Reads an agent from its source without running it."""

@@ -1,0 +1,110 @@
+"""What is known about an agent from its source. `None` always means unknown."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from evalset_lsp.core.location import Location
+
+JsonKind = Literal["string", "integer", "number", "boolean", "array", "object", "null"]
+
+
+@dataclass(frozen=True)
+class ValueType:
+    """The JSON values that fit an annotation."""
+
+    kinds: frozenset[JsonKind]
+    choices: tuple[Any, ...] | None = None  # Literal or enum values
+    items: "ValueType | None" = None
+    fields: "tuple[Parameter, ...] | None" = None  # of a pydantic model
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    required: bool
+    type: ValueType | None = None
+    declaration: str = ""  # as written: `cabin: Cabin = "economy"`
+    doc: str = ""
+    location: Location | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    name: str
+    # "agent" is an AgentTool; "model" runs inside the model and never appears as a call.
+    kind: Literal["function", "agent", "model"] = "function"
+    parameters: tuple[Parameter, ...] | None = None  # less tool_context
+    takes_any_argument: bool = False  # **kwargs
+    doc: str = ""
+    location: Location | None = None
+    agent: "Agent | None" = None  # inside an AgentTool
+
+
+@dataclass(frozen=True)
+class Placeholder:
+    """A `{key}` that ADK must fill from the session state. `{key?}` is not one."""
+
+    key: str
+    location: Location | None = None
+    after_dollar: bool = False  # written `${key}`, which newer ADK leaves alone
+
+
+@dataclass(eq=False)
+class Agent:
+    name: str | None
+    kind: Literal["llm", "workflow", "custom"]
+    location: Location | None = None
+    description: str = ""
+    tools: list[Tool] = field(default_factory=list)
+    all_tools_known: bool = True
+    sub_agents: "list[Agent]" = field(default_factory=list)
+    all_sub_agents_known: bool = True
+    placeholders: list[Placeholder] = field(default_factory=list)
+
+    def tree(self, *, inside_tools: bool = False) -> "Iterator[Agent]":
+        """This agent and those below it, each once."""
+        pending, seen = [self], {self}
+        while pending:
+            agent = pending.pop(0)
+            yield agent
+            wrapped = [t.agent for t in agent.tools if t.agent] if inside_tools else []
+            for child in (*agent.sub_agents, *wrapped):
+                if child not in seen:
+                    seen.add(child)
+                    pending.append(child)
+
+
+@dataclass(frozen=True)
+class StateUse:
+    """Something the code does with a state value that only some types allow."""
+
+    operation: str  # for messages: ".append()"
+    kinds: frozenset[JsonKind]  # the types it works on
+    location: Location
+    certain: bool  # nothing checks, converts or catches, so any other type raises
+
+
+@dataclass
+class StateKey:
+    name: str
+    locations: list[Location] = field(default_factory=list)  # writes first, then reads
+    initial_kind: JsonKind | None = None  # from a guarded assignment, setdefault or .get default
+    initial_location: Location | None = None
+    uses: list[StateUse] = field(default_factory=list)
+    written: bool = False  # by a callback, a tool or output_key
+    set_before_model: bool = False  # may be set before the root agent's first model call
+    overwritten_first: bool = False  # always replaced before anything can read it
+
+
+@dataclass(eq=False)
+class AgentFacts:
+    folder: Path
+    root: Agent | None = None
+    app_name: str | None = None  # App(name=...)
+    app_name_location: Location | None = None  # its string literal, quotes included
+    state: dict[str, StateKey] = field(default_factory=dict)
+    # False when something that runs before the first model call could not be followed.
+    all_early_state_known: bool = True
+    sources: tuple[Path, ...] = ()  # every project file these facts came from

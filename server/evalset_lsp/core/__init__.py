@@ -1,0 +1,1 @@
+"""What every format shares: project files, settings, findings and rules."""

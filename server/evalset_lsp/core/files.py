@@ -1,0 +1,176 @@
+"""The one way analysis reads a project: the disk, with unsaved buffers laid over it.
+
+`Files` remembers what each cached computation looked at, so a result is reused until one of
+those things changes and nobody has to write invalidation by hand.
+"""
+
+import functools
+import os
+import stat
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, TypeVar, cast
+
+MAX_FILE_BYTES = 128 * 1024 * 1024
+_MAX_CACHED_RESULTS = 4096
+# Results that looked at more than this are not checked against the disk on every keystroke.
+_CHEAP_TO_CHECK = 300
+_COSTLY_CHECK_SECONDS = 1.0
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+_Probe = tuple[Literal["kind", "content"], str]
+
+
+class FileTooLargeError(OSError):
+    """The file is past `MAX_FILE_BYTES`."""
+
+
+class Listing(NamedTuple):
+    """Sorted names in a folder. Links to folders are left out, so no walk can loop."""
+
+    folders: tuple[str, ...]
+    files: tuple[str, ...]
+
+
+@dataclass(slots=True)
+class _Result:
+    value: Any
+    seen: dict[_Probe, Hashable]
+    checked_epoch: int
+    checked_at: float
+
+
+class Files:
+    def __init__(self) -> None:
+        self._buffers: dict[str, tuple[int, str]] = {}
+        self._buffer_revision = 0
+        self._results: OrderedDict[Hashable, _Result] = OrderedDict()
+        self._computing: list[dict[_Probe, Hashable]] = []
+        self._stamps: dict[_Probe, Hashable] = {}
+        self._epoch = 0
+        self._changed_at = 0.0
+
+    def set_buffer(self, path: Path, text: str | None) -> None:
+        """Lay an editor's text over the file, or lift it with `None`."""
+        self._buffer_revision += 1
+        if text is None:
+            self._buffers.pop(str(path), None)
+        else:
+            self._buffers[str(path)] = (self._buffer_revision, text)
+        self.refresh()
+
+    def refresh(self, *, changed: bool = False) -> None:
+        """Look at the disk anew. `changed` says something did change, so skip no check."""
+        self._epoch += 1
+        self._stamps.clear()
+        if changed:
+            self._changed_at = time.monotonic()
+
+    def is_file(self, path: Path) -> bool:
+        return self._observe(("kind", str(path))) == "file"
+
+    def is_dir(self, path: Path) -> bool:
+        return self._observe(("kind", str(path))) == "folder"
+
+    def listing(self, folder: Path) -> Listing:
+        self._observe(("content", str(folder)))
+        folders, files = [], []
+        try:
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.name)
+                    elif not entry.is_symlink() or Path(entry.path).is_file():
+                        files.append(entry.name)
+        except OSError:
+            pass
+        return Listing(tuple(sorted(folders)), tuple(sorted(files)))
+
+    def read(self, path: Path) -> str:
+        """The text, with bytes that are not UTF-8 kept as lone surrogates. Raises `OSError`."""
+        self._observe(("content", str(path)))
+        if buffer := self._buffers.get(str(path)):
+            return buffer[1]
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(f"{path} is not a regular file")
+        if status.st_size > MAX_FILE_BYTES:
+            raise FileTooLargeError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MB")
+        return path.read_bytes().decode("utf-8", "surrogateescape")
+
+    def text(self, path: Path) -> str | None:
+        """Like `read`, for callers to whom an unreadable file is simply unknown."""
+        try:
+            return self.read(path)
+        except OSError:
+            return None
+
+    def cached(self, key: Hashable, compute: Callable[[], _T]) -> _T:
+        """`compute()`, reused until something it read through this object changes."""
+        result = self._results.get(key)
+        if result is None or not self._is_current(result):
+            seen: dict[_Probe, Hashable] = {}
+            self._computing.append(seen)
+            try:
+                value = compute()
+            finally:
+                self._computing.pop()
+            result = self._results[key] = _Result(value, seen, self._epoch, time.monotonic())
+            if len(self._results) > _MAX_CACHED_RESULTS:
+                self._results.popitem(last=False)
+        self._results.move_to_end(key)
+        if self._computing:
+            self._computing[-1].update(result.seen)
+        return cast(_T, result.value)
+
+    def _is_current(self, result: _Result) -> bool:
+        if result.checked_epoch == self._epoch:
+            return True
+        now = time.monotonic()
+        trusted_since = max(self._changed_at, now - _COSTLY_CHECK_SECONDS)
+        if len(result.seen) > _CHEAP_TO_CHECK and result.checked_at > trusted_since:
+            probes: list[_Probe] = [("content", path) for path in self._buffers]
+            return all(self._stamp(p) == result.seen[p] for p in probes if p in result.seen)
+        if any(self._stamp(probe) != stamp for probe, stamp in result.seen.items()):
+            return False
+        result.checked_epoch, result.checked_at = self._epoch, now
+        return True
+
+    def _observe(self, probe: _Probe) -> Hashable:
+        stamp = self._stamp(probe)
+        if self._computing:
+            self._computing[-1][probe] = stamp
+        return stamp
+
+    def _stamp(self, probe: _Probe) -> Hashable:
+        if probe not in self._stamps:
+            self._stamps[probe] = self._measure(*probe)
+        return self._stamps[probe]
+
+    def _measure(self, aspect: str, path: str) -> Hashable:
+        if buffer := self._buffers.get(path):
+            return "file" if aspect == "kind" else buffer[0]
+        try:
+            status = os.stat(path)  # noqa: PTH116 - on the keystroke path, where Path is too slow
+        except (OSError, ValueError):
+            return None
+        if aspect == "kind":
+            return "folder" if stat.S_ISDIR(status.st_mode) else "file"
+        return (status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
+
+
+def tracked(
+    function: Callable[Concatenate[Files, _P], _T],
+) -> Callable[Concatenate[Files, _P], _T]:
+    """Cache a function of `Files` and hashable arguments until what it read changes."""
+
+    @functools.wraps(function)
+    def cached(files: Files, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        key = (function, args, tuple(kwargs.items()))
+        return files.cached(key, lambda: function(files, *args, **kwargs))
+
+    return cached

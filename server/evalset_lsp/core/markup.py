@@ -1,0 +1,46 @@
+"""Keeps users' text and agents' output inert in Markdown and in terminals."""
+
+import re
+
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|#!~&$]|(?<=\w):(?=//)|(?<=www)\.")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """`text` with escape sequences and other control characters, except tab and LF, spelt out."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    line = printable(" ".join(text[: limit * 4].split()))
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def quoted(text: str) -> str:
+    """A name or value as messages cite it."""
+    return '"' + one_line(text.replace("\n", "\\n"), 80) + '"'
+
+
+def plain(text: str, limit: int = 2000) -> str:
+    """Markdown that shows `text` as one paragraph of prose."""
+    return _MARKDOWN_SYNTAX.sub(lambda match: "\\" + match[0], one_line(text, limit))
+
+
+def code(text: str, limit: int = 200) -> str:
+    """Markdown that shows `text` as inline code."""
+    line = one_line(text, limit) or " "
+    ticks = "`" * (_longest_tick_run(line) + 1)
+    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
+
+
+def code_block(text: str, language: str = "text") -> str:
+    fence = "`" * max(3, _longest_tick_run(text) + 1)
+    return f"{fence}{language}\n{printable(text)}\n{fence}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def _longest_tick_run(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)

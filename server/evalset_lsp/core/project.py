@@ -1,0 +1,78 @@
+"""Where a project starts, which folders belong to it, and which Python it runs in."""
+
+import os
+import shutil
+import sys
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from evalset_lsp.core.files import Files, tracked
+
+_ROOT_MARKERS = ("pyproject.toml", "agents-cli-manifest.yaml", "uipath.json", "project.uiproj")
+_FOREIGN_FOLDERS = frozenset({"node_modules", "__pycache__", "site-packages", "venv"})
+
+
+@tracked
+def project_root(files: Files, folder: Path) -> Path:
+    """The nearest folder with a project file, else the repository, else `folder` itself."""
+    for candidate in (folder, *folder.parents):
+        if any(files.is_file(candidate / marker) for marker in _ROOT_MARKERS):
+            return candidate
+        if is_repository(files, candidate):
+            return candidate
+    # Without any marker, the conventional eval folders still hang off the project.
+    outermost = folder
+    for candidate in (folder, *folder.parents[:3]):
+        if candidate.name in ("tests", "eval", "evals", "evalsets", "evaluations"):
+            outermost = candidate.parent
+    return outermost
+
+
+def is_repository(files: Files, folder: Path) -> bool:
+    return files.is_dir(folder / ".git") or files.is_file(folder / ".git")
+
+
+def is_foreign(folder_name: str) -> bool:
+    """Whether a folder holds other people's code or a tool's state rather than the project's."""
+    return folder_name.startswith(".") or folder_name in _FOREIGN_FOLDERS
+
+
+def folders_up_to(folder: Path, root: Path) -> list[Path]:
+    """`folder` and its parents, nearest first, ending with `root`."""
+    return [each for each in (folder, *folder.parents) if each.is_relative_to(root)]
+
+
+@tracked
+def read_toml(files: Files, path: Path) -> dict[str, Any]:
+    """The file's tables; none if it is missing or broken."""
+    try:
+        return tomllib.loads(files.text(path) or "")
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return {}
+
+
+@tracked
+def find_interpreter(files: Files, root: Path, setting: str | None) -> Path:
+    """The Python that runs the project's evals. Links stay unresolved: they select the venv."""
+    if setting:
+        return Path(shutil.which(setting) or setting).absolute()
+    environments = [root / ".venv", root / "venv"]
+    environments += [Path(v) for n in ("VIRTUAL_ENV", "CONDA_PREFIX") if (v := os.getenv(n))]
+    for environment in environments:
+        for executable in ("bin/python", "Scripts/python.exe", "python.exe"):
+            if files.is_file(environment / executable):
+                return environment / executable
+    return Path(sys.executable)
+
+
+@tracked
+def installed_version(files: Files, interpreter: Path, distribution: str) -> str | None:
+    """The version of `distribution` (spelt as in its dist-info) beside an interpreter."""
+    for prefix in (interpreter.parent.parent, interpreter.parent):
+        libraries = [prefix / "lib" / name for name in files.listing(prefix / "lib").folders]
+        for library in (*libraries, prefix / "Lib"):
+            for name in files.listing(library / "site-packages").folders:
+                if name.startswith(f"{distribution}-") and name.endswith(".dist-info"):
+                    return name.removeprefix(f"{distribution}-").removesuffix(".dist-info")
+    return None

@@ -1,0 +1,28 @@
+"""The settings in force for one file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+Severity = Literal["error", "warning", "information", "hint"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Paths are absolute. `docs/settings.md` describes each field."""
+
+    python: str | None = None
+    agent: Path | None = None
+    config: Path | None = None
+    adk_version: str | None = None
+    timeout: float = 600.0
+    repeat: int | None = None
+    parallelism: int | None = None
+    server_url: str | None = None
+    eval_storage_uri: str | None = None
+    threshold: float | None = None
+    entrypoint: str | None = None
+    solution_id: str | None = None
+    uip: str | None = None
+    rules: Mapping[str, Severity | Literal["off"]] = field(default_factory=dict, hash=False)

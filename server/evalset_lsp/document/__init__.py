@@ -1,0 +1,1 @@
+"""Text, positions, tolerant JSON and minimal edits. Knows no eval format."""

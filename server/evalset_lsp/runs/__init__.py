@@ -1,0 +1,1 @@
+"""One result model for every runner, with history, comparison and export."""

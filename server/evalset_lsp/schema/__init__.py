@@ -1,0 +1,1 @@
+"""Validation, completion and hover from a JSON Schema. Knows no eval format."""

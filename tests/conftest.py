@@ -1,0 +1,16 @@
+import os
+
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+os.environ.update(
+    UIPATH_TELEMETRY_ENABLED="false",
+    UIPATH_TRACING_ENABLED="false",
+    UIPATH_TELEMETRY_DISABLED="1",
+    LITELLM_LOCAL_MODEL_COST_MAP="True",
+)
+# Neither a developer's keys nor their active environment may take part in a test.
+for name in ("GOOGLE_API_KEY", "GEMINI_API_KEY", "VIRTUAL_ENV", "CONDA_PREFIX"):
+    os.environ.pop(name, None)
