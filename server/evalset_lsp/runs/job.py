@@ -52,6 +52,11 @@ class Job(ABC):
     context_digest: str  # of everything else that decides the scores: config, agent
     runner: str  # becomes `Run.runner`
 
+    @property
+    def debugging(self) -> bool:
+        """Whether a person may hold the run at a breakpoint, so that no timeout applies."""
+        return False
+
     @abstractmethod
     async def run(self, reporter: Reporter) -> None:
         """Report each case as it ends, or raise `RunError`.

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 CaseStatus = Literal["passed", "failed", "incomplete", "error", "scored"]
 MetricStatus = Literal["passed", "failed", "not_evaluated", "informational"]
+CallMatching = Literal["exact", "in_order", "any_order"]
 RunState = Literal["running", "completed", "cancelled", "timed_out", "interrupted", "failed"]
 
 
@@ -35,6 +36,9 @@ class MetricResult(BaseModel):
     requested: bool = True  # false for figures the runner adds by itself
     rubrics: list[RubricVerdict] = []
     scores: list[float] = []  # one for each repetition, when there were several
+    # How the metric compares calls, which decides the differences that count as causes.
+    call_matching: CallMatching | None = None
+    ignores_args: bool = False
 
 
 class TurnResult(BaseModel):
@@ -77,6 +81,14 @@ class CaseResult(BaseModel):
     context_digest: str = ""
     stale_reason: str | None = None  # set when the runner is known to have used another copy
 
+    @property
+    def succeeded(self) -> bool:
+        return self.status in ("passed", "scored")
+
+    @property
+    def title(self) -> str:
+        return self.name or self.id
+
 
 class Run(BaseModel):
     run_id: str
@@ -86,3 +98,9 @@ class Run(BaseModel):
     finished_at: datetime | None = None
     error: str | None = None  # why the run could not start or did not finish
     cases: list[CaseResult] = []
+    total_cases: int = 0  # planned; a run that was cut short has fewer results
+
+    @property
+    def succeeded(self) -> bool:
+        finished = self.state == "completed" and bool(self.cases)
+        return finished and all(case.succeeded for case in self.cases)
