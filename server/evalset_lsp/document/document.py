@@ -1,0 +1,85 @@
+"""A parsed JSON file that is cheap to parse again after an edit."""
+
+from functools import cached_property
+from typing import Any
+
+from evalset_lsp.document.chunks import Chunk, deepest
+from evalset_lsp.document.nodes import JsonPath, Node, Part, Problem, Span, Tree
+from evalset_lsp.document.parser import Parser
+from evalset_lsp.document.splitter import Splitter
+from evalset_lsp.document.style import Style
+
+_UTF16_MARKS = ("\udcff\udcfe", "\udcfe\udcff")
+
+
+class Document:
+    def __init__(self, text: str, previous: "Document | None" = None) -> None:
+        self.text = text
+        known = previous._chunks if previous else {}
+        splitter = Splitter(text, known, len(text) - len(previous.text) if previous else 0)
+        if text.startswith(_UTF16_MARKS):
+            message = "The file is UTF-16, so the runner refuses it. Save it as UTF-8."
+            self._tree = Tree(Node("missing", 0, 0), [Problem(0, 1, message)], [(0, len(text))])
+        else:
+            self._tree = splitter.parse()
+        self._chunks: dict[int, Chunk] = splitter.chunks
+        self.root = self._tree.root
+
+    @cached_property
+    def style(self) -> Style:
+        return Style.of(self.text)
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        """The keys of the top-level object."""
+        return frozenset(child.name for child in self.root.children if child.key)
+
+    def problems(self) -> list[tuple[int, Problem]]:
+        """Each problem, with the offset that its own offsets count from."""
+        found = [(0, problem) for problem in self._tree.problems]
+        for start, chunk in self._chunks.items():
+            if chunk.problems:
+                found += [(start, problem) for problem in chunk.problems]
+        return found
+
+    def is_valid(self) -> bool:
+        """Whether a loader can read the text at all."""
+        return all(problem.kind in ("duplicate-key", "lenient") for _, problem in self.problems())
+
+    def value(self, *, emptied: Node | None = None) -> Any:
+        """The whole value, optionally with one top-level list left empty."""
+        if emptied is self.root:
+            return []
+        if emptied is None:
+            return self.root.value()
+        return {
+            child.name: [] if child is emptied else child.value()
+            for child in self.root.children
+            if child.kind != "missing"
+        }
+
+    def node(self, path: JsonPath) -> Node | None:
+        node, rest = deepest(self.root, path)
+        if node.chunk:
+            node, rest = deepest(self.expanded(node), rest)
+        return None if rest else node
+
+    def expanded(self, node: Node) -> Node:
+        """`node`, with its children in place."""
+        if node.chunk and not node.children:
+            parsed = Parser(self.text, node.start, node.end, node.chunk.depth).value()
+            node.children, node.closed = parsed.children, parsed.closed
+        return node
+
+    def locate(self, path: JsonPath, part: Part = "head") -> tuple[Span, bool]:
+        """The span of `path`, or of as much of it as exists, and whether it is damaged."""
+        node = self.root
+        for index, step in enumerate(path):
+            child = node.child(step)
+            if child is None:
+                break
+            if child.chunk:
+                (start, end), damaged = child.chunk.locate(path[index + 1 :], part)
+                return (child.start + start, child.start + end), damaged
+            node = child
+        return node.span(part), self._tree.is_damaged(node)
