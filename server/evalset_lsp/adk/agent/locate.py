@@ -1,0 +1,110 @@
+"""Decides which agent an eval file is about."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from evalset_lsp.adk.agent.walk import project_folders
+from evalset_lsp.core.files import Files, tracked
+from evalset_lsp.core.project import folders_up_to, is_repository, read_toml
+
+_ENTRY_FILES = ("agent.py", "__init__.py")
+# Text rather than syntax, so that an agent stays found while its code is half typed.
+_EXPORTS_AGENT = re.compile(
+    r"""^[ \t]*(?:
+        root_agent[ \t]*(?:[:,)]|=(?!=)|\r?$)
+        | app[ \t]*(?::[ \t]*App[ \t]*)?=[ \t]*App\(
+        | from[ \t][^\n#]*\broot_agent\b(?![ \t]+as\b)
+        | async[ \t]+def[ \t]+get_agent_async\b
+        | (?:if|elif|__all__)[ \t][^\n#]*["']root_agent["']
+    )""",
+    re.MULTILINE | re.VERBOSE,
+)
+_MAY_EXPORT_AGENT = re.compile(
+    r"\broot_agent\b|\bimport[ \t]+\*|^app\b|\bimport app\b", re.MULTILINE
+)
+_MANIFEST_SETTING = re.compile(r"""^[ \t]*agent_directory:[ \t]*["']?([^"'#\r\n]+)""", re.MULTILINE)
+
+
+@tracked
+def is_agent_folder(files: Files, folder: Path) -> bool:
+    """Whether ADK could load an agent from `folder`."""
+    if files.is_file(folder / "root_agent.yaml"):
+        return True
+    texts = [(files.text(folder / name) or "").removeprefix("\ufeff") for name in _ENTRY_FILES]
+    if any(map(_EXPORTS_AGENT.search, texts)):
+        return True
+    if not _MAY_EXPORT_AGENT.search(texts[0]):
+        return False
+    from evalset_lsp.adk.agent.reader import read_agent
+
+    return read_agent(files, folder).root is not None
+
+
+@tracked
+def locate_agents(
+    files: Files, folder: Path, root: Path, app_names: tuple[str, ...]
+) -> tuple[Path, ...]:
+    """The agents that an eval file in `folder` may be about. Only a single one is an answer."""
+    for holder in _holders(files, folder, root):
+        if is_agent_folder(files, holder):
+            return (holder,)
+    if declared := _declared(files, root):
+        # A scaffolded project may since have gained a second agent, which the file names.
+        other = [declared.parent / name for name in app_names if name.isidentifier()]
+        other = [each for each in other if each != declared and is_agent_folder(files, each)]
+        return tuple(dict.fromkeys([declared, *other]))
+    agents, complete = _agents_under(files, root)
+    if named := [agent for agent in agents if agent.name in app_names]:
+        return _nearest_of_each_name(named, folder)
+    return agents if complete or len(agents) > 1 else ()
+
+
+def _holders(files: Files, folder: Path, root: Path) -> list[Path]:
+    holders = folders_up_to(folder, root)
+    if not files.is_file(root / "pyproject.toml") and not is_repository(files, root):
+        # A root without a marker is a guess, and may lie inside the agent's package.
+        holders += [each for each in root.parents[:2] if files.is_file(each / "__init__.py")]
+    return holders
+
+
+def _declared(files: Files, root: Path) -> Path | None:
+    names = _settings_named(read_toml(files, root / "pyproject.toml").get("tool"), depth=3)
+    manifest = files.text(root / "agents-cli-manifest.yaml") or ""
+    for name in (*names, *_MANIFEST_SETTING.findall(manifest)):
+        folder = Path(os.path.normpath(root / name.strip()))
+        if name.isprintable() and is_agent_folder(files, folder):
+            return folder
+    return None
+
+
+def _settings_named(table: Any, depth: int) -> list[str]:
+    """Each `agent_directory` in the table. Scaffolds have kept it under several headings."""
+    if not isinstance(table, dict) or not depth:
+        return []
+    if isinstance(name := table.get("agent_directory"), str):
+        return [name]
+    return [name for each in table.values() for name in _settings_named(each, depth - 1)]
+
+
+@tracked
+def _agents_under(files: Files, root: Path) -> tuple[tuple[Path, ...], bool]:
+    folders, complete = project_folders(files, root)
+    agents: dict[Path, None] = {}
+    for folder, names in folders.items():
+        has_entry = any(name in names for name in (*_ENTRY_FILES, "root_agent.yaml"))
+        is_part = has_entry and any(parent in agents for parent in folder.parents)
+        if has_entry and not is_part and is_agent_folder(files, folder):
+            agents[folder] = None
+    return tuple(agents), complete
+
+
+def _nearest_of_each_name(agents: list[Path], folder: Path) -> tuple[Path, ...]:
+    """Of several folders called `app`, the one in the same part of the project is meant."""
+    shared = {agent: len(Path(os.path.commonpath((agent, folder))).parts) for agent in agents}
+    return tuple(
+        agent
+        for agent in agents
+        if shared[agent] == max(shared[other] for other in agents if other.name == agent.name)
+    )

@@ -1,0 +1,236 @@
+"""What calls to Python's own library, to ADK and to other packages give."""
+
+import builtins
+import inspect
+import os
+import textwrap
+from dataclasses import replace
+from pathlib import Path
+
+from evalset_lsp.adk.agent import yaml_agents
+from evalset_lsp.adk.agent.python import calls, containers, modules, objects, strings
+from evalset_lsp.adk.agent.python.machine import Machine
+from evalset_lsp.adk.agent.python.source import Site
+from evalset_lsp.adk.agent.python.values import (
+    NONE,
+    UNKNOWN,
+    Arguments,
+    Const,
+    Entries,
+    External,
+    FilePath,
+    Function,
+    Instance,
+    Items,
+    Method,
+    Module,
+    Probe,
+    Text,
+    Value,
+    concatenate,
+    escape,
+    join,
+    members,
+    options,
+    string,
+)
+
+# Decorators that keep a function's name and signature.
+_TRANSPARENT = frozenset(
+    {
+        "abc.abstractmethod",
+        "backoff.on_exception()",
+        "dataclasses.dataclass",
+        "dataclasses.dataclass()",
+        "enum.unique",
+        "functools.cache",
+        "functools.lru_cache",
+        "functools.lru_cache()",
+        "tenacity.retry",
+        "tenacity.retry()",
+        "typing.final",
+        "typing.override",
+        "typing_extensions.override",
+    }
+)
+# Calls that change nothing they are given.
+_READ_ONLY = (
+    "builtins.",
+    "copy.",
+    "google.cloud.logging",
+    "google.genai.",
+    "inspect.",
+    "json.",
+    "logging.",
+    "loguru.",
+    "pprint.",
+    "structlog.",
+    "vertexai.",
+)
+_CALL_BACK = frozenset({"map", "filter", "vars", "next", "iter", "enumerate", "zip", "reversed"})
+_BINDINGS = frozenset({"staticmethod", "classmethod", "property"})
+
+
+def call(machine: Machine, callee: External, arguments: Arguments, at: Site) -> Value:
+    name, first = callee.name, arguments.get(0)
+    if callee.is_adk:
+        return _call_adk(machine, callee, arguments, at)
+    if name in _TRANSPARENT and arguments.positional and not isinstance(first, Const):
+        return first
+    if name.startswith("builtins."):
+        result = _call_builtin(machine, name.removeprefix("builtins."), arguments, at)
+    elif name.startswith(("os.", "pathlib.", "sys.")):
+        result = _call_system(machine, name, arguments)
+    else:
+        result = _call_package(machine, name, arguments, at)
+    if result:
+        return result
+    if not name.startswith(_READ_ONLY) or not _is_trusted(callee):
+        calls.give_away(machine, arguments)
+    return External(f"{name}()")
+
+
+def _is_trusted(callee: External) -> bool:
+    """An undefined name also looks like a built-in, as after `from somewhere import *`."""
+    package, _, name = callee.name.partition(".")
+    return package != "builtins" or (hasattr(builtins, name) and name not in _CALL_BACK)
+
+
+def _call_adk(machine: Machine, callee: External, arguments: Arguments, at: Site) -> Value:
+    first = arguments.get(0, "config_path")
+    if callee.last == "from_config":
+        path = strings.as_path(first)
+        return yaml_agents.load(machine, path) if path and path.is_absolute() else UNKNOWN
+    if callee.last == "__init__" and isinstance(first, Instance):
+        objects.initialise(machine, first, replace(arguments, positional=()), at)
+        return NONE
+    if callee.last == "inject_session_state":
+        return UNKNOWN
+    instance = Instance(callee, at)
+    objects.initialise(machine, instance, arguments, at)
+    return instance
+
+
+def _call_builtin(machine: Machine, name: str, arguments: Arguments, at: Site) -> Value | None:
+    first, second = arguments.get(0), arguments.get(1)
+    match name:
+        case "list" | "tuple" | "set" | "frozenset" | "sorted":
+            items, exact = members(arguments.get(0, default=Items()))
+            return Items(items, exact and (name in ("list", "tuple") or not items))
+        case "dict":
+            result = Entries()
+            containers.call_on_entries(machine, result, "update", arguments)
+            return result
+        case "enumerate" if len(arguments.values) == 1:
+            items, exact = members(first)
+            pairs = (Items([Const(i) if exact else UNKNOWN, item]) for i, item in enumerate(items))
+            return Items(list(pairs), exact)
+        case "str":
+            return concatenate([arguments.get(0, default=Text(""))])
+        case "isinstance" | "type" | "hasattr":
+            containers.inspect_type(first)
+            return UNKNOWN
+        case "getattr" if attribute := string(second):
+            value = objects.get_attribute(machine, first, attribute, at)
+            is_sure = len(arguments.positional) < 3 or not isinstance(value, Method)
+            return value if is_sure else join(value, arguments.get(2), UNKNOWN)
+        case "setattr" | "object.__setattr__" if attribute := string(second):
+            objects.set_attribute(machine, first, attribute, arguments.get(2))
+            return NONE
+        case "getattr" | "setattr":
+            _open_up(first, changes=name == "setattr")
+            return calls.give_away(machine, arguments)
+        case "exec" | "eval" | "globals" | "locals" | "__import__":
+            machine.lost_track |= not machine.probes_only
+            if module := machine.modules.get(at.source.path):
+                module.scope.open = True
+            return UNKNOWN
+        case _ if name in _BINDINGS and isinstance(first, Function):
+            return replace(first, binding=name)
+    return None
+
+
+def _open_up(owner: Value, *, changes: bool) -> None:
+    """An attribute with a computed name is read or written."""
+    for each in options(owner):
+        if isinstance(each, Instance) and changes:
+            each.open = True
+            each.attributes = {k: join(v, UNKNOWN) for k, v in each.attributes.items()}
+        elif isinstance(each, Function) and changes:
+            each.name, each.signature_known = join(each.name, UNKNOWN), False
+        elif isinstance(each, Module):
+            each.scope.open |= changes
+            escape(*each.scope.names.values())
+
+
+def _call_system(machine: Machine, name: str, arguments: Arguments) -> Value | None:
+    path = strings.as_path(arguments.get(0))
+    match name:
+        case "os.getenv" | "os.environ.get":
+            return join(arguments.get(1, "default", NONE), UNKNOWN)
+        case "pathlib.Path" | "os.path.join" if path:
+            rest = replace(arguments, positional=arguments.positional[1:])
+            joined = strings.call_on_path(FilePath(path), "joinpath", rest)
+            return joined if name == "pathlib.Path" else concatenate([joined])
+        case "os.path.dirname" if path:
+            return Text(str(path.parent))
+        case "os.path.abspath" | "os.path.realpath" | "os.path.normpath" if path:
+            return Text(os.path.normpath(path)) if path.is_absolute() else UNKNOWN
+        case "sys.path.insert" | "sys.path.append" if arguments.positional:
+            added = strings.as_path(arguments.positional[-1])
+            if added and added.is_absolute() and machine.files.is_dir(added):
+                position = 0 if name == "sys.path.insert" else len(machine.added_roots)
+                machine.added_roots.insert(position, Path(os.path.normpath(added)))
+            return NONE
+    return None
+
+
+def _call_package(machine: Machine, name: str, arguments: Arguments, at: Site) -> Value | None:
+    first = arguments.get(0)
+    match name:
+        case "textwrap.dedent" if isinstance(first, Text):
+            return Text(textwrap.dedent(first.value), first.sites)
+        case "inspect.cleandoc" if isinstance(first, Text):
+            return Text(inspect.cleandoc(first.value), first.sites)
+        case "typing.cast":
+            return arguments.get(1)
+        case "asyncio.run":
+            return first
+        case "copy.copy" | "copy.deepcopy" if isinstance(first, Items | Entries):
+            return objects.call_method(machine, first, "copy", Arguments(), at)
+        case "copy.copy" | "copy.deepcopy" if isinstance(first, Probe):
+            return first
+        case "copy.copy":
+            return calls.give_away(machine, arguments)
+        case "functools.wraps":
+            return objects.Wraps(first)
+        case "functools.update_wrapper":
+            return objects.lend_identity(arguments.get(1, "wrapped"), first)
+        case "functools.cached_property" if isinstance(first, Function):
+            return replace(first, binding="property")
+        case "functools.partial" if isinstance(first, Function) and not arguments.open:
+            return replace(
+                first,
+                name=join(first.name, UNKNOWN),  # it depends on the release of ADK
+                bound=(*first.bound, *arguments.positional[1:]),
+                keywords=first.keywords | arguments.keywords,
+                signature_known=False,
+            )
+        case "dataclasses.field" | "pydantic.Field":
+            if factory := arguments.keywords.get("default_factory"):
+                return calls.call(machine, factory, Arguments(), at)
+            return arguments.get(0, "default")
+        case "importlib.import_module":
+            return _import_module(machine, string(first), at)
+        case _ if name.endswith(".exec_module"):
+            machine.lost_track |= not machine.probes_only
+    return None
+
+
+def _import_module(machine: Machine, dotted: str | None, at: Site) -> Value:
+    if not dotted:
+        machine.lost_track |= not machine.probes_only
+        return UNKNOWN
+    if level := len(dotted) - len(dotted.lstrip(".")):
+        return modules.import_relative(machine, at.source.path, level, dotted[level:])
+    return modules.import_dotted(machine, dotted)

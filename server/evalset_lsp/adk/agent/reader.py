@@ -1,0 +1,125 @@
+"""The entry points: what an agent folder holds, and where a custom metric is."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from evalset_lsp.adk.agent import yaml_agents
+from evalset_lsp.adk.agent.constructs import agent_kind, agents_among, setting
+from evalset_lsp.adk.agent.facts import AgentFacts
+from evalset_lsp.adk.agent.metrics import find_function, metric_functions
+from evalset_lsp.adk.agent.python import calls, containers, modules, objects
+from evalset_lsp.adk.agent.python.machine import GAVE_UP, Machine
+from evalset_lsp.adk.agent.python.source import Site
+from evalset_lsp.adk.agent.python.values import (
+    NONE,
+    UNKNOWN,
+    Arguments,
+    Const,
+    Function,
+    Instance,
+    Module,
+    Text,
+    Value,
+    join,
+    options,
+    string,
+)
+from evalset_lsp.adk.agent.runtime import Runtime
+from evalset_lsp.adk.agent.state import Ledger
+from evalset_lsp.adk.agent.tree import Tree
+from evalset_lsp.core.files import Files, tracked
+from evalset_lsp.core.project import project_root
+
+__all__ = ["find_function", "metric_functions", "read_agent"]
+
+_STEPS_PER_STAGE = 200_000
+
+
+@tracked
+def read_agent(files: Files, folder: Path) -> AgentFacts:
+    """What the source in `folder` says. The root is `None` when no agent can be made out."""
+    machine = Machine(files, modules.import_roots(project_root(files, folder), folder), folder)
+    facts = AgentFacts(folder, all_early_state_known=False)
+    with suppress(*GAVE_UP):
+        facts = _read(machine, folder)
+    facts.sources = tuple(machine.sources)
+    return facts
+
+
+def _read(machine: Machine, folder: Path) -> AgentFacts:
+    root, app = _entry(machine, folder)
+    apps = _apps(app)
+    facts = AgentFacts(folder, all_early_state_known=False)
+    if apps == [app]:
+        _name_app(facts, setting(apps[0], "name"))
+    candidates = agents_among(root)
+    if not candidates:
+        return facts
+    certain = all(agent_kind(each) or each == NONE for each in options(root))
+
+    machine.steps = _STEPS_PER_STAGE
+    before_run = Tree(machine)
+    before_run.root(candidates, certain)
+    runtime = Runtime(machine, Ledger(machine))
+    runtime.follow(candidates, list(before_run.agents), apps)
+
+    # Callbacks may have changed the agents, so they are described again.
+    machine.steps = _STEPS_PER_STAGE
+    tree = Tree(machine)
+    facts.root = tree.root(candidates, certain)
+    unsure = machine.lost_track or runtime.agents_may_change
+    for instance, agent in tree.agents.items():
+        added = [*runtime.added_tools.get(instance, []), *runtime.added_tools.get(None, [])]
+        if agent.kind == "llm":
+            agent.tools += [tool for tool in dict.fromkeys(added) if tool not in agent.tools]
+        if unsure or not runtime.changing.isdisjoint((instance, None)):
+            agent.all_tools_known = False
+        if unsure:
+            agent.all_sub_agents_known = False
+    facts.state = runtime.ledger.keys()
+    facts.all_early_state_known = (
+        runtime.ledger.all_early_known and certain and not unsure and UNKNOWN not in options(app)
+    )
+    return facts
+
+
+def _entry(machine: Machine, folder: Path) -> tuple[Value, Value]:
+    """The root agent and `app`, looked for where ADK's loaders look."""
+    package = modules.load_package(machine, folder)
+    imported = package.scope.names.get("agent")
+    for module in (imported, package):
+        if isinstance(module, Module) and (found := _exports(machine, module)):
+            return found
+    if (script := modules.submodule(machine, package, "agent")) is not None:
+        found = _exports(machine, script)
+        if found or script.scope.open:
+            return found or (UNKNOWN, NONE)
+    return yaml_agents.load(machine, folder / "root_agent.yaml"), NONE
+
+
+def _exports(machine: Machine, module: Module) -> tuple[Value, Value] | None:
+    names = module.scope.names
+    root, app = names.get("root_agent"), names.get("app", NONE)
+    if root is None and isinstance(lazy := names.get("__getattr__"), Function):
+        root = objects.get_attribute(machine, module, "root_agent", lazy.site)
+        root = root if agents_among(root) else None
+    if root is None and isinstance(factory := names.get("get_agent_async"), Function):
+        pair = calls.call(machine, factory, Arguments(), factory.site)
+        root = containers.get_item(pair, Const(0), factory.site)
+    # Newer releases run the App's agent and older ones `root_agent`; usually they are one.
+    roots = [*(setting(each, "root_agent") for each in _apps(app)), *filter(None, [root])]
+    return (join(*roots), app) if roots else None
+
+
+def _apps(value: Value) -> list[Instance]:
+    return [e for e in options(value) if isinstance(e, Instance) and e.adk_type == "App"]
+
+
+def _name_app(facts: AgentFacts, name: Value) -> None:
+    facts.app_name = string(name)
+    if isinstance(name, Text) and len(name.sites) == 1 and _is_literal(name.sites[0], name):
+        facts.app_name_location = name.sites[0].location
+
+
+def _is_literal(site: Site, text: Text) -> bool:
+    return getattr(site.node, "value", None) == text.value

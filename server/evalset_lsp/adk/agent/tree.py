@@ -1,0 +1,214 @@
+"""Describes the agents and tools that the interpreter's objects stand for."""
+
+from dataclasses import replace
+
+from evalset_lsp.adk.agent import builtin_tools, signatures
+from evalset_lsp.adk.agent.constructs import (
+    FUNCTION_TOOLS,
+    agent_kind,
+    agents_among,
+    held_agents,
+    listed,
+    own_methods,
+    runs_own_code,
+    setting,
+)
+from evalset_lsp.adk.agent.facts import Agent, Parameter, Tool
+from evalset_lsp.adk.agent.placeholders import find_placeholders
+from evalset_lsp.adk.agent.python.machine import Machine
+from evalset_lsp.adk.agent.python.values import (
+    NONE,
+    Class,
+    External,
+    Function,
+    Instance,
+    Text,
+    Value,
+    options,
+    string,
+    truth,
+)
+
+# The tools that a value may stand for, and whether it is exactly those.
+_Found = tuple[list[Tool], bool]
+_TOOL_MODES = ("task", "single_turn")
+
+
+def _names(value: Value) -> list[str]:
+    return [name for each in options(value) if (name := string(each))]
+
+
+class Tree:
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self.agents: dict[Instance, Agent] = {}
+
+    def root(self, candidates: list[Instance], certain: bool) -> Agent:
+        """One agent that has whatever any of the candidates has."""
+        described = [self._agent(each) for each in candidates]
+        for instance, agent in zip(candidates, described, strict=True):
+            agent.placeholders += find_placeholders(setting(instance, "global_instruction"))
+        first = described[0]
+        if certain and len(described) == 1:
+            return first
+        return replace(
+            first,
+            name=first.name if certain and len({a.name for a in described}) == 1 else None,
+            tools=_distinct([_unsure(tool) for agent in described for tool in agent.tools]),
+            sub_agents=list({sub: None for agent in described for sub in agent.sub_agents}),
+            all_tools_known=False,
+            all_sub_agents_known=False,
+            placeholders=[],
+        )
+
+    def _agent(self, instance: Instance) -> Agent:
+        if instance in self.agents:
+            return self.agents[instance]
+        name = setting(instance, "name")
+        is_literal = isinstance(name, Text) and len(name.sites) == 1
+        site = name.sites[0] if isinstance(name, Text) and is_literal else instance.site
+        site = site if site.source is instance.site.source else instance.site
+        description = string(setting(instance, "description")) or ""
+        kind = agent_kind(instance) or "custom"
+        agent = self.agents[instance] = Agent(string(name), kind, site.location, description)
+
+        values, exact = listed(instance, "sub_agents")
+        children = [child for value in values for child in agents_among(value)]
+        agent.all_sub_agents_known = exact and len(children) == len(values)
+        if runs_own_code(instance):
+            children = list(dict.fromkeys([*children, *held_agents(instance)]))
+        agent.sub_agents = [self._agent(child) for child in children]
+        if kind == "llm":
+            self._add_tools(agent, instance, children)
+            if not runs_own_code(instance) and not instance.escaped:
+                agent.placeholders = find_placeholders(setting(instance, "instruction"))
+        if runs_own_code(instance):
+            agent.all_tools_known = agent.all_sub_agents_known = False
+        return agent
+
+    def _add_tools(self, agent: Agent, instance: Instance, children: list[Instance]) -> None:
+        values, known = listed(instance, "tools")
+        # The transfer tool counts as another tool in some releases and not in others.
+        several = True if known and len(values) > 1 else None if children or not known else False
+        tools: list[Tool] = []
+        for value in values:
+            found, exact = self._tools(value, several)
+            tools += found
+            known &= exact
+        for child in children:
+            mode = setting(child, "mode")
+            if any(each in _TOOL_MODES for each in _names(mode)):
+                found, exact = self._agent_tools(child, setting(child, "name"))
+                tools += found
+                known &= exact
+            known &= mode == NONE or string(mode) is not None
+        mode = setting(instance, "mode")
+        if "task" in _names(mode):
+            tools.append(builtin_tools.FINISH_TASK)
+        if (schema := setting(instance, "output_schema")) != NONE and (values or children):
+            fields = signatures.model_fields(self._machine, schema)
+            doc = "Gives the final answer in the shape of `output_schema`."
+            tools.append(Tool("set_model_response", parameters=fields, doc=doc))
+        if isinstance(setting(instance, "code_executor"), Instance):
+            tools.append(builtin_tools.CODE_EXECUTION)
+        agent.tools = _distinct(tools)
+        # An unknown sub-agent could be one of those that become a tool.
+        agent.all_tools_known = known and agent.all_sub_agents_known and not instance.open
+
+    def _tools(self, value: Value, several: bool | None) -> _Found:
+        match value:
+            case Function():
+                return self._function_tools(value, value.name)
+            case External() if value.is_adk and value.last in builtin_tools.BUILTIN_TOOLS:
+                tool = builtin_tools.BUILTIN_TOOLS[value.last]
+                return [tool] if tool else [], True
+            case Instance() if value.adk_type:
+                tools, exact = self._object_tools(value, several)
+                if own_methods(value) or value.open or value.escaped:
+                    return [_unsure(tool) for tool in tools], False
+                return tools, exact
+        return [], False
+
+    def _object_tools(self, instance: Instance, several: bool | None) -> _Found:
+        adk_type, name = instance.adk_type or "", setting(instance, "name")
+        if adk_type in FUNCTION_TOOLS:
+            function = setting(instance, "func")
+            if isinstance(function, External):
+                return self._tools(function, several)
+            functions = [each for each in options(function) if isinstance(each, Function)]
+            found = [self._function_tools(each, name) for each in functions]
+            tools = [tool for each, _ in found for tool in each]
+            if truth(setting(instance, "require_confirmation")) is not False:
+                tools.append(builtin_tools.REQUEST_CONFIRMATION)
+            if adk_type == "AuthenticatedFunctionTool":
+                tools = [*map(_unsure, tools), builtin_tools.REQUEST_CREDENTIAL]
+            # ADK declares the function's name but dispatches on the tool's.
+            return tools, isinstance(function, Function) and function.name == name and found[0][1]
+        if adk_type == "AgentTool":
+            wrapped = setting(instance, "agent")
+            found = [self._agent_tools(each, name) for each in agents_among(wrapped)]
+            tools = [tool for each, _ in found for tool in each]
+            return tools, bool(agent_kind(wrapped)) and found[0][1]
+        if agent_kind(instance):
+            return self._agent_tools(instance, name)[0], False
+        if adk_type in builtin_tools.BUILTIN_TOOLS:
+            return _builtin(instance, builtin_tools.BUILTIN_TOOLS[adk_type], several)
+        is_toolset = "toolset" in adk_type.lower()
+        doc = string(setting(instance, "description")) or ""
+        names = [] if is_toolset else _names(name)
+        return [Tool(each, doc=doc, location=instance.site.location) for each in names], False
+
+    def _function_tools(self, function: Function, name: Value) -> _Found:
+        original = signatures.unwrapped(function)
+        parameters = signatures.function_parameters(self._machine, original)
+        takes_any = original.node.args.kwarg is not None
+        doc, location = string(function.doc) or "", original.site.location
+        tools = [Tool(n, "function", parameters, takes_any, doc, location) for n in _names(name)]
+        return tools, string(name) is not None
+
+    def _agent_tools(self, instance: Instance, name: Value) -> _Found:
+        agent, parameters = self._agent(instance), self._agent_inputs(instance)
+        tools = [
+            Tool(each, "agent", parameters, False, agent.description, agent.location, agent)
+            for each in _names(name)
+        ]
+        return tools, string(name) is not None
+
+    def _agent_inputs(self, instance: Instance) -> tuple[Parameter, ...] | None:
+        schema = setting(instance, "input_schema")
+        if isinstance(schema, Class):
+            return signatures.model_fields(self._machine, schema)
+        if schema != NONE or instance.escaped:
+            return None
+        request = (builtin_tools.text_parameter("request"),)
+        if agent_kind(instance) == "llm":
+            return request
+        # Newer releases take the schema of the first sub-agent, and older ones do not.
+        children, exact = listed(instance, "sub_agents")
+        for child in children[:1]:
+            if not isinstance(child, Instance) or self._agent_inputs(child) != request:
+                return None
+        return request if exact else None
+
+
+def _builtin(instance: Instance, tool: Tool | None, several: bool | None) -> _Found:
+    if tool is None:
+        return [], True
+    bypass = truth(setting(instance, "bypass_multi_tools_limit"))
+    if tool.name not in builtin_tools.BYPASSED or False in (bypass, several):
+        return [tool], True
+    return [builtin_tools.BYPASSED[tool.name]], bool(bypass and several)
+
+
+def _unsure(tool: Tool) -> Tool:
+    return replace(tool, parameters=None)
+
+
+def _distinct(tools: list[Tool]) -> list[Tool]:
+    """One tool for each name. Where two share it, nobody knows whose parameters count."""
+    by_name: dict[str, Tool] = {}
+    for tool in tools:
+        first = by_name.setdefault(tool.name, tool)
+        if first.parameters != tool.parameters:
+            by_name[tool.name] = _unsure(first)
+    return list(by_name.values())
