@@ -69,6 +69,9 @@ BYPASSED: dict[str, Tool] = {
     "vertex_ai_search": _DISCOVERY_SEARCH,
 }
 
+# Their name is an argument. Whether they are called or run inside the model depends on the model.
+RETRIEVAL_TOOLS = ("VertexAiRagRetrieval", "FilesRetrieval", "LlamaIndexRetrieval")
+
 FINISH_TASK = Tool("finish_task", doc="Ends a task and hands its result to the parent agent.")
 CODE_EXECUTION = _model("code_execution", "Runs the code that the model writes.")
 # Added to the trajectory by ADK when a tool asks for either.

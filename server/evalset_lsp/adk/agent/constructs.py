@@ -19,16 +19,17 @@ from evalset_lsp.adk.agent.python.values import (
 
 AgentKind = Literal["llm", "workflow", "custom"]
 
-_AGENT_KINDS: dict[str | None, AgentKind] = {
+_AGENT_KINDS: dict[str, AgentKind] = {
     **dict.fromkeys(("Agent", "LlmAgent"), "llm"),
     **dict.fromkeys(("SequentialAgent", "ParallelAgent", "LoopAgent", "Workflow"), "workflow"),
-    **dict.fromkeys(("BaseAgent", "RemoteA2aAgent", "LangGraphAgent", "ManagedAgent"), "custom"),
 }
 FUNCTION_TOOLS = ("FunctionTool", "LongRunningFunctionTool", "AuthenticatedFunctionTool")
 
 
 def agent_kind(value: Value) -> AgentKind | None:
-    return _AGENT_KINDS.get(value.adk_type) if isinstance(value, Instance) else None
+    """ADK's other agents, such as `BaseAgent` and `RemoteA2aAgent`, count as custom."""
+    adk_type = (isinstance(value, Instance) and value.adk_type) or ""
+    return _AGENT_KINDS.get(adk_type, "custom" if adk_type.endswith("Agent") else None)
 
 
 def agents_among(value: Value) -> list[Instance]:

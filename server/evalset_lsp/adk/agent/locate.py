@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from evalset_lsp.adk.agent.reader import read_agent
 from evalset_lsp.adk.agent.walk import project_folders
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.project import folders_up_to, is_repository, read_toml
@@ -21,9 +22,7 @@ _EXPORTS_AGENT = re.compile(
     )""",
     re.MULTILINE | re.VERBOSE,
 )
-_MAY_EXPORT_AGENT = re.compile(
-    r"\broot_agent\b|\bimport[ \t]+\*|^app\b|\bimport app\b", re.MULTILINE
-)
+_MAY_EXPORT_AGENT = re.compile(r"\broot_agent\b|\bimport (\*|app\b|agent\b)|^app\b", re.MULTILINE)
 _MANIFEST_SETTING = re.compile(r"""^[ \t]*agent_directory:[ \t]*["']?([^"'#\r\n]+)""", re.MULTILINE)
 
 
@@ -35,11 +34,10 @@ def is_agent_folder(files: Files, folder: Path) -> bool:
     texts = [(files.text(folder / name) or "").removeprefix("\ufeff") for name in _ENTRY_FILES]
     if any(map(_EXPORTS_AGENT.search, texts)):
         return True
-    if not _MAY_EXPORT_AGENT.search(texts[0]):
-        return False
-    from evalset_lsp.adk.agent.reader import read_agent
-
-    return read_agent(files, folder).root is not None
+    # Reading is for the few that need it: most packages in a search are no agent.
+    has_script = bool(texts[0]) or files.is_dir(folder / "agent")
+    may_export = has_script and any(map(_MAY_EXPORT_AGENT.search, texts))
+    return may_export and read_agent(files, folder).root is not None
 
 
 @tracked

@@ -86,9 +86,8 @@ def _read(machine: Machine, folder: Path) -> AgentFacts:
 def _entry(machine: Machine, folder: Path) -> tuple[Value, Value]:
     """The root agent and `app`, looked for where ADK's loaders look."""
     package = modules.load_package(machine, folder)
-    imported = package.scope.names.get("agent")
-    for module in (imported, package):
-        if isinstance(module, Module) and (found := _exports(machine, module)):
+    for holder in (package.scope.names.get("agent", UNKNOWN), package):
+        if found := _exports(machine, holder):
             return found
     if (script := modules.submodule(machine, package, "agent")) is not None:
         found = _exports(machine, script)
@@ -97,11 +96,13 @@ def _entry(machine: Machine, folder: Path) -> tuple[Value, Value]:
     return yaml_agents.load(machine, folder / "root_agent.yaml"), NONE
 
 
-def _exports(machine: Machine, module: Module) -> tuple[Value, Value] | None:
-    names = module.scope.names
+def _exports(machine: Machine, holder: Value) -> tuple[Value, Value] | None:
+    if not isinstance(holder, Module | Instance):
+        return None
+    names = holder.scope.names if isinstance(holder, Module) else holder.attributes
     root, app = names.get("root_agent"), names.get("app", NONE)
     if root is None and isinstance(lazy := names.get("__getattr__"), Function):
-        root = objects.get_attribute(machine, module, "root_agent", lazy.site)
+        root = objects.get_attribute(machine, holder, "root_agent", lazy.site)
         root = root if agents_among(root) else None
     if root is None and isinstance(factory := names.get("get_agent_async"), Function):
         pair = calls.call(machine, factory, Arguments(), factory.site)

@@ -1,5 +1,6 @@
 """Follows the code that ADK calls during a run: callbacks, plugins and tools."""
 
+import re
 from dataclasses import dataclass, field
 
 from evalset_lsp.adk.agent import builtin_tools, signatures
@@ -45,8 +46,11 @@ _CALLBACKS = {
     "after_agent_callback": ("callback_context",),
 }
 # The instruction is filled in before `before_model_callback` runs, so that one is too late.
-_EARLY_IN_PLUGINS = ("on_user_message_callback", "before_run_callback", "before_agent_callback")
+_BEFORE_INSTRUCTION = ("on_user_message_callback", "before_run_callback", "before_agent_callback")
+_BEFORE_MODEL = (*_BEFORE_INSTRUCTION, "before_model_callback")
 _CONTEXT_NAMES = ("callback_context", "tool_context", "invocation_context", "ctx", "context")
+# Code that may give an agent more tools is worth following even where it has no context.
+_CHANGES_AGENT = re.compile(r"\.(?:tools|sub_agents)(?:\.(?:append|extend|insert)| *\+?=)")
 _ADDED_BY_REQUEST = {
     "request_confirmation": builtin_tools.REQUEST_CONFIRMATION,
     "request_credential": builtin_tools.REQUEST_CREDENTIAL,
@@ -73,15 +77,16 @@ class Runtime:
         for agent in agents:
             self.owner = agent
             for name, parameters in _CALLBACKS.items():
-                first = agent in roots and name == "before_agent_callback"
-                self.ledger.early, self.ledger.first = first or all_early, first
+                self.ledger.early = all_early or (agent in roots and name in _BEFORE_INSTRUCTION)
+                self.ledger.first = agent in roots and name in _BEFORE_MODEL
                 for callback in callbacks(agent, name):
                     self._enter(callback, Arguments(tuple(map(self._stand_in, parameters))))
             self.ledger.early, self.ledger.first = all_early or agent in roots, False
             self._own_code(agent)
             self.ledger.early = all_early
             self._output(agent)
-        self.machine.probes_only = True
+        texts = (module.scope.source.text for module in self.machine.modules.values())
+        self.machine.probes_only = not any(map(_CHANGES_AGENT.search, texts))
         for agent in agents:
             self.owner = agent
             for tool in listed(agent, "tools")[0]:
@@ -96,14 +101,14 @@ class Runtime:
 
     def _enter(self, callee: Value, arguments: Arguments) -> None:
         machine = self.machine
-        self.ledger.replaced_here.clear()
-        if not any(isinstance(each, Function | Instance) for each in options(callee)):
+        self.ledger.begin_call()
+        sites = [each.site for each in options(callee) if isinstance(each, Function | Instance)]
+        if not sites:
             escape(*arguments.values)
             return
-        owner = next(each for each in options(callee) if isinstance(each, Function | Instance))
         try:
             with machine.budget(_STEPS_PER_ENTRY), machine.under(Condition()):
-                calls.call(machine, callee, arguments, owner.site)
+                calls.call(machine, callee, arguments, sites[0])
         except GAVE_UP:
             escape(*arguments.values)
 
@@ -129,17 +134,19 @@ class Runtime:
         if plugin.adk_type not in (*builtin_tools.INERT_PLUGINS, "BasePlugin"):
             self.ledger.lose_track()
         names = [name for name in own_methods(plugin) if name.endswith("_callback")]
-        for name in sorted(names, key=lambda each: each not in _EARLY_IN_PLUGINS):
-            self.ledger.first = name in _EARLY_IN_PLUGINS
-            self.ledger.early = self.ledger.first or all_early
+        for name in sorted(names, key=lambda each: each not in _BEFORE_MODEL):
+            self.ledger.first = name in _BEFORE_MODEL
+            self.ledger.early = name in _BEFORE_INSTRUCTION or all_early
             self._method(plugin, name)
 
     def _own_code(self, agent: Instance) -> None:
-        if runs_own_code(agent) or not listed(agent, "sub_agents")[1]:
-            early = self.ledger.early
-            self.ledger.early &= runs_own_code(agent) or agent_kind(agent) != "llm"
+        children, exact = listed(agent, "sub_agents")
+        if runs_own_code(agent):
             self.ledger.lose_track()
-            self.ledger.early = early
+        elif not exact or not all(map(agent_kind, children)):
+            # An LLM agent's sub-agents run only after its own first model call.
+            self.ledger.early &= agent_kind(agent) != "llm"
+            self.ledger.lose_track()
         if "_run_async_impl" in own_methods(agent):
             self._method(agent, "_run_async_impl")
         for name in ("global_instruction", "instruction"):
@@ -155,14 +162,16 @@ class Runtime:
 
     def _tool(self, tool: Value) -> None:
         if isinstance(tool, Instance):
-            for name in {"run_async", "process_llm_request"}.intersection(own_methods(tool)):
-                self._method(tool, name)
+            for name in own_methods(tool):
+                if name in ("run_async", "process_llm_request"):
+                    self._method(tool, name)
             if tool.adk_type in FUNCTION_TOOLS:
                 for function in options(setting(tool, "func")):
                     self._tool(function)
         elif isinstance(tool, Function):
             original = signatures.unwrapped(tool)
-            if contexts := signatures.context_parameters(self.machine, original):
+            contexts = signatures.context_parameters(self.machine, original)
+            if contexts or not self.machine.probes_only:
                 parameters = definitions.parameters_of(original.node.args)[len(original.bound) :]
                 given = {
                     node.arg: UNKNOWN for node, _ in parameters if node.arg not in tool.keywords

@@ -43,7 +43,6 @@ class _Record:
     early: bool = False
     overwritten_first: bool = False
     replaced: bool = False  # somewhere gets a value that owes nothing to the old one
-    tested: bool = False
     type_tested: bool = False
 
 
@@ -56,11 +55,16 @@ class Ledger:
     early: bool = False
     first: bool = False
     replaced_here: set[str] = field(default_factory=set)
+    tested_here: set[str] = field(default_factory=set)
     all_early_known: bool = True
     all_writes_known: bool = True
 
     def record(self, key: str) -> _Record:
         return self.records.setdefault(key, _Record())
+
+    def begin_call(self) -> None:
+        self.replaced_here.clear()
+        self.tested_here.clear()
 
     def lose_track(self) -> None:
         """Any key may have been set."""
@@ -87,7 +91,11 @@ class Ledger:
         record.early |= self.early
         if if_absent or any(_says_absent(each, name) for each in conditions):
             self._initialise(record, value, at)
-        elif not any(isinstance(each, Stored) and each.key == name for each in options(value)):
+            # A test of the value, unlike `in`, also replaces an empty one of the wrong type.
+            record.replaced |= name in self.tested_here
+        elif any(isinstance(each, Stored) and each.key == name for each in options(value)):
+            record.replaced |= not isinstance(value, Stored)  # as in `old or []`
+        else:
             record.replaced = True
             record.written_kinds |= {kind for each in options(value) if (kind := kind_of(each))}
             # The outermost condition is only that the code is called at all.
@@ -117,7 +125,7 @@ class Ledger:
         if record.initial and (len(kinds) == 1 or kinds == {"integer", "number"}):
             written = [each for each in record.initial if each[1] in record.writes]
             key.initial_kind, key.initial_location = (written or record.initial)[0]
-        sure = self.all_writes_known and not record.tested and not record.replaced
+        sure = self.all_writes_known and not record.replaced
         uses = (replace(use, certain=use.certain and sure) for use in record.uses)
         key.uses = list(dict.fromkeys(uses))
         return key
@@ -200,10 +208,8 @@ class Stored(Probe):
 
     def _use(self, operation: str, kinds: tuple[JsonKind, ...], at: Site) -> None:
         if not self.computed:
-            certain = not any(
-                each.catches or not _only_says_present(each, self.key)
-                for each in self.ledger.machine.conditions[1:]
-            )
+            caught = any(each.catches for each in self.ledger.machine.conditions)
+            certain = not caught and self.key not in self.ledger.tested_here
             use = StateUse(operation, frozenset(kinds), at.location, certain)
             self.ledger.record(self.key).uses.append(use)
 
@@ -238,12 +244,8 @@ class Stored(Probe):
 
     def inspect(self, *, for_type: bool) -> None:
         if not self.computed:
-            record = self.ledger.record(self.key)
-            record.tested = True
-            record.type_tested |= for_type
+            self.ledger.tested_here.add(self.key)
+            self.ledger.record(self.key).type_tested |= for_type
 
-
-def _only_says_present(condition: Condition, key: str) -> bool:
-    """Whether the condition holds in every session that starts with `key`."""
-    test = condition.test
-    return isinstance(test, Presence) and test.key == key and test.has == condition.holds
+    def escape(self) -> None:
+        self.inspect(for_type=False)

@@ -47,7 +47,9 @@ class Tree:
         """One agent that has whatever any of the candidates has."""
         described = [self._agent(each) for each in candidates]
         for instance, agent in zip(candidates, described, strict=True):
-            agent.placeholders += find_placeholders(setting(instance, "global_instruction"))
+            shared = find_placeholders(setting(instance, "global_instruction"))
+            own = {each.key for each in agent.placeholders}
+            agent.placeholders += [each for each in shared if each.key not in own]
         first = described[0]
         if certain and len(described) == 1:
             return first
@@ -153,10 +155,7 @@ class Tree:
             return self._agent_tools(instance, name)[0], False
         if adk_type in builtin_tools.BUILTIN_TOOLS:
             return _builtin(instance, builtin_tools.BUILTIN_TOOLS[adk_type], several)
-        is_toolset = "toolset" in adk_type.lower()
-        doc = string(setting(instance, "description")) or ""
-        names = [] if is_toolset else _names(name)
-        return [Tool(each, doc=doc, location=instance.site.location) for each in names], False
+        return _named_tools(instance)
 
     def _function_tools(self, function: Function, name: Value) -> _Found:
         original = signatures.unwrapped(function)
@@ -174,7 +173,9 @@ class Tree:
         ]
         return tools, string(name) is not None
 
-    def _agent_inputs(self, instance: Instance) -> tuple[Parameter, ...] | None:
+    def _agent_inputs(
+        self, instance: Instance, above: tuple[Instance, ...] = ()
+    ) -> tuple[Parameter, ...] | None:
         schema = setting(instance, "input_schema")
         if isinstance(schema, Class):
             return signatures.model_fields(self._machine, schema)
@@ -186,7 +187,9 @@ class Tree:
         # Newer releases take the schema of the first sub-agent, and older ones do not.
         children, exact = listed(instance, "sub_agents")
         for child in children[:1]:
-            if not isinstance(child, Instance) or self._agent_inputs(child) != request:
+            if not isinstance(child, Instance) or child in above:
+                return None
+            if self._agent_inputs(child, (*above, instance)) != request:
                 return None
         return request if exact else None
 
@@ -198,6 +201,18 @@ def _builtin(instance: Instance, tool: Tool | None, several: bool | None) -> _Fo
     if tool.name not in builtin_tools.BYPASSED or False in (bypass, several):
         return [tool], True
     return [builtin_tools.BYPASSED[tool.name]], bool(bypass and several)
+
+
+def _named_tools(instance: Instance) -> _Found:
+    """What the arguments of any other tool or toolset give away."""
+    name, location = setting(instance, "name"), instance.site.location
+    if "toolset" in (instance.adk_type or "").lower():
+        is_plain = setting(instance, "tool_name_prefix") == NONE
+        chosen = listed(instance, "tool_filter")[0] if is_plain else []
+        return [Tool(each, location=location) for value in chosen for each in _names(value)], False
+    doc = string(setting(instance, "description")) or ""
+    exact = instance.adk_type in builtin_tools.RETRIEVAL_TOOLS and string(name) is not None
+    return [Tool(each, doc=doc, location=location) for each in _names(name)], exact
 
 
 def _unsure(tool: Tool) -> Tool:

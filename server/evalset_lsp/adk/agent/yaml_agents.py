@@ -34,14 +34,15 @@ def load(machine: Machine, path: Path, loading: tuple[Path, ...] = ()) -> Value:
 
     machine.step(_STEPS_PER_FILE)
     path = Path(os.path.normpath(path))
-    source = None if path in loading else read_source(machine.files, path)
+    is_new_file = path not in loading and str(path).isprintable()
+    source = read_source(machine.files, path) if is_new_file else None
     if source is None:
         return UNKNOWN
     machine.sources[path] = None
     machine.step(len(source.text) // 20)
     try:
         document = yaml.compose(source.text, yaml.SafeLoader)
-    except yaml.YAMLError:
+    except (yaml.YAMLError, ValueError, OverflowError):
         return UNKNOWN
     if document is None or not _fields(document):
         return UNKNOWN
@@ -96,12 +97,7 @@ class _Reader:
     def reference(self, node: Node | None) -> Value:
         fields = _fields(node)
         if path := _scalar(fields.get("config_path")):
-            is_path = path.isprintable()
-            return (
-                load(self.machine, self.source.path.parent / path, self.loading)
-                if is_path
-                else UNKNOWN
-            )
+            return load(self.machine, self.source.path.parent / path, self.loading)
         return self.code(fields.get("code"))
 
     def tool(self, node: Node | None, at: Site) -> Value:

@@ -33,6 +33,7 @@ from evalset_lsp.adk.agent.python.values import (
     members,
     options,
     string,
+    truth,
 )
 
 # Decorators that keep a function's name and signature.
@@ -127,6 +128,9 @@ def _call_builtin(machine: Machine, name: str, arguments: Arguments, at: Site) -
             return Items(list(pairs), exact)
         case "str":
             return concatenate([arguments.get(0, default=Text(""))])
+        case "len" | "bool":
+            truth(first)
+            return UNKNOWN
         case "isinstance" | "type" | "hasattr":
             containers.inspect_type(first)
             return UNKNOWN
@@ -192,6 +196,8 @@ def _call_package(machine: Machine, name: str, arguments: Arguments, at: Site) -
             return Text(textwrap.dedent(first.value), first.sites)
         case "inspect.cleandoc" if isinstance(first, Text):
             return Text(inspect.cleandoc(first.value), first.sites)
+        case "types.SimpleNamespace":
+            return Instance(External(name), at, dict(arguments.keywords), arguments.open)
         case "typing.cast":
             return arguments.get(1)
         case "asyncio.run":

@@ -1,6 +1,7 @@
 """The state of one reading: its budget, the branches it is in and the modules it has seen."""
 
 import ast
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -20,6 +21,8 @@ from evalset_lsp.adk.agent.python.values import (
 from evalset_lsp.core.files import Files
 
 _STEPS = 300_000
+# Steps differ in cost, as on deeply shared data. Real agents take a fraction of a second.
+_CPU_SECONDS = 8.0
 
 
 class OutOfStepsError(Exception):
@@ -51,6 +54,7 @@ class Machine:
     conditions: list[Condition] = field(default_factory=list)
     stack: list[Function] = field(default_factory=list)
     steps: int = _STEPS
+    deadline: float = field(default_factory=lambda: time.thread_time() + _CPU_SECONDS)
     # Code was skipped that could have changed any object.
     lost_track: bool = False
     # Follow only the calls that are handed a probe. Tools do much that is of no interest.
@@ -58,7 +62,7 @@ class Machine:
 
     def step(self, count: int = 1) -> None:
         self.steps -= count
-        if self.steps < 0:
+        if self.steps < 0 or (self.steps % 16 == 0 and time.thread_time() > self.deadline):
             raise OutOfStepsError
 
     @contextmanager

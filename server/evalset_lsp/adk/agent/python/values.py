@@ -272,7 +272,7 @@ def reachable(
                 pending += value.entries.values()
             case Instance():
                 pending += value.attributes.values()
-            case Method():
+            case Method() if not isinstance(value.receiver, Instance):
                 pending.append(value.receiver)
 
 
