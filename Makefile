@@ -5,7 +5,7 @@ UV := $(BIN)/uv --system-certs
 ADK := .envs/adk-2.17.1
 RUNNERS := $(ADK) .envs/adk-1.40.0 .envs/adk-1.20.0 .envs/uipath
 
-.PHONY: setup test lint
+.PHONY: setup test lint schemas demo docs bench vscode
 
 .venv/ready: pyproject.toml requirements/constraints.txt
 	$(PYTHON) -m venv .venv
@@ -29,3 +29,6 @@ lint: .venv/ready
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+schemas: $(ADK)/ready
+	PYTHONPATH=server $(ADK)/bin/python -m schemas.generate.adk schemas/adk

@@ -68,7 +68,8 @@ METRICS = {
             "response",
             "Word overlap (ROUGE-1 F-measure) between the reply and `final_response`.",
             choose="Regression tests and CI, where the wording is stable.",
-            pitfall="A correct paraphrase scores low, and a turn with no `final_response` scores 0.",
+            pitfall="A correct paraphrase scores low, and a turn with no "
+            "`final_response` scores 0.",
             needs_reference=True,
         ),
         Metric(

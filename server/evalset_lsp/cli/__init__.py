@@ -1,1 +1,39 @@
-"""The command line."""
+"""The command line: a thin shell over the same analysis and runs that the editor uses."""
+
+import importlib
+import io
+import sys
+
+import click
+
+from evalset_lsp import __version__
+
+# Each command's module is imported only when it is used, so that `check` starts quickly.
+_MODULES = {
+    "check": "check",
+    "run": "run",
+    "runs": "runs",
+    "rule": "rule",
+    "server": "server",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        members = vars(importlib.import_module(f"{__name__}.{_MODULES[cmd_name]}")).values()
+        return next(m for m in members if isinstance(m, click.Command) and m.name == cmd_name)
+
+
+@click.group(
+    "evalset-lsp", cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(__version__)
+def main() -> None:
+    """Check and run Google ADK and UiPath agent evaluations."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -8,6 +8,7 @@ import functools
 import os
 import stat
 import time
+import zlib
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ _COSTLY_CHECK_SECONDS = 1.0
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
-_Probe = tuple[Literal["kind", "content"], str]
+_Probe = tuple[Literal["kind", "content", "saved"], str]
 
 
 class FileTooLargeError(OSError):
@@ -109,6 +110,19 @@ class Files:
         except OSError:
             return None
 
+    def saved_checksum(self, path: Path) -> int | None:
+        """Of the file on disk, which is what a runner sees whatever the editor holds."""
+        self._observe(("saved", str(path)))
+        try:
+            return zlib.crc32(path.read_bytes()) if path.is_file() else None
+        except OSError:
+            return None
+
+    def saved_at(self, path: Path) -> float:
+        """When the file on disk was last written; 0 if it is not there."""
+        stamp = self._observe(("saved", str(path)))
+        return stamp[0] / 1e9 if isinstance(stamp, tuple) else 0.0
+
     def cached(self, key: Hashable, compute: Callable[[], _T]) -> _T:
         """`compute()`, reused until something it read through this object changes."""
         result = self._results.get(key)
@@ -152,7 +166,7 @@ class Files:
         return self._stamps[probe]
 
     def _measure(self, aspect: str, path: str) -> Hashable:
-        if buffer := self._buffers.get(path):
+        if aspect != "saved" and (buffer := self._buffers.get(path)):
             return "file" if aspect == "kind" else buffer[0]
         try:
             status = os.stat(path)  # noqa: PTH116 - on the keystroke path, where Path is too slow

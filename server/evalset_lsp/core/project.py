@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,17 @@ def is_repository(files: Files, folder: Path) -> bool:
 def is_foreign(folder_name: str) -> bool:
     """Whether a folder holds other people's code or a tool's state rather than the project's."""
     return folder_name.startswith(".") or folder_name in _FOREIGN_FOLDERS
+
+
+def nearby_files(files: Files, folder: Path, limit: int = 300) -> Iterator[Path]:
+    """The files under `folder`, shallowest first, from at most `limit` of its folders."""
+    folders = [folder]
+    for current in folders:
+        listing = files.listing(current)
+        if "pyvenv.cfg" not in listing.files:
+            yield from (current / name for name in listing.files)
+            inner = [current / name for name in listing.folders if not is_foreign(name)]
+            folders += inner[: max(limit - len(folders), 0)]
 
 
 def folders_up_to(folder: Path, root: Path) -> list[Path]:

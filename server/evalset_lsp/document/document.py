@@ -8,6 +8,7 @@ from evalset_lsp.document.nodes import JsonPath, Node, Part, Problem, Span, Tree
 from evalset_lsp.document.parser import Parser
 from evalset_lsp.document.splitter import Splitter
 from evalset_lsp.document.style import Style
+from evalset_lsp.document.text import Text
 
 _UTF16_MARKS = ("\udcff\udcfe", "\udcfe\udcff")
 
@@ -44,7 +45,7 @@ class Document:
 
     def is_valid(self) -> bool:
         """Whether a loader can read the text at all."""
-        return all(problem.kind in ("duplicate-key", "lenient") for _, problem in self.problems())
+        return not any(problem.is_fatal for _, problem in self.problems())
 
     def value(self, *, emptied: Node | None = None) -> Any:
         """The whole value, optionally with one top-level list left empty."""
@@ -70,6 +71,11 @@ class Document:
             parsed = Parser(self.text, node.start, node.end, node.chunk.depth).value()
             node.children, node.closed = parsed.children, parsed.closed
         return node
+
+    @cached_property
+    def lines(self) -> Text:
+        """For positions whose columns count code points."""
+        return Text(self.text)
 
     def locate(self, path: JsonPath, part: Part = "head") -> tuple[Span, bool]:
         """The span of `path`, or of as much of it as exists, and whether it is damaged."""

@@ -32,6 +32,10 @@ class Problem(NamedTuple):
     repair: Repair | None = None
     kind: Literal["syntax", "lenient", "duplicate-key", "limit"] = "syntax"
 
+    @property
+    def is_fatal(self) -> bool:
+        return self.kind in ("syntax", "limit")
+
 
 class Node:
     __slots__ = ("children", "chunk", "closed", "end", "key", "kind", "scalar", "start")

@@ -33,6 +33,11 @@ class Suggestion:
     siblings: tuple[tuple[str, Any], ...] = ()
 
 
+def value_suggestion(value: Any, documentation: str = "") -> Suggestion:
+    label = value if isinstance(value, str) else json.dumps(value)
+    return Suggestion(label, value, documentation=documentation)
+
+
 def insertion(
     document: Document, cursor: Cursor, suggestion: Suggestion, *, tab_stops: bool
 ) -> str:

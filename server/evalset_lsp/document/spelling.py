@@ -2,8 +2,9 @@
 
 import difflib
 import functools
+import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 
 @functools.lru_cache(maxsize=1024)
@@ -24,11 +25,10 @@ def nearest(word: str, known: Iterable[str], cutoff: float = 0.75) -> str | None
     return by_letters[matches[0]] if matches else None
 
 
-def unused(name: str, taken: Iterable[str]) -> str:
+def unused(name: str, taken: Container[str | None], numbers: Iterable[int] | None = None) -> str:
     """`name` with the first number that makes it new."""
-    used = set(taken)
     stem = re.sub(r"_\d+$", "", name)
-    return next(n for i in range(2, len(used) + 3) if (n := f"{stem}_{i}") not in used)
+    return next(new for n in numbers or itertools.count(2) if (new := f"{stem}_{n}") not in taken)
 
 
 def _letters(word: str) -> str:

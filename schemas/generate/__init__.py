@@ -1,0 +1,1 @@
+"""Builds the JSON Schemas from the vendors' own models. Run it with `make schemas`."""

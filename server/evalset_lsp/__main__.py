@@ -1,0 +1,3 @@
+from evalset_lsp.cli import main
+
+main()

@@ -1,0 +1,95 @@
+"""Which config governs an evalset, and what it has ADK score."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalset_lsp.adk.metrics import DEFAULT_CRITERIA, METRICS, PARAMETER_MATCH, Metric
+from evalset_lsp.adk.versions import AdkVersion
+from evalset_lsp.core.files import Files, tracked
+from evalset_lsp.core.jsonfile import JsonFile, read_json
+from evalset_lsp.core.location import Location
+from evalset_lsp.core.project import folders_up_to
+from evalset_lsp.document.ref import Ref
+
+MATCH_TYPES = ("EXACT", "IN_ORDER", "ANY_ORDER")
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """One entry of `criteria`."""
+
+    ref: Ref
+    metric: Metric | None  # none unless this ADK's built-in metric scores it
+    is_custom: bool
+
+    @property
+    def name(self) -> str:
+        return self.ref.name
+
+    @property
+    def threshold_ref(self) -> Ref:
+        return self.ref.key("threshold") if self.ref.is_object else self.ref
+
+    @property
+    def threshold(self) -> float | None:
+        try:
+            return float(self.threshold_ref.value)
+        except (TypeError, ValueError, OverflowError):
+            return None
+
+    @property
+    def match_type(self) -> str | None:
+        """`None` if ADK would not understand it."""
+        given = self.ref.field("match_type")
+        if not given.present:
+            return "IN_ORDER" if self.name == PARAMETER_MATCH else "EXACT"
+        if given.text is not None:
+            name = given.text.strip().upper().replace("-", "_").replace(" ", "_")
+            return name if name in MATCH_TYPES else None
+        return MATCH_TYPES[int(given.value)] if given.value in (0, 1, 2) else None
+
+
+def criteria_of(config: Ref, version: AdkVersion) -> list[Criterion]:
+    supported = version.has_key("EvalConfig.custom_metrics")
+    custom = {each.name for each in config.field("custom_metrics").members() if supported}
+    return [
+        Criterion(
+            ref,
+            METRICS.get(ref.name)
+            if version.has_metric(ref.name) and ref.name not in custom
+            else None,
+            ref.name in custom,
+        )
+        for ref in config.key("criteria").members()
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class Config:
+    path: Path | None  # none for ADK's defaults
+    file: JsonFile | None  # none too if the file cannot be read
+    criteria: dict[str, Criterion]
+
+    def scoring(self, name: str) -> Criterion | None:
+        """The built-in metric of that name, if it is listed and can fail."""
+        criterion = self.criteria.get(name)
+        return (
+            criterion if criterion and criterion.metric and (criterion.threshold or 0) > 0 else None
+        )
+
+    def source_of(self, criterion: Criterion) -> list[tuple[Location | None, str]]:
+        """For a finding's related places."""
+        location = self.file.location(criterion.ref.path, "key") if self.file else None
+        return [(location, f"{criterion.name} is set here")]
+
+
+@tracked
+def config_in_force(
+    files: Files, folder: Path, root: Path, setting: Path | None, version: AdkVersion
+) -> Config:
+    candidates = [folder / "test_config.json"]
+    candidates += [each / "eval_config.json" for each in folders_up_to(folder, root)]
+    path = setting or next((each for each in candidates if files.is_file(each)), None)
+    file = read_json(files, path) if path else None
+    ref = file.ref if file else Ref(None if path else {"criteria": DEFAULT_CRITERIA})
+    return Config(path, file, {each.name: each for each in criteria_of(ref, version)})

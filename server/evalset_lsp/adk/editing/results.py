@@ -1,0 +1,102 @@
+"""Ties a run's results to the text of a case."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from evalset_lsp.adk.conversation import CaseView, TurnView
+from evalset_lsp.adk.project import Project
+from evalset_lsp.core.findings import Fix, fix
+from evalset_lsp.document.edits import Put
+from evalset_lsp.document.nodes import JsonPath
+from evalset_lsp.document.ref import Ref
+from evalset_lsp.interface.evalfile import EvalFile
+
+if TYPE_CHECKING:
+    from evalset_lsp.adk.running.imported import Imported
+    from evalset_lsp.runs.failures import Failure
+    from evalset_lsp.runs.model import CaseResult, TurnResult
+
+
+def failure_path(view: CaseView, failure: Failure) -> JsonPath | None:
+    if failure.turn is None or failure.turn >= len(view.turns):
+        return None
+    turn = view.turns[failure.turn]
+    if failure.subject == "response":
+        return turn.response.path
+    if failure.subject != "calls":
+        return turn.ref.path
+    if failure.call is None or failure.call >= len(turn.calls):
+        return (turn.events if turn.events.present else turn.call_list).path
+    call = turn.calls[failure.call]
+    return call.args.key(failure.argument).path if failure.argument else call.name.path
+
+
+def accept_actions(view: CaseView, path: JsonPath, result: CaseResult) -> Iterator[Fix]:
+    # What the agent did is only an answer to this turn while the user's words are the same.
+    ran = {
+        index: (_accept_calls(turn, actual), _accept_response(turn, actual))
+        for index, (turn, actual) in enumerate(zip(view.turns, result.turns, strict=False))
+        if turn.user_text.split() == actual.user_text.split()
+    }
+    index = view.turn_index(path)
+    calls, response = ran[index] if index is not None and index in ran else (None, None)
+    if calls:
+        yield fix("Accept the actual calls as expected", calls)
+    if response:
+        yield fix("Accept the actual response as expected", response)
+    everything = [change for changes in ran.values() for change in changes if change]
+    if len(everything) > (1 if calls or response else 0):
+        yield fix("Accept all that the agent did in this case", *everything)
+
+
+def _accept_calls(turn: TurnView, actual: TurnResult) -> Put | None:
+    made = [(call.name, call.args or {}) for call in actual.actual_calls]
+    expected = [(call.name.value, call.args.value or {}) for call in turn.calls]
+    if made == expected and (turn.call_list.present or turn.is_recorded):
+        return None
+    # A call that is kept keeps its other members too, such as a recorded id.
+    kept = {repr(call.name.value): call.ref.value for call in turn.calls if turn.call_list.present}
+    return turn.put_calls(
+        [kept.pop(repr(name), {}) | turn.call_value(name, args) for name, args in made]
+    )
+
+
+def _accept_response(turn: TurnView, actual: TurnResult) -> Put | None:
+    text = actual.actual_response
+    return turn.put_response(text) if text and text != turn.response_text else None
+
+
+def recorded_by_adk(
+    file: EvalFile, project: Project, set_id: str | None
+) -> dict[str, tuple[float, CaseResult]]:
+    """What `adk eval` and `adk web` stored, stamped as current only where it still is."""
+    agent = project.agent
+    if (
+        agent is None
+        or set_id is None
+        or not file.files.is_dir(agent.folder / ".adk" / "eval_history")
+    ):
+        return {}
+    from evalset_lsp.adk.running.imported import imported_results
+
+    imported = imported_results(file.files, agent.folder, set_id)
+    inputs = (*agent.sources, *filter(None, [project.config.path]))
+    changed_at = max((file.files.saved_at(path) for path in inputs), default=0.0)
+    found = {}
+    for index, case in enumerate(file.cases):
+        if case.id is not None and (stored := imported.get(case.id)):
+            key, compare = ("imported", stored.finished_at), partial(_is_same_case, stored)
+            same_case = file.per_case(file.case_nodes[index], key, compare)
+            digests = {
+                "case_digest": file.case_digest(index) if same_case else "",
+                "context_digest": file.context_digest() if changed_at <= stored.finished_at else "",
+            }
+            found[case.id] = stored.finished_at, stored.result.model_copy(update=digests)
+    return found
+
+
+def _is_same_case(stored: Imported, case: Ref) -> bool:
+    return stored.matches(case.value)

@@ -1,0 +1,45 @@
+"""What all of ADK's files share: a schema for the project's release, and the project itself."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from evalset_lsp.adk.project import Project, load_project
+from evalset_lsp.adk.schemas import schema_for
+from evalset_lsp.adk.versions import NEWEST, AdkVersion, find_version
+from evalset_lsp.core.findings import Finding
+from evalset_lsp.core.markup import quoted
+from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.schema.shape import Schema
+
+
+class AdkFile(EvalFile):
+    schema_name = ""
+
+    @cached_property
+    def version(self) -> AdkVersion:
+        return find_version(self.files, self.root, self.settings.adk_version, self.settings.python)
+
+    @property
+    def schema(self) -> Schema:
+        return schema_for(self.schema_name, self.version)
+
+    @cached_property
+    def project(self) -> Project:
+        folder = self.path.parent
+        return load_project(
+            self.files, folder, self.root, self.settings, self.version, self.app_names()
+        )
+
+    def app_names(self) -> tuple[str, ...]:
+        """What the file calls the agent, which helps to find it."""
+        return ()
+
+    def adjust(self, finding: Finding) -> Finding | None:
+        is_unknown_key = finding.severity == "error" and finding.message.startswith("Unknown key")
+        if not (is_unknown_key and self.version.is_newer_than_known):
+            return finding
+        message = (
+            f"ADK {NEWEST}, the newest we know, refuses {quoted(str(finding.path[-1]))} here. "
+            f"Your newer {self.version.text} may accept it."
+        )
+        return replace(finding, severity="warning", message=message)

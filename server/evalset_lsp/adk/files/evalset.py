@@ -1,0 +1,155 @@
+"""An evalset."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from evalset_lsp.adk.conversation import CaseView, TurnView
+from evalset_lsp.adk.editing import navigation, refactors, results
+from evalset_lsp.adk.editing.suggestions import case_suggestions
+from evalset_lsp.adk.files.base import AdkFile
+from evalset_lsp.adk.project import context_digest
+from evalset_lsp.adk.rules import names
+from evalset_lsp.adk.rules.catalogue import CASE_CHECKS
+from evalset_lsp.adk.rules.state import Identity, state_leak
+from evalset_lsp.core.findings import Finding, Fix, fix
+from evalset_lsp.core.location import Location
+from evalset_lsp.core.markup import one_line
+from evalset_lsp.core.project import find_interpreter
+from evalset_lsp.core.rules import EMPTY_SET
+from evalset_lsp.document.edits import Insert
+from evalset_lsp.document.nodes import JsonPath
+from evalset_lsp.document.ref import Ref
+from evalset_lsp.document.snippets import Suggestion
+from evalset_lsp.interface.evalfile import Case, Check, Place, Turn, refuse_broken
+from evalset_lsp.runs.job import Job, RunError, RunOptions
+
+if TYPE_CHECKING:
+    from evalset_lsp.runs.failures import Failure
+    from evalset_lsp.runs.model import CaseResult
+
+_MAX_APP_NAMES = 8
+
+
+class EvalsetFile(AdkFile):
+    kind = "ADK evalset"
+    schema_name = "evalset"
+    is_runnable = True
+    repeated_id_outcome = "ADK refuses the set, or scores both against the first."
+
+    @property
+    def cases_path(self) -> JsonPath | None:
+        return ("eval_cases",)
+
+    @property
+    def set_id(self) -> Ref:
+        return self.shell.key("eval_set_id")
+
+    def view(self, case: Ref) -> CaseView:
+        return CaseView.of(case)
+
+    def summarise(self, case: Ref) -> Case:
+        view = self.view(case)
+        turns = tuple(Turn(turn.ref.path, one_line(turn.user_text, 60)) for turn in view.turns)
+        return Case(view.id.text, view.id.path, turns=turns, facts=Identity.of(view))
+
+    def app_names(self) -> tuple[str, ...]:
+        names = dict.fromkeys([case.facts.app_name for case in self.cases])
+        return tuple(filter(None, names))[:_MAX_APP_NAMES]
+
+    @property
+    def case_context(self) -> object:
+        return self.project
+
+    def case_checks(self, case: Ref) -> Iterable[Check]:
+        view = self.view(case)
+        return [partial(check, view, self.project) for check in CASE_CHECKS]
+
+    def file_checks(self) -> Iterable[Check]:
+        anchor = self.set_id.path if self.set_id.present else self.cases_path or ()
+        return (
+            self._no_cases,
+            partial(state_leak, self),
+            partial(names.unusable_set_id, self.set_id, self.project),
+            partial(names.app_name_mismatch, anchor, self.project),
+            partial(names.agent_not_found, anchor, self.project, self.source),
+        )
+
+    def _no_cases(self) -> Iterator[Finding]:
+        cases = self.shell.at(self.cases_path or ())
+        if cases.value == [] and not self.cases:
+            first = {"eval_id": "first_case", "conversation": [TurnView.blank()]}
+            insert = fix("Insert a case", Insert(cases.path, first)) if cases.path else None
+            yield EMPTY_SET.finding(
+                cases.path, "This set has no cases, so nothing is checked.", insert
+            )
+
+    def suggestions(self, place: Place) -> Iterable[Suggestion]:
+        if place.case is None:
+            return ()
+        return case_suggestions(self.view(place.scope), place, self.project)
+
+    def hover(self, place: Place) -> str | None:
+        subject = navigation.subject_at(self.view(place.scope), place, self.project)
+        return subject.markdown(self.root) if subject else None
+
+    def definitions(self, place: Place) -> Sequence[Location]:
+        subject = navigation.subject_at(self.view(place.scope), place, self.project)
+        return subject.locations if subject else ()
+
+    def refactors(self, place: Place) -> Iterable[Fix]:
+        if place.case is not None and self.case_path(place.case):
+            yield refactors.duplicate_case(self, self.view(place.scope), place.case)
+        if place.case is None and self.project.config.path is None:
+            yield from refactors.create_config(self.source)
+
+    def run_context(self) -> dict[str, str]:
+        project = self.project
+        return {
+            "agent": project.agent.folder.name if project.agent else "not found",
+            "config": project.config.path.name if project.config.path else "ADK's defaults",
+            "ADK": self.version.text if self.version.is_known else "not found",
+        }
+
+    def context_digest(self) -> str:
+        return context_digest(self.files, self.project)
+
+    def job(self, options: RunOptions) -> Job:
+        from evalset_lsp.adk.running.job import AdkJob
+
+        project, config = self.project, self.project.config
+        if options.cloud:
+            raise RunError('ADK sets do not run in a cloud service. "server_url" uses `adk web`.')
+        cases = self.planned_cases(options)
+        if project.agent is None:
+            raise RunError("{}. {}".format(*names.why_no_agent(project, self.source)))
+        if config.path and config.file is None:
+            raise RunError(
+                f'The config {config.path} cannot be read. Correct the "config" setting.'
+            )
+        if config.file:
+            refuse_broken(config.file.path, config.file.document)
+        return AdkJob(
+            file=self.path,
+            root=self.root,
+            cases=cases,
+            context_digest=self.context_digest(),
+            runner="adk web" if self.settings.server_url else f"google-adk {self.version.text}",
+            text=self.document.text,
+            agent=project.agent.folder,
+            python=find_interpreter(self.files, self.root, self.settings.python),
+            config_text=config.file.document.text if config.file else None,
+            settings=self.settings,
+            options=options,
+        )
+
+    def vendor_results(self) -> dict[str, tuple[float, CaseResult]]:
+        return results.recorded_by_adk(self, self.project, self.set_id.text)
+
+    def failure_path(self, case: Ref, failure: Failure) -> JsonPath | None:
+        return results.failure_path(self.view(case), failure)
+
+    def accept_actions(self, place: Place, result: CaseResult) -> Iterable[Fix]:
+        return results.accept_actions(self.view(place.scope), place.inner, result)

@@ -1,0 +1,166 @@
+"""Tells ADK's files from each other and from unrelated JSON."""
+
+from pathlib import Path
+
+from evalset_lsp.adk.files.companions import AgentsCliFile, ScenariosFile, SessionInputFile
+from evalset_lsp.adk.files.config import ConfigFile
+from evalset_lsp.adk.files.evalset import EvalsetFile
+from evalset_lsp.adk.files.legacy import FlatListFile, NamedListFile
+from evalset_lsp.adk.metrics import METRICS
+from evalset_lsp.adk.rules.catalogue import RULES
+from evalset_lsp.document.nodes import Node
+from evalset_lsp.document.spelling import camel, nearest, snake
+from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.interface.format import Format
+from evalset_lsp.interface.source import Source
+
+_Kind = type[EvalFile] | None
+
+_BY_SUFFIX: dict[str, type[EvalFile]] = {
+    "evalset.json": EvalsetFile,
+    ".test.json": EvalsetFile,
+    "eval_config.json": ConfigFile,
+    "test_config.json": ConfigFile,
+    "conversation_scenarios.json": ScenariosFile,
+    "session_input.json": SessionInputFile,
+}
+# Other tools use these names too.
+_SHARED_SUFFIXES = (".test.json", "test_config.json", "session_input.json")
+_BY_SCHEMA = {
+    f"adk/{kind.schema_name}.schema.json": kind
+    for kind in (EvalsetFile, ConfigFile, ScenariosFile, SessionInputFile)
+}
+_SET_KEYS = {"eval_set_id", "name", "description", "creation_timestamp"}
+_CONFIG_KEYS = {"criteria", "user_simulator_config", "multi_run_config", "live_model_config"}
+_SESSION_KEYS = {"app_name", "user_id", "state", "session_id", "events"}
+_DATASET_KEYS = {"eval_case_id", "prompt", "agent_data", "responses"}
+_MARKERS = (
+    *("eval_set_id", "eval_cases", "eval_id", "expected_tool_use", "app_name"),
+    *("starting_prompt", "conversation_plan", *_CONFIG_KEYS),
+)
+
+
+class AdkFormat(Format):
+    title = "Google ADK"
+    rules = RULES
+    markers = (
+        *dict.fromkeys(f'"{spell(key)}"' for key in _MARKERS for spell in (str, camel)),
+        *("_avg_score", "_match_score", '"query"', *_BY_SCHEMA),
+    )
+
+    def suggests(self, path: Path) -> bool:
+        return path.name.endswith(tuple(_BY_SUFFIX))
+
+    def by_content(self, source: Source) -> EvalFile | None:
+        root = source.document.root
+        if root.kind == "array":
+            kind = _list_kind(source)
+        else:
+            keys = {snake(key) for key in source.document.keys if not key.startswith(("$", "_"))}
+            tests = (_declared_kind, _set_kind, _config_kind, _companion_kind)
+            kind = next(filter(None, (test(source, keys) for test in tests)), None)
+        return kind(source) if kind else None
+
+    def by_name(self, source: Source) -> EvalFile | None:
+        name, document = source.path.name, source.document
+        has_content = any(child.kind != "missing" for child in document.root.children)
+        if name.endswith(_SHARED_SUFFIXES) and has_content:
+            return None
+        if document.is_valid() and (document.root.kind != "object" or name.endswith(".test.json")):
+            return None
+        return next((kind(source) for end, kind in _BY_SUFFIX.items() if name.endswith(end)), None)
+
+
+def _keys_of(node: Node | None) -> set[str]:
+    if node and node.chunk:
+        return {snake(key) for key in node.chunk.value()}
+    return {snake(child.name) for child in node.children if child.key} if node else set()
+
+
+def _first_item_keys(node: Node | None) -> set[str]:
+    return _keys_of(node.child(0)) if node else set()
+
+
+def _declared_kind(source: Source, keys: set[str]) -> _Kind:
+    node = source.document.root.child("$schema")
+    declared = str(node.scalar) if node else ""
+    return next((kind for name, kind in _BY_SCHEMA.items() if declared.endswith(name)), None)
+
+
+def _set_kind(source: Source, keys: set[str]) -> _Kind:
+    root = source.document.root
+    if "eval_cases" in keys:
+        if "eval_set_id" in keys:
+            return EvalsetFile
+        first = _first_item_keys(root.child("eval_cases") or root.child("evalCases"))
+        is_dataset = first & _DATASET_KEYS and not first & {"eval_id", "conversation"}
+        return AgentsCliFile if is_dataset else EvalsetFile
+    if any({"eval_id", "conversation"} <= _first_item_keys(child) for child in root.children):
+        return EvalsetFile
+    if "eval_set_id" in keys and "eval_case_results" not in keys:
+        others = keys - _SET_KEYS
+        if not others or nearest("eval_cases", others) or source.path.name.endswith("evalset.json"):
+            return EvalsetFile
+    return None
+
+
+def _config_kind(source: Source, keys: set[str]) -> _Kind:
+    if "metrics_to_run" in keys:
+        return AgentsCliFile
+    name = source.path.name
+    is_expected = name.endswith("eval_config.json") or source.path == source.settings.config
+    if "criteria" in keys and (is_expected or name == "test_config.json"):
+        return ConfigFile
+    for child in source.document.root.children:
+        inner = _keys_of(child)
+        if nearest(child.name, ["criteria"], cutoff=0.8):
+            if any(nearest(key, METRICS, cutoff=0.85) for key in list(inner)[:50]):
+                return ConfigFile
+        elif (is_expected or name == "test_config.json") and {child.name, *inner} & METRICS.keys():
+            return ConfigFile
+    if keys & (_CONFIG_KEYS - {"criteria"}) and keys <= _CONFIG_KEYS | {
+        "custom_metrics",
+        "parallelism",
+    }:
+        return ConfigFile
+    custom = source.document.root.child("custom_metrics") or source.document.root.child(
+        "customMetrics"
+    )
+    if custom and any("code_config" in _keys_of(metric) for metric in custom.children):
+        return ConfigFile
+    return ConfigFile if source.path == source.settings.config else None
+
+
+def _companion_kind(source: Source, keys: set[str]) -> _Kind:
+    first = _first_item_keys(source.document.root.child("scenarios"))
+    if first & {"starting_prompt", "conversation_plan"}:
+        return ScenariosFile
+    if keys == {"scenarios"} and source.path.name.endswith("conversation_scenarios.json"):
+        return ScenariosFile
+    known = keys & _SESSION_KEYS
+    only_slips = all(nearest(key, _SESSION_KEYS - known) for key in keys - known)
+    is_named = source.path.name.endswith("session_input.json")
+    enough = "app_name" in known and (len(keys) > 2 or "user_id" in known)
+    return SessionInputFile if (enough and only_slips) or (known and is_named) else None
+
+
+def _list_kind(source: Source) -> _Kind:
+    first, name = source.document.root.child(0), source.path.name
+    keys = _keys_of(first)
+    if first and {"name", "data"} <= keys:
+        turns = first.value().get("data")
+        turn_keys = (
+            set(turns[0])
+            if isinstance(turns, list) and turns and isinstance(turns[0], dict)
+            else set()
+        )
+        if "query" in turn_keys or name.endswith("evalset.json"):
+            return NamedListFile
+    early = {key for item in source.document.root.children[:20] for key in _keys_of(item)}
+    if "expected_tool_use" in early or (
+        {"query", "reference"} <= keys and name.endswith(".test.json")
+    ):
+        return FlatListFile
+    if name.endswith("evalset.json"):
+        return FlatListFile if first else NamedListFile
+    return None

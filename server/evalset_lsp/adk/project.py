@@ -1,0 +1,119 @@
+"""What the rules know besides the file itself: the ADK release, the config and the agent."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from evalset_lsp.adk.agent.facts import Agent, AgentFacts, Tool
+from evalset_lsp.adk.agent.locate import is_agent_folder, locate_agents
+from evalset_lsp.adk.agent.reader import read_agent
+from evalset_lsp.adk.criteria import Config, Criterion, config_in_force
+from evalset_lsp.adk.metrics import PARAMETER_MATCH, TRAJECTORY
+from evalset_lsp.adk.versions import AdkVersion
+from evalset_lsp.core.files import Files, tracked
+from evalset_lsp.core.project import nearby_files
+from evalset_lsp.core.settings import Settings
+from evalset_lsp.runs.job import digest
+
+TRANSFER = "transfer_to_agent"
+_AGENT_SUFFIXES = frozenset({".py", ".yaml", ".yml", ".md", ".txt", ".j2", ".jinja", ".prompt"})
+
+
+@dataclass(frozen=True, eq=False)
+class Project:
+    """The same object for as long as nothing that it was made from changes."""
+
+    version: AdkVersion
+    config: Config
+    candidates: tuple[Path, ...]  # agent folders; exactly one means that the agent is found
+    agent: AgentFacts | None
+    transfers_in_code: bool  # a tool or callback may hand over without a visible call
+
+    @cached_property
+    def trajectory(self) -> Criterion | None:
+        """The criterion that compares tool calls, if one is in force."""
+        scoring = filter(None, map(self.config.scoring, (TRAJECTORY, PARAMETER_MATCH)))
+        return next((criterion for criterion in scoring if criterion.match_type), None)
+
+    @cached_property
+    def wants_equal_arguments(self) -> bool:
+        criterion = self.config.scoring(TRAJECTORY)
+        if criterion is None or criterion is not self.trajectory:
+            return False
+        ignored = str(criterion.ref.field("ignore_args").value).lower() in (
+            "true",
+            "1",
+            "yes",
+            "on",
+        )
+        return not (ignored and self.version.has_key("ToolTrajectoryCriterion.ignore_args"))
+
+    @cached_property
+    def compares_arguments(self) -> bool:
+        by_parameter = self.config.scoring(PARAMETER_MATCH)
+        exactly = by_parameter and by_parameter.ref.field("args_matcher").value is None
+        return self.wants_equal_arguments or bool(exactly)
+
+    @cached_property
+    def agents(self) -> list[Agent]:
+        """Those whose calls a run can see."""
+        return list(self.agent.root.tree()) if self.agent and self.agent.root else []
+
+    @cached_property
+    def all_agents(self) -> list[Agent]:
+        return list(self.agents[0].tree(inside_tools=True)) if self.agents else []
+
+    @cached_property
+    def tools(self) -> dict[str, list[tuple[Agent, Tool]]]:
+        by_name: dict[str, list[tuple[Agent, Tool]]] = {}
+        for agent in self.agents:
+            for tool in agent.tools:
+                by_name.setdefault(tool.name, []).append((agent, tool))
+        return by_name
+
+    def tool(self, name: str | None) -> Tool | None:
+        owners = self.tools.get(name or "")
+        return owners[0][1] if owners else None
+
+    def agent_named(self, name: str | None) -> Agent | None:
+        return next((agent for agent in self.all_agents if name and agent.name == name), None)
+
+
+def knows_all_tools(agents: list[Agent]) -> bool:
+    return bool(agents) and all(a.all_tools_known and a.all_sub_agents_known for a in agents)
+
+
+def knows_all_names(agents: list[Agent]) -> bool:
+    return bool(agents) and all(a.name is not None and a.all_sub_agents_known for a in agents)
+
+
+@tracked
+def load_project(
+    files: Files,
+    folder: Path,
+    root: Path,
+    settings: Settings,
+    version: AdkVersion,
+    app_names: tuple[str, ...],
+) -> Project:
+    config = config_in_force(files, folder, root, settings.config, version)
+    candidates: tuple[Path, ...]
+    if settings.agent:
+        candidates = (settings.agent,) if is_agent_folder(files, settings.agent) else ()
+    else:
+        candidates = locate_agents(files, folder, root, app_names)
+    agent = read_agent(files, candidates[0]) if len(candidates) == 1 else None
+    sources = agent.sources if agent else ()
+    transfers = any(f"actions.{TRANSFER}" in (files.text(path) or "") for path in sources)
+    return Project(version, config, candidates, agent, transfers)
+
+
+@tracked
+def context_digest(files: Files, project: Project) -> str:
+    """Of the config and of the agent's code and prompts."""
+    config = project.config.file.ref.value if project.config.file else None
+    if project.agent is None:
+        return digest(config)
+    own = (p for p in nearby_files(files, project.agent.folder) if p.suffix in _AGENT_SUFFIXES)
+    sources = sorted({*own, *project.agent.sources})
+    return digest([config, [(path.name, files.saved_checksum(path)) for path in sources]])

@@ -1,0 +1,161 @@
+"""Expected arguments that do not fit the tool's signature."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from evalset_lsp.adk.agent.facts import Parameter, Tool, ValueType
+from evalset_lsp.adk.conversation import CaseView
+from evalset_lsp.adk.project import Project
+from evalset_lsp.adk.rules.examples import case, evalset_example, turn
+from evalset_lsp.core.findings import Example, Finding, Rule, did_you_mean, fix
+from evalset_lsp.core.markup import one_line, quoted
+from evalset_lsp.document.edits import Put, Remove, Rename
+from evalset_lsp.document.ref import Ref, empty_value, kind_of, kind_phrase
+from evalset_lsp.document.spelling import nearest
+
+
+def _example(**args: Any) -> Example:
+    return evalset_example(case(turn({"name": "search_flights", "args": args})))
+
+
+_WHY = "The model calls the tool as it is declared, and ADK compares the arguments for equality."
+UNKNOWN_ARGUMENT = Rule(
+    "unknown-argument",
+    "warning",
+    what="Arguments are scored, and an expected one is not a parameter of the tool.",
+    why=_WHY,
+    remedy="Use the parameter's present name, or remove the argument.",
+    example=_example(destinaton="LHR"),
+)
+ARGUMENT_TYPE = Rule(
+    "argument-type",
+    "warning",
+    what="Arguments are scored, and an expected value is not of the parameter's type or among its "
+    "`Literal` or enum values.",
+    why=f'{_WHY} `"2"` does not equal `2`.',
+    remedy="Write the value as the tool declares it.",
+    example=_example(destination="LHR", seats="2"),
+)
+MISSING_ARGUMENT = Rule(
+    "missing-argument",
+    "warning",
+    what="`tool_trajectory_avg_score` compares arguments, and a required one is not listed.",
+    why=f"{_WHY} A subset does not match.",
+    remedy="List every argument, or set `ignore_args` in the criterion.",
+    example=_example(),
+)
+
+
+def wrong_arguments(view: CaseView, project: Project) -> Iterator[Finding]:
+    for each in view.turns if project.compares_arguments else ():
+        for call in each.calls:
+            if call.args.value is not None and not call.args.is_object:
+                continue
+            # Several agents may have a tool of this name; the call need only fit one.
+            verdicts = [
+                list(_against(call.args, tool.parameters, tool, project.wants_equal_arguments))
+                if tool.parameters is not None and tool.kind != "model"
+                else []
+                for _, tool in project.tools.get(call.name.text or "", ())
+            ]
+            yield from min(verdicts, key=len, default=[])
+
+
+def _against(
+    args: Ref, parameters: Sequence[Parameter], tool: Tool, needs_all: bool
+) -> Iterator[Finding]:
+    declared = {parameter.name: parameter for parameter in parameters}
+    absent = [name for name in declared if not args.key(name).present]
+    for argument in args.members():
+        if parameter := declared.get(argument.name):
+            yield from _wrong_value(argument, parameter.type, parameter, tool)
+        elif not tool.takes_any_argument:
+            required = [name for name in absent if declared[name].required]
+            unknown = [each for each in args.members() if each.name not in declared]
+            only_gap = required[0] if len(required) == len(unknown) == 1 else None
+            guess = nearest(argument.name, absent, cutoff=0.6) or only_gap
+            absent = [name for name in absent if name != guess]
+            yield UNKNOWN_ARGUMENT.finding(
+                argument.path,
+                f"{quoted(tool.name)} has no parameter {quoted(argument.name)}, so the call will "
+                f"not match.{did_you_mean(guess, declared, 'Its parameters')}",
+                fix(f"Rename to {quoted(guess)}", Rename(argument.path, guess)) if guess else None,
+                fix("Remove this argument", Remove(argument.path)),
+                part="key",
+                related=[(tool.location, f"{tool.name} is defined here")],
+            )
+    missing = [declared[name] for name in absent if declared[name].required]
+    if missing and needs_all:
+        names = " and ".join(quoted(parameter.name) for parameter in missing)
+        added = {parameter.name: sample_value(parameter.type) for parameter in missing}
+        yield MISSING_ARGUMENT.finding(
+            args.path,
+            f"{quoted(tool.name)} requires {names}. ADK compares all arguments, so a call that "
+            "is expected without them will not match.",
+            fix(f"Add {names}", Put(args.path, (args.value or {}) | added)),
+            related=[(missing[0].location or tool.location, f"{missing[0].name} is declared here")],
+        )
+
+
+def _wrong_value(
+    argument: Ref, wanted: ValueType | None, parameter: Parameter, tool: Tool
+) -> Iterator[Finding]:
+    value = argument.value
+    if wanted is None or (value is None and not parameter.required):
+        return
+    if _fits(value, wanted):
+        for item in argument.items():
+            yield from _wrong_value(item, wanted.items, parameter, tool)
+        if wanted.fields is not None and argument.is_object:
+            # A model may leave out or add fields of a nested object, so only values are checked.
+            for field in wanted.fields:
+                if (member := argument.key(field.name)).present:
+                    yield from _wrong_value(member, field.type, field, tool)
+        return
+    if wanted.choices:
+        expected = "one of " + one_line(", ".join(json.dumps(c) for c in wanted.choices), 120)
+        found = one_line(json.dumps(value, ensure_ascii=False), 40)
+    else:
+        expected, found = kind_phrase(*sorted(wanted.kinds)), kind_phrase(kind_of(value))
+    converted = next((each for each in _conversions(value, wanted) if _fits(each, wanted)), None)
+    title = f"Change to {one_line(json.dumps(converted, ensure_ascii=False), 40)}"
+    yield ARGUMENT_TYPE.finding(
+        argument.path,
+        f"{quoted(parameter.name)} of {quoted(tool.name)} takes {expected}, not {found}, so the "
+        "call will not match.",
+        None if converted is None else fix(title, Put(argument.path, converted)),
+        related=[(parameter.location or tool.location, f"{parameter.name} is declared here")],
+    )
+
+
+def _fits(value: Any, wanted: ValueType) -> bool:
+    if value is None:
+        return "null" in wanted.kinds
+    if wanted.choices:
+        return value in wanted.choices
+    kind = kind_of(value)
+    if kind == "integer" or (kind == "number" and value.is_integer()):
+        return bool(wanted.kinds & {"integer", "number"})
+    return kind in wanted.kinds
+
+
+def _conversions(value: Any, wanted: ValueType) -> Iterator[Any]:
+    if isinstance(value, str):
+        yield nearest(value, [c for c in wanted.choices or () if isinstance(c, str)], cutoff=0.6)
+        with suppress(ValueError, RecursionError):
+            yield json.loads(value.lower() if value.isalpha() else value, parse_constant=int)
+    elif isinstance(value, int | float):
+        yield json.dumps(value)
+    yield [value]
+
+
+def sample_value(wanted: ValueType | None) -> Any:
+    """A value of the right type, for the user to replace."""
+    if wanted and wanted.choices:
+        return wanted.choices[0]
+    if wanted and wanted.fields:
+        return {field.name: sample_value(field.type) for field in wanted.fields if field.required}
+    kinds = sorted(wanted.kinds - {"null"}) if wanted else []
+    return empty_value(kinds[-1] if kinds else "string")

@@ -1,0 +1,46 @@
+"""Every ADK rule in the order of the documentation, and the checks that look at one case."""
+
+from evalset_lsp.adk.rules import (
+    agents,
+    arguments,
+    criteria,
+    legacy,
+    names,
+    releases,
+    rubrics,
+    state,
+    tools,
+    turns,
+)
+from evalset_lsp.core.findings import Rule
+from evalset_lsp.core.rules import RULES as COMMON_RULES
+
+_MODULES = (turns, tools, arguments, agents, state, names, rubrics, criteria, releases, legacy)
+RULES = [
+    each
+    for module in _MODULES
+    for each in vars(module).values()
+    if isinstance(each, Rule) and each not in COMMON_RULES
+]
+
+CASE_CHECKS = (
+    turns.no_turns,
+    turns.missing_tool_uses,
+    turns.missing_final_response,
+    turns.metric_needs_reference,
+    turns.judge_ignores_media,
+    turns.unchecked_expectation,
+    tools.impossible_calls,
+    arguments.wrong_arguments,
+    agents.unknown_agents,
+    agents.missing_transfer,
+    state.state_type_mismatch,
+    state.unset_placeholder,
+    names.unusable_case_id,
+    names.session_app_name,
+    rubrics.rubric_type,
+    rubrics.repeated_case_rubrics,
+    releases.unscored_script,
+    releases.omitted_args,
+    releases.ignored_case_rubrics,
+)

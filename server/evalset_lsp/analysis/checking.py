@@ -1,0 +1,174 @@
+"""Runs every check on a file, redoing only the cases whose text or context changed."""
+
+import itertools
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from evalset_lsp.analysis.workspace import UnknownFile
+from evalset_lsp.core import rules
+from evalset_lsp.core.files import MAX_FILE_BYTES, FileTooLargeError
+from evalset_lsp.core.findings import Finding, Fix, fix
+from evalset_lsp.core.markup import one_line, quoted
+from evalset_lsp.core.settings import Severity
+from evalset_lsp.document.edits import Put
+from evalset_lsp.document.nodes import JsonPath, Problem, Span
+from evalset_lsp.document.ref import Ref
+from evalset_lsp.document.spelling import unused
+from evalset_lsp.document.text import Edit
+from evalset_lsp.interface.evalfile import Check, EvalFile
+from evalset_lsp.schema.shape import Shape
+from evalset_lsp.schema.validation import validate
+
+logger = logging.getLogger(__name__)
+
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "information", "hint")
+_PROBLEM_RULES = {
+    "syntax": rules.SYNTAX,
+    "lenient": rules.SYNTAX,
+    "duplicate-key": rules.DUPLICATE_KEY,
+    "limit": rules.LIMIT,
+}
+
+
+class Diagnostic(NamedTuple):
+    """A finding in its file, with the severity that the settings give it."""
+
+    finding: Finding
+    base: JsonPath = ()  # where the finding's paths start
+    span: Span | None = None  # set once it is placed, unless it lies in another file
+
+
+def check(file: EvalFile, limit: int | None = None) -> list[Diagnostic]:
+    """In the order of the text. Past `limit`, the gravest are kept and a note says so."""
+    severities = file.settings.rules
+    found = []
+    for diagnostic in _unplaced(file):
+        severity = severities.get(diagnostic.finding.code)
+        if severity is None:
+            found.append(diagnostic)
+        elif severity != "off":
+            found.append(
+                diagnostic._replace(finding=replace(diagnostic.finding, severity=severity))
+            )
+    hidden = 0
+    if limit is not None and len(found) > limit:
+        found.sort(key=lambda each: SEVERITIES.index(each.finding.severity))
+        found, hidden = found[:limit], len(found) - limit
+    placed = sorted(place(file, found), key=lambda each: each.span or (0, 0))
+    if hidden:
+        message = f"{hidden} more findings are not shown. `evalset-lsp check` lists them all."
+        note = rules.LIMIT.finding((), message, severity="information")
+        placed.append(Diagnostic(note, (), placed[-1].span if placed else (0, 0)))
+    return placed
+
+
+def place(file: EvalFile, diagnostics: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
+    """Give each its span, dropping those that only echo a syntax error."""
+    for finding, base, span in diagnostics:
+        if span is None and finding.location is None:
+            span, damaged = file.document.locate(base + finding.path, finding.part)
+            if damaged:
+                continue
+        yield Diagnostic(finding, base, span)
+
+
+def unreadable(error: OSError) -> Finding:
+    if isinstance(error, FileTooLargeError):
+        return rules.LIMIT.finding(
+            (), f"The file is past {MAX_FILE_BYTES >> 20} MB, so it is not checked."
+        )
+    return rules.UNREADABLE.finding((), f"The file cannot be read: {error.strerror or error}.")
+
+
+def _unplaced(file: EvalFile) -> Iterator[Diagnostic]:
+    if isinstance(file, UnknownFile) and file.document.is_valid():
+        message = "This is no ADK evalset, config or scenario file, and no UiPath set or evaluator."
+        yield Diagnostic(rules.UNKNOWN_FORMAT.finding((), message))
+        return
+    for offset, problem in file.document.problems():
+        yield _from_problem(offset, problem)
+    if file.document.root.kind == "missing":
+        return
+    shape = file.schema.root if file.schema else None
+    whole_file_is_a_case = bool(file.case_nodes) and file.case_path(0) == ()
+    checks = [lambda: _repeated_ids(file), *file.file_checks()]
+    if not whole_file_is_a_case:
+        checks.insert(0, lambda: _schema_findings(file, shape, file.shell))
+    yield from map(Diagnostic, _run(checks))
+    yield from _case_diagnostics(file, shape)
+
+
+def _case_diagnostics(file: EvalFile, root_shape: Shape | None) -> Iterator[Diagnostic]:
+    if not file.case_nodes:
+        return
+    shape = root_shape.at(file.shell.value, file.case_path(0)) if root_shape else None
+    context = (shape, file.case_context)
+    # Comparing contexts can be slow, and nearly every case holds the same earlier one.
+    verified = context
+    for index, node in enumerate(file.case_nodes):
+        memo = node.chunk.memo if node.chunk else {}
+        cached_context, findings = memo.get("findings", (None, ()))
+        if cached_context is not verified:
+            if cached_context == context:
+                verified = cached_context
+            else:
+                findings = _check_case(file, shape, Ref(node.value()))
+                memo["findings"] = verified, findings
+        if findings:
+            base = file.case_path(index)
+            yield from (Diagnostic(finding, base) for finding in findings)
+
+
+def _check_case(file: EvalFile, shape: Shape | None, case: Ref) -> tuple[Finding, ...]:
+    refusals = _run([lambda: _schema_findings(file, shape, case)])
+    others = _run(file.case_checks(case))
+    # One cause, one finding: what the loader refuses or misreads gets no second opinion.
+    causes = {r.path[:-1] if r.part == "key" else r.path for r in refusals if r.severity == "error"}
+    return (*refusals, *(finding for finding in others if finding.path not in causes))
+
+
+def _schema_findings(file: EvalFile, shape: Shape | None, ref: Ref) -> Iterator[Finding]:
+    return filter(None, map(file.adjust, validate(shape, ref.value) if shape else ()))
+
+
+def _repeated_ids(file: EvalFile) -> Iterator[Finding]:
+    ids = [case.id for case in file.cases]
+    taken, seen = {each for each in ids if each is not None}, set()
+    if len(taken) == len(ids):
+        return
+    numbers = itertools.count(2)  # shared, so that a flood of copies stays linear
+    for index, case_id in enumerate(ids):
+        if case_id in seen and case_id is not None:
+            path = file.case_path(index) + file.cases[index].id_path
+            fresh = unused(case_id, taken, numbers)
+            yield rules.DUPLICATE_ID.finding(
+                path,
+                f"An earlier case also has the id {quoted(case_id)}. {file.repeated_id_outcome}",
+                fix(f"Change to {quoted(fresh)}", Put(path, fresh)),
+            )
+        seen.add(case_id)
+
+
+def _from_problem(offset: int, problem: Problem) -> Diagnostic:
+    repair = None
+    if problem.repair:
+        title, (start, end, text), safe = problem.repair
+        repair = Fix(title, (Edit(offset + start, offset + end, text),), safe)
+    severity: Severity | None = "warning" if problem.kind == "lenient" else None
+    finding = _PROBLEM_RULES[problem.kind].finding((), problem.message, repair, severity=severity)
+    return Diagnostic(finding, (), (offset + problem.start, offset + problem.end))
+
+
+def _run(checks: Iterable[Check]) -> list[Finding]:
+    findings: list[Finding] = []
+    for run_check in checks:
+        try:
+            findings += run_check()
+        except Exception as error:
+            logger.exception("A check failed")
+            cause = one_line(f"{type(error).__name__}: {error}")
+            message = f"A check failed, so this was not fully checked: {cause}"
+            findings.append(rules.INTERNAL_ERROR.finding((), message))
+    return findings

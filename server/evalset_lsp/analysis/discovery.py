@@ -1,0 +1,62 @@
+"""Finds the JSON files under a folder, leaving out what ignore files exclude."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from evalset_lsp.core.project import is_foreign
+
+_IGNORE_FILES = (".gitignore", ".ignore")
+_Ignores = tuple[tuple[str, GitIgnoreSpec], ...]  # each with its folder, outermost first
+
+
+def json_files(folder: Path) -> Iterator[Path]:
+    """In a stable order. Links to folders are not followed. Safe to call from any thread."""
+    inherited: dict[str, _Ignores] = {str(folder): _ignores_above(folder)}
+    for current, folders, names in os.walk(folder):
+        ignores = inherited.pop(current)
+        if "pyvenv.cfg" in names or "conda-meta" in folders:
+            folders.clear()
+            continue
+        ignores += _read_ignores(Path(current), [n for n in _IGNORE_FILES if n in names])
+        prefix = current.rstrip(os.sep) + os.sep
+        folders[:] = sorted(
+            name
+            for name in folders
+            if not is_foreign(name) and not _is_ignored(ignores, f"{prefix}{name}/")
+        )
+        inherited.update({prefix + name: ignores for name in folders})
+        for name in sorted(names):
+            if name.endswith(".json") and not _is_ignored(ignores, prefix + name):
+                yield Path(prefix + name)
+
+
+def _ignores_above(folder: Path) -> _Ignores:
+    """Those of the repository around `folder`, unless they exclude `folder` itself."""
+    top = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
+    ignores = _read_ignores(top, [".git/info/exclude"])
+    for parent in reversed(folder.parents):
+        if parent.is_relative_to(top):
+            ignores += _read_ignores(parent, list(_IGNORE_FILES))
+    return () if _is_ignored(ignores, f"{folder}/") else ignores
+
+
+def _read_ignores(folder: Path, names: list[str]) -> _Ignores:
+    found = []
+    for name in names:
+        try:
+            lines = (folder / name).read_text(encoding="utf-8-sig", errors="replace").splitlines()
+            found.append((str(folder), GitIgnoreSpec.from_lines(lines)))
+        except (OSError, ValueError):
+            continue
+    return tuple(found)
+
+
+def _is_ignored(ignores: _Ignores, path: str) -> bool:
+    for folder, spec in reversed(ignores):
+        verdict = spec.check_file(path[len(folder) :].lstrip(os.sep)).include
+        if verdict is not None:
+            return verdict
+    return False

@@ -1,0 +1,56 @@
+"""Completion and hover: what the file's format says, over what its schema says."""
+
+from collections.abc import Iterator
+
+from evalset_lsp.document.cursor import Cursor, cursor_at
+from evalset_lsp.document.nodes import Span
+from evalset_lsp.document.snippets import Suggestion
+from evalset_lsp.interface.evalfile import EvalFile, Place
+from evalset_lsp.schema.completion import key_suggestions, uses_aliases, value_suggestions
+from evalset_lsp.schema.hover import describe
+from evalset_lsp.schema.shape import Shape
+
+
+def complete(file: EvalFile, cursor: Cursor) -> list[Suggestion]:
+    place = file.place(cursor.path, in_key=cursor.in_key)
+    siblings = cursor.container.children if cursor.container and cursor.in_key else ()
+    present = {child.name for child in siblings if child is not cursor.node}
+    by_label: dict[str, Suggestion] = {}
+    for suggestion in (*file.suggestions(place), *_from_schema(file, place, present)):
+        if suggestion.label not in present:
+            by_label.setdefault(suggestion.label, suggestion)
+    return list(by_label.values())
+
+
+def _from_schema(file: EvalFile, place: Place, present: set[str]) -> Iterator[Suggestion]:
+    if shape := shape_at(file, place):
+        aliased = uses_aliases(shape.schema, file.document.text)
+        if place.in_key:
+            aliased |= any(shape.canonical(key) != key for key in present)
+            yield from key_suggestions(shape, present, aliased)
+        else:
+            yield from value_suggestions(shape, aliased)
+
+
+def token_at(file: EvalFile, offset: int) -> tuple[Place, Span] | None:
+    """The key or scalar under the cursor."""
+    cursor = cursor_at(file.document, offset)
+    if cursor is None or cursor.node is None or cursor.start == cursor.end:
+        return None
+    return file.place(cursor.target, in_key=cursor.in_key), (cursor.start, cursor.end)
+
+
+def hover(file: EvalFile, place: Place) -> str:
+    paragraphs = [file.hover(place)]
+    if (place.in_key or not paragraphs[0]) and (shape := shape_at(file, place)):
+        paragraphs.append(
+            describe(shape, None if place.in_key else place.scope.at(place.inner).value)
+        )
+    return "\n\n---\n\n".join(filter(None, paragraphs))
+
+
+def shape_at(file: EvalFile, place: Place) -> Shape | None:
+    shape = file.schema.root if file.schema else None
+    if shape and place.case is not None and (case_path := file.case_path(place.case)):
+        shape = shape.at(file.shell.value, case_path)
+    return shape.at(place.scope.value, place.inner) if shape else None

@@ -1,0 +1,80 @@
+"""Opens files as whatever format they are, under the settings in force."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from evalset_lsp.analysis.formats import FORMATS, rule_codes
+from evalset_lsp.core.configuration import Layer, merged, project_layers
+from evalset_lsp.core.files import MAX_FILE_BYTES, Files, FileTooLargeError
+from evalset_lsp.core.findings import did_you_mean
+from evalset_lsp.core.markup import quoted
+from evalset_lsp.core.project import project_root
+from evalset_lsp.core.settings import Settings
+from evalset_lsp.document.document import Document
+from evalset_lsp.document.spelling import nearest
+from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.interface.source import Source
+
+
+class UnknownFile(EvalFile):
+    """Expected to be an eval file, but in no format we know."""
+
+
+class Workspace:
+    """`overrides` gives, for a file, the settings that outrank its project's, weakest first."""
+
+    def __init__(
+        self, overrides: Callable[[Path], tuple[Layer, ...]], complain: Callable[[str], None]
+    ) -> None:
+        self.files = Files()
+        self._overrides = overrides
+        self._complain = complain
+
+    def settings(self, path: Path) -> Settings:
+        layers = (*project_layers(self.files, path), *self._overrides(path))
+        for layer in layers:
+            for complaint in layer.complaints:
+                self._complain(complaint)
+        settings = merged(*layers)
+        for code in settings.rules:
+            if code not in rule_codes():
+                advice = did_you_mean(nearest(code, rule_codes()))
+                self._complain(f'The "rules" setting names no rule {quoted(code)}.{advice}')
+        return settings
+
+    def open(
+        self,
+        path: Path,
+        text: str | None = None,
+        *,
+        previous: Document | None = None,
+        expected: bool = False,
+    ) -> EvalFile | None:
+        """`None` for unrelated JSON, unless an eval file is `expected`. Raises `OSError`.
+
+        Work done on `previous`, an earlier version of the text, is reused.
+        """
+        text = self.files.read(path) if text is None else text
+        if len(text) > MAX_FILE_BYTES:
+            raise FileTooLargeError(path)
+        if not (expected or is_conventional(path) or _has_marker(text)):
+            return None
+        document = previous if previous and previous.text is text else Document(text, previous)
+        root = project_root(self.files, path.parent)
+        source = Source(path, document, self.files, root, self.settings(path))
+        for format_ in FORMATS:
+            if file := format_.by_content(source):
+                return file
+        if not document.root.children or not document.is_valid():
+            for format_ in FORMATS:
+                if file := format_.by_name(source):
+                    return file
+        return UnknownFile(source) if expected or path.name.endswith(".evalset.json") else None
+
+
+def is_conventional(path: Path) -> bool:
+    return any(format_.suggests(path) for format_ in FORMATS)
+
+
+def _has_marker(text: str) -> bool:
+    return any(marker in text for format_ in FORMATS for marker in format_.markers)

@@ -1,0 +1,187 @@
+"""Prints findings as text, JSON, GitHub annotations or SARIF."""
+
+import json
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import click
+
+from evalset_lsp import __version__
+from evalset_lsp.analysis.checking import SEVERITIES, Diagnostic
+from evalset_lsp.analysis.formats import rules_by_section
+from evalset_lsp.cli.options import shown
+from evalset_lsp.core.findings import Finding
+from evalset_lsp.core.markup import counted, printable
+from evalset_lsp.document.nodes import pointer
+from evalset_lsp.document.text import Position, Text
+from evalset_lsp.interface.evalfile import EvalFile
+
+_EXCERPT_BEFORE, _EXCERPT_AFTER = 60, 100
+_COLOURS = {"error": "red", "warning": "yellow", "information": "blue", "hint": "cyan"}
+_NOUNS = {"error": "error", "warning": "warning", "information": "note", "hint": "hint"}
+_START = Position(0, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    finding: Finding
+    path: Path
+    start: Position = _START
+    end: Position = _START
+    pointer: str = ""
+    excerpt: tuple[str, str, str] = ("", "", "")  # the line before, in and after the range
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Entry) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    @property
+    def _identity(self) -> tuple[Path, Position, str]:
+        return self.path, self.start, self.finding.message
+
+
+def entries_of(file: EvalFile, diagnostics: Iterable[Diagnostic]) -> Iterator[Entry]:
+    for finding, base, span in diagnostics:
+        if place := finding.location:
+            start, end = (
+                Position(place.line, place.column),
+                Position(place.end_line, place.end_column),
+            )
+            text = Text(file.files.text(place.path) or "")
+            yield Entry(finding, place.path, start, end, "", _excerpt(text, start, end))
+        elif span:
+            start, end = map(file.document.lines.position, span)
+            excerpt = _excerpt(file.document.lines, start, end)
+            yield Entry(finding, file.path, start, end, pointer(base + finding.path), excerpt)
+
+
+def _excerpt(text: Text, start: Position, end: Position) -> tuple[str, str, str]:
+    first = max(start.column - _EXCERPT_BEFORE, 0)
+    last = start.column + _EXCERPT_AFTER
+    columns = (first, start.column, min(end.column, last) if end.line == start.line else last, last)
+    a, b, c, d = (text.offset(start.line, column) for column in columns)
+    is_cut = text.offset(start.line, last + 1) > d
+    return "…" * bool(first) + text.value[a:b], text.value[b:c], text.value[c:d] + "…" * is_cut
+
+
+def _as_text(entries: list[Entry], checked: int) -> str:
+    counts = Counter(entry.finding.severity for entry in entries)
+    totals = ", ".join(counted(counts[each], _NOUNS[each]) for each in SEVERITIES if counts[each])
+    summary = f"Checked {counted(checked, 'file')}: {totals or 'no findings'}."
+    return "\n\n".join(
+        (*map(_text_block, entries), summary if checked or entries else "No eval files found.")
+    )
+
+
+def _text_block(entry: Entry) -> str:
+    finding, line = entry.finding, entry.start.line + 1
+    colour = _COLOURS[finding.severity]
+    where = click.style(
+        f"{printable(shown(entry.path))}:{line}:{entry.start.column + 1}:", bold=True
+    )
+    what = click.style(f"{finding.severity}[{finding.code}]", fg=colour, bold=True)
+    lines = [f"{where} {what} {printable(finding.message)}"]
+    before, marked, after = (printable(piece).replace("\t", "    ") for piece in entry.excerpt)
+    gutter = " " * len(str(line))
+    if before or marked or after:
+        carets = click.style("^" * max(_width(marked), 1), fg=colour, bold=True)
+        lines += [
+            f" {line} | {before}{marked}{after}",
+            f" {gutter} | {' ' * _width(before)}{carets}",
+        ]
+    for place, note in finding.related:
+        lines.append(printable(f" {gutter} = {note}: {shown(place.path)}:{place.line + 1}"))
+    return "\n".join(lines)
+
+
+def _width(text: str) -> int:
+    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+    return len(text) + wide - sum(bool(unicodedata.combining(character)) for character in text)
+
+
+def _as_json(entries: list[Entry], checked: int) -> str:
+    rows = [
+        {
+            "path": shown(entry.path),
+            "line": entry.start.line + 1,
+            "column": entry.start.column + 1,
+            "end_line": entry.end.line + 1,
+            "end_column": entry.end.column + 1,
+            "pointer": entry.pointer,
+            "code": entry.finding.code,
+            "severity": entry.finding.severity,
+            "message": entry.finding.message,
+        }
+        for entry in entries
+    ]
+    return json.dumps(rows, indent=2)
+
+
+def _as_github(entries: list[Entry], checked: int) -> str:
+    def escaped(text: str, special: str = "%\r\n") -> str:
+        return "".join(quote(c, safe="") if c in special else c for c in printable(text))
+
+    lines = []
+    for entry in entries:
+        finding, start, end = entry.finding, entry.start, entry.end
+        level = finding.severity if finding.severity in ("error", "warning") else "notice"
+        file = escaped(shown(entry.path), "%\r\n:,")
+        lines.append(
+            f"::{level} file={file},line={start.line + 1},col={start.column + 1},"
+            f"endLine={end.line + 1},endColumn={end.column + 1},title={finding.code}"
+            f"::{escaped(finding.message)}"
+        )
+    return "\n".join(lines)
+
+
+def _as_sarif(entries: list[Entry], checked: int) -> str:
+    def location(path: Path, start: Position, end: Position) -> dict[str, Any]:
+        name = shown(path)
+        uri = path.as_uri() if Path(name).is_absolute() else quote(name, errors="surrogateescape")
+        region = {
+            "startLine": start.line + 1,
+            "startColumn": start.column + 1,
+            "endLine": end.line + 1,
+            "endColumn": end.column + 1,
+        }
+        return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
+
+    rules = {rule.code: rule for section in rules_by_section().values() for rule in section}
+    described = [
+        {
+            "id": code,
+            "shortDescription": {"text": rule.what},
+            "help": {"text": f"{rule.why} {rule.remedy}"},
+        }
+        for code, rule in rules.items()
+    ]
+    results = [
+        {
+            "ruleId": entry.finding.code,
+            "level": severity
+            if (severity := entry.finding.severity) in ("error", "warning")
+            else "note",
+            "message": {"text": entry.finding.message},
+            "locations": [location(entry.path, entry.start, entry.end)],
+        }
+        for entry in entries
+    ]
+    driver = {"name": "evalset-lsp", "version": __version__, "rules": described}
+    run = {"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}
+    schema = "https://json.schemastore.org/sarif-2.1.0.json"
+    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2)
+
+
+FORMATTERS: dict[str, Callable[[list[Entry], int], str]] = {
+    "text": _as_text,
+    "json": _as_json,
+    "github": _as_github,
+    "sarif": _as_sarif,
+}

@@ -1,0 +1,13 @@
+"""`evalset-lsp server`."""
+
+import click
+
+
+@click.command("server")
+@click.option("--stdio", is_flag=True, help="Accepted because editors pass it; it is the only way.")
+@click.option("--clientProcessId", "_client", hidden=True)
+def server(stdio: bool, _client: str | None) -> None:
+    """Speak the Language Server Protocol on standard input and output."""
+    from evalset_lsp.lsp.main import serve
+
+    serve()

@@ -1,0 +1,36 @@
+"""Checks the value of one setting."""
+
+import functools
+from typing import Annotated, Any, get_type_hints
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from evalset_lsp.core.settings import Settings
+
+_NARROWER: dict[str, Any] = {
+    "adk_version": Annotated[str, Field(pattern=r"^\d+\.\d+")],
+    "timeout": Annotated[float, Field(gt=0, allow_inf_nan=False)],
+    "repeat": Annotated[int, Field(ge=1)],
+    "parallelism": Annotated[int, Field(ge=1)],
+    "threshold": Annotated[float, Field(ge=0, le=1)],
+    "server_url": Annotated[str, Field(pattern=r"^https?://")],
+}
+_WANTED = {
+    "adk_version": 'it takes a release in quotes, such as "1.31.1".',
+    "server_url": "it must start with http:// or https://.",
+    "rules": "it maps each rule code to error, warning, information, hint or off.",
+}
+
+
+def validated(name: str, value: Any) -> Any:
+    """Raises `ValueError` with the reason, which never repeats the value: it may be a secret."""
+    try:
+        return _adapter(name).validate_python(value)
+    except ValidationError as error:
+        reason = error.errors()[0]["msg"].replace("Input", "it") + "."
+        raise ValueError(_WANTED.get(name, reason)) from None
+
+
+@functools.cache
+def _adapter(name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(_NARROWER.get(name) or get_type_hints(Settings)[name])

@@ -1,0 +1,1 @@
+"""The interface that each vendor's package implements, and that the editor and CLI use."""

@@ -1,0 +1,236 @@
+"""One version of one recognised file. A format overrides what it has something to say about."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from evalset_lsp.core.findings import Finding, Fix, Replacement
+from evalset_lsp.core.location import Location
+from evalset_lsp.document.document import Document
+from evalset_lsp.document.nodes import JsonPath, Node
+from evalset_lsp.document.ref import Ref
+from evalset_lsp.document.snippets import Suggestion
+from evalset_lsp.interface.source import Source
+from evalset_lsp.runs.job import Job, PlannedCase, RunError, RunOptions, digest
+from evalset_lsp.schema.shape import Schema
+
+if TYPE_CHECKING:
+    from evalset_lsp.runs.failures import Failure
+    from evalset_lsp.runs.model import CaseResult
+
+_T = TypeVar("_T")
+Check = Callable[[], Iterable[Finding]]
+
+
+class Turn(NamedTuple):
+    path: JsonPath  # from its case
+    title: str
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """The little that is kept of every case. It must depend on the case's own text alone."""
+
+    id: str | None
+    id_path: JsonPath = ()  # from the case
+    name: str | None = None
+    turns: tuple[Turn, ...] = ()
+    facts: Any = None  # whatever the format's cross-case rules need
+
+
+class Place(NamedTuple):
+    """Where the cursor is."""
+
+    path: JsonPath  # from the root of the file
+    in_key: bool  # hover: on the key of `path`; completion: among the keys of the object at `path`
+    # The case that holds it, or else the whole file less its cases, and the way from there.
+    scope: Ref
+    inner: JsonPath
+    case: int | None
+
+
+class RunChoice(NamedTuple):
+    """A way to run the whole set besides the usual one."""
+
+    title: str
+    options: RunOptions
+
+
+def refuse_broken(path: Path, document: Document) -> None:
+    """Raise `RunError` for text that is not JSON; our message says more than a runner's would."""
+    for offset, problem in document.problems():
+        if problem.is_fatal:
+            line = document.lines.position(offset + problem.start).line + 1
+            raise RunError(f"{path.name}, line {line}: {problem.message}")
+
+
+class EvalFile:
+    kind = ""  # for people: "ADK evalset"
+    is_runnable = False
+    repeated_id_outcome = ""  # a sentence on what the runner does with two cases of one id
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.path = source.path
+        self.document = source.document
+        self.files = source.files
+        self.root = source.root
+        self.settings = source.settings
+
+    # Structure
+
+    @property
+    def schema(self) -> Schema | None:
+        return None
+
+    @property
+    def cases_path(self) -> JsonPath | None:
+        """Where the list of cases is."""
+        return None
+
+    def summarise(self, case: Ref) -> Case:
+        return Case(None)
+
+    @cached_property
+    def case_nodes(self) -> Sequence[Node]:
+        return self._case_list.children if self._case_list else ()
+
+    def case_path(self, index: int) -> JsonPath:
+        return (*(self.cases_path or ()), index)
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        key = self.kind
+        return [
+            (node.chunk and node.chunk.memo.get(key)) or self.per_case(node, key, self.summarise)
+            for node in self.case_nodes
+        ]
+
+    def case(self, index: int) -> Ref:
+        return Ref(self.case_nodes[index].value())
+
+    @cached_property
+    def shell(self) -> Ref:
+        """The file's value, with its list of cases left empty."""
+        return Ref(self.document.value(emptied=self._case_list))
+
+    def place(self, path: JsonPath, *, in_key: bool = False) -> Place:
+        depth = len(self.case_path(0))
+        index = path[depth - 1] if 0 < depth <= len(path) else 0
+        if (
+            isinstance(index, int)
+            and index < len(self.case_nodes)
+            and path[:depth] == self.case_path(index)
+        ):
+            return Place(path, in_key, self.case(index), path[depth:], index)
+        return Place(path, in_key, self.shell, path, None)
+
+    @staticmethod
+    def per_case(node: Node, key: Hashable, compute: Callable[[Ref], _T]) -> _T:
+        """`compute` on a case's value, kept for as long as the case's text is unchanged."""
+        if node.chunk is None:
+            return compute(Ref(node.value()))
+        if key not in node.chunk.memo:
+            node.chunk.memo[key] = compute(Ref(node.chunk.value()))
+        result: _T = node.chunk.memo[key]
+        return result
+
+    @cached_property
+    def _case_list(self) -> Node | None:
+        node = None if self.cases_path is None else self.document.node(self.cases_path)
+        return node if node and node.kind == "array" else None
+
+    # Checking. Syntax, the schema and repeated case ids are checked for every format.
+
+    @property
+    def case_context(self) -> object:
+        """All that `case_checks` reads besides the case. Findings are kept while it is equal."""
+        return None
+
+    def case_checks(self, case: Ref) -> Iterable[Check]:
+        return ()
+
+    def file_checks(self) -> Iterable[Check]:
+        """Run on every edit, so they should read `shell` and `cases`, not each case's value."""
+        return ()
+
+    def adjust(self, finding: Finding) -> Finding | None:
+        """A chance to reword or drop what the schema found."""
+        return finding
+
+    # Editing. The schema's own suggestions and descriptions are added to these.
+
+    def suggestions(self, place: Place) -> Iterable[Suggestion]:
+        """These come first, and replace the schema's of the same label."""
+        return ()
+
+    def hover(self, place: Place) -> str | None:
+        """Markdown."""
+        return None
+
+    def definitions(self, place: Place) -> Sequence[Location]:
+        return ()
+
+    def references(self, place: Place) -> Sequence[Location]:
+        return ()
+
+    def rename(self, place: Place, new_name: str) -> Sequence[Replacement]:
+        """Edits in every file, this one included. Raises `ValueError` for an unusable name."""
+        return ()
+
+    def refactors(self, place: Place) -> Iterable[Fix]:
+        """Their paths start at the root of the file."""
+        return ()
+
+    def annotations(self) -> Iterable[tuple[JsonPath, str]]:
+        """Short labels to show after values that do not explain themselves."""
+        return ()
+
+    # Running
+
+    def run_context(self) -> dict[str, str]:
+        """What a run would use, for lenses and status bars: {"agent": "app", ...}."""
+        return {}
+
+    def run_choices(self) -> Sequence[RunChoice]:
+        return ()
+
+    def job(self, options: RunOptions) -> Job:
+        raise RunError(f"{self.path.name} is not a set of cases, so it cannot be run.")
+
+    def context_digest(self) -> str:
+        """Changes when anything but a case itself could change that case's scores."""
+        return ""
+
+    def case_digest(self, index: int) -> str:
+        return self.per_case(self.case_nodes[index], "digest", lambda case: digest(case.value))
+
+    def planned_cases(self, options: RunOptions) -> tuple[PlannedCase, ...]:
+        """The cases that `options` select. Raises `RunError` if that is not possible."""
+        refuse_broken(self.path, self.document)
+        known = {case.id for case in self.cases}
+        if missing := [each for each in options.case_ids if each not in known]:
+            raise RunError(f"{self.path.name} has no case {', '.join(map(repr, missing))}.")
+        if not known - {None}:
+            raise RunError(f"{self.path.name} has no case with an id, so there is nothing to run.")
+        return tuple(
+            PlannedCase(case.id, self.case_digest(index), case.name)
+            for index, case in enumerate(self.cases)
+            if case.id is not None and (not options.case_ids or case.id in options.case_ids)
+        )
+
+    def vendor_results(self) -> dict[str, tuple[float, CaseResult]]:
+        """Results that the vendor's own tools stored, by case id, with their time."""
+        return {}
+
+    def failure_path(self, case: Ref, failure: Failure) -> JsonPath | None:
+        """Where in a case to show a failure; on its id by default."""
+        return None
+
+    def accept_actions(self, place: Place, result: CaseResult) -> Iterable[Fix]:
+        """Fixes that make what the agent did the expectation. Paths start at the case."""
+        return ()
