@@ -177,3 +177,21 @@ def test_agents_that_hold_each_other(tmp_path):
 def test_no_agent(tmp_path, project):
     facts = read_agent(Files(), write(tmp_path, project) / "app")
     assert (facts.root, facts.all_early_state_known) == (None, False)
+
+
+def test_an_entry_folder_named_after_the_package_it_imports(tmp_path):
+    project = {
+        "pyproject.toml": "",
+        "app/__init__.py": FIND,
+        "evals/app/__init__.py": "from app import find\n" + AGENT,
+    }
+    assert tool_names(read_agent(Files(), write(tmp_path, project) / "evals/app").root) == ["find"]
+
+
+def test_callbacks_that_use_up_the_budget_leave_the_agent_readable(tmp_path):
+    source = HARD_TO_READ["exponential calls"].removesuffix("find = f22()") + (
+        "callbacks = [lambda context: f22() for _ in (1, 2, 3, 4, 5, 6)]\n"
+        "root_agent = Agent(name='root', tools=[a], before_agent_callback=callbacks)"
+    )
+    facts = read(tmp_path, source)
+    assert (tool_names(facts.root), facts.all_early_state_known) == (["a"], False)

@@ -32,7 +32,7 @@ from evalset_lsp.core.project import project_root
 
 __all__ = ["find_function", "metric_functions", "read_agent"]
 
-_STEPS_PER_STAGE = 200_000
+_STEPS_PER_STAGE = 100_000
 
 
 @tracked
@@ -58,24 +58,27 @@ def _read(machine: Machine, folder: Path) -> AgentFacts:
     certain = all(agent_kind(each) or each == NONE for each in options(root))
 
     machine.steps = _STEPS_PER_STAGE
-    before_run = Tree(machine)
-    before_run.root(candidates, certain)
-    runtime = Runtime(machine, Ledger(machine))
-    runtime.follow(candidates, list(before_run.agents), apps)
-
-    # Callbacks may have changed the agents, so they are described again.
-    machine.steps = _STEPS_PER_STAGE
     tree = Tree(machine)
     facts.root = tree.root(candidates, certain)
+    runtime = Runtime(machine, Ledger(machine))
+    try:
+        runtime.follow(candidates, list(tree.agents), apps)
+        # Callbacks may have changed the agents, so they are described again.
+        machine.steps = _STEPS_PER_STAGE
+        after_run = Tree(machine)
+        facts.root, tree = after_run.root(candidates, certain), after_run
+    except GAVE_UP:
+        machine.lost_track = True
+    if machine.lost_track:
+        runtime.ledger.lose_track()
     unsure = machine.lost_track or runtime.agents_may_change
     for instance, agent in tree.agents.items():
         added = [*runtime.added_tools.get(instance, []), *runtime.added_tools.get(None, [])]
         if agent.kind == "llm":
             agent.tools += [tool for tool in dict.fromkeys(added) if tool not in agent.tools]
-        if unsure or not runtime.changing.isdisjoint((instance, None)):
-            agent.all_tools_known = False
+            agent.all_tools_known &= runtime.changing.isdisjoint((instance, None))
         if unsure:
-            agent.all_sub_agents_known = False
+            agent.all_tools_known = agent.all_sub_agents_known = False
     facts.state = runtime.ledger.keys()
     facts.all_early_state_known = (
         runtime.ledger.all_early_known and certain and not unsure and UNKNOWN not in options(app)

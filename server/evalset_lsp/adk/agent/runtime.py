@@ -65,9 +65,12 @@ class Runtime:
     changing: set[Instance | None] = field(default_factory=set)
     added_tools: dict[Instance | None, list[Tool]] = field(default_factory=dict)
     agents_may_change: bool = False  # in more than their tools
+    follows_everything: bool = False
     owner: Instance | None = None  # the agent whose code is being followed
 
     def follow(self, roots: list[Instance], agents: list[Instance], apps: list[Instance]) -> None:
+        texts = (module.scope.source.text for module in self.machine.modules.values())
+        self.follows_everything = any(map(_CHANGES_AGENT.search, texts))
         # Below a workflow, any agent may have run before the one whose instruction matters.
         all_early = any(agent_kind(root) != "llm" for root in roots)
         for app in apps:
@@ -85,8 +88,7 @@ class Runtime:
             self._own_code(agent)
             self.ledger.early = all_early
             self._output(agent)
-        texts = (module.scope.source.text for module in self.machine.modules.values())
-        self.machine.probes_only = not any(map(_CHANGES_AGENT.search, texts))
+        self.ledger.first = False
         for agent in agents:
             self.owner = agent
             for tool in listed(agent, "tools")[0]:
@@ -101,6 +103,7 @@ class Runtime:
 
     def _enter(self, callee: Value, arguments: Arguments) -> None:
         machine = self.machine
+        machine.probes_only = not (self.follows_everything or self.ledger.first)
         self.ledger.begin_call()
         sites = [each.site for each in options(callee) if isinstance(each, Function | Instance)]
         if not sites:
@@ -110,6 +113,7 @@ class Runtime:
             with machine.budget(_STEPS_PER_ENTRY), machine.under(Condition()):
                 calls.call(machine, callee, arguments, sites[0])
         except GAVE_UP:
+            machine.lost_track |= self.follows_everything
             escape(*arguments.values)
 
     def _method(self, instance: Instance, name: str) -> None:
@@ -171,7 +175,7 @@ class Runtime:
         elif isinstance(tool, Function):
             original = signatures.unwrapped(tool)
             contexts = signatures.context_parameters(self.machine, original)
-            if contexts or not self.machine.probes_only:
+            if contexts or self.follows_everything:
                 parameters = definitions.parameters_of(original.node.args)[len(original.bound) :]
                 given = {
                     node.arg: UNKNOWN for node, _ in parameters if node.arg not in tool.keywords

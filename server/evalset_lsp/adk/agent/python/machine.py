@@ -57,7 +57,7 @@ class Machine:
     deadline: float = field(default_factory=lambda: time.thread_time() + _CPU_SECONDS)
     # Code was skipped that could have changed any object.
     lost_track: bool = False
-    # Follow only the calls that are handed a probe. Tools do much that is of no interest.
+    # Follow only the calls that are handed a probe. Run-time code does much else.
     probes_only: bool = False
 
     def step(self, count: int = 1) -> None:

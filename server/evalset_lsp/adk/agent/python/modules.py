@@ -87,9 +87,13 @@ def top_level(machine: Machine, name: str) -> Module | None:
         if _offers(machine, root, name):
             return load(machine, root / name)
     folder = machine.agent_folder
-    if folder and name == folder.name:
-        return load_package(machine, folder)
     stems = [root / name for root in machine.roots if _offers(machine, root, name)]
+    if folder and name == folder.name:
+        # A thin entry folder may be named after the real package, which it imports.
+        others = [s for s in stems if s.parent != folder and not folder.is_relative_to(s)]
+        stems = [stem for stem in others if machine.files.is_file(stem / "__init__.py")]
+        if not stems:
+            return load_package(machine, folder)
     if folder and name == "agent" and stems in ([], [folder / name]):
         return load_package(machine, folder)  # the name `adk eval` gives it
     if len(stems) > 1:
