@@ -112,7 +112,13 @@ class History:
             _save_run(db, run)
 
     def _load(
-        self, db: sqlite3.Connection, text: str, pid: int, started: float, file: str | None = None
+        self,
+        db: sqlite3.Connection,
+        text: str,
+        pid: int,
+        started: float,
+        *,
+        file: str | None = None,
     ) -> Run:
         run = Run.model_validate_json(text)
         rows = db.execute(
@@ -194,7 +200,8 @@ class History:
 
 def _save_run(db: sqlite3.Connection, run: Run) -> None:
     db.execute(
-        "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET run = excluded.run",
+        "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?)"
+        " ON CONFLICT (id) DO UPDATE SET run = excluded.run",
         (
             run.run_id,
             os.getpid(),

@@ -13,7 +13,7 @@ from dotenv import dotenv_values
 from evalset_lsp.runs.model import CaseResult
 from evalset_lsp.worker.redaction import Redactor
 
-__all__ = ["OutputStream", "Redactor", "find_secrets", "redact_result"]
+__all__ = ["OutputStream", "Redactor", "env_files", "find_secrets", "redact_result"]
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|CREDENTIAL)S?(_|$)|(^|_)(PAT|AUTH|DSN)$", re.I)
 _PASSWORD_NAME = re.compile(r"PASS(WORD|WD|PHRASE)|_(PWD|PASS)$", re.I)
@@ -28,14 +28,24 @@ _MAX_LINE = 64_000
 _TAIL = 4_000
 
 
-def find_secrets(env_files: Iterable[Path]) -> Redactor:
-    """Hides every value in `env_files`, and those of our variables named like a secret."""
+def env_files(folder: Path) -> dict[Path, bytes]:
+    """Each `.env` in or above `folder`. A runner loads the nearest, and libraries the others."""
+    found = {}
+    for parent in (folder, *folder.parents):
+        with contextlib.suppress(OSError):
+            if (path := parent / ".env").is_file():
+                found[path] = path.read_bytes()
+    return found
+
+
+def find_secrets(dotenvs: Iterable[Path]) -> Redactor:
+    """Hides every value in `dotenvs`, and those of our variables named like a secret."""
     variables: list[tuple[str, str | None]] = [
         (name, value)
         for name, value in os.environ.items()
         if _SECRET_NAME.search(name) or _PASSWORD_NAME.search(name)
     ]
-    for path in env_files:
+    for path in dotenvs:
         # The runner reads the same file, and reports it if it cannot.
         with contextlib.suppress(OSError, UnicodeError):
             variables += dotenv_values(path).items()

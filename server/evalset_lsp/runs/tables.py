@@ -1,0 +1,162 @@
+"""Runs as text for a terminal, or with `markdown` for an editor's window."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.cells import cell_len
+
+from evalset_lsp.core.markup import code_block, counted, one_line, plain, printable
+from evalset_lsp.runs.compare import CaseChange, Comparison
+from evalset_lsp.runs.explain import call_lines, cost_labels, metric_outcome, rubric_mark
+from evalset_lsp.runs.failures import failures, output_text
+from evalset_lsp.runs.inline import MARKS, change_text, score_labels, score_text, set_label
+from evalset_lsp.runs.model import CaseResult, MetricResult, Run
+
+_INDENT = "    "
+
+
+def render_list(runs: Sequence[Run], *, markdown: bool = False) -> str:
+    if not runs:
+        return "No runs yet.\n"
+    rows = [
+        (
+            run.run_id,
+            _started(run),
+            ", ".join(dict.fromkeys(Path(case.file).name for case in run.cases)),
+            _summary(run),
+        )
+        for run in runs
+    ]
+    return _table(("Run", "Started", "Files", "Result"), rows, markdown) + "\n"
+
+
+def render_run(
+    run: Run, *, only_failed: bool = False, verbose: bool = False, markdown: bool = False
+) -> str:
+    """Every case's scores and what failed. `verbose` adds each turn, metric and rubric."""
+    heading = " · ".join(filter(None, (f"Run {run.run_id}", run.runner, _started(run))))
+    blocks = [f"# {plain(heading)}" if markdown else printable(heading)]
+    shown = [case for case in run.cases if not (only_failed and case.succeeded)]
+    for file in dict.fromkeys(case.file for case in shown):
+        cases = [case for case in shown if case.file == file]
+        width = max(cell_len(one_line(case.title, 60)) for case in cases)
+        body = "\n".join(line for case in cases for line in _case_lines(case, width, verbose))
+        name = _near(file)
+        blocks.append(
+            f"## {plain(name)}\n\n{code_block(body)}" if markdown else printable(f"{name}\n{body}")
+        )
+    blocks.append(_summary(run))
+    if run.error:
+        blocks.append(plain(run.error) if markdown else printable(run.error))
+    return "\n\n".join(blocks) + "\n"
+
+
+def render_comparison(comparison: Comparison, *, markdown: bool = False) -> str:
+    several_files = len({case.file for case in comparison.cases}) > 1
+    rows = [row for case in comparison.cases for row in _change_rows(case, several_files)]
+    counts = Counter(case.outcome for case in comparison.cases)
+    heading = f"Run {comparison.before} → {comparison.after}"
+    blocks = (
+        f"# {heading}" if markdown else heading,
+        _table(("Case", "Metric", "Before", "After", "Change"), rows, markdown),
+        " · ".join(f"{count} {outcome}" for outcome, count in counts.items()),
+    )
+    return "\n\n".join(blocks) + "\n"
+
+
+def _change_rows(case: CaseChange, with_file: bool) -> list[tuple[str, ...]]:
+    title = case.name or case.id
+    outcome = "" if case.outcome == "unchanged" else case.outcome
+    rows: list[tuple[str, ...]] = [
+        (
+            f"{Path(case.file).name}: {title}" if with_file else title,
+            "",
+            case.before or "-",
+            case.after or "-",
+            f"{outcome} (case edited)" if case.edited else outcome,
+        )
+    ]
+    return rows + [
+        ("", m.name, score_text(m.before), score_text(m.after), change_text(m.before, m.after))
+        for m in case.metrics
+    ]
+
+
+def _case_lines(case: CaseResult, width: int, verbose: bool) -> list[str]:
+    scores: list[str] = [case.status] if case.status in ("incomplete", "error") else []
+    if case.repetitions:
+        scores.append(f"{case.repetitions.passed}/{case.repetitions.total} passed")
+    scores += score_labels(case.metrics, [])
+    title = _padded(one_line(case.title, 60), width)
+    details = [failure.located_message for failure in failures(case)]
+    if case.error_at:
+        details.append(f"at {_near(case.error_at.path)}:{case.error_at.line}")
+    advice = dict.fromkeys(m.advice for m in case.metrics if m.advice and m.status == "failed")
+    details += [f"Next: {one_line(text, 600)}" for text in advice]
+    if verbose:
+        details += _verbose_lines(case)
+    head = f"{MARKS[case.status]} {title}  {' · '.join(scores)}".rstrip()
+    return [head, *_indented(details)]
+
+
+def _verbose_lines(case: CaseResult) -> list[str]:
+    lines = _metric_lines(case.metrics)
+    if costs := cost_labels(case.seconds, case.tokens):
+        lines.append(" · ".join(costs))
+    for number, turn in enumerate(case.turns, 1):
+        lines.append(f"Turn {number}: {turn.user_text}")
+        texts = (("Expected", turn.expected_response), ("Actual", turn.actual_response))
+        responses = [f"{word}: {text}" for word, text in texts if text]
+        metrics = _metric_lines([metric for metric in turn.metrics if metric.requested])
+        lines += _indented([*call_lines(turn), *responses, *metrics])
+    outputs = (("Expected", case.expected_output), ("Actual", case.actual_output))
+    return lines + [f"{word}: {output_text(value)}" for word, value in outputs if value is not None]
+
+
+def _metric_lines(metrics: list[MetricResult]) -> list[str]:
+    lines = []
+    for metric in metrics:
+        if metric.requested or metric.score is not None:
+            reason = f": {metric.reason}" if metric.reason else ""
+            lines.append(f"{MARKS[metric.status]} {metric.name} {metric_outcome(metric)}{reason}")
+            lines += _indented(
+                [f"{rubric_mark(r)} {r.id}: {r.rationale or r.text or ''}" for r in metric.rubrics]
+            )
+    return lines
+
+
+def _indented(texts: list[str]) -> list[str]:
+    return [_INDENT + line for text in texts for line in text.split("\n")]
+
+
+def _summary(run: Run) -> str:
+    total = max(run.total_cases, len(run.cases))
+    label = set_label(run.cases, total, 0) or f"{counted(total, 'case')} not run"
+    return label if run.state == "completed" else f"{label} · run {run.state.replace('_', ' ')}"
+
+
+def _started(run: Run) -> str:
+    return f"{run.started_at.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def _near(path: str) -> str:
+    """A path as short as the current folder allows."""
+    inside = Path(path).is_relative_to(Path.cwd())
+    return str(Path(path).relative_to(Path.cwd())) if inside else path
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]], markdown: bool) -> str:
+    shown = plain if markdown else one_line
+    cells = [[shown(cell, 100) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    if markdown:
+        cells.insert(1, ["-" * width for width in widths])
+    lines = [map(_padded, row, widths) for row in cells]
+    if markdown:
+        return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return "\n".join("  ".join(line).rstrip() for line in lines)
+
+
+def _padded(text: str, width: int) -> str:
+    return text + " " * (width - cell_len(text))
