@@ -1,0 +1,38 @@
+"""Shows a run's progress on stderr, which leaves stdout to the result."""
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from evalset_lsp.core.markup import printable
+from evalset_lsp.runs.inline import MARKS
+from evalset_lsp.runs.model import CaseResult
+
+
+class ProgressReporter:
+    """A bar in a terminal, and a line for each case anywhere else."""
+
+    def __init__(self, total: int) -> None:
+        self._console = Console(stderr=True)
+        self._total = total
+        self._finished = 0
+        self.bar = Progress(
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            console=self._console,
+            transient=True,
+            disable=not self._console.is_terminal,
+        )
+        self._task = self.bar.add_task("", total=total)
+
+    def case_finished(self, result: CaseResult) -> None:
+        self._finished += 1
+        self.bar.advance(self._task)
+        if not self._console.is_terminal:
+            self.notice(f"[{self._finished}/{self._total}] {MARKS[result.status]} {result.title}")
+
+    def output(self, text: str) -> None:
+        self.notice(text.removesuffix("\n"))
+
+    def notice(self, message: str) -> None:
+        self._console.out(printable(message), highlight=False)

@@ -1,0 +1,125 @@
+"""`evalset-lsp runs`: the history."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from evalset_lsp.cli.options import Misuse, absolute
+from evalset_lsp.core.files import Files
+from evalset_lsp.core.project import project_root
+from evalset_lsp.runs.compare import compare
+from evalset_lsp.runs.export import EXPORTERS, to_json
+from evalset_lsp.runs.history import History, HistoryError
+from evalset_lsp.runs.model import Run
+from evalset_lsp.runs.tables import render_comparison, render_list, render_run
+
+_path_option = click.option(
+    "--path",
+    type=click.Path(exists=True),
+    default=".",
+    help="A folder of the project, or one eval file. Default: the current project.",
+)
+_format_option = click.option(
+    "--format", "format_", type=click.Choice(["text", "json"]), default="text"
+)
+
+
+class _Runs:
+    """The runs of a project, or of one of its files."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = path if path.is_file() else None
+        self._history = History(project_root(Files(), path.parent if self._file else path))
+
+    def newest(self, limit: int) -> list[Run]:
+        return self._history.runs(self._file, limit)
+
+    def get(self, run_id: str | None, age: int = 0) -> Run:
+        """Without an id, the newest run, or the one `age` runs before it."""
+        if run_id:
+            return self._history.get(run_id)
+        if older := self.newest(age + 1)[age:]:
+            return older[0]
+        count = "are fewer than two runs" if age else "is no run"
+        raise HistoryError(f"There {count} in {self._history.root}. `evalset-lsp run` adds one.")
+
+
+@contextlib.contextmanager
+def _opened(path: str) -> Iterator[_Runs]:
+    try:
+        yield _Runs(absolute(path))
+    except HistoryError as error:
+        raise Misuse(str(error)) from None
+
+
+@click.group("runs")
+def runs() -> None:
+    """Look at past runs. RUN is a run's id, or the start of one."""
+
+
+@runs.command("list")
+@click.option("--limit", type=click.IntRange(1, 1_000_000), default=20, show_default=True)
+@_path_option
+@_format_option
+def list_runs(limit: int, path: str, format_: str) -> None:
+    """List runs, newest first."""
+    with _opened(path) as stored:
+        found = stored.newest(limit)
+    if format_ == "json":
+        dumped = [run.model_dump(mode="json") for run in found]
+        click.echo(json.dumps(dumped, indent=2))
+    else:
+        click.echo(render_list(found), nl=False)
+
+
+@runs.command("show")
+@click.argument("run_id", metavar="[RUN]", required=False)
+@click.option("--only-failed", is_flag=True, help="Leave out the cases that passed.")
+@click.option("--verbose", "-v", is_flag=True, help="Show every turn, metric and rubric.")
+@_path_option
+@_format_option
+def show(run_id: str | None, only_failed: bool, verbose: bool, path: str, format_: str) -> None:
+    """Show a run, by default the newest."""
+    with _opened(path) as stored:
+        run = stored.get(run_id)
+    if format_ == "json":
+        run.cases = [case for case in run.cases if not (only_failed and case.succeeded)]
+        click.echo(to_json(run), nl=False)
+    else:
+        click.echo(render_run(run, only_failed=only_failed, verbose=verbose), nl=False)
+
+
+@runs.command("compare")
+@click.argument("before", required=False)
+@click.argument("after", required=False)
+@_path_option
+@_format_option
+def compare_runs(before: str | None, after: str | None, path: str, format_: str) -> None:
+    """Compare two runs by case and metric, by default the two newest."""
+    with _opened(path) as stored:
+        comparison = compare(stored.get(before, age=1), stored.get(after))
+    if format_ == "json":
+        click.echo(comparison.model_dump_json(indent=2))
+    else:
+        click.echo(render_comparison(comparison), nl=False)
+
+
+@runs.command("export")
+@click.argument("run_id", metavar="[RUN]", required=False)
+@click.option("--format", "format_", type=click.Choice(list(EXPORTERS)), default="json")
+@click.option("--output", "-o", type=click.Path(dir_okay=False), help="Default: stdout.")
+@_path_option
+def export(run_id: str | None, format_: str, output: str | None, path: str) -> None:
+    """Write a run, by default the newest, for other programs."""
+    with _opened(path) as stored:
+        text = EXPORTERS[format_](stored.get(run_id))
+    if output is None:
+        click.echo(text, nl=False)
+        return
+    try:
+        Path(output).write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise Misuse(f"Cannot write {output}: {error.strerror}.") from None
