@@ -1,5 +1,6 @@
 """What the rules know besides the file itself: the ADK release, the config and the agent."""
 
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ from evalset_lsp.adk.metrics import PARAMETER_MATCH, TRAJECTORY
 from evalset_lsp.adk.versions import AdkVersion
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.project import nearby_files
-from evalset_lsp.core.settings import Settings
+from evalset_lsp.interface.source import Source
 from evalset_lsp.runs.job import digest
 
 TRANSFER = "transfer_to_agent"
@@ -87,33 +88,41 @@ def knows_all_names(agents: list[Agent]) -> bool:
     return bool(agents) and all(a.name is not None and a.all_sub_agents_known for a in agents)
 
 
-@tracked
-def load_project(
-    files: Files,
-    folder: Path,
-    root: Path,
-    settings: Settings,
-    version: AdkVersion,
-    app_names: tuple[str, ...],
-) -> Project:
-    config = config_in_force(files, folder, root, settings.config, version)
+def find_project(source: Source, version: AdkVersion, app_names: tuple[str, ...]) -> Project:
+    files, folder, settings = source.files, source.path.parent, source.settings
     candidates: tuple[Path, ...]
     if settings.agent:
         candidates = (settings.agent,) if is_agent_folder(files, settings.agent) else ()
     else:
-        candidates = locate_agents(files, folder, root, app_names)
+        candidates = locate_agents(files, folder, source.root, app_names)
+    return _load_project(files, folder, source.root, settings.config, version, candidates)
+
+
+@tracked
+def _load_project(
+    files: Files,
+    folder: Path,
+    root: Path,
+    config_setting: Path | None,
+    version: AdkVersion,
+    candidates: tuple[Path, ...],
+) -> Project:
+    config = config_in_force(files, folder, root, config_setting, version)
     agent = read_agent(files, candidates[0]) if len(candidates) == 1 else None
     sources = agent.sources if agent else ()
     transfers = any(f"actions.{TRANSFER}" in (files.text(path) or "") for path in sources)
     return Project(version, config, candidates, agent, transfers)
 
 
-@tracked
 def context_digest(files: Files, project: Project) -> str:
-    """Of the config and of the agent's code and prompts."""
+    """Of the config, and of the agent's code and prompts as they are saved."""
     config = project.config.file.ref.value if project.config.file else None
-    if project.agent is None:
-        return digest(config)
-    own = (p for p in nearby_files(files, project.agent.folder) if p.suffix in _AGENT_SUFFIXES)
-    sources = sorted({*own, *project.agent.sources})
-    return digest([config, [(path.name, files.saved_checksum(path)) for path in sources]])
+    agent = project.agent
+    return digest([config, agent and _agent_digest(files, agent.folder, agent.sources)])
+
+
+@tracked
+def _agent_digest(files: Files, folder: Path, sources: tuple[Path, ...]) -> str:
+    own = (path for path in nearby_files(files, folder) if path.suffix in _AGENT_SUFFIXES)
+    paths = sorted({*own, *sources})
+    return digest([(path.name, zlib.crc32(files.saved_bytes(path))) for path in paths])

@@ -15,6 +15,8 @@ from evalset_lsp.document.spelling import nearest
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.interface.source import Source
 
+_SNIFFED = 64 * 1024
+
 
 class UnknownFile(EvalFile):
     """Expected to be an eval file, but in no format we know."""
@@ -77,4 +79,5 @@ def is_conventional(path: Path) -> bool:
 
 
 def _has_marker(text: str) -> bool:
-    return any(marker in text for format_ in FORMATS for marker in format_.markers)
+    start = text[:_SNIFFED]
+    return any(marker in start for format_ in FORMATS for marker in format_.markers)

@@ -1,5 +1,7 @@
 """`evalset-lsp server`."""
 
+import gc
+
 import click
 
 
@@ -8,6 +10,10 @@ import click
 @click.option("--clientProcessId", "_client", hidden=True)
 def server(stdio: bool, _client: str | None) -> None:
     """Speak the Language Server Protocol on standard input and output."""
+    # The imports make many objects that all live for good; collecting among them is wasted time.
+    gc.disable()
     from evalset_lsp.lsp.main import serve
 
+    gc.freeze()
+    gc.enable()
     serve()

@@ -8,8 +8,7 @@ import functools
 import os
 import stat
 import time
-import zlib
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +22,7 @@ _COSTLY_CHECK_SECONDS = 1.0
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
-_Probe = tuple[Literal["kind", "content", "saved"], str]
+_Probe = tuple[Literal["kind", "content", "saved", "topic"], str]
 
 
 class FileTooLargeError(OSError):
@@ -52,6 +51,7 @@ class Files:
         self._results: OrderedDict[Hashable, _Result] = OrderedDict()
         self._computing: list[dict[_Probe, Hashable]] = []
         self._stamps: dict[_Probe, Hashable] = {}
+        self._topics: Counter[str] = Counter()
         self._epoch = 0
         self._changed_at = 0.0
 
@@ -62,7 +62,7 @@ class Files:
             self._buffers.pop(str(path), None)
         else:
             self._buffers[str(path)] = (self._buffer_revision, text)
-        self.refresh()
+        self.refresh(changed=text is None)
 
     def refresh(self, *, changed: bool = False) -> None:
         """Look at the disk anew. `changed` says something did change, so skip no check."""
@@ -70,6 +70,15 @@ class Files:
         self._stamps.clear()
         if changed:
             self._changed_at = time.monotonic()
+
+    def depend_on(self, topic: str) -> None:
+        """Tie the result being computed to something that is not a file."""
+        self._observe(("topic", topic))
+
+    def announce(self, topic: str) -> None:
+        """Discard the results that depend on `topic`."""
+        self._topics[topic] += 1
+        self.refresh(changed=True)
 
     def is_file(self, path: Path) -> bool:
         return self._observe(("kind", str(path))) == "file"
@@ -96,12 +105,7 @@ class Files:
         self._observe(("content", str(path)))
         if buffer := self._buffers.get(str(path)):
             return buffer[1]
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise OSError(f"{path} is not a regular file")
-        if status.st_size > MAX_FILE_BYTES:
-            raise FileTooLargeError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MB")
-        return path.read_bytes().decode("utf-8", "surrogateescape")
+        return _read_bytes(path).decode("utf-8", "surrogateescape")
 
     def text(self, path: Path) -> str | None:
         """Like `read`, for callers to whom an unreadable file is simply unknown."""
@@ -110,13 +114,13 @@ class Files:
         except OSError:
             return None
 
-    def saved_checksum(self, path: Path) -> int | None:
-        """Of the file on disk, which is what a runner sees whatever the editor holds."""
+    def saved_bytes(self, path: Path) -> bytes:
+        """The file on disk, which is what a runner sees whatever the editor holds."""
         self._observe(("saved", str(path)))
         try:
-            return zlib.crc32(path.read_bytes()) if path.is_file() else None
+            return _read_bytes(path)
         except OSError:
-            return None
+            return b""
 
     def saved_at(self, path: Path) -> float:
         """When the file on disk was last written; 0 if it is not there."""
@@ -166,6 +170,8 @@ class Files:
         return self._stamps[probe]
 
     def _measure(self, aspect: str, path: str) -> Hashable:
+        if aspect == "topic":
+            return self._topics[path]
         if aspect != "saved" and (buffer := self._buffers.get(path)):
             return "file" if aspect == "kind" else buffer[0]
         try:
@@ -175,6 +181,15 @@ class Files:
         if aspect == "kind":
             return "folder" if stat.S_ISDIR(status.st_mode) else "file"
         return (status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
+
+
+def _read_bytes(path: Path) -> bytes:
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError("it is not a regular file")
+    if status.st_size > MAX_FILE_BYTES:
+        raise FileTooLargeError(f"it is larger than {MAX_FILE_BYTES >> 20} MB")
+    return path.read_bytes()
 
 
 def tracked(

@@ -11,6 +11,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
+def without_links(text: str) -> str:
+    """For notifications, where VS Code makes [text](target) a link that may run a command."""
+    return printable(text).replace("](", "] (")
+
+
 def one_line(text: str, limit: int = 200) -> str:
     line = printable(" ".join(text[: limit * 4].split()))
     return line if len(line) <= limit else line[: limit - 1] + "…"

@@ -190,7 +190,7 @@ class Scanner:
         return Node("string", start, end, word)
 
 
-NOT_UTF8 = "These bytes are not UTF-8, so the runner refuses this file. Save it as UTF-8."
+NOT_UTF8 = "The file has bytes that are not UTF-8, so the runner refuses it. Save it as UTF-8."
 BYTE_ORDER_MARK = Problem(
     0,
     1,

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from evalset_lsp.runs.model import CaseResult
 
 _T = TypeVar("_T")
+TURN_TITLE_LENGTH = 60
 Check = Callable[[], Iterable[Finding]]
 
 
@@ -71,6 +72,7 @@ def refuse_broken(path: Path, document: Document) -> None:
 class EvalFile:
     kind = ""  # for people: "ADK evalset"
     is_runnable = False
+    is_config = False  # the `config` setting can name it
     repeated_id_outcome = ""  # a sentence on what the runner does with two cases of one id
 
     def __init__(self, source: Source) -> None:

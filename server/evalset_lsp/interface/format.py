@@ -12,7 +12,7 @@ from evalset_lsp.interface.source import Source
 class Format(ABC):
     title: str
     rules: Sequence[Rule]
-    # A file without any of these strings is not even parsed, unless its name suggests one of ours.
+    # A file with none of these strings near its start is not parsed, unless its name suggests one.
     markers: Sequence[str]
 
     @abstractmethod

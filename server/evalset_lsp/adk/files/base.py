@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import cached_property
 
-from evalset_lsp.adk.project import Project, load_project
+from evalset_lsp.adk.project import Project, find_project
 from evalset_lsp.adk.schemas import schema_for
 from evalset_lsp.adk.versions import NEWEST, AdkVersion, find_version
 from evalset_lsp.core.findings import Finding
@@ -25,10 +25,7 @@ class AdkFile(EvalFile):
 
     @cached_property
     def project(self) -> Project:
-        folder = self.path.parent
-        return load_project(
-            self.files, folder, self.root, self.settings, self.version, self.app_names()
-        )
+        return find_project(self.source, self.version, self.app_names())
 
     def app_names(self) -> tuple[str, ...]:
         """What the file calls the agent, which helps to find it."""

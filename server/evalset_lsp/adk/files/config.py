@@ -22,6 +22,7 @@ from evalset_lsp.schema.keys import intent_of
 class ConfigFile(AdkFile):
     kind = "ADK eval config"
     schema_name = "config"
+    is_config = True
 
     @cached_property
     def criteria(self) -> list[Criterion]:

@@ -23,7 +23,14 @@ from evalset_lsp.document.edits import Insert
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.snippets import Suggestion
-from evalset_lsp.interface.evalfile import Case, Check, Place, Turn, refuse_broken
+from evalset_lsp.interface.evalfile import (
+    TURN_TITLE_LENGTH,
+    Case,
+    Check,
+    Place,
+    Turn,
+    refuse_broken,
+)
 from evalset_lsp.runs.job import Job, RunError, RunOptions
 
 if TYPE_CHECKING:
@@ -52,7 +59,9 @@ class EvalsetFile(AdkFile):
 
     def summarise(self, case: Ref) -> Case:
         view = self.view(case)
-        turns = tuple(Turn(turn.ref.path, one_line(turn.user_text, 60)) for turn in view.turns)
+        turns = tuple(
+            Turn(turn.ref.path, one_line(turn.user_text, TURN_TITLE_LENGTH)) for turn in view.turns
+        )
         return Case(view.id.text, view.id.path, turns=turns, facts=Identity.of(view))
 
     def app_names(self) -> tuple[str, ...]:

@@ -1,0 +1,110 @@
+"""Code actions: fixes, refactors, accepting a run's results, and runs."""
+
+from collections.abc import Iterator
+
+from lsprotocol import types
+
+from evalset_lsp.analysis.checking import check
+from evalset_lsp.analysis.fixing import safe_edits
+from evalset_lsp.core.findings import Fix
+from evalset_lsp.document.cursor import path_at
+from evalset_lsp.document.edits import edits_for
+from evalset_lsp.document.nodes import JsonPath
+from evalset_lsp.document.scanner import BYTE_ORDER_MARK
+from evalset_lsp.lsp.convert import workspace_edit
+from evalset_lsp.lsp.diagnostics import MAX_SHOWN, hidden_by_editor, to_lsp
+from evalset_lsp.lsp.editor import Editor, View
+from evalset_lsp.lsp.inline import command, set_commands
+from evalset_lsp.lsp.publisher import Publisher
+
+Kind = types.CodeActionKind
+KINDS = [Kind.QuickFix, Kind.Refactor, Kind.RefactorRewrite, Kind.SourceFixAll]
+_MAX_FIXED_AT_ONCE = 50  # a selection over a flood of findings gets the first ones' fixes
+
+
+def code_actions(
+    editor: Editor, publisher: Publisher, params: types.CodeActionParams
+) -> list[types.CodeAction] | None:
+    uri, only = params.text_document.uri, params.context.only
+    view = editor.view(uri)
+    if view is None:
+        actions = list(_fixes_elsewhere(editor, publisher, uri, params.range))
+    else:
+        start, end = view.offset(params.range.start), view.offset(params.range.end)
+        actions = [*_fixes(editor, view, start, end, bool(only)), *_at_cursor(editor, view, start)]
+    wanted = tuple(f"{getattr(kind, 'value', kind)}." for kind in only or ())
+    return [
+        action
+        for action in actions
+        if (action.edit or action.command)
+        and (not wanted or f"{getattr(action.kind, 'value', '')}.".startswith(wanted))
+    ]
+
+
+def _action(
+    editor: Editor, view: View, fix: Fix, kind: Kind, base: JsonPath = ()
+) -> types.CodeAction:
+    edits = edits_for(view.file.document, fix.changes, base)
+    return types.CodeAction(
+        fix.title, kind, edit=workspace_edit(editor, view, edits, fix.elsewhere)
+    )
+
+
+def _fixes(
+    editor: Editor, view: View, start: int, end: int, kinds_named: bool
+) -> Iterator[types.CodeAction]:
+    diagnostics = check(view.file, MAX_SHOWN)
+    line = view.text.position(start).line
+    touched = [d for d in diagnostics if d.span and d.span[0] <= end and start <= d.span[1]]
+    # With the cursor beside a finding rather than on it, its line will do.
+    touched = touched or [
+        d for d in diagnostics if d.span and view.text.position(d.span[0]).line == line
+    ]
+    for finding, base, span in touched[:_MAX_FIXED_AT_ONCE]:
+        for rank, fix in enumerate(finding.fixes):
+            action = _action(editor, view, fix, Kind.QuickFix, base)
+            action.diagnostics = [to_lsp(editor, finding, view.range(*span or (0, 0)))]
+            action.is_preferred = rank == 0
+            yield action
+    hidden = hidden_by_editor(view)
+    if (
+        hidden
+        and hidden.message == BYTE_ORDER_MARK.message
+        and not view.text.value.startswith("\ufeff")
+    ):
+        remove_mark = command("Remove the BOM from the saved file", "removeBom", uri=view.uri)
+        if line == 0:
+            yield types.CodeAction(remove_mark.title, Kind.QuickFix, command=remove_mark)
+    if any(fix.safe for each in diagnostics for fix in each.finding.fixes) and (
+        touched or kinds_named
+    ):
+        edit = workspace_edit(editor, view, safe_edits(view.file, check(view.file)))
+        yield types.CodeAction("Apply all safe fixes", Kind.SourceFixAll, edit=edit)
+
+
+def _at_cursor(editor: Editor, view: View, offset: int) -> Iterator[types.CodeAction]:
+    file = view.file
+    place = file.place(path_at(file.document, offset))
+    index = place.case
+    # Rewriting a value that was only guessed at could lose what the user typed.
+    if not file.document.locate(() if index is None else file.case_path(index))[1]:
+        if index is not None and (score := editor.scores.of(file).get(index)):
+            for fix in file.accept_actions(place, score.result):
+                yield _action(editor, view, fix, Kind.QuickFix, file.case_path(index))
+        for fix in file.refactors(place):
+            yield _action(editor, view, fix, Kind.RefactorRewrite)
+    if file.is_runnable:
+        runs = list(set_commands(editor, view))
+        if index is not None and (case_id := file.cases[index].id) is not None:
+            runs.insert(0, command("▶ Run case", "runCase", uri=view.uri, caseIds=[case_id]))
+        yield from (types.CodeAction(run.title, command=run) for run in runs)
+
+
+def _fixes_elsewhere(
+    editor: Editor, publisher: Publisher, uri: str, where: types.Range
+) -> Iterator[types.CodeAction]:
+    for diagnostic, fixes in publisher.fixes_elsewhere(editor.path(uri)):
+        if where.start.line <= diagnostic.range.start.line <= where.end.line:
+            for fix in fixes:
+                edit = workspace_edit(editor, None, elsewhere=fix.elsewhere)
+                yield types.CodeAction(fix.title, Kind.QuickFix, [diagnostic], edit=edit)

@@ -1,0 +1,46 @@
+"""The one object that each of our commands takes."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.alias_generators import to_camel
+
+from evalset_lsp.lsp.editor import Editor, View
+from evalset_lsp.lsp.transport import RequestError
+
+
+class Arguments(BaseModel):
+    """docs/protocol.md says which command reads which."""
+
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)
+
+    uri: str | None = None
+    uris: list[str] = []
+    case_id: str | None = None
+    case_ids: list[str] = []
+    run_id: str | None = None
+    base_run_id: str | None = None
+    repeat: int | None = Field(default=None, ge=1)
+    cloud: bool = False
+    debug_port: int | None = Field(default=None, ge=1, le=65535)
+    token: str | None = None
+    only_failed: bool = False
+    show: bool | None = None
+    format: Literal["json", "csv"] = "json"
+    path: str | None = None
+
+    @classmethod
+    def parse(cls, given: Any) -> "Arguments":
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = ".".join(map(str, first["loc"])) or "argument"
+            raise RequestError(f"The command's {name} is wrong: {first['msg']}.") from None
+
+    def views(self, editor: Editor) -> list[View]:
+        uris = self.uris or [self.uri or ""]
+        views = [view for uri in uris if uri and (view := editor.view(uri))]
+        if len(views) < len(uris):
+            raise RequestError("This command needs an ADK or UiPath eval file.")
+        return views

@@ -1,0 +1,74 @@
+"""Executes our commands. What they need is imported on first use, to keep start-up quick."""
+
+from __future__ import annotations
+
+import codecs
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from lsprotocol import types
+
+from evalset_lsp.core.writing import write_atomically
+from evalset_lsp.lsp.editor import Editor, View
+from evalset_lsp.lsp.publisher import Publisher
+from evalset_lsp.lsp.status import file_status
+from evalset_lsp.lsp.transport import RequestError
+
+if TYPE_CHECKING:
+    from evalset_lsp.lsp.running import Runs
+
+_RUNS = ("runCase", "runSet", "runFailed")
+_REPORTS = ("history", "showRun", "compare", "export", "diff")
+NAMES = (*_RUNS, *_REPORTS, "cancel", "status", "sets", "configs", "removeBom")
+
+
+class Commands:
+    def __init__(self, editor: Editor, publisher: Publisher) -> None:
+        self._editor = editor
+        self._publisher = publisher
+
+    @cached_property
+    def _runs(self) -> Runs:
+        from evalset_lsp.lsp.running import Runs
+
+        return Runs(self._editor, self._publisher)
+
+    async def execute(self, params: types.ExecuteCommandParams) -> Any:
+        editor, name = self._editor, params.command.removeprefix("evalset.")
+        given = params.arguments[0] if params.arguments else {}
+        if name == "sets":
+            return [file_status(editor, v) for v in await self._views() if v.file.is_runnable]
+        if name == "status" and isinstance(given, dict) and isinstance(given.get("uri"), str):
+            view = editor.view(given["uri"])
+            return file_status(editor, view) if view and view.file.kind else None
+        from evalset_lsp.lsp.arguments import Arguments
+
+        arguments = Arguments.parse(given)
+        if name in _RUNS:
+            return await self._runs.run(name, arguments, params.work_done_token)
+        if name == "cancel":
+            return self._runs.cancel(arguments)
+        if name in _REPORTS:
+            from evalset_lsp.lsp.reports import answer
+
+            return answer(editor, name, arguments)
+        file = arguments.views(editor)[0].file
+        if name == "configs":
+            configs = [view.file.path for view in await self._views() if view.file.is_config]
+            return sorted(str(path) for path in configs if path.is_relative_to(file.root))
+        return self._remove_mark(arguments.views(editor)[0])
+
+    async def _views(self) -> list[View]:
+        uris = map(self._editor.uri, await self._publisher.paths())
+        return list(filter(None, map(self._editor.view, uris)))
+
+    def _remove_mark(self, view: View) -> None:
+        path, files = view.file.path, self._editor.files
+        saved = files.saved_bytes(path)
+        if saved.startswith(codecs.BOM_UTF8):
+            try:
+                write_atomically(path, saved.decode("utf-8-sig", "surrogateescape"))
+            except OSError as error:
+                raise RequestError(f"Cannot write {path}: {error.strerror or error}.") from None
+            files.refresh(changed=True)
+            self._publisher.soon()

@@ -1,0 +1,121 @@
+"""A file's diagnostics: its findings, what the editor hides of it, and its last run's failures."""
+
+import codecs
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from lsprotocol import types
+
+from evalset_lsp.analysis.checking import SEVERITIES, Diagnostic, check, place, unreadable
+from evalset_lsp.analysis.workspace import is_conventional
+from evalset_lsp.core.files import Files, tracked
+from evalset_lsp.core.findings import Finding, Fix, Related
+from evalset_lsp.core.location import Location
+from evalset_lsp.core.rules import SYNTAX
+from evalset_lsp.document.scanner import BYTE_ORDER_MARK, NOT_UTF8
+from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.lsp.convert import START, location
+from evalset_lsp.lsp.editor import Editor, View
+from evalset_lsp.lsp.scores import Score
+
+MAX_SHOWN = 500
+_RUN_PREFIX = "run-"
+_UNNECESSARY = [types.DiagnosticTag.Unnecessary]
+
+
+class Report(NamedTuple):
+    own: list[types.Diagnostic]
+    # In other files, such as the agent's, each with its fixes.
+    elsewhere: list[tuple[Path, types.Diagnostic, tuple[Fix, ...]]]
+
+
+def report(editor: Editor, path: Path) -> Report:
+    return editor.files.cached(("report", path), lambda: _report(editor, path))
+
+
+def _report(editor: Editor, path: Path) -> Report:
+    try:
+        view = editor.open(path)
+    except OSError as error:
+        matters = not isinstance(error, FileNotFoundError) and is_conventional(path)
+        return Report([to_lsp(editor, unreadable(error), START)] if matters else [], [])
+    found = Report([], [])
+    if view is None:
+        return found
+    for diagnostic in (*check(view.file, MAX_SHOWN), *run_failures(editor, view.file)):
+        finding = diagnostic.finding
+        if diagnostic.span:
+            found.own.append(to_lsp(editor, finding, view.range(*diagnostic.span)))
+        elif finding.location:
+            shown = to_lsp(editor, finding, location(editor, finding.location).range)
+            found.elsewhere.append((finding.location.path, shown, finding.fixes))
+    if (hidden := hidden_by_editor(view)) and all(d.message != hidden.message for d in found.own):
+        found.own.insert(0, to_lsp(editor, hidden, view.range(0, min(len(view.text.value), 1))))
+    return found
+
+
+def to_lsp(editor: Editor, finding: Finding, where: types.Range) -> types.Diagnostic:
+    related = [
+        types.DiagnosticRelatedInformation(location(editor, each.location), each.message)
+        for each in finding.related
+    ]
+    return types.Diagnostic(
+        where,
+        finding.message,
+        types.DiagnosticSeverity(SEVERITIES.index(finding.severity) + 1),
+        code=finding.code,
+        source="evalset run" if finding.code.startswith(_RUN_PREFIX) else "evalset",
+        related_information=related or None,
+        tags=_UNNECESSARY if finding.code == "ignored-key" and finding.severity == "hint" else None,
+    )
+
+
+def hidden_by_editor(view: View) -> Finding | None:
+    """Editors decode a file before we see it, but the runner reads its bytes."""
+    severity = view.file.settings.rules.get(SYNTAX.code)
+    message = _encoding_fault(view.file.files, view.file.path)
+    return SYNTAX.finding((), message, severity=severity) if message and severity != "off" else None
+
+
+@tracked
+def _encoding_fault(files: Files, path: Path) -> str | None:
+    saved = files.saved_bytes(path)
+    if saved.startswith(codecs.BOM_UTF8):
+        return BYTE_ORDER_MARK.message
+    try:
+        saved.decode()
+    except UnicodeDecodeError:
+        return NOT_UTF8
+    return None
+
+
+def run_failures(editor: Editor, file: EvalFile) -> list[Diagnostic]:
+    found: list[Diagnostic] = []
+    for index, score in editor.scores.of(file).items():
+        # Once the case is edited, what failed may no longer be where it was.
+        if len(found) < MAX_SHOWN and not score.case_changed and not score.result.succeeded:
+            findings = failures_of(file, index, score)
+            found += (Diagnostic(finding, file.case_path(index)) for finding in findings)
+    return list(place(file, found))
+
+
+def failures_of(file: EvalFile, index: int, score: Score) -> Iterator[Finding]:
+    from evalset_lsp.runs.failures import failures
+
+    raised_at = score.result.error_at
+    for failure in failures(score.result):
+        path = file.failure_path(file.case(index), failure)
+        related: tuple[Related, ...] = ()
+        if raised_at and failure.kind == "error":
+            line = raised_at.line - 1
+            related = (
+                Related(Location(Path(raised_at.path), line, 0, line + 1, 0), "Raised here"),
+            )
+        yield Finding(
+            _RUN_PREFIX + failure.kind,
+            "information" if score.stale else "warning" if failure.kind == "skipped" else "error",
+            f"{failure.message} (stale)" if score.stale else failure.message,
+            file.cases[index].id_path if path is None else path,
+            related=related,
+        )

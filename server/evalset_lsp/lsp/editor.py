@@ -1,0 +1,160 @@
+"""The state of one editor's connection: its buffers, settings and abilities."""
+
+import asyncio
+from collections.abc import Coroutine
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+from pygls.uris import from_fs_path, to_fs_path
+
+from evalset_lsp import __version__
+from evalset_lsp.analysis.workspace import Workspace
+from evalset_lsp.core.configuration import Layer, parse_layer
+from evalset_lsp.core.markup import without_links
+from evalset_lsp.document.document import Document
+from evalset_lsp.document.text import Encoding, Text
+from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.lsp.scores import Scores
+from evalset_lsp.lsp.transport import Protocol
+
+_CLIENT_SETTINGS = ("server", "trace", "trusted")
+_SETTINGS_TOPIC = "settings"
+
+
+@dataclass
+class Buffer:
+    uri: str
+    path: Path
+    text: Text
+    version: int
+    is_json: bool
+    document: Document | None = None  # of the text last analysed
+
+
+@dataclass(frozen=True)
+class View:
+    """An eval file, with what it takes to speak of it in the editor's terms."""
+
+    uri: str
+    file: EvalFile
+    text: Text
+
+    def range(self, start: int, end: int) -> types.Range:
+        return types.Range(self.position(start), self.position(end))
+
+    def position(self, offset: int) -> types.Position:
+        return types.Position(*self.text.position(offset))
+
+    def offset(self, position: types.Position) -> int:
+        return self.text.offset(position.line, position.character)
+
+
+class Editor(LanguageServer):
+    def __init__(self) -> None:
+        super().__init__("evalset-lsp", __version__, protocol_cls=Protocol)
+        self.analysis = Workspace(self._overrides, self.warn_once)
+        self.files = self.analysis.files
+        self.scores = Scores(self.warn_once)
+        self.buffers: dict[Path, Buffer] = {}
+        self.is_trusted = True
+        # Weakest first: at start-up, then sent by the client, then asked for by folder.
+        self._raw_settings: dict[str | Path, object] = {}
+        self._layers: dict[Path, tuple[Layer, ...]] = {}
+        self._paths: dict[str, Path] = {}
+        self._warned: set[str] = set()
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    @property
+    def encoding(self) -> Encoding:
+        encoding = self.workspace.position_encoding or "utf-16"
+        return cast(Encoding, getattr(encoding, "value", encoding))
+
+    @property
+    def folders(self) -> list[Path]:
+        uris = list(self.workspace.folders) or [self.workspace.root_uri or ""]
+        return [Path(path) for uri in uris if (path := to_fs_path(uri))]
+
+    def can(self, capability: str) -> Any:
+        """A client capability by its dotted path, or `None`."""
+        found: Any = self.client_capabilities
+        for name in capability.split("."):
+            found = getattr(found, name, None)
+        return found
+
+    def path(self, uri: str) -> Path:
+        """A buffer that is not a file is treated as lying in the first workspace folder."""
+        if uri not in self._paths:
+            name = "".join(each if each.isalnum() else "_" for each in uri[-100:])
+            path = to_fs_path(uri) or (self.folders or [Path.cwd()])[0] / name
+            self._paths[uri] = Path(path).absolute()
+        return self._paths[uri]
+
+    def uri(self, path: Path) -> str:
+        buffer = self.buffers.get(path)
+        return buffer.uri if buffer else from_fs_path(str(path)) or path.as_uri()
+
+    def view(self, uri: str) -> View | None:
+        """`None` for what is no eval file, or cannot be read."""
+        try:
+            return self.open(self.path(uri))
+        except OSError:
+            return None
+
+    def open(self, path: Path) -> View | None:
+        buffer = self.buffers.get(path)
+        if not (buffer.is_json if buffer else path.suffix == ".json"):
+            return None
+        text = self.files.read(path)
+        # An editor hides a byte order mark, so positions must not count it.
+        text = text if buffer else text.removeprefix("\ufeff")
+        file = self.analysis.open(path, text, previous=buffer.document if buffer else None)
+        if buffer:
+            buffer.document = file.document if file else None
+        if file is None:
+            return None
+        return View(self.uri(path), file, buffer.text if buffer else Text(text, self.encoding))
+
+    def set_settings(self, source: str | Path, raw: object) -> None:
+        if isinstance(raw, dict):
+            raw = {name: value for name, value in raw.items() if name not in _CLIENT_SETTINGS}
+        if (raw or None) != (self._raw_settings.get(source) or None):
+            self._raw_settings[source] = raw
+            self._layers.clear()
+            self._warned.clear()
+            self.files.announce(_SETTINGS_TOPIC)
+
+    def _overrides(self, path: Path) -> tuple[Layer, ...]:
+        self.files.depend_on(_SETTINGS_TOPIC)
+        if not self._raw_settings:
+            return ()
+        holders = [folder for folder in self.folders if path.is_relative_to(folder)]
+        folder = max(holders or self.folders[:1] or [Path.cwd()], key=lambda each: len(each.parts))
+        if folder not in self._layers:
+            sources = (self._raw_settings.get(each) for each in ("start", "sent", folder))
+            self._layers[folder] = tuple(parse_layer(raw, folder, "Editor") for raw in sources)
+        return self._layers[folder]
+
+    def warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            self.tell(message, types.MessageType.Warning)
+
+    def tell(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
+        self.window_show_message(types.ShowMessageParams(kind, without_links(message)))
+
+    def notify(self, event: str, params: dict[str, Any]) -> bool:
+        """Send one of our own notifications, if the client asked for them."""
+        experimental = self.client_capabilities.experimental
+        wanted = isinstance(experimental, dict) and experimental.get("evalset") not in (None, False)
+        if wanted:
+            self.protocol.notify(f"evalset/{event}", params)
+        return wanted
+
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)  # the loop itself holds tasks only weakly
+        task.add_done_callback(self._tasks.discard)
+        return task

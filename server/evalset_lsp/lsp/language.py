@@ -1,0 +1,126 @@
+"""Completion, hover and navigation."""
+
+from lsprotocol import types
+
+from evalset_lsp.analysis import editing
+from evalset_lsp.document.cursor import cursor_at, path_at
+from evalset_lsp.document.snippets import insertion
+from evalset_lsp.interface.evalfile import Place
+from evalset_lsp.lsp.convert import location, markdown, workspace_edit
+from evalset_lsp.lsp.editor import Editor, View
+from evalset_lsp.lsp.inline import explanation
+from evalset_lsp.lsp.transport import RequestError
+
+_AtPosition = (
+    types.DefinitionParams | types.ReferenceParams | types.RenameParams | types.PrepareRenameParams
+)
+
+
+def completion(editor: Editor, params: types.CompletionParams) -> types.CompletionList | None:
+    view = editor.view(params.text_document.uri)
+    cursor = cursor_at(view.file.document, view.offset(params.position)) if view else None
+    if view is None or cursor is None:
+        return None
+    document = view.file.document
+    tab_stops = bool(editor.can("text_document.completion.completion_item.snippet_support"))
+    replaced = view.range(cursor.start, cursor.end)
+    quote = '"' if cursor.start < cursor.end and document.text[cursor.start] == '"' else ""
+    comma = None
+    if cursor.comma_missing_at is not None:
+        comma = [types.TextEdit(view.range(cursor.comma_missing_at, cursor.comma_missing_at), ",")]
+    items = []
+    for rank, suggestion in enumerate(editing.complete(view.file, cursor)):
+        kind = (
+            types.CompletionItemKind.Property if cursor.in_key else types.CompletionItemKind.Value
+        )
+        text = insertion(document, cursor, suggestion, tab_stops=tab_stops)
+        # Two edits may not start at one place.
+        adjoining = cursor.comma_missing_at == cursor.start
+        items.append(
+            types.CompletionItem(
+                suggestion.label,
+                kind=types.CompletionItemKind.Snippet if suggestion.is_snippet else kind,
+                detail=suggestion.detail or None,
+                documentation=markdown(suggestion.documentation)
+                if suggestion.documentation
+                else None,
+                sort_text=f"{rank:04}",
+                filter_text=f"{quote}{suggestion.label}{quote}",
+                insert_text_format=types.InsertTextFormat(2 if tab_stops else 1),
+                insert_text_mode=types.InsertTextMode(2 if tab_stops else 1),
+                text_edit=types.TextEdit(replaced, "," * adjoining + text),
+                additional_text_edits=None if adjoining else comma,
+            )
+        )
+    return types.CompletionList(False, items)
+
+
+def hover(editor: Editor, params: types.HoverParams) -> types.Hover | None:
+    view = editor.view(params.text_document.uri)
+    if view is None:
+        return None
+    file, offset = view.file, view.offset(params.position)
+    token = editing.token_at(file, offset)
+    sections = [
+        _explain_result(editor, view, file.place(path_at(file.document, offset))),
+        editing.hover(file, token[0]) if token else "",
+    ]
+    text = "\n\n---\n\n".join(filter(None, sections))
+    return types.Hover(markdown(text), view.range(*token[1]) if token else None) if text else None
+
+
+def _explain_result(editor: Editor, view: View, place: Place) -> str:
+    """On a case's id, at the start of a turn, and anywhere in a turn that failed."""
+    score = editor.scores.of(view.file).get(place.case) if place.case is not None else None
+    if score is None or place.case is None:
+        return ""
+    case = view.file.cases[place.case]
+    if place.inner in ((), case.id_path):
+        return explanation(score)
+    for number, (turn, ran) in enumerate(zip(case.turns, score.result.turns, strict=False)):
+        failed = any(metric.status == "failed" for metric in ran.metrics)
+        if place.inner[: len(turn.path)] == turn.path and (
+            failed or len(place.inner) <= len(turn.path) + 1
+        ):
+            return explanation(score, number)
+    return ""
+
+
+def _token(editor: Editor, params: _AtPosition) -> tuple[View, Place, types.Range] | None:
+    view = editor.view(params.text_document.uri)
+    token = editing.token_at(view.file, view.offset(params.position)) if view else None
+    return (view, token[0], view.range(*token[1])) if view and token else None
+
+
+def definition(editor: Editor, params: types.DefinitionParams) -> list[types.Location] | None:
+    token = _token(editor, params)
+    return token and [location(editor, each) for each in token[0].file.definitions(token[1])]
+
+
+def references(editor: Editor, params: types.ReferenceParams) -> list[types.Location] | None:
+    if (token := _token(editor, params)) is None:
+        return None
+    view, place, _ = token
+    left_out = () if params.context.include_declaration else view.file.definitions(place)
+    return [location(editor, each) for each in view.file.references(place) if each not in left_out]
+
+
+def prepare_rename(
+    editor: Editor, params: types.PrepareRenameParams
+) -> types.PrepareRenamePlaceholder | None:
+    token = _token(editor, params)
+    if token is None or not token[0].file.references(token[1]):
+        return None
+    _, place, where = token
+    name = place.path[-1] if place.in_key else place.scope.at(place.inner).value
+    return types.PrepareRenamePlaceholder(where, str(name))
+
+
+def rename(editor: Editor, params: types.RenameParams) -> types.WorkspaceEdit | None:
+    if (token := _token(editor, params)) is None:
+        return None
+    try:
+        replacements = token[0].file.rename(token[1], params.new_name)
+    except ValueError as error:
+        raise RequestError(str(error)) from None
+    return workspace_edit(editor, None, elsewhere=replacements) if replacements else None

@@ -1,0 +1,81 @@
+"""Wires the features to the protocol, and serves."""
+
+import asyncio
+import logging
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any, cast
+
+from lsprotocol import types
+
+from evalset_lsp.lsp import actions, commands, inline, language, symbols
+from evalset_lsp.lsp.editor import Editor
+from evalset_lsp.lsp.publisher import Publisher
+from evalset_lsp.lsp.pull import document_report, workspace_report
+from evalset_lsp.lsp.sync import Sync
+from evalset_lsp.lsp.transport import Protocol, RequestError, serve_stdio
+
+
+def create() -> Editor:
+    editor = Editor()
+    publisher = Publisher(editor)
+    sync = Sync(editor, publisher)
+
+    def on(method: str, handler: Callable[..., Any], *bound: Any, options: Any = None) -> None:
+        editor.feature(method, options)(partial(handler, *bound))
+
+    def initialize(params: types.InitializeParams) -> None:
+        sync.initialize(params)
+        if publisher.is_pulled:
+            options = types.DiagnosticOptions(True, True, identifier="evalset")
+            on(types.TEXT_DOCUMENT_DIAGNOSTIC, document_report, editor, publisher, options=options)
+            on(types.WORKSPACE_DIAGNOSTIC, workspace_report, editor, publisher)
+
+    on(types.INITIALIZE, initialize)
+    on(types.INITIALIZED, sync.initialized)
+    on(types.TEXT_DOCUMENT_DID_OPEN, sync.did_open)
+    on(types.TEXT_DOCUMENT_DID_CHANGE, sync.did_change)
+    on(types.TEXT_DOCUMENT_DID_SAVE, sync.did_save)
+    on(types.TEXT_DOCUMENT_DID_CLOSE, sync.did_close)
+    on(types.WORKSPACE_DID_CHANGE_WATCHED_FILES, sync.did_change_files)
+    on(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS, sync.did_change_folders)
+    on(types.WORKSPACE_DID_CHANGE_CONFIGURATION, sync.did_change_settings)
+    on(
+        types.TEXT_DOCUMENT_COMPLETION,
+        language.completion,
+        editor,
+        options=types.CompletionOptions(['"']),
+    )
+    on(types.TEXT_DOCUMENT_HOVER, language.hover, editor)
+    on(types.TEXT_DOCUMENT_DEFINITION, language.definition, editor)
+    on(types.TEXT_DOCUMENT_REFERENCES, language.references, editor)
+    on(types.TEXT_DOCUMENT_PREPARE_RENAME, language.prepare_rename, editor)
+    on(types.TEXT_DOCUMENT_RENAME, language.rename, editor)
+    on(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, symbols.document_symbols, editor)
+    on(types.WORKSPACE_SYMBOL, symbols.workspace_symbols, editor, publisher)
+    on(types.TEXT_DOCUMENT_CODE_LENS, inline.code_lenses, editor)
+    on(types.TEXT_DOCUMENT_INLAY_HINT, inline.inlay_hints, editor)
+    kinds = types.CodeActionOptions(actions.KINDS)
+    on(types.TEXT_DOCUMENT_CODE_ACTION, actions.code_actions, editor, publisher, options=kinds)
+    executor = commands.Commands(editor, publisher)
+    for name in commands.NAMES:
+        editor.command(f"evalset.{name}")(partial(executor.execute))
+    return editor
+
+
+def serve() -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    # pygls logs a traceback for every refused request, although those are no fault of ours.
+    handler.addFilter(lambda record: not isinstance((record.exc_info or [0, 0])[1], RequestError))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    asyncio.run(_serve())
+
+
+async def _serve() -> None:
+    editor = create()
+    try:
+        await serve_stdio(cast(Protocol, editor.protocol), editor.files.refresh)
+    finally:
+        if processes := sys.modules.get("evalset_lsp.runs.processes"):
+            await processes.shutdown()

@@ -1,0 +1,37 @@
+"""Answers clients that ask for diagnostics."""
+
+from lsprotocol import types
+
+from evalset_lsp.lsp.editor import Editor
+from evalset_lsp.lsp.publisher import Publisher
+
+
+def document_report(
+    editor: Editor, publisher: Publisher, params: types.DocumentDiagnosticParams
+) -> types.DocumentDiagnosticReport:
+    result_id, found = publisher.current(editor.path(params.text_document.uri))
+    if result_id == params.previous_result_id:
+        return types.RelatedUnchangedDocumentDiagnosticReport(result_id)
+    return types.RelatedFullDocumentDiagnosticReport(found, result_id=result_id)
+
+
+async def workspace_report(
+    editor: Editor, publisher: Publisher, params: types.WorkspaceDiagnosticParams
+) -> types.WorkspaceDiagnosticReport:
+    await publisher.paths()
+    previous = {editor.path(each.uri): each.value for each in params.previous_result_ids}
+    reports: list[types.WorkspaceDocumentDiagnosticReport] = []
+    for path in dict.fromkeys((*await publisher.sweep(), *previous)):
+        (result_id, found), uri = publisher.current(path), editor.uri(path)
+        version = editor.buffers[path].version if path in editor.buffers else None
+        if result_id == previous.get(path):
+            reports.append(
+                types.WorkspaceUnchangedDocumentDiagnosticReport(uri, result_id, version)
+            )
+        else:
+            reports.append(
+                types.WorkspaceFullDocumentDiagnosticReport(
+                    uri, found, version, result_id=result_id
+                )
+            )
+    return types.WorkspaceDiagnosticReport(reports)

@@ -1,0 +1,90 @@
+"""What a file holds and how its cases stand, for status bars and test trees."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from evalset_lsp.analysis.workspace import is_conventional
+from evalset_lsp.document.nodes import Span
+from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.lsp.editor import Editor, View
+from evalset_lsp.lsp.scores import Score
+
+
+def is_eval_file(editor: Editor, path: Path) -> bool:
+    try:
+        return editor.open(path) is not None
+    except OSError as error:
+        return is_conventional(path) and not isinstance(error, FileNotFoundError)
+
+
+def id_span(file: EvalFile, index: int) -> Span:
+    return file.document.locate(file.case_path(index) + file.cases[index].id_path)[0]
+
+
+def case_label(score: Score) -> str:
+    from evalset_lsp.runs import inline
+
+    return inline.case_label(score.result, score.previous, score.stale)
+
+
+def set_label(file: EvalFile, scores: dict[int, Score]) -> str | None:
+    if not scores:
+        return None
+    from evalset_lsp.runs import inline
+
+    stale = sum(score.stale for score in scores.values())
+    return inline.set_label([each.result for each in scores.values()], len(file.cases), stale)
+
+
+def file_status(editor: Editor, view: View) -> dict[str, Any]:
+    file = view.file
+    scores, running = editor.scores.of(file), editor.scores.running_cases(file.path)
+    cases = [
+        {
+            "id": case.id,
+            "name": case.name,
+            "range": view.range(node.start, node.end),
+            "idRange": view.range(*id_span(file, index)),
+            "status": score.result.status if score else None,
+            "stale": bool(score and score.stale),
+            "running": case.id in running,
+            "label": case_label(score) if score else None,
+        }
+        for index, (case, node) in enumerate(zip(file.cases, file.case_nodes, strict=True))
+        if case.id is not None
+        for score in [scores.get(index)]
+    ]
+    return {
+        "uri": view.uri,
+        "kind": file.kind,
+        "runnable": file.is_runnable,
+        "context": file.run_context(),
+        "summary": set_label(file, scores),
+        "running": bool(running),
+        "cases": cases,
+    }
+
+
+class Fingerprint(NamedTuple):
+    revision: object  # of the text, so that a client knows to fetch new ranges
+    inline: object  # all else that lenses and inline scores show
+
+
+def fingerprint(editor: Editor, path: Path) -> Fingerprint | None:
+    """Equal for as long as the file's status is."""
+
+    def compute() -> Fingerprint | None:
+        view = editor.view(editor.uri(path))
+        if view is None:
+            return None
+        file, buffer = view.file, editor.buffers.get(path)
+        scores = [(id(s.result), s.stale) for s in editor.scores.of(file).values()]
+        inline = (
+            file.run_context(),
+            scores,
+            editor.scores.running_cases(path),
+            list(file.annotations()),
+        )
+        return Fingerprint(buffer.version if buffer else editor.files.saved_at(path), inline)
+
+    return editor.files.cached(("fingerprint", path), compute)

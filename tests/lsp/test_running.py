@@ -1,0 +1,198 @@
+"""The fix-and-rerun loop, over stdio and through real ADK."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.support.lsp import Client, ResponseError
+from tests.support.programs import adk_python
+from tests.support.projects import copy_example
+
+SET = "tests/eval/evalsets/booking.evalset.json"
+CONFIG = "tests/eval/eval_config.json"
+
+
+@pytest.fixture(scope="module")
+def shared_client(tmp_path_factory):
+    root = tmp_path_factory.mktemp("runs")
+    with Client(root, {"python": adk_python()}, {"experimental": {"evalset": True}}) as client:
+        yield client
+
+
+@pytest.fixture
+def client(shared_client, request):
+    """One server and one project folder, so that ADK is imported once; but no earlier results."""
+    client = shared_client
+    base = getattr(client, "base", client.root)
+    client.base, client.root = base, base / "adk-travel"
+    shutil.rmtree(client.root, ignore_errors=True)
+    copy_example("adk-travel", base)
+    name = SET.replace("booking", request.node.name)
+    (client.root / SET).rename(client.root / name)
+    client.set = client.open(name)
+    client.received.clear()
+    yield client
+    for uri in list(client.texts):
+        client.close(client.root / uri.split("adk-travel/")[1])
+
+
+def run_case(client, case_id="search_then_book"):
+    return client.command("runCase", uri=client.uri(client.set), caseIds=[case_id])
+
+
+def test_a_lens_runs_the_set_and_scores_appear_inline(client):
+    run_set, *case_lenses = client.lenses(client.set)
+    assert run_set["title"] == "▶ Run set · agent: app · config: eval_config.json · ADK: 2.17.1"
+    assert [lens["command"] for lens in case_lenses] == ["evalset.runCase"] * 3
+
+    run = client.execute(run_set)
+
+    assert [case["status"] for case in run["cases"]] == ["passed"] * 3
+    assert client.hints(client.set)[:4] == [
+        "✓ 3/3 passed",
+        "✓ trajectory 1.00 · response 0.97",
+        "✓ trajectory 1.00 · response 1.00",
+        "✓ trajectory 1.00 · response 0.93",
+    ]
+    kinds = [each["value"]["kind"] for each in client.sent("$/progress")]
+    assert (kinds[0], kinds[-1]) == ("begin", "end")
+    assert client.sent("workspace/inlayHint/refresh")
+    assert len(client.sent("evalset/caseFinished")) == 3
+
+
+def test_a_failure_is_shown_where_it_is_and_can_be_accepted(client):
+    original = client.text(client.set)
+    client.replace(client.set, '"seats": 2', '"seats": 3')  # in the buffer alone
+
+    assert run_case(client)["cases"][0]["status"] == "failed"
+
+    [failure] = client.diagnostics(client.set, until=bool)
+    assert (failure["source"], client.covered(client.set, failure["range"])) == ("evalset run", "3")
+    assert "seats" in client.hover(client.set, '"flight_id": "BA178"')
+    assert "Rerun 1 failed case" in [lens["title"] for lens in client.lenses(client.set)]
+    diff = client.command("diff", uri=client.uri(client.set), caseId="search_then_book")
+    assert diff["expected"] != diff["actual"]
+
+    client.apply(
+        client.actions(client.set, '"seats"')["Accept the actual calls as expected"]["edit"]
+    )
+
+    assert client.text(client.set) == original
+    assert client.codes(client.set) == []
+    assert client.hints(client.set)[1].endswith("stale")
+    [case] = client.command("runFailed", uri=client.uri(client.set))["cases"]
+    assert (case["id"], case["status"]) == ("search_then_book", "passed")
+    assert client.hints(client.set)[1] == "✓ trajectory 1.00 (+0.50) · response 0.97"
+    assert "+0.50" in client.command("compare", uri=client.uri(client.set))["text"]
+    assert len(client.command("history", uri=client.uri(client.set))) == 2
+    exported = client.command("export", uri=client.uri(client.set), format="csv")
+    assert "search_then_book" in (client.root / exported["path"]).read_text()
+
+
+def test_writing_only_the_users_turns_then_accepting_gives_a_passing_case(client):
+    turns = [{"user_content": {"parts": [{"text": t}]}} for t in ("Fly me to Paris", "Book it")]
+    evalset = {"eval_set_id": "new", "eval_cases": [{"eval_id": "paris", "conversation": turns}]}
+    client.splice(client.set, 0, len(client.text(client.set)), json.dumps(evalset, indent=2))
+    assert run_case(client, "paris")["cases"][0]["status"] == "failed"
+
+    client.apply(
+        client.actions(client.set, "paris")["Accept all that the agent did in this case"]["edit"]
+    )
+
+    assert client.codes(client.set) == []
+    assert run_case(client, "paris")["cases"][0]["status"] == "passed"
+
+
+def test_a_skipped_metric_is_never_a_pass(client):
+    client.open(CONFIG)
+    client.replace(CONFIG, "response_match_score", "response_match_scor")
+
+    assert run_case(client)["cases"][0]["status"] == "incomplete"
+
+    assert client.codes(client.set, ["run-skipped"])
+    assert "✓" not in "".join(client.hints(client.set))
+
+
+def test_scores_follow_their_case_and_go_stale_with_the_config_or_agent(client):
+    run_case(client, "search_from_home")
+    client.replace(
+        client.set, '"eval_cases": [', '"eval_cases": [\n{"eval_id": "x", "conversation": []},'
+    )
+    [_, hint, *_] = client.ask("inlayHint", client.set, range=client.range(client.set, 0, 10**6))
+    assert '"search_from_home"' in client.text(client.set).splitlines()[hint["position"]["line"]]
+    assert "stale" not in hint["label"]
+
+    client.open(CONFIG)
+    client.replace(CONFIG, "0.8", "0.9")
+    assert client.hints(client.set)[1].endswith("stale")
+    client.replace(CONFIG, "0.9", "0.8")
+    assert "stale" not in client.hints(client.set)[1]
+    tools = client.root / "app/tools.py"
+    tools.write_text(tools.read_text().replace("890", "990"))
+    assert client.hints(client.set)[1].endswith("stale")
+
+
+def test_a_crash_links_to_its_line_and_the_server_goes_on(client):
+    tools = client.root / "app/tools.py"
+    healthy = tools.read_text()
+    tools.write_text(
+        healthy.replace("    found = [", '    raise OSError("no fares")\n    found = [')
+    )
+
+    assert run_case(client)["cases"][0]["status"] == "error"
+
+    [crash] = client.diagnostics(client.set, until=bool)
+    assert "no fares" in crash["message"]
+    place = crash["relatedInformation"][0]["location"]
+    assert place["uri"] == tools.as_uri()
+    assert "raise OSError" in tools.read_text().splitlines()[place["range"]["start"]["line"]]
+
+    tools.write_text("import no_such_module\n" + healthy)
+    assert "no_such_module" in json.dumps(run_case(client))
+    tools.write_text(healthy)
+    assert run_case(client)["cases"][0]["status"] == "passed"
+
+
+def test_the_server_answers_during_a_run_and_cancels_it(client):
+    tools = client.root / "app/tools.py"
+    hang = '    print("\\x1b[2Jsearching", flush=True)\n    time.sleep(600)\n    found = ['
+    tools.write_text("import time\n" + tools.read_text().replace("    found = [", hang))
+    run = client.start(
+        "workspace/executeCommand",
+        **{k: v for k, v in client.lenses(client.set)[1].items() if k != "title"},
+    )
+    client.wait_until(lambda: "searching" in str(client.sent("evalset/output")), timeout=120)
+    assert "\x1b" not in "".join(each["text"] for each in client.sent("evalset/output"))
+
+    cancel = client.lenses(client.set)[0]
+    assert cancel["command"] == "evalset.cancel"
+    client.execute(cancel)
+
+    assert client.finish(run)["state"] == "cancelled"
+
+
+def test_results_survive_a_restart(client):
+    run_case(client)
+    with Client(client.root) as second:
+        assert second.hints(second.open(client.set)) == client.hints(client.set) != []
+
+
+def test_a_run_that_cannot_start_says_why(tmp_path):
+    root = copy_example("adk-travel", tmp_path)
+    with Client(root) as client:  # whose own interpreter has no ADK
+        run = client.execute(client.lenses(client.open(SET))[0])
+        assert (run["state"], run["cases"]) == ("failed", [])
+        assert "google-adk" in client.sent("window/showMessage")[-1]["message"]
+
+        client.replace(SET, '"booking",', '"booking",,')
+        assert "line 2" in client.command("runSet", uri=client.uri(SET))["error"]
+        with pytest.raises(ResponseError, match="caseIds"):
+            client.command("runCase", uri=client.uri(SET), caseIds=5)
+
+
+def test_an_untrusted_workspace_runs_nothing(tmp_path):
+    root = copy_example("adk-travel", tmp_path)
+    with Client(root, {"trusted": False, "python": adk_python()}) as client:
+        assert "Trust" in client.execute(client.lenses(client.open(SET))[0])["error"]
+        assert not (root / ".evalset-lsp").exists()
