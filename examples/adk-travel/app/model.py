@@ -29,10 +29,14 @@ class ScriptedModel(BaseLlm):
             reply = types.Part(text=describe(result.name, result.response))
         else:
             reply = decide(parts, str(llm_request.config.system_instruction))
-        words = sum(len((part.text or "").split()) for part in [*parts, reply])
+        read, written = word_count(parts), word_count([reply])
         yield LlmResponse(
             content=types.Content(role="model", parts=[reply]),
-            usage_metadata=types.GenerateContentResponseUsageMetadata(total_token_count=words),
+            usage_metadata=types.GenerateContentResponseUsageMetadata(
+                prompt_token_count=read,
+                candidates_token_count=written,
+                total_token_count=read + written,
+            ),
         )
 
 
@@ -67,6 +71,10 @@ def describe(tool: str, result: dict) -> str:
 
 def call(tool: str, **args: object) -> types.Part:
     return types.Part.from_function_call(name=tool, args=args)
+
+
+def word_count(parts: list[types.Part]) -> int:
+    return sum(len((part.text or "").split()) for part in parts)
 
 
 def flight_in(message: str) -> str | None:

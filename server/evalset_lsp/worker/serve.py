@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn
 
-from .errors import describe
+from .errors import RefusedError, describe
 from .protocol import Channel, Request
 
 
@@ -24,6 +24,9 @@ def serve(agent: Path) -> None:
     try:
         with _silenced():
             _import_adk(agent)
+    except RefusedError as error:
+        channel.send("refused", text=str(error))
+        return
     except Exception as error:
         channel.send("unusable", error=describe(error))
         return
@@ -44,7 +47,12 @@ def _import_adk(agent: Path) -> None:
 
     # As in `adk eval`, before the imports that read the environment. A changed `.env` gets a
     # new worker.
-    envs.load_dotenv_for_agent(str(agent), ".")
+    try:
+        envs.load_dotenv_for_agent(str(agent), ".")
+    except (OSError, ValueError) as error:
+        raise RefusedError(
+            f"ADK cannot load the agent's .env ({error}). It must be a readable UTF-8 file."
+        ) from error
     warnings.filterwarnings("ignore", message=r"\[EXPERIMENTAL\]")
     from .warm_up import warm_up
 

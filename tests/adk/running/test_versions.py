@@ -48,7 +48,7 @@ def test_the_example_passes_with_its_turns_and_costs(bench):
     assert booking.actual_response == "I booked 2 seats on flight BA178."
     assert first.tokens == first.turns[0].tokens + booking.tokens > 0
     assert first.seconds > 0
-    assert "Warning" not in bench.heard.printed
+    assert bench.heard.printed == ""
 
 
 def test_scores_equal_adk_evals_and_only_its_results_are_imported(bench):

@@ -32,8 +32,6 @@ class AdkJob(Job):
         return self.options.repeat or self.settings.repeat
 
     async def run(self, reporter: Reporter) -> None:
-        if self.options.cloud:
-            raise RunError("ADK evals have no cloud runner. Run them without the cloud option.")
         dotenvs = env_files(self.agent)
         redactor = find_secrets(dotenvs)
         redacting = _RedactingReporter(reporter, redactor)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import json
 import time
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
@@ -43,8 +45,12 @@ async def run_on_server(job: AdkJob, server_url: str, reporter: Reporter) -> Non
         url = httpx.URL()
     if url.scheme not in ("http", "https") or not url.host:
         raise RunError("`server_url` must be an address such as http://127.0.0.1:8000.")
-    # A proxy named in the environment cannot reach this machine's loopback.
-    async with httpx.AsyncClient(base_url=url, trust_env=url.host not in _LOOPBACK) as client:
+    async with httpx.AsyncClient(
+        base_url=url,
+        trust_env=url.host not in _LOOPBACK,  # a proxy cannot reach this machine's loopback
+        # The server may close a kept connection just as a run is requested on it.
+        limits=httpx.Limits(max_keepalive_connections=0),
+    ) as client:
         await _ServerRun(job, client, reporter).run()
 
 
@@ -63,20 +69,30 @@ class _ServerRun:
             self._reporter.notice(f"`adk web` does not take {' or '.join(sorted(ignored))}.")
         slots = asyncio.Semaphore(self._job.settings.parallelism or _DEFAULT_PARALLELISM)
 
+        # All look-ups come first: a running case can block the server for longer than they wait.
+        copies = {}
+        for case in self._job.cases:
+            with self._reporting_errors(case.id):
+                copies[case.id] = await self._servers_copy(case.id)
+
         async def run_case(case_id: str) -> None:
             async with slots:
-                try:
-                    result = await self._case(case_id)
-                except _ServerError as error:
-                    result = CaseResult(id=case_id, status="error", error=str(error))
-                self._reporter.case_finished(result)
+                with self._reporting_errors(case_id):
+                    self._reporter.case_finished(await self._case(case_id, copies[case_id]))
 
         try:
             async with asyncio.TaskGroup() as group:
-                for case in self._job.cases:
-                    group.create_task(run_case(case.id))
+                for case_id in copies:
+                    group.create_task(run_case(case_id))
         except* RunError as errors:
             raise errors.exceptions[0] from None
+
+    @contextlib.contextmanager
+    def _reporting_errors(self, case_id: str) -> Iterator[None]:
+        try:
+            yield
+        except _ServerError as error:
+            self._reporter.case_finished(CaseResult(id=case_id, status="error", error=str(error)))
 
     async def _find_set(self) -> str:
         app = self._job.agent.name
@@ -102,13 +118,16 @@ class _ServerRun:
             "`adk api_server` does not."
         )
 
-    async def _case(self, case_id: str) -> CaseResult:
+    async def _servers_copy(self, case_id: str) -> dict[str, Any]:
         theirs = await self._call("GET", f"{self._set_route}/eval-cases/{_segment(case_id)}")
         if not isinstance(theirs, dict):
             raise _ServerError(
                 f"{self._server} does not have this case, so it was not run. "
                 f"Save it in {self._job.agent.name}/{self._set_id}{_SET_SUFFIX}."
             )
+        return theirs
+
+    async def _case(self, case_id: str, theirs: dict[str, Any]) -> CaseResult:
         started = time.monotonic()
         attempts = [await self._attempt(case_id) for _ in range(self._job.repeat or 1)]
         seconds = time.monotonic() - started

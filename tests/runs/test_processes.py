@@ -1,0 +1,68 @@
+import asyncio
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from evalset_lsp.runs import processes
+from evalset_lsp.runs.job import RunError
+from tests.runs.harness import is_gone
+
+FAMILY = """
+import os, subprocess, sys, time
+sleep = [sys.executable, "-c", "import time; time.sleep(300)"]
+children = [subprocess.Popen(sleep, start_new_session=new) for new in (False, True)]
+print(" ".join(str(pid) for pid in [os.getpid(), *(c.pid for c in children)]), flush=True)
+time.sleep(300)
+"""
+PARENT = """
+import asyncio, os, pathlib, sys
+from evalset_lsp.runs import processes
+
+echo = lambda data: os.write(1, data)
+command = [sys.executable, "-c", sys.argv[1]]
+asyncio.run(processes.run_to_end(command, cwd=pathlib.Path(), stdout=echo, stderr=echo))
+"""
+
+
+def run_python(source, cwd, sink):
+    return processes.run_to_end([sys.executable, "-c", source], cwd=cwd, stdout=sink, stderr=sink)
+
+
+@pytest.mark.parametrize("how", ["cancel", "shutdown"])
+def test_the_whole_tree_ends(tmp_path, how):
+    async def scenario():
+        output = asyncio.StreamReader()
+        task = asyncio.create_task(run_python(FAMILY, tmp_path, output.feed_data))
+        pids = await output.readline()
+        if how == "cancel":
+            task.cancel()
+        else:
+            await processes.shutdown()
+        await asyncio.wait([task])
+        return pids.split()
+
+    assert [is_gone(int(pid)) for pid in asyncio.run(scenario())] == [True] * 3
+
+
+def test_nothing_outlives_a_killed_parent():
+    with subprocess.Popen([sys.executable, "-c", PARENT, FAMILY], stdout=subprocess.PIPE) as parent:
+        parent.stdout.readline()
+        descendants = psutil.Process(parent.pid).children(recursive=True)
+        parent.kill()
+
+    assert [is_gone(each.pid) for each in descendants] == [True] * 4
+
+
+def test_a_child_that_exits_takes_its_leftovers_along(tmp_path):
+    source = FAMILY.replace("(False, True)", "(False,)").removesuffix("time.sleep(300)\n")
+    output = bytearray()
+
+    assert asyncio.run(run_python(source + "sys.exit(3)", tmp_path, output.extend)) == 3
+    assert [is_gone(int(pid)) for pid in output.split()] == [True] * 2
+
+
+def test_a_missing_program_is_a_run_error(tmp_path):
+    with pytest.raises(RunError, match="Cannot start"):
+        asyncio.run(processes.start([tmp_path / "none"], cwd=tmp_path, stdout=print, stderr=print))
