@@ -5,6 +5,7 @@ import asyncio
 import os
 import py_compile
 import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -231,7 +232,9 @@ def test_a_new_env_file_is_loaded_and_its_values_are_stored_nowhere(bench, monke
     assert [b"-secret-" in path.read_bytes() for path in stored] == [False, False]
 
 
-def test_without_fork_a_spare_takes_the_next_run_and_exits_when_idle(bench, monkeypatch, tmp_path):
+def test_without_fork_a_spare_takes_the_next_run_unless_outdated_or_idle(
+    bench, monkeypatch, tmp_path
+):
     (tmp_path / "sitecustomize.py").write_text(
         "import threading, time\nprint('start-up noise', end='')\n"
         "threading.Thread(target=time.sleep, args=(600,), daemon=True).start()"
@@ -248,9 +251,16 @@ def test_without_fork_a_spare_takes_the_next_run_and_exits_when_idle(bench, monk
     assert is_gone(printed_numbers(bench, "detached")[0])
     (spare,) = waiting()
 
-    monkeypatch.setattr(workers, "IDLE_SECONDS", 0.01)
     assert bench.one().status == "passed"
     assert printed_numbers(bench, "pids")[0] == spare
+
+    (outdated,) = waiting()
+    while psutil.Process(outdated).memory_info().rss < 50 << 20:
+        time.sleep(0.05)  # it has listed the packages by the time it is importing ADK
+    (tmp_path / "new_package-1.0.dist-info").mkdir()
+    monkeypatch.setattr(workers, "IDLE_SECONDS", 0.01)
+    assert bench.one().status == "passed"
+    assert printed_numbers(bench, "pids")[0] != outdated
     bench.complete(asyncio.sleep(0.1))
     assert all(map(is_gone, waiting()))
 

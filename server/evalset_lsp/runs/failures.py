@@ -67,11 +67,14 @@ def _causes(turn: TurnResult, metric: MetricResult) -> list[Failure]:
     if metric.subject == "calls" and (problems := call_problems(turn, metric)):
         return [failure for step in problems for failure in _call_failures(step)]
     if metric.subject == "response":
-        said = (
-            f"answered {quoted(turn.actual_response)}" if turn.actual_response else "said nothing"
-        )
-        unexpected = "" if turn.expected_response else " This turn has no expected response."
-        return [Failure(f"{_shortfall(metric)} The agent {said}.{unexpected}", subject="response")]
+        message = _shortfall(metric)
+        if not turn.expected_response:
+            message += " This turn has no expected response."
+        if turn.actual_response:
+            message += f" The agent answered {quoted(turn.actual_response)}"
+        else:
+            message += " The agent said nothing."
+        return [Failure(message, subject="response")]
     return _general_failures(metric)
 
 
