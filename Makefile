@@ -24,6 +24,15 @@ setup: .venv/ready $(RUNNERS:%=%/ready)
 test: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
+# The first example has errors on purpose, so its check exits with 1.
+demo: $(ADK)/ready
+	$(BIN)/evalset-lsp check examples/adk-mistakes || test $$? = 1
+	LITELLM_LOCAL_MODEL_COST_MAP=True $(BIN)/evalset-lsp run --python $(ADK)/bin/python \
+		examples/adk-travel/tests/eval/evalsets/booking.evalset.json
+
+docs: .venv/ready
+	$(BIN)/evalset-lsp rule --all > docs/rules.md
+
 lint: .venv/ready
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check

@@ -78,6 +78,11 @@ def is_conventional(path: Path) -> bool:
     return any(format_.suggests(path) for format_ in FORMATS)
 
 
+def is_missed(path: Path, error: OSError) -> bool:
+    """Whether a file that could not be opened is there, and is named like an eval file."""
+    return not isinstance(error, FileNotFoundError) and is_conventional(path)
+
+
 def _has_marker(text: str) -> bool:
     start = text[:_SNIFFED]
     return any(marker in start for format_ in FORMATS for marker in format_.markers)

@@ -9,7 +9,7 @@ import click
 from evalset_lsp.analysis.checking import check as check_file
 from evalset_lsp.analysis.checking import unreadable
 from evalset_lsp.analysis.fixing import safe_edits
-from evalset_lsp.analysis.workspace import Workspace, is_conventional
+from evalset_lsp.analysis.workspace import Workspace, is_missed
 from evalset_lsp.cli.findings import FORMATTERS, Entry, entries_of
 from evalset_lsp.cli.options import absolute, open_workspace, project_options, shown
 from evalset_lsp.core.markup import counted, printable
@@ -25,19 +25,9 @@ _MAX_FIX_ROUNDS = 5
 @click.option("--format", "format_", type=click.Choice(list(FORMATTERS)), default="text")
 @click.option("--fix", is_flag=True, help="Apply the fixes that are safe.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
-@click.option(
-    "--skip-unrelated", is_flag=True, help="Pass over named files that are not eval files."
-)
 @click.option("--adk-version", metavar="X", help="Check for this release of google-adk.")
 @project_options
-def check(
-    paths: tuple[str, ...],
-    format_: str,
-    fix: bool,
-    strict: bool,
-    skip_unrelated: bool,
-    **flags: Any,
-) -> None:
+def check(paths: tuple[str, ...], format_: str, fix: bool, strict: bool, **flags: Any) -> None:
     """Check eval files, or every one found in folders.
 
     Exits with 1 if there is an error, and with 2 on misuse.
@@ -46,11 +36,10 @@ def check(
     entries: dict[Entry, None] = {}  # several evalsets may find the same thing in their agent
     checked = 0
     for path, is_named in dict(sorted(_candidates(paths), key=lambda each: each[1])).items():
-        expected = is_named and not skip_unrelated
         try:
-            file = workspace.open(path, expected=expected)
+            file = workspace.open(path, expected=is_named)
         except OSError as error:
-            if expected or is_conventional(path):
+            if is_named or is_missed(path, error):
                 entries[Entry(unreadable(error), path)] = None
             continue
         if file:

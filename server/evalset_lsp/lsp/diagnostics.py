@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lsprotocol import types
 
 from evalset_lsp.analysis.checking import SEVERITIES, Diagnostic, check, place, unreadable
-from evalset_lsp.analysis.workspace import is_conventional
+from evalset_lsp.analysis.workspace import is_missed
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.findings import Finding, Fix, Related
 from evalset_lsp.core.location import Location
@@ -38,8 +38,9 @@ def _report(editor: Editor, path: Path) -> Report:
     try:
         view = editor.open(path)
     except OSError as error:
-        matters = not isinstance(error, FileNotFoundError) and is_conventional(path)
-        return Report([to_lsp(editor, unreadable(error), START)] if matters else [], [])
+        return Report(
+            [to_lsp(editor, unreadable(error), START)] if is_missed(path, error) else [], []
+        )
     found = Report([], [])
     if view is None:
         return found

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from evalset_lsp.analysis.workspace import is_conventional
+from evalset_lsp.analysis.workspace import is_missed
 from evalset_lsp.document.nodes import Span
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.lsp.editor import Editor, View
@@ -14,7 +14,7 @@ def is_eval_file(editor: Editor, path: Path) -> bool:
     try:
         return editor.open(path) is not None
     except OSError as error:
-        return is_conventional(path) and not isinstance(error, FileNotFoundError)
+        return is_missed(path, error)
 
 
 def id_span(file: EvalFile, index: int) -> Span:
