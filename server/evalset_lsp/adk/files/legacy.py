@@ -18,10 +18,12 @@ from evalset_lsp.interface.evalfile import Case, Check
 class NamedListFile(EvalsetFile):
     kind = "ADK legacy list of cases"
     schema_name = "legacy-named"
-    readers = (
-        "`adk eval` reads it only when run from the file's own folder, and pytest's "
-        "AgentEvaluator refuses it."
-    )
+
+    @property
+    def readers(self) -> str:
+        # The file's path becomes the set's id.
+        only = " only when run from the file's own folder" * self.version.has("checks set id")
+        return f"`adk eval` reads it{only}, and pytest's AgentEvaluator refuses it."
 
     @property
     def cases_path(self) -> JsonPath | None:
@@ -58,7 +60,10 @@ class FlatListFile(NamedListFile):
 
     kind = "ADK legacy list of turns"
     schema_name = "legacy-flat"
-    readers = "pytest's AgentEvaluator reads it, but `adk eval` stops with KeyError: 'data'."
+
+    @property
+    def readers(self) -> str:
+        return "pytest's AgentEvaluator reads it, but `adk eval` stops with KeyError: 'data'."
 
     @property
     def cases_path(self) -> JsonPath | None:

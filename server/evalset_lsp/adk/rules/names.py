@@ -35,10 +35,9 @@ def unusable_case_id(view: CaseView, project: Project) -> Iterator[Finding]:
 
 
 def unusable_set_id(set_id: Ref, project: Project) -> Iterator[Finding]:
-    if set_id.text is None:
+    if set_id.text is None or not project.version.has("checks set id"):
         return
-    strict = project.version.has("checks set id")
-    forbidden = r"[/\\\x00]|^[A-Za-z]:|^\.{0,2}$" if strict else "/"
+    forbidden = r"[/\\\x00]|^[A-Za-z]:|^\.{0,2}$"
     if re.search(forbidden, set_id.text):
         message = "ADK names its result file after this id and cannot, so the run ends in an error."
         yield UNUSABLE_ID.finding(
