@@ -1,0 +1,198 @@
+"""Each example shows its rule and nothing worse, and each rule knows when to stay silent."""
+
+import json
+
+import pytest
+
+from evalset_lsp.adk.rules.catalogue import RULES
+from evalset_lsp.adk.rules.examples import SEARCH, case, config_example, evalset_example, turn
+from evalset_lsp.core import rules as common
+from tests.support.checking import Checked
+from tests.support.projects import write
+
+WITH_EXAMPLES = [rule for rule in (*common.RULES, *RULES) if rule.example]
+TRAJECTORY, RESPONSE = "tool_trajectory_avg_score", "response_match_score"
+JUDGED = {"hallucinations_v1": 0.8}
+
+
+def checked(root, example):
+    write(root, example.files)
+    return Checked(root / next(iter(example.files)), **example.settings)
+
+
+@pytest.mark.parametrize("rule", WITH_EXAMPLES, ids=lambda rule: rule.code)
+def test_an_example_fires_and_every_fix_removes_the_finding(tmp_path, rule):
+    before = checked(tmp_path, rule.example)
+    diagnostic = before.first(rule.code)
+    assert diagnostic.finding.severity in (rule.severity, "error")
+    assert {each.code for each in before.findings if each.severity == "error"} <= {rule.code}
+    for fix in diagnostic.finding.fixes:
+        if fix.changes:
+            text = before.text_after(diagnostic, fix)
+            json.loads(text)
+            after = Checked(before.file.path, text, **rule.example.settings)
+            assert rule.code not in after.codes, fix.title
+
+
+def call(name, **args):
+    return {"name": name, "args": args}
+
+
+def one_call(name, *, agent=None, criteria=None, **args):
+    given = {"agent": agent} if agent else {}
+    return evalset_example(case(turn(call(name, **args))), criteria=criteria, **given)
+
+
+MCP = """
+    from google.adk.tools.mcp_tool import McpToolset
+
+    def search_flights() -> dict: ...
+
+    root_agent = Agent(name="travel", tools=[search_flights, McpToolset(connection_params=None)])
+"""
+OPEN_TOOL = """
+    def search(**filters) -> dict: ...
+
+    root_agent = Agent(name="travel", tools=[search])
+"""
+WORKFLOW = """
+    from google.adk.agents import SequentialAgent
+
+    def refund() -> dict: ...
+
+    root_agent = SequentialAgent(name="flow", sub_agents=[Agent(name="billing", tools=[refund])])
+"""
+COUNTER = """
+    def count(callback_context):
+        callback_context.state.setdefault("total", 0.5)
+
+    root_agent = Agent(name="travel", before_agent_callback=count)
+"""
+OVERWRITTEN = """
+    def reset(callback_context):
+        callback_context.state["seen"] = []
+
+    def note(tool_context):
+        tool_context.state["seen"].append(1)
+
+    root_agent = Agent(name="travel", tools=[note], before_agent_callback=reset)
+"""
+FOREIGN_CALLBACK = """
+    from elsewhere import load_profile
+
+    root_agent = Agent(name="travel", instruction="{user}", before_agent_callback=load_profile)
+"""
+RECORDED = {"intermediate_data": {"invocation_events": []}}
+GOLD = {"user:tier": "gold"}
+
+SILENT = {
+    "an explicit empty list": evalset_example(case(turn(), turn(SEARCH))),
+    "turns that adk web recorded": evalset_example(case(turn(**RECORDED), turn(**RECORDED))),
+    "no tool_uses, and calls unscored": evalset_example(
+        case(turn(intermediate_data=None), turn(intermediate_data=None)), criteria=JUDGED
+    ),
+    "a tool that a toolset may have": one_call("list_hotels", agent=MCP),
+    "no arguments under a judge": one_call("search_flights", criteria=JUDGED),
+    "no arguments under ignore_args": one_call(
+        "search_flights", criteria={TRAJECTORY: {"threshold": 1, "ignore_args": True}}
+    ),
+    "a subset under tool_parameter_match": one_call(
+        "search_flights", criteria={"tool_parameter_match": 1}, seats=2
+    ),
+    "any argument for **kwargs": one_call("search", agent=OPEN_TOOL, colour="red"),
+    "2.0 for a whole number": one_call("search_flights", destination="LHR", seats=2.0),
+    "a workflow needs no transfer": one_call("refund", agent=WORKFLOW),
+    "a whole number for a float": evalset_example(case(turn(), state={"total": 1}), agent=COUNTER),
+    "state that is overwritten first": evalset_example(
+        case(turn(), state={"seen": ""}), agent=OVERWRITTEN
+    ),
+    "an optional placeholder": evalset_example(
+        case(turn()), agent='root_agent = Agent(name="travel", instruction="{user?}")'
+    ),
+    "a callback that cannot be followed": evalset_example(case(turn()), agent=FOREIGN_CALLBACK),
+    "the same user state in both cases": evalset_example(
+        case(turn(), state=GOLD), case(turn(), eval_id="other", state=GOLD)
+    ),
+    "notes": config_example({RESPONSE: 0.8}, _comment="x", description="x", **{"$schema": "x"}),
+    "a built-in's name as a custom metric": config_example(
+        {RESPONSE: 80}, custom_metrics={RESPONSE: {"code_config": {"name": "library.score"}}}
+    ),
+    "a threshold in quotes": config_example({RESPONSE: "0.8"}),
+}
+
+
+@pytest.mark.parametrize("name", SILENT)
+def test_what_is_sound_or_unknown_is_silent(tmp_path, name):
+    assert checked(tmp_path, SILENT[name]).summary == []
+
+
+GRADED = {
+    "an unknown tool, calls unscored": (
+        one_call("serch_flights", criteria=JUDGED),
+        ("unknown-tool", "warning", '"serch_flights"'),
+    ),
+    "a near miss beside a toolset": (
+        one_call("serch_flights", agent=MCP),
+        ("unknown-tool", "hint", '"serch_flights"'),
+    ),
+    "a single turn without tool_uses": (
+        evalset_example(case(turn(intermediate_data=None))),
+        ("missing-tool-uses", "information", '{\n          "user_content"'),
+    ),
+    "a threshold of zero": (config_example({RESPONSE: 0}), ("threshold-range", "warning", "0")),
+    "a threshold on an informational metric": (
+        config_example({"tool_call_count_v1": 3}),
+        ("invalid-criterion", "error", '"tool_call_count_v1"'),
+    ),
+    "a typo in the judge's options": (
+        config_example(
+            {
+                "safety_v1": 1,
+                "hallucinations_v1": {"threshold": 1, "judge_model_options": {"num_sample": 1}},
+            }
+        ),
+        ("invalid-criterion", "error", '"num_sample"'),
+    ),
+    "a key far from any real one": (
+        config_example({RESPONSE: 0.8}, owner="me"),
+        ("ignored-key", "hint", '"owner"'),
+    ),
+    "a key that belongs elsewhere": (
+        config_example({RESPONSE: 0.8}, num_runs=3),
+        ("ignored-key", "warning", '"num_runs"'),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", GRADED)
+def test_one_cause_gives_one_finding_of_the_right_weight(tmp_path, name):
+    example, expected = GRADED[name]
+    assert checked(tmp_path, example).summary == [expected]
+
+
+def test_an_unknown_key_is_only_a_warning_under_a_newer_adk(tmp_path):
+    write(tmp_path, evalset_example(case(turn(SEARCH, audio_hint=1))).files)
+    path = tmp_path / "demo.evalset.json"
+    assert Checked(path).summary == [("schema", "error", '"audio_hint"')]
+    newer = Checked(path, adk_version="9.0.0")
+    assert newer.summary == [("schema", "warning", '"audio_hint"')]
+    assert "Your newer 9.0.0 may accept it" in newer.findings[0].message
+
+
+@pytest.mark.parametrize(
+    "evidence",
+    [
+        {"uv.lock": '[[package]]\nname = "google-adk"\nversion = "1.31.1"\n'},
+        {"requirements.txt": "google-adk[eval]==1.31.1\n"},
+        {
+            ".venv/bin/python": "",
+            ".venv/lib/python3.12/site-packages/google_adk-1.31.1.dist-info/METADATA": "",
+            "uv.lock": '[[package]]\nname = "google-adk"\nversion = "2.17.1"\n',
+        },
+    ],
+    ids=["lock file", "requirements", "environment over lock file"],
+)
+def test_the_release_is_read_from_the_project(tmp_path, evidence):
+    write(tmp_path, evidence)
+    (finding,) = checked(tmp_path, config_example({"tool_parameter_match": 1})).findings
+    assert finding.message.startswith('ADK 1.31.1 has no metric "tool_parameter_match"')

@@ -1,0 +1,69 @@
+"""Files are told apart by content."""
+
+import json
+
+import pytest
+
+from tests.adk.samples import SAMPLES
+from tests.support.checking import Checked, workspace
+
+TURNS = [{"query": "Hi", "expected_tool_use": [], "reference": "Hello"}]
+DATASET = {"eval_cases": [{"eval_case_id": "a", "prompt": {"parts": [{"text": "Hi"}]}}]}
+
+
+def kind(root, name, value):
+    text = value if isinstance(value, str) else json.dumps(value)
+    file = workspace(root).open(root / name, text)
+    return file and file.kind
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        (SAMPLES["evalset"], "ADK evalset"),
+        ({"evalSetId": "a", "evalCases": []}, "ADK evalset"),
+        (SAMPLES["config"], "ADK eval config"),
+        ({"critera": {"response_match_score": 1}}, "ADK eval config"),
+        (SAMPLES["scenarios"], "ADK conversation scenarios"),
+        (SAMPLES["session-input"], "ADK session input"),
+        (TURNS, "ADK legacy list of turns"),
+        ([{"name": "a", "data": TURNS}], "ADK legacy list of cases"),
+        (DATASET, "google-agents-cli dataset or config"),
+        ('{"eval_set_id": "a", "eval_cases": [{"eval_id": ', "ADK evalset"),
+    ],
+)
+def test_the_name_does_not_matter(tmp_path, value, expected):
+    assert kind(tmp_path, "anything.json", value) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("package.json", {"name": "app", "version": "1.0.0"}),
+        ("tsconfig.json", '{"compilerOptions": {}, // a comment\n}'),
+        ("login.test.json", {"steps": [{"click": "#login"}]}),
+        ("search.test.json", [{"query": "SELECT 1", "rows": 1}]),
+        ("test_config.json", {"browser": "firefox"}),
+        ("grading.json", {"criteria": {"spelling": 10, "style": 5}}),
+        ("manifest.json", {"app_name": "Notes", "icon": "a.png", "version": 2}),
+        ("result.json", {"eval_set_id": "a", "eval_case_results": []}),
+        ("empty.json", ""),
+    ],
+)
+def test_unrelated_json_gets_nothing(tmp_path, name, value):
+    assert kind(tmp_path, name, value) is None
+
+
+def test_the_name_decides_for_an_empty_file(tmp_path):
+    assert kind(tmp_path, "new.evalset.json", "") == "ADK evalset"
+    assert kind(tmp_path, "eval_config.json", "{") == "ADK eval config"
+
+
+def test_an_agents_cli_dataset_raises_no_error(tmp_path):
+    assert Checked(tmp_path / "basic-dataset.json", json.dumps(DATASET)).codes == []
+
+
+def test_camel_case_is_refused_at_the_top_of_an_evalset_only(tmp_path):
+    text = json.dumps({"evalSetId": "a", "eval_cases": SAMPLES["evalset"]["eval_cases"]})
+    errors = [s for s in Checked(tmp_path / "a.json", text).summary if s[1] == "error"]
+    assert errors == [("schema", "error", '"evalSetId"')]
