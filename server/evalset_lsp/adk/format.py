@@ -1,6 +1,9 @@
 """Tells ADK's files from each other and from unrelated JSON."""
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evalset_lsp.adk.files.companions import AgentsCliFile, ScenariosFile, SessionInputFile
 from evalset_lsp.adk.files.config import ConfigFile
@@ -13,6 +16,9 @@ from evalset_lsp.document.spelling import camel, nearest, snake
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.interface.format import Format
 from evalset_lsp.interface.source import Source
+
+if TYPE_CHECKING:
+    from evalset_lsp.interface.manager import Manager, Scope
 
 _Kind = type[EvalFile] | None
 
@@ -69,6 +75,11 @@ class AdkFormat(Format):
         if document.is_valid() and (document.root.kind != "object" or name.endswith(".test.json")):
             return None
         return next((kind(source) for end, kind in _BY_SUFFIX.items() if name.endswith(end)), None)
+
+    def manager(self, scope: Scope) -> Manager:
+        from evalset_lsp.adk.manager import AdkManager
+
+        return AdkManager(scope)
 
 
 def _keys_of(node: Node | None) -> set[str]:

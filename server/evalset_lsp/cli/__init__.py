@@ -13,6 +13,9 @@ _MODULES = {
     "check": "check",
     "run": "run",
     "runs": "runs",
+    "set": "manage",
+    "case": "manage",
+    "evaluator": "manage",
     "rule": "rule",
     "server": "server",
 }

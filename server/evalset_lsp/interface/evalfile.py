@@ -61,6 +61,14 @@ class RunChoice(NamedTuple):
     options: RunOptions
 
 
+class Offer(NamedTuple):
+    """A command of docs/protocol.md, with its argument less the file's `uri`."""
+
+    title: str
+    command: str
+    argument: dict[str, Any]
+
+
 def refuse_broken(path: Path, document: Document) -> None:
     """Raise `RunError` for text that is not JSON; our message says more than a runner's would."""
     for offset, problem in document.problems():
@@ -186,6 +194,10 @@ class EvalFile:
 
     def refactors(self, place: Place) -> Iterable[Fix]:
         """Their paths start at the root of the file."""
+        return ()
+
+    def offers(self, place: Place) -> Iterable[Offer]:
+        """Ways to add and remove sets, cases and evaluators from here."""
         return ()
 
     def annotations(self) -> Iterable[tuple[JsonPath, str]]:

@@ -1,12 +1,18 @@
 """One vendor's family of files."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evalset_lsp.core.findings import Rule
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.interface.source import Source
+
+if TYPE_CHECKING:
+    from evalset_lsp.interface.manager import Manager, Scope
 
 
 class Format(ABC):
@@ -25,3 +31,7 @@ class Format(ABC):
     @abstractmethod
     def by_name(self, source: Source) -> EvalFile | None:
         """For an empty or broken file that no format knows by content."""
+
+    def manager(self, scope: Scope) -> Manager | None:
+        """What adds, lists and removes its sets, cases and evaluators."""
+        return None

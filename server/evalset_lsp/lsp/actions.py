@@ -98,6 +98,9 @@ def _at_cursor(editor: Editor, view: View, offset: int) -> Iterator[types.CodeAc
         if index is not None and (case_id := file.cases[index].id) is not None:
             runs.insert(0, command("▶ Run case", "runCase", uri=view.uri, caseIds=[case_id]))
         yield from (types.CodeAction(run.title, command=run) for run in runs)
+    for title, name, argument in file.offers(place) if file.document.is_valid() else ():
+        offered = command(title, name, uri=view.uri, **argument)
+        yield types.CodeAction(offered.title, Kind.Refactor, command=offered)
 
 
 def _fixes_elsewhere(

@@ -1,6 +1,6 @@
 """The one object that each of our commands takes."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
@@ -30,7 +30,7 @@ class Arguments(BaseModel):
     path: str | None = None
 
     @classmethod
-    def parse(cls, given: Any) -> "Arguments":
+    def parse(cls, given: Any) -> Self:
         try:
             return cls.model_validate(given)
         except ValidationError as error:

@@ -19,7 +19,11 @@ if TYPE_CHECKING:
 
 _RUNS = ("runCase", "runSet", "runFailed")
 _REPORTS = ("history", "showRun", "compare", "export", "diff")
-NAMES = (*_RUNS, *_REPORTS, "cancel", "status", "sets", "configs", "removeBom")
+_MANAGE = (
+    *("addSet", "listSets", "removeSet", "addCase", "listCases", "removeCase"),
+    *("addEvaluator", "listEvaluators", "removeEvaluator", "evaluatorTypes"),
+)
+NAMES = (*_RUNS, *_REPORTS, *_MANAGE, "cancel", "status", "sets", "configs", "removeBom")
 
 
 class Commands:
@@ -41,6 +45,10 @@ class Commands:
         if name == "status" and isinstance(given, dict) and isinstance(given.get("uri"), str):
             view = editor.view(given["uri"])
             return file_status(editor, view) if view and view.file.kind else None
+        if name in _MANAGE:
+            from evalset_lsp.lsp import manage
+
+            return await manage.answer(editor, self._publisher, name, given)
         from evalset_lsp.lsp.arguments import Arguments
 
         arguments = Arguments.parse(given)

@@ -37,7 +37,7 @@ def answer(editor: Editor, name: str, arguments: Arguments) -> Any:
 def _list(editor: Editor, view: View, arguments: Arguments) -> Any:
     runs = History(view.file.root).runs(view.file.path)
     if arguments.show:
-        _deliver(editor, "history.md", render_list(runs, markdown=True), arguments)
+        deliver(editor, "history.md", render_list(runs, markdown=True), arguments)
     return [{"runId": run.run_id, "label": _label(run)} for run in runs]
 
 
@@ -49,21 +49,21 @@ def _label(run: Run) -> str:
 def _show(editor: Editor, view: View, arguments: Arguments) -> Any:
     run = _run(view, arguments.run_id)
     text = render_run(run, only_failed=arguments.only_failed, verbose=True, markdown=True)
-    return _deliver(editor, f"run-{run.run_id}.md", text, arguments)
+    return deliver(editor, f"run-{run.run_id}.md", text, arguments)
 
 
 def _compare(editor: Editor, view: View, arguments: Arguments) -> Any:
     after = _run(view, arguments.run_id)
     before = _run(view, arguments.base_run_id, before=after)
     text = render_comparison(compare(before, after), markdown=True)
-    return _deliver(editor, f"compare-{before.run_id}-{after.run_id}.md", text, arguments)
+    return deliver(editor, f"compare-{before.run_id}-{after.run_id}.md", text, arguments)
 
 
 def _export(editor: Editor, view: View, arguments: Arguments) -> Any:
     run = _run(view, arguments.run_id)
     text = to_csv(run) if arguments.format == "csv" else to_json(run)
     target = view.file.root / (arguments.path or f"eval-results-{run.run_id}.{arguments.format}")
-    return _deliver(editor, target, text, arguments)
+    return deliver(editor, target, text, arguments)
 
 
 def _diff(editor: Editor, view: View, arguments: Arguments) -> Any:
@@ -91,7 +91,7 @@ def _report_folder() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="evalset-lsp-")
 
 
-def _deliver(editor: Editor, target: str | Path, text: str, arguments: Arguments) -> dict[str, str]:
+def deliver(editor: Editor, target: str | Path, text: str, arguments: Arguments) -> dict[str, str]:
     """A bare name is a report to read once, which goes when the server does."""
     path = target if isinstance(target, Path) else Path(_report_folder().name, target)
     try:

@@ -28,7 +28,7 @@ def render_list(runs: Sequence[Run], *, markdown: bool = False) -> str:
         )
         for run in runs
     ]
-    return _table(("Run", "Started", "Files", "Result"), rows, markdown) + "\n"
+    return render_table(("Run", "Started", "Files", "Result"), rows, markdown) + "\n"
 
 
 def render_run(
@@ -59,7 +59,7 @@ def render_comparison(comparison: Comparison, *, markdown: bool = False) -> str:
     heading = f"Run {comparison.before} → {comparison.after}"
     blocks = (
         f"# {heading}" if markdown else heading,
-        _table(("Case", "Metric", "Before", "After", "Change"), rows, markdown),
+        render_table(("Case", "Metric", "Before", "After", "Change"), rows, markdown),
         " · ".join(f"{count} {outcome}" for outcome, count in counts.items()),
     )
     return "\n\n".join(blocks) + "\n"
@@ -146,7 +146,7 @@ def _near(path: str) -> str:
     return str(Path(path).relative_to(Path.cwd())) if inside else path
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]], markdown: bool) -> str:
+def render_table(header: Sequence[str], rows: Sequence[Sequence[str]], markdown: bool) -> str:
     shown = plain if markdown else one_line
     cells = [[shown(cell, 100) for cell in row] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]

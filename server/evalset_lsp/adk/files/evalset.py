@@ -27,6 +27,7 @@ from evalset_lsp.interface.evalfile import (
     TURN_TITLE_LENGTH,
     Case,
     Check,
+    Offer,
     Place,
     Turn,
     refuse_broken,
@@ -113,6 +114,11 @@ class EvalsetFile(AdkFile):
             yield refactors.duplicate_case(self, self.view(place.scope), place.case)
         if place.case is None and self.project.config.path is None:
             yield from refactors.create_config(self.source)
+
+    def offers(self, place: Place) -> Iterable[Offer]:
+        from evalset_lsp.adk.editing.offers import evalset_offers
+
+        return evalset_offers(self, place) if self.set_id.present else ()
 
     def run_context(self) -> dict[str, str]:
         project = self.project

@@ -1,0 +1,101 @@
+"""Carries out a plan on disk: all of it, or none."""
+
+import contextlib
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from evalset_lsp.analysis.checking import check
+from evalset_lsp.analysis.workspace import Workspace
+from evalset_lsp.core.rules import EMPTY_SET
+from evalset_lsp.core.writing import write_atomically
+from evalset_lsp.interface.plan import ManageError, Plan
+
+_MAX_FINDINGS = 10
+_BOM = "\ufeff"
+
+
+class OutdatedError(ManageError):
+    """A file changed after the plan was made."""
+
+
+def write(plan: Plan) -> Callable[[], None]:
+    """Returns a function that takes the changes back. Raises `ManageError`."""
+    wanted: dict[Path, str | None] = {**plan.texts, **dict.fromkeys(plan.deleted)}
+    done: dict[Path, str | None] = {}
+
+    def undo() -> None:
+        for path, text in reversed(done.items()):
+            with contextlib.suppress(OSError):
+                _put(path, text)
+
+    with _locked(list(wanted)):
+        try:
+            for path, text in wanted.items():
+                before = _saved_text(path)
+                _require_unchanged(plan, path, before)
+                # The editor reads a file without its byte order mark.
+                mark = _BOM if before and before.startswith(_BOM) else ""
+                _put(path, text and mark + text.removeprefix(mark))
+                done[path] = before
+        except OSError as error:
+            undo()
+            raise ManageError(f"Cannot change {path}: {error.strerror or error}.") from None
+        except BaseException:
+            undo()
+            raise
+    return undo
+
+
+def new_findings(workspace: Workspace, plan: Plan) -> list[str]:
+    """The errors and warnings that a plan brings."""
+    before = {each.path: each.document.text for each in plan.rewritten}
+    messages = []
+    for path, text in plan.texts.items():
+        old = _findings(workspace, path, before[path]) if path in before else Counter()
+        messages += [f"{path.name}: {each}" for each in _findings(workspace, path, text) - old]
+    return messages[:_MAX_FINDINGS]
+
+
+def _findings(workspace: Workspace, path: Path, text: str) -> Counter[str]:
+    file = workspace.open(path, text)
+    return Counter(
+        f"{finding.severity}: {finding.message} [{finding.code}]"
+        for finding, _, _ in (check(file) if file else ())
+        if finding.severity in ("error", "warning") and finding.code != EMPTY_SET.code
+    )
+
+
+def _require_unchanged(plan: Plan, path: Path, saved: str | None) -> None:
+    expected: dict[Path, str | None] = {each.path: None for each in plan.created}
+    expected |= {each.path: each.document.text.removeprefix(_BOM) for each in plan.rewritten}
+    if path in expected and expected[path] != (saved and saved.removeprefix(_BOM)):
+        raise OutdatedError(f"{path.name} was changed meanwhile. Try again.")
+
+
+def _saved_text(path: Path) -> str | None:
+    return path.read_bytes().decode("utf-8", "surrogateescape") if path.exists() else None
+
+
+def _put(path: Path, text: str | None) -> None:
+    if text is None:
+        path.unlink(missing_ok=True)
+    else:
+        write_atomically(path, text)
+
+
+@contextlib.contextmanager
+def _locked(paths: list[Path]) -> Iterator[None]:
+    """Makes commands that change the same folder take turns, where the system can."""
+    with contextlib.ExitStack() as held:
+        if sys.platform != "win32":
+            import fcntl
+
+            for folder in sorted({path.resolve().parent for path in paths}):
+                with contextlib.suppress(OSError):
+                    descriptor = os.open(folder, os.O_RDONLY)
+                    held.callback(os.close, descriptor)
+                    fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield

@@ -1,0 +1,73 @@
+"""The options and output that the commands modelled on `uip agent eval` share."""
+
+import functools
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+from evalset_lsp.cli.options import Misuse, absolute
+from evalset_lsp.core.markup import printable
+from evalset_lsp.interface.plan import ManageError
+from evalset_lsp.runs.job import RunError
+
+path_option = click.option(
+    "--path",
+    type=click.Path(exists=True),
+    default=".",
+    callback=lambda _context, _parameter, value: absolute(value),
+    help="The project's folder. Default: the current one.",
+)
+set_option = click.option(
+    "--set", "set_key", metavar="SET", required=True, help="The set's id, name or file."
+)
+
+
+@dataclass(frozen=True)
+class Output:
+    is_json: bool
+    select: Callable[[Any], Any]
+
+    def show(self, text: str, value: Any) -> None:
+        if not self.is_json:
+            click.echo(printable(text).rstrip("\n"))
+            return
+        try:
+            click.echo(json.dumps(self.select(value), indent=2))
+        except ValueError as error:
+            raise Misuse(f"The command succeeded, but --output-filter failed: {error}") from None
+
+
+def with_output(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command its `output`, and turns refusals into exit code 2."""
+
+    @click.option("--format", "--output", "format_", type=click.Choice(["text", "json"]))
+    @click.option("--output-filter", metavar="JMESPATH", help="Print only this part of the JSON.")
+    @functools.wraps(command)
+    def wrapped(format_: str | None, output_filter: str | None, **arguments: Any) -> None:
+        if output_filter and format_ == "text":
+            raise Misuse("--output-filter applies to JSON, not to --format text.")
+        output = Output(format_ == "json" or bool(output_filter), _selector(output_filter))
+        try:
+            command(output=output, **arguments)
+        except (ManageError, RunError) as error:
+            raise Misuse(str(error)) from None
+
+    return wrapped
+
+
+def _selector(expression: str | None) -> Callable[[Any], Any]:
+    if not expression:
+        return lambda value: value
+    import jmespath
+
+    try:
+        return jmespath.compile(expression).search
+    except ValueError as error:
+        raise Misuse(f"--output-filter is not JMESPath: {error}") from None
+
+
+def note(message: str) -> None:
+    click.echo(printable(message), err=True)

@@ -1,0 +1,139 @@
+"""What a management command is asked for, and the changes to files that would carry it out."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from evalset_lsp.core.findings import NewFile
+from evalset_lsp.document.document import Document
+from evalset_lsp.document.edits import Change, edits_for
+from evalset_lsp.document.text import Edit, apply_edits
+
+
+class ManageError(Exception):
+    """Nothing was changed. The message gives the cause and the way out."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """Fields are named like the command line's options. `None` and empty lists mean not given."""
+
+    name: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.name is not None and not self.name.strip():
+            raise ManageError("The name is empty.")
+        for name, value in self._given().items():
+            try:
+                json.dumps(value, ensure_ascii=False, allow_nan=False, default=str).encode()
+            except (ValueError, RecursionError):
+                raise ManageError(
+                    f"{_flag(name)} cannot be stored as JSON: it holds a number that is not "
+                    "finite, text that is not Unicode, or too many levels."
+                ) from None
+
+    def allow_only(self, what: str, *names: str) -> None:
+        """Refuse an option that `what` has no use for, rather than drop it."""
+        if unused := [name for name in self._given() if name not in ("name", "draft", *names)]:
+            usable = f" It takes {', '.join(map(_flag, names))}." if names else ""
+            raise ManageError(f"{_flag(unused[0])} does not apply to {what}.{usable}")
+
+    def _given(self) -> dict[str, Any]:
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {k: v for k, v in values.items() if v is not None and v is not False and v != ()}
+
+
+def _flag(name: str) -> str:
+    singular = {"name": "NAME", "messages": "--message", "responses": "--response"}
+    return singular.get(name) or f"--{name.replace('_', '-')}"
+
+
+@dataclass(frozen=True)
+class NewSet(Request):
+    kind: str | None = None
+    evaluators: list[str] | None = None  # an empty list means no evaluator, not the default
+
+
+@dataclass(frozen=True)
+class NewEvaluator(Request):
+    kind: str | None = None
+    type: str | None = None
+    description: str | None = None
+    prompt: str | None = None
+    target_key: str | None = None
+    model: str | None = None
+    evaluator_config: Any = None
+
+
+@dataclass(frozen=True)
+class NewCase(Request):
+    draft: bool = False  # leave blanks for the user to fill, where something required is missing
+    inputs: Any = None
+    expected: Any = None
+    expected_agent_behavior: str | None = None
+    simulation_instructions: str | None = None
+    simulate_input: bool = False
+    simulate_tools: bool = False
+    tools_to_simulate: list[str] | None = None
+    input_generation_instructions: str | None = None
+    criteria: Any = None
+    messages: tuple[str, ...] = ()
+    responses: tuple[str, ...] = ()
+    tool_uses: tuple[Any, ...] = ()
+    scenarios_file: Path | None = None
+    session_input_file: Path | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A set, a case or an evaluator, as lists show it."""
+
+    id: str | None
+    name: str | None
+    path: Path
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        return self.name or self.id or self.path.name
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    path: Path
+    document: Document
+    edits: Sequence[Edit]
+
+    @classmethod
+    def of(cls, path: Path, document: Document, *changes: Change) -> "Rewrite":
+        return cls(path, document, edits_for(document, changes))
+
+    @cached_property
+    def text(self) -> str:
+        return apply_edits(self.document.text, self.edits)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Files are created, then rewritten, then deleted, so that no ref ever dangles."""
+
+    message: str
+    entries: Sequence[Entry]  # what is added or removed
+    created: Sequence[NewFile] = ()
+    rewritten: Sequence[Rewrite] = ()
+    deleted: Sequence[Path] = ()
+    notes: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for path, text in self.texts.items():
+            for _, problem in Document(text).problems():
+                if problem.is_fatal:
+                    raise ManageError(f"{path.name} would not load: {problem.message}")
+
+    @property
+    def texts(self) -> dict[Path, str]:
+        """What each created or rewritten file will hold."""
+        return dict(self.created) | {each.path: each.text for each in self.rewritten}

@@ -1,0 +1,213 @@
+"""The commands that add, list and remove sets, cases and evaluators."""
+
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from evalset_lsp.analysis.applying import write
+from evalset_lsp.analysis.managing import Catalogue
+from evalset_lsp.core.markup import one_line, printable
+from evalset_lsp.document.text import Text
+from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.interface.listing import entry_json, render_entries
+from evalset_lsp.interface.plan import (
+    Entry,
+    ManageError,
+    NewCase,
+    NewEvaluator,
+    NewSet,
+    Plan,
+    Request,
+)
+from evalset_lsp.lsp.arguments import Arguments
+from evalset_lsp.lsp.editor import Editor
+from evalset_lsp.lsp.publisher import Publisher
+from evalset_lsp.lsp.reports import deliver
+from evalset_lsp.lsp.status import id_span
+from evalset_lsp.lsp.transport import RequestError
+
+_Request = TypeVar("_Request", bound=Request)
+
+
+class _Arguments(Arguments):
+    name: str | None = None
+    kind: str | None = None
+    evaluator: str | None = None
+    evaluators: list[str] | None = None
+    type: str | None = None
+    description: str | None = None
+    prompt: str | None = None
+    target_key: str | None = None
+    model: str | None = None
+    evaluator_config: Any = None
+    draft: bool = True
+    inputs: Any = None
+    expected: Any = None
+    expected_agent_behavior: str | None = None
+    simulation_instructions: str | None = None
+    simulate_input: bool = False
+    simulate_tools: bool = False
+    tools_to_simulate: list[str] | None = None
+    input_generation_instructions: str | None = None
+    criteria: Any = None
+    messages: tuple[str, ...] = ()
+    responses: tuple[str, ...] = ()
+    tool_uses: tuple[Any, ...] = ()
+    scenarios_file: Path | None = None
+    session_input_file: Path | None = None
+
+
+def _request(kind: type[_Request], arguments: _Arguments, root: Path) -> _Request:
+    values = {each.name: getattr(arguments, each.name) for each in fields(kind)}
+    values |= {name: root / value for name, value in values.items() if isinstance(value, Path)}
+    return kind(**values)
+
+
+async def answer(editor: Editor, publisher: Publisher, name: str, given: Any) -> Any:
+    arguments = _Arguments.parse(given)
+    if not arguments.uri:
+        raise RequestError("This command needs the uri of a file or a folder.")
+    editor.files.refresh(changed=True)
+
+    def open_file(path: Path) -> EvalFile | None:
+        view = editor.open(path)
+        return view.file if view else None
+
+    try:
+        catalogue = Catalogue(editor.analysis, editor.path(arguments.uri), open_file)
+        if name == "evaluatorTypes":
+            return _types(catalogue, arguments.kind)
+        if name.startswith("list"):
+            return _list(editor, catalogue, name, arguments)
+        plan = _plan(catalogue, name, arguments)
+        await _apply(editor, plan)
+    except ManageError as error:
+        raise RequestError(printable(str(error))) from None
+    editor.files.refresh(changed=True)
+    publisher.rescan()
+    if plan.notes or plan.deleted or not plan.entries:
+        editor.tell(" ".join([plan.message, *plan.notes]))
+    if name.startswith("add") and plan.entries and arguments.show is not False:
+        _reveal(editor, plan)
+    entries = [_entry(editor, entry) for entry in plan.entries]
+    return {"message": plan.message, "notes": list(plan.notes), "entries": entries}
+
+
+def _given_set(catalogue: Catalogue) -> EvalFile:
+    if catalogue.near is None:
+        raise ManageError("This command needs an ADK or UiPath eval set.")
+    return catalogue.near
+
+
+def _plan(catalogue: Catalogue, name: str, arguments: _Arguments) -> Plan:
+    root, near = catalogue.scope.root, catalogue.near
+    if name == "addSet":
+        return catalogue.manager(arguments.kind).add_set(_request(NewSet, arguments, root))
+    if name == "addEvaluator":
+        manager = catalogue.manager(arguments.kind, of_evaluators=True)
+        into = near if near and near.is_runnable and manager.owns(near) else None
+        return manager.add_evaluator(_request(NewEvaluator, arguments, root), into)
+    if name == "removeEvaluator":
+        key = arguments.evaluator or (near.path if near else None)
+        if key is None:
+            raise ManageError("No evaluator was named.")
+        return catalogue.manager(of_evaluators=True).remove_evaluator(key)
+    file = _given_set(catalogue)
+    manager = catalogue.manager_of(file)
+    if name == "addCase":
+        return manager.add_case(file, _request(NewCase, arguments, root))
+    if name == "removeSet":
+        return manager.remove_set(file)
+    if arguments.case_id is None:
+        raise ManageError("No case was named.")
+    return manager.remove_case(file, arguments.case_id)
+
+
+def _types(catalogue: Catalogue, kind: str | None) -> list[dict[str, str]]:
+    meanings = catalogue.manager(kind, of_evaluators=True).evaluator_types(kind)
+    return [{"type": name, "description": meaning} for name, meaning in meanings.items()]
+
+
+def _list(editor: Editor, catalogue: Catalogue, name: str, arguments: _Arguments) -> Any:
+    if name == "listSets":
+        noun, entries = "set", catalogue.sets()
+    elif name == "listEvaluators":
+        noun, entries = "evaluator", [*catalogue.manager(of_evaluators=True).evaluators()]
+    else:
+        file = _given_set(catalogue)
+        noun, entries = "case", catalogue.manager_of(file).cases(file)
+    if arguments.show:
+        text = render_entries(entries, noun, lambda path: path.name, markdown=True)
+        deliver(editor, f"{noun}s.md", text, arguments)
+    return [_entry(editor, entry) for entry in entries]
+
+
+def _entry(editor: Editor, entry: Entry) -> dict[str, Any]:
+    place = {"uri": editor.uri(entry.path), "label": one_line(entry.title)}
+    return entry_json(entry, camel_case=True) | place
+
+
+async def _apply(editor: Editor, plan: Plan) -> None:
+    """Closed files are written here: left unsaved in an editor, they would break the next run."""
+    in_buffers = [each for each in plan.rewritten if each.path in editor.buffers]
+    can_delete = "delete" in (editor.can("workspace.workspace_edit.resource_operations") or ())
+    handed_over = plan.deleted if can_delete and editor.can("workspace.apply_edit") else ()
+    steps: list[Any] = []
+    for rewrite in in_buffers:
+        buffer = editor.buffers[rewrite.path]
+        edits = [
+            types.TextEdit(_range(buffer.text, *each[:2]), each.text) for each in rewrite.edits
+        ]
+        document = types.OptionalVersionedTextDocumentIdentifier(buffer.uri, buffer.version)
+        steps.append(types.TextDocumentEdit(document, edits))
+    steps += [types.DeleteFile(editor.uri(path)) for path in handed_over]
+    if steps and not editor.can("workspace.apply_edit"):
+        raise ManageError("This editor lets no server edit an open file. Use the command line.")
+    on_disk = replace(
+        plan,
+        rewritten=[each for each in plan.rewritten if each.path not in editor.buffers],
+        deleted=() if handed_over else plan.deleted,
+    )
+    undo = write(on_disk)
+    if steps and (reason := await _refusal(editor, steps, plan.message)):
+        undo()
+        raise ManageError(f"The editor did not apply the change: {reason}")
+
+
+async def _refusal(editor: Editor, steps: list[Any], label: str) -> str | None:
+    is_plain = all(isinstance(step, types.TextDocumentEdit) for step in steps)
+    if is_plain and not editor.can("workspace.workspace_edit.document_changes"):
+        edit = types.WorkspaceEdit(changes={s.text_document.uri: s.edits for s in steps})
+    else:
+        edit = types.WorkspaceEdit(document_changes=steps)
+    try:
+        result = await editor.workspace_apply_edit_async(
+            types.ApplyWorkspaceEditParams(edit, one_line(label))
+        )
+    except JsonRpcException as error:
+        return str(error)
+    return None if result.applied else result.failure_reason or "it gave no reason."
+
+
+def _range(text: Text, start: int, end: int) -> types.Range:
+    return types.Range(*(types.Position(*text.position(offset)) for offset in (start, end)))
+
+
+def _reveal(editor: Editor, plan: Plan) -> None:
+    entry = plan.entries[0]
+    if not editor.can("window.show_document.support"):
+        editor.tell(plan.message)
+        return
+    selection = None
+    if not plan.created:
+        # From the plan, since the editor may not have told us of its edit yet.
+        text = plan.texts[entry.path]
+        if file := editor.analysis.open(entry.path, text):
+            index = [case.id for case in file.cases].index(entry.id)
+            selection = _range(Text(text, editor.encoding), *id_span(file, index))
+    editor.window_show_document(
+        types.ShowDocumentParams(editor.uri(entry.path), take_focus=True, selection=selection)
+    )
