@@ -17,8 +17,11 @@ _FUNCTION = {"code_config": {"name": "$1"}}
 
 # By key, for every criterion or simulator model that has it.
 _CRITERION_NOTES: dict[str, str | JsonSchema] = {
-    "threshold": "The lowest score that passes.\n\n"
-    "Pitfall: ADK does not check its range. 80 always fails and 0 always passes.",
+    "threshold": {
+        "description": "The lowest score that passes.\n\n"
+        "Pitfall: ADK does not check its range. 80 always fails and 0 always passes.",
+        **snippets(threshold="^${1:0.8}"),
+    },
     "include_intermediate_responses_in_final": "Lets a judge read what the agent said between "
     "tool calls as part of its reply.",
     "judge_model_options": {

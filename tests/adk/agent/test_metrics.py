@@ -54,5 +54,6 @@ def test_not_found(project, dotted, answer):
 def test_plausible_metrics_are_offered(project):
     assert metric_functions(Files(), project, project / "app") == [
         "agent.metrics.score",
+        "app.metrics.score",
         "tests.eval.custom.score",
     ]

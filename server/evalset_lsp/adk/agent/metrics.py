@@ -77,21 +77,23 @@ def metric_functions(files: Files, root: Path, agent_folder: Path | None) -> lis
     found = []
     for path in scripts[:_MAX_FILES_READ]:
         text = files.text(path) or ""
-        module = _module_name(path, root, agent_folder)
-        if module and ("EvaluationResult" in text or "actual_invocations" in text):
+        if "EvaluationResult" in text or "actual_invocations" in text:
             tree = parse_python(files, path).tree
-            found += [f"{module}.{name}" for name in _metric_names(tree.body if tree else [])]
+            names = _metric_names(tree.body if tree else [])
+            found += [
+                f"{m}.{name}" for m in _module_names(path, root, agent_folder) for name in names
+            ]
     return sorted(found)
 
 
-def _module_name(path: Path, root: Path, agent_folder: Path | None) -> str | None:
+def _module_names(path: Path, root: Path, agent_folder: Path | None) -> set[str]:
     stem = path.parent if path.name == "__init__.py" else path.with_suffix("")
+    spellings = []
     if agent_folder and stem.is_relative_to(agent_folder):
-        # The one spelling that `adk eval` can import without the project being installed.
-        parts = ("agent", *stem.relative_to(agent_folder).parts)
-    else:
-        parts = stem.relative_to(root / "src" if stem.is_relative_to(root / "src") else root).parts
-    return ".".join(parts) if all(part.isidentifier() for part in parts) else None
+        spellings.append(("agent", *stem.relative_to(agent_folder).parts))
+    if base := next((each for each in (root / "src", root) if stem.is_relative_to(each)), None):
+        spellings.append(stem.relative_to(base).parts)
+    return {".".join(parts) for parts in spellings if parts and all(map(str.isidentifier, parts))}
 
 
 def _metric_names(body: list[ast.stmt]) -> list[str]:

@@ -70,7 +70,11 @@ class ConfigFile(AdkFile):
             yield from (Suggestion(each.name, Hole("mean_of_runs")) for each in self.criteria)
         elif not place.in_key and keys[-2:] == ("code_config", "name"):
             folder = self.project.agent.folder if self.project.agent else None
-            yield from (Suggestion(p, p) for p in metric_functions(self.files, self.root, folder))
+            for path in metric_functions(self.files, self.root, folder):
+                # `adk eval` imports the agent's package as "agent", and adds nothing to sys.path.
+                for_cli = path.startswith("agent.")
+                detail = "as `adk eval` names it" if for_cli else "needs the project importable"
+                yield Suggestion(path, path, detail)
         elif not place.in_key and not keys:
             yield from refactors.config_snippets()
 
