@@ -30,6 +30,17 @@ demo: $(ADK)/ready
 	LITELLM_LOCAL_MODEL_COST_MAP=True $(BIN)/evalset-lsp run --python $(ADK)/bin/python \
 		examples/adk-travel/tests/eval/evalsets/booking.evalset.json
 
+.tools/peer/ready:
+	npm install --silent --ignore-scripts --prefix .tools/peer vscode-langservers-extracted@4.10.0
+	touch $@
+
+bench: $(ADK)/ready .tools/peer/ready
+	$(BIN)/python -m compileall -q server
+	$(BIN)/python -m tests.benchmarks.editing
+	$(BIN)/python -m tests.benchmarks.workspace
+	$(BIN)/python -m tests.benchmarks.rerun
+	$(BIN)/python -m tests.benchmarks.endurance
+
 docs: .venv/ready
 	$(BIN)/evalset-lsp rule --all > docs/rules.md
 
@@ -39,5 +50,6 @@ lint: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-schemas: $(ADK)/ready
+schemas: $(ADK)/ready .envs/uipath/ready
 	PYTHONPATH=server $(ADK)/bin/python -m schemas.generate.adk schemas/adk
+	PYTHONPATH=server .envs/uipath/bin/python -m schemas.generate.uipath schemas/uipath

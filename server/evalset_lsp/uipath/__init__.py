@@ -1,0 +1,1 @@
+"""UiPath's eval sets and evaluators, low-code and coded."""
