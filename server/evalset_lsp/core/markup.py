@@ -2,7 +2,10 @@
 
 import re
 
-_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|#!~&$]|(?<=\w):(?=//)|(?<=www)\.")
+# An underscore inside a word is no syntax, and Neovim would show its backslash.
+_MARKDOWN_SYNTAX = re.compile(
+    r"[\\`*\[\]<>|#!~&$]|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)|(?<=www)\."
+)
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
