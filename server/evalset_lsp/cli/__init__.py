@@ -13,6 +13,7 @@ _MODULES = {
     "check": "check",
     "run": "run",
     "runs": "runs",
+    "cloud": "cloud",
     "set": "manage",
     "case": "manage",
     "evaluator": "manage",

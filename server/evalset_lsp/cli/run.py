@@ -59,7 +59,7 @@ def run(
         ]
     except RunError as error:
         raise Misuse(str(error)) from None
-    result = _execute(jobs, max(file.settings.timeout for file in files))
+    result = execute(jobs, max(file.settings.timeout for file in files))
     if format_ != "text":
         click.echo(EXPORTERS[format_](result), nl=False)
     if result.state == "failed" and not result.cases:
@@ -104,7 +104,7 @@ def _last_failed(file: EvalFile) -> set[str]:
     return {case_id for case_id, result in last.items() if not result.succeeded}
 
 
-def _execute(jobs: Sequence[Job], timeout: float) -> Run:
+def execute(jobs: Sequence[Job], timeout: float) -> Run:
     import asyncio
 
     from evalset_lsp.cli.report import ProgressReporter

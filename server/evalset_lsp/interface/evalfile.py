@@ -19,6 +19,7 @@ from evalset_lsp.runs.job import Job, PlannedCase, RunError, RunOptions, digest
 from evalset_lsp.schema.shape import Schema
 
 if TYPE_CHECKING:
+    from evalset_lsp.interface.cloud import Cloud
     from evalset_lsp.runs.failures import Failure
     from evalset_lsp.runs.model import CaseResult
 
@@ -215,6 +216,10 @@ class EvalFile:
 
     def job(self, options: RunOptions) -> Job:
         raise RunError(f"{self.path.name} is not a set of cases, so it cannot be run.")
+
+    def cloud(self) -> Cloud:
+        """The vendor's service, for this set's runs there. Raises `RunError`."""
+        raise RunError(f"{self.path.name} is no UiPath eval set, so it has no runs in the cloud.")
 
     def context_digest(self) -> str:
         """Changes when anything but a case itself could change that case's scores."""

@@ -23,7 +23,8 @@ _MANAGE = (
     *("addSet", "listSets", "removeSet", "addCase", "listCases", "removeCase"),
     *("addEvaluator", "listEvaluators", "removeEvaluator", "evaluatorTypes"),
 )
-NAMES = (*_RUNS, *_REPORTS, *_MANAGE, "cancel", "status", "sets", "configs", "removeBom")
+_CLOUD = ("cloudStart", "cloudStatus", "cloudRuns", "cloudResults", "cloudCompare")
+NAMES = (*_RUNS, *_REPORTS, *_MANAGE, *_CLOUD, "cancel", "status", "sets", "configs", "removeBom")
 
 
 class Commands:
@@ -45,6 +46,10 @@ class Commands:
         if name == "status" and isinstance(given, dict) and isinstance(given.get("uri"), str):
             view = editor.view(given["uri"])
             return file_status(editor, view) if view and view.file.kind else None
+        if name in _CLOUD:
+            from evalset_lsp.lsp import cloud
+
+            return await cloud.answer(editor, self._publisher, name, given)
         if name in _MANAGE:
             from evalset_lsp.lsp import manage
 

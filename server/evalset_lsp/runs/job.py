@@ -57,6 +57,10 @@ class Job(ABC):
         """Whether a person may hold the run at a breakpoint, so that no timeout applies."""
         return False
 
+    def left_running(self) -> str | None:
+        """After a timeout or a cancel: what goes on regardless, and how to get its results."""
+        return None
+
     @abstractmethod
     async def run(self, reporter: Reporter) -> None:
         """Report each case as it ends, or raise `RunError`.

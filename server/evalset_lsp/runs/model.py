@@ -80,6 +80,7 @@ class CaseResult(BaseModel):
     case_digest: str = ""
     context_digest: str = ""
     stale_reason: str | None = None  # set when the runner is known to have used another copy
+    cloud_run_id: str | None = None  # the service's id of the run, if it ran there
 
     @property
     def succeeded(self) -> bool:

@@ -46,14 +46,17 @@ class RunSession:
             )
             if self._stop_asked.is_set():
                 state = "cancelled"
+                self._errors += self._left_running()
             elif work.done():
                 state = "failed" if self._errors else "completed"
             else:
                 state = "timed_out"
+                remote = self._left_running()
                 self._errors.append(
-                    f"The run was stopped after {self._timeout:g} s. "
-                    "Raise the `timeout` setting if it needs longer."
+                    f"{'Stopped waiting' if remote else 'The run was stopped'} after "
+                    f"{self._timeout:g} s. Raise the `timeout` setting if it needs longer."
                 )
+                self._errors += remote
         finally:
             stop.cancel()
             work.cancel()
@@ -62,6 +65,9 @@ class RunSession:
             finally:
                 self._finish(state)
         return self.run
+
+    def _left_running(self) -> list[str]:
+        return [note for job in self._jobs if (note := job.left_running())]
 
     async def _run_jobs(self) -> None:
         if not self.run.total_cases:

@@ -1,0 +1,1 @@
+"""Runs in UiPath's service, through the user's `uip agent eval run`."""
