@@ -1,0 +1,29 @@
+local buffers = require('evalset.buffers')
+local display = require('evalset.display')
+local runs = require('evalset.runs')
+local server = require('evalset.server')
+
+---@type vim.lsp.Config
+return {
+  cmd = { server.executable(), 'server' },
+  filetypes = buffers.filetypes,
+  root_dir = buffers.root_dir,
+  capabilities = {
+    experimental = { evalset = true },
+    workspace = { codeLens = { refreshSupport = true } },
+  },
+  -- Neovim pulls diagnostics for open buffers only. Pushed ones cover the whole project.
+  before_init = function(params)
+    params.capabilities.textDocument.diagnostic = nil
+  end,
+  on_init = buffers.adopt,
+  handlers = {
+    ['workspace/codeLens/refresh'] = display.on_lenses_changed,
+    ['workspace/inlayHint/refresh'] = display.on_scores_changed,
+    ['evalset/changed'] = display.on_status_changed,
+    ['evalset/runStarted'] = runs.on_started,
+    ['evalset/caseFinished'] = runs.on_case_finished,
+    ['evalset/output'] = runs.on_output,
+    ['evalset/runFinished'] = runs.on_finished,
+  },
+}

@@ -1,0 +1,77 @@
+-- Subcommands that add, list and remove sets, cases and evaluators.
+local Call = require('evalset.commands.call')
+local server = require('evalset.server')
+
+local M = {}
+
+local NO_EVALUATORS = 'This project has no evaluators.'
+
+local function change(call, name, argument)
+  call:ask(name, argument, function(changed)
+    server.tell(table.concat({ changed.message, unpack(changed.notes) }, '\n'))
+  end)
+end
+
+local function open(entry)
+  vim.cmd.edit(vim.fn.fnameescape(vim.uri_to_fname(entry.uri)))
+end
+
+M['add set'] = Call.on_project(function(call)
+  change(call, 'addSet', { name = call.text })
+end)
+
+M['add case'] = Call.on_file(function(call)
+  change(call, 'addCase', { name = call.text })
+end)
+
+M['add evaluator'] = Call.on_project(function(call)
+  call:ask('evaluatorTypes', {}, function(types)
+    if #types == 0 then
+      return server.warn('Only UiPath projects have evaluators.')
+    end
+    for _, each in ipairs(types) do
+      each.label = ('%s  %s'):format(each.type, each.description)
+    end
+    Call.select('Add which type of evaluator?', types, function(chosen)
+      change(call, 'addEvaluator', { name = call.text, type = chosen.type })
+    end)
+  end)
+end)
+
+M['remove set'] = Call.on_file(function(call)
+  Call.confirm(('Delete %s?'):format(vim.fs.basename(vim.uri_to_fname(call.uri))), function()
+    change(call, 'removeSet', {})
+  end)
+end)
+
+M['remove case'] = Call.on_cases(function(call, ids)
+  change(call, 'removeCase', { caseId = ids[1] })
+end)
+
+M['remove evaluator'] = Call.on_project(function(call)
+  call:pick('listEvaluators', 'Remove which evaluator?', NO_EVALUATORS, function(entry)
+    Call.confirm(('Delete %s?'):format(vim.fs.basename(vim.uri_to_fname(entry.uri))), function()
+      change(call, 'removeEvaluator', { uri = entry.uri })
+    end)
+  end)
+end)
+
+M['list sets'] = Call.on_project(function(call)
+  call:pick('listSets', 'Open which set?', 'This project has no eval sets.', open)
+end)
+
+M['list evaluators'] = Call.on_project(function(call)
+  call:pick('listEvaluators', 'Open which evaluator?', NO_EVALUATORS, open)
+end)
+
+M['list cases'] = Call.on_file(function(call)
+  local cases = vim.tbl_map(function(case)
+    local name = vim.fn.strtrans(case.name or case.id)
+    return { label = vim.trim(name .. '  ' .. (case.label or '')), range = case.idRange }
+  end, call.file.cases)
+  Call.select('Go to which case?', cases, function(case)
+    vim.lsp.util.show_document({ uri = call.uri, range = case.range }, call.client.offset_encoding)
+  end)
+end)
+
+return M

@@ -1,0 +1,67 @@
+-- Subcommands that start and stop runs, and choose how they go.
+local Call = require('evalset.commands.call')
+local server = require('evalset.server')
+
+local M = {}
+
+local STOP_TIMEOUT = 5000 -- milliseconds
+
+M.run = Call.on_cases(function(call, ids)
+  call:ask('runCase', { caseIds = ids, ['repeat'] = call.text })
+end)
+
+M.set = Call.on_file(function(call)
+  call:ask('runSet', { ['repeat'] = call.text })
+end)
+
+M.failed = Call.on_file(function(call)
+  call:ask('runFailed', { ['repeat'] = call.text })
+end)
+
+M['cloud run'] = Call.on_file(function(call)
+  call:ask('runSet', { cloud = true })
+end)
+
+M['cloud start'] = Call.on_file(function(call)
+  call:ask('cloudStart', {})
+end)
+
+M['cloud status'] = Call.on_file(function(call)
+  call:ask('cloudStatus', { cloudRunId = call.text })
+end)
+
+M.status = Call.on_file(function(call)
+  server.tell(server.describe(call.file))
+end)
+
+M.config = Call.on_file(function(call)
+  call:ask('configs', {}, function(paths)
+    local choices = { { label = 'Automatic', path = '' } }
+    for _, path in ipairs(paths) do
+      table.insert(choices, { label = vim.fn.fnamemodify(path, ':~:.'), path = path })
+    end
+    Call.select('Run with which config?', choices, function(choice)
+      local client, change = call.client, { evalset = { config = choice.path } }
+      client.settings = vim.tbl_deep_extend('force', client.settings, change)
+      client:notify('workspace/didChangeConfiguration', { settings = client.settings })
+    end)
+  end)
+end)
+
+function M.cancel()
+  for _, client in ipairs(server.clients()) do
+    server.ask(client, 'cancel')
+  end
+end
+
+function M.restart()
+  for _, client in ipairs(server.clients()) do
+    client:stop()
+  end
+  vim.wait(STOP_TIMEOUT, function()
+    return #server.clients() == 0
+  end)
+  vim.cmd.doautoall('nvim.lsp.enable FileType')
+end
+
+return M

@@ -1,0 +1,56 @@
+local server = require('evalset.server')
+
+local M = {}
+
+local TIMEOUT = 20000 -- milliseconds
+
+local function check_executable()
+  local cmd = vim.lsp.config.evalset.cmd
+  if type(cmd) ~= 'table' then
+    return vim.health.info('The server is started by a function')
+  elseif server.is_missing() then
+    return vim.health.error(
+      cmd[1] .. ' is not installed',
+      'Install it, or name it in setup({ cmd = ... }). See :help evalset-install'
+    )
+  end
+  local program = cmd[#cmd] == 'server' and vim.list_slice(cmd, 1, #cmd - 1) or { cmd[1] }
+  local result = vim.system(vim.list_extend(program, { '--version' })):wait(TIMEOUT)
+  if result.code == 0 then
+    vim.health.ok(('%s (%s)'):format(vim.trim(result.stdout), vim.fn.exepath(cmd[1])))
+  else
+    vim.health.error(cmd[1] .. ' does not start', vim.trim(result.stderr))
+  end
+end
+
+local function check_project(client)
+  vim.health.start('Project ' .. (client.root_dir or 'without a root'))
+  local params = { command = 'evalset.sets', arguments = {} }
+  local response = client:request_sync('workspace/executeCommand', params, TIMEOUT)
+  if not (response and response.result) then
+    return vim.health.error('The server does not answer', 'Try :Evalset restart')
+  end
+  if #response.result == 0 then
+    vim.health.info('No eval set was found')
+  end
+  for _, status in ipairs(response.result) do
+    local name = vim.fs.basename(vim.uri_to_fname(status.uri))
+    vim.health.ok(('%s: %s'):format(name, server.describe(status)))
+  end
+end
+
+function M.check()
+  vim.health.start('evalset')
+  if vim.fn.has('nvim-0.11') == 0 then
+    return vim.health.error('Neovim 0.11 or newer is needed')
+  elseif vim.fn.exists(':Evalset') ~= 2 then
+    return vim.health.error('The plugin is not set up', "Call require('evalset').setup()")
+  end
+  check_executable()
+  if #server.clients() == 0 then
+    vim.health.info('No server is running. One starts when a JSON file is opened')
+  end
+  vim.iter(server.clients()):each(check_project)
+end
+
+return M

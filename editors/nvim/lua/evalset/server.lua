@@ -1,0 +1,71 @@
+-- Finds the server and sends it commands.
+local M = {}
+
+local checkout = vim.fn.fnamemodify(debug.getinfo(1, 'S').source:sub(2), ':p')
+checkout = vim.fn.fnamemodify(vim.fn.resolve(checkout), ':h:h:h:h:h')
+
+--- The one installed beside this plugin, which is of its version, else the one on PATH.
+function M.executable()
+  for _, folder in ipairs({ 'bin', 'Scripts' }) do
+    local found = vim.fn.exepath(vim.fs.joinpath(checkout, '.venv', folder, 'evalset-lsp'))
+    if found ~= '' then
+      return found
+    end
+  end
+  return 'evalset-lsp'
+end
+
+function M.is_missing()
+  local cmd = vim.lsp.config.evalset.cmd
+  return type(cmd) == 'table' and vim.fn.executable(cmd[1]) == 0
+end
+
+function M.tell(message, level)
+  vim.notify('evalset: ' .. message, level)
+end
+
+function M.warn(message)
+  M.tell(message, vim.log.levels.WARN)
+end
+
+---@param bufnr? integer Without it, the servers of all projects.
+---@return vim.lsp.Client[]
+function M.clients(bufnr)
+  return vim.lsp.get_clients({ name = 'evalset', bufnr = bufnr })
+end
+
+--- A file status in one line, such as `ADK evalset · agent: app · ✓ 3/3 passed`.
+function M.describe(status)
+  local parts = { status.kind }
+  for name, value in vim.spairs(status.context) do
+    table.insert(parts, ('%s: %s'):format(name, vim.fn.strtrans(value)))
+  end
+  if type(status.summary) == 'string' then
+    table.insert(parts, status.summary)
+  end
+  return table.concat(parts, ' · ')
+end
+
+--- JSON's null becomes nil, which Neovim leaves to its callers inside objects.
+local function without_nulls(value)
+  if value == vim.NIL then
+    return nil
+  end
+  return type(value) == 'table' and vim.tbl_map(without_nulls, value) or value
+end
+
+--- Executes `evalset.NAME`. A refusal is shown to the user, and `on_answer` is not called.
+---@param client vim.lsp.Client
+---@param on_answer? fun(answer: any)
+function M.ask(client, name, argument, on_answer)
+  local params = { command = 'evalset.' .. name, arguments = { argument or vim.empty_dict() } }
+  client:request('workspace/executeCommand', params, function(refusal, answer)
+    if refusal then
+      M.warn(refusal.message)
+    elseif on_answer then
+      on_answer(without_nulls(answer))
+    end
+  end)
+end
+
+return M

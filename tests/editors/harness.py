@@ -1,0 +1,59 @@
+"""What the tests of both editors share: the programs, a project with mistakes, and waiting."""
+
+import shutil
+import time
+
+from tests.support.programs import REPOSITORY, adk_python, missing
+from tests.support.projects import copy_example
+
+TIMEOUT = 40  # seconds; reached only by a failing test
+EVALSET = "tests/eval/evalsets/booking.evalset.json"
+
+
+def tool(folder, name):
+    """A program that `.ci/install-editors` puts in `.tools`, or else the one on PATH."""
+    found = shutil.which(name, path=REPOSITORY / ".tools" / folder / "bin") or shutil.which(name)
+    return found or missing(f"{name} is not installed: run `.ci/install-editors`")
+
+
+def replace(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new, 1))
+
+
+def line_of(path, text):
+    """Counted from 1."""
+    whole = path.read_text()
+    return whole[: whole.index(text)].count("\n") + 1
+
+
+def travel_project(parent):
+    """The travel example with its own environment. Its first case expects a seat too many."""
+    project = copy_example("adk-travel", parent)
+    (project / ".venv").symlink_to(adk_python().parents[1])
+    replace(project / EVALSET, '"seats": 2', '"seats": 3')
+    return project
+
+
+def hold_runs(project):
+    """Make `cancel_booking` print and then wait, until the returned file is deleted."""
+    gate = project / "gate"
+    gate.touch()
+    waiting = (
+        '    print("\\x1b[31mwaiting at the gate", flush=True)\n'
+        '    while __import__("os").path.exists("gate"):\n'
+        '        __import__("time").sleep(0.05)\n'
+    )
+    last_change = '    tool_context.state["bookings"] = [booked'
+    replace(project / "app/tools.py", last_change, waiting + last_change)
+    return gate
+
+
+def eventually(condition, describe=lambda: ""):
+    """The condition's first true value."""
+    deadline = time.monotonic() + TIMEOUT
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"The condition never held.\n{describe()}"
+        time.sleep(0.05)
+    return value

@@ -1,0 +1,218 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.editors.harness import EVALSET, hold_runs, line_of, replace, travel_project
+from tests.editors.neovim import SETUP, VERSIONS, Neovim
+from tests.support.programs import REPOSITORY
+from tests.support.projects import write
+
+
+@pytest.fixture
+def project(tmp_path):
+    return travel_project(tmp_path)
+
+
+@pytest.fixture(params=VERSIONS)
+def start(request, tmp_path, monkeypatch):
+    started = []
+    monkeypatch.chdir(tmp_path)  # pynvim changes this process's folder too
+
+    def start(project, setup=SETUP):
+        started.append(Neovim.start(request.param, tmp_path / "home", project, setup))
+        return started[0]
+
+    yield start
+    for nvim in started:
+        messages = nvim.messages()
+        nvim.quit()
+        assert not re.search("stack traceback|deprecated", messages), messages
+
+
+def test_from_a_mistake_to_scores_and_their_history(start, project):
+    replace(project / EVALSET, '"search_flights"', '"serch_flights"')
+    nvim = start(project)
+    nvim.command(f"edit {EVALSET}")
+
+    nvim.row("serch_flights", sign=("E", "W"))
+    nvim.row("▶ Run set", "agent: app", "config: eval_config.json")
+    nvim.go_to("serch_flights")
+    nvim.choose_next('"search_flights"')
+    nvim.api.input("gra")
+    nvim.until(lambda: "serch" not in nvim.text() and not nvim.diagnostics())
+
+    before = nvim.text()
+    nvim.go_to("book_flight")
+    nvim.complete('ci"boo', "book_flight")
+    assert nvim.text() == before
+
+    nvim.api.current.window.cursor = (line_of(project / EVALSET, "search_then_book") - 1, 0)
+    nvim.lua("vim.lsp.codelens.run()")
+    nvim.row("search_then_book", "✗ trajectory 0.50", sign="✗")
+    nvim.row("Rerun 1 failed case")
+
+    nvim.command("Evalset diff")
+    nvim.row("seats: 3", "seats: 2")
+    assert nvim.api.current.window.options["diff"]
+    nvim.api.input("q")
+    nvim.until(lambda: len(nvim.api.windows) == 1)
+
+    nvim.command("Evalset quickfix")
+    [failure] = nvim.api.funcs.getqflist()
+    assert failure["lnum"] == line_of(project / EVALSET, '"seats"')
+    assert "was 2; expected 3" in failure["text"]
+    nvim.command("cclose")
+
+    nvim.command('%s/"seats": 3/"seats": 2/')
+    nvim.row("search_then_book", "stale")
+    nvim.command("Evalset failed")
+    nvim.row("search_then_book", "✓ trajectory 1.00 (+0.50)", sign="✓")
+    nvim.until(lambda: "Rerun" not in nvim.screen() and "Cancel" not in nvim.screen())
+
+    nvim.command("Evalset compare")
+    nvim.row("| tool_trajectory_avg_score", "0.50", "1.00")
+    nvim.command("close")
+    nvim.choose_next("1 failed")
+    nvim.command("Evalset history")
+    nvim.row("evalset://run-")
+    assert "seats" in nvim.text()
+    nvim.command("close")
+    nvim.command("Evalset export last run.csv")
+    nvim.says("Wrote last run.csv")
+    assert "search_then_book" in (project / "last run.csv").read_text()
+
+    nvim.command("Evalset set")
+    nvim.says("✓ 3/3 passed")
+    nvim.until(lambda: nvim.lua("return require('evalset').summary()") == "✓ 3/3 passed")
+
+    hold_runs(project)
+    nvim.go_to("Please cancel")
+    nvim.command("Evalset run")
+    nvim.command("Evalset output")
+    nvim.row("\\x1b[31mwaiting at the gate")
+    nvim.row("Running… cancel")
+    nvim.row('"eval_id": "cancel_booking"', sign="…")
+    nvim.command("Evalset cancel")
+    nvim.says("cancelled")
+    nvim.until(lambda: "Running…" not in nvim.screen())
+
+    nvim.command("Evalset restart")
+    nvim.until(lambda: nvim.lua("return vim.lsp.buf_is_attached(0, 2)"))
+    nvim.row("search_then_book", "✓ trajectory 1.00", sign="✓")
+
+
+def test_a_snippet_completes_between_quotes(start, project):
+    replace(project / EVALSET, '"name": "Booking flights"', '"nam"')
+    replace(project / EVALSET, '"invocation_id": "search"', '""')
+    nvim = start(project)
+    nvim.command(f"edit {EVALSET}")
+    nvim.row("▶ Run set")
+
+    nvim.go_to('nam"')
+    nvim.complete("a", "name", then="Trips")
+    nvim.go_to('""')
+    nvim.complete("ainvo", "invocation_id", then="first")
+
+    evalset = json.loads(nvim.text())
+    assert evalset["name"] == "Trips"
+    assert evalset["eval_cases"][0]["conversation"][0]["invocation_id"] == "first"
+
+
+def test_unopened_files_unsaved_python_and_the_chosen_config_count(start, project):
+    write(project, {"tests/eval/strict.json": {"criteria": {"response_match_score": 1.0}}})
+    nvim = start(project)
+    nvim.command("edit app/tools.py")
+    assert nvim.lua("return #vim.lsp.get_clients({ _uninitialized = true })") == 0
+    nvim.command("%s/def cancel_booking(flight_id/def cancel_booking(booking_id/")
+
+    nvim.command("split tests/eval/eval_config.json")
+
+    nvim.until(lambda: "booking.evalset.json" in dict(nvim.diagnostics()))
+    nvim.command("wincmd p")
+    renamers = "return #vim.lsp.get_clients({ bufnr = 0, method = 'textDocument/rename' })"
+    assert nvim.lua(renamers) == 0
+    nvim.command("undo")
+    nvim.until(lambda: not nvim.diagnostics())
+
+    nvim.command(f"edit {EVALSET}")
+    nvim.row("config: eval_config.json")
+    nvim.choose_next("strict.json")
+    nvim.command("Evalset config")
+    nvim.row("▶ Run set", "strict.json")
+
+    nvim.command("checkhealth evalset")
+    nvim.row("OK", "evalset-lsp, version")
+    nvim.row("booking.evalset.json", "agent: app")
+
+
+def test_sets_and_cases_are_added_listed_and_removed(start, project):
+    nvim = start(project)
+    nvim.command("edit app/agent.py")
+
+    nvim.command("Evalset add set refunds")
+    nvim.until(lambda: nvim.api.current.buffer.name.endswith("refunds.evalset.json"))
+    nvim.row("▶ Run set")
+    added = Path(nvim.api.current.buffer.name)
+    nvim.choose_next("Yes")
+    nvim.command("Evalset remove set")
+    nvim.until(lambda: not added.exists())
+
+    nvim.choose_next("ooking")
+    nvim.command("Evalset list sets")
+    nvim.row('"eval_set_id": "booking"')
+    nvim.row("▶ Run case")
+    before = nvim.text()
+    nvim.command("Evalset add case lost_luggage")
+    nvim.until(lambda: "lost_luggage" in nvim.text())
+    nvim.choose_next("search_from_home")
+    nvim.command("Evalset list cases")
+    nvim.until(lambda: "search_from_home" in nvim.api.current.line)
+    nvim.go_to("lost_luggage")
+    nvim.command("Evalset remove case")
+    nvim.until(lambda: nvim.text() == before)
+
+
+def test_the_command_completes_and_explains_misuse(start, project):
+    write(project, {"package.json": {"name": "site"}})
+    nvim = start(project)
+
+    assert nvim.api.funcs.getcompletion("Evalset co", "cmdline") == ["compare", "config"]
+    assert nvim.api.funcs.getcompletion("Evalset add ", "cmdline") == ["case", "evaluator", "set"]
+    nvim.command("Evalset rnu")
+    nvim.says('There is no subcommand "rnu"')
+    nvim.command(f"edit {EVALSET}")
+    nvim.row("▶ Run set")
+    for command, message in {
+        "run": "There is no case under the cursor",
+        "set twice": "repeat is wrong",
+        "list": '"list" takes one of: cases, evaluators, sets',
+        "add evaluator": "Only UiPath projects have evaluators",
+        "compare": "has not been run yet",
+        "export results.txt": "ends in .csv or .json",
+    }.items():
+        nvim.command(f"Evalset {command}")
+        nvim.says(message)
+    nvim.command("edit package.json")
+    nvim.until(lambda: nvim.lua("return #vim.lsp.get_clients({ bufnr = 0 })"))
+    nvim.command("Evalset set")
+    nvim.says("not an ADK or UiPath eval file")
+    assert not nvim.lua("return vim.lsp.inlay_hint.is_enabled({ bufnr = 0 })")
+
+
+def test_a_missing_server_is_named_and_help_covers_every_subcommand(start, project):
+    nvim = start(project, "require('evalset').setup({ cmd = { 'no-such-server' } })")
+
+    nvim.command(f"edit {EVALSET}")
+    nvim.says("The server is not installed")
+    nvim.command("checkhealth evalset")
+    nvim.row("ERROR", "no-such-server is not installed")
+
+    for name in nvim.api.funcs.getcompletion("Evalset ", "cmdline"):
+        nvim.command(f"help :Evalset-{name}")
+        assert f"*:Evalset-{name}*" in nvim.api.current.line
+    doc = REPOSITORY / "editors/nvim/doc"
+    copy = write(project / "doc", {"evalset.txt": (doc / "evalset.txt").read_bytes()})
+    nvim.command(f"helptags {copy}")
+    assert (doc / "tags").read_text() == (copy / "tags").read_text()
