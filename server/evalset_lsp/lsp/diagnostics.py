@@ -22,6 +22,8 @@ from evalset_lsp.lsp.scores import Score
 MAX_SHOWN = 500
 _RUN_PREFIX = "run-"
 _UNNECESSARY = [types.DiagnosticTag.Unnecessary]
+# For clients that leave syntax errors to another JSON server, which never sees these.
+_ENCODING = {"encoding": True}
 
 
 class Report(NamedTuple):
@@ -68,6 +70,7 @@ def to_lsp(editor: Editor, finding: Finding, where: types.Range) -> types.Diagno
         code=finding.code,
         source="evalset run" if finding.code.startswith(_RUN_PREFIX) else "evalset",
         related_information=related or None,
+        data=_ENCODING if finding.message in (BYTE_ORDER_MARK.message, NOT_UTF8) else None,
         tags=_UNNECESSARY if finding.code == "ignored-key" and finding.severity == "hint" else None,
     )
 

@@ -12,7 +12,7 @@ from pygls.uris import from_fs_path, to_fs_path
 
 from evalset_lsp import __version__
 from evalset_lsp.analysis.workspace import Workspace
-from evalset_lsp.core.configuration import Layer, parse_layer
+from evalset_lsp.core.configuration import Layer, merged, parse_layer, project_layers
 from evalset_lsp.core.markup import without_links
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.text import Encoding, Text
@@ -20,7 +20,8 @@ from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.lsp.scores import Scores
 from evalset_lsp.lsp.transport import Protocol
 
-_CLIENT_SETTINGS = ("server", "trace", "trusted")
+_SELECTED_PYTHON = "selected_python"
+_CLIENT_SETTINGS = ("server", "trace", "trusted", _SELECTED_PYTHON)
 _SETTINGS_TOPIC = "settings"
 
 
@@ -50,6 +51,12 @@ class View:
 
     def offset(self, position: types.Position) -> int:
         return self.text.offset(position.line, position.character)
+
+
+def _ours(raw: object) -> object:
+    if isinstance(raw, dict):
+        return {name: value for name, value in raw.items() if name not in _CLIENT_SETTINGS}
+    return raw
 
 
 class Editor(LanguageServer):
@@ -118,8 +125,6 @@ class Editor(LanguageServer):
         return View(self.uri(path), file, buffer.text if buffer else Text(text, self.encoding))
 
     def set_settings(self, source: str | Path, raw: object) -> None:
-        if isinstance(raw, dict):
-            raw = {name: value for name, value in raw.items() if name not in _CLIENT_SETTINGS}
         if (raw or None) != (self._raw_settings.get(source) or None):
             self._raw_settings[source] = raw
             self._layers.clear()
@@ -132,9 +137,14 @@ class Editor(LanguageServer):
             return ()
         holders = [folder for folder in self.folders if path.is_relative_to(folder)]
         folder = max(holders or self.folders[:1] or [Path.cwd()], key=lambda each: len(each.parts))
+        sources = [self._raw_settings.get(each) for each in ("start", "sent", folder)]
         if folder not in self._layers:
-            sources = (self._raw_settings.get(each) for each in ("start", "sent", folder))
-            self._layers[folder] = tuple(parse_layer(raw, folder, "Editor") for raw in sources)
+            self._layers[folder] = tuple(parse_layer(_ours(s), folder, "Editor") for s in sources)
+        # The interpreter that the editor has selected yields to any that the user has set.
+        selected = [raw.get(_SELECTED_PYTHON) for raw in sources if isinstance(raw, dict)]
+        if any(selected) and not merged(*project_layers(self.files, path)).python:
+            weaker = (parse_layer({"python": each}, folder, "Editor") for each in selected)
+            return (*weaker, *self._layers[folder])
         return self._layers[folder]
 
     def warn_once(self, message: str) -> None:

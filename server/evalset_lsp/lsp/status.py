@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evalset_lsp.analysis.workspace import is_missed
+from evalset_lsp.core.project import find_interpreter
 from evalset_lsp.document.nodes import Span
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.lsp.editor import Editor, View
@@ -59,6 +60,7 @@ def file_status(editor: Editor, view: View) -> dict[str, Any]:
         "kind": file.kind,
         "runnable": file.is_runnable,
         "context": file.run_context(),
+        "python": str(find_interpreter(file.files, file.root, file.settings.python)),
         "summary": set_label(file, scores),
         "running": bool(running),
         "cases": cases,
