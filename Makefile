@@ -5,7 +5,7 @@ UV := $(BIN)/uv --system-certs
 ADK := .envs/adk-2.17.1
 RUNNERS := $(ADK) .envs/adk-1.40.0 .envs/adk-1.20.0 .envs/uipath
 
-.PHONY: setup test lint schemas demo docs bench vscode
+.PHONY: setup test lint schemas demo docs bench vscode lint-vscode screenshots
 
 .venv/ready: pyproject.toml requirements/constraints.txt
 	$(PYTHON) -m venv .venv
@@ -53,3 +53,22 @@ lint: .venv/ready
 schemas: $(ADK)/ready .envs/uipath/ready
 	PYTHONPATH=server $(ADK)/bin/python -m schemas.generate.adk schemas/adk
 	PYTHONPATH=server .envs/uipath/bin/python -m schemas.generate.uipath schemas/uipath
+
+VSCODE := editors/vscode
+
+$(VSCODE)/node_modules/ready: $(VSCODE)/package-lock.json
+	cd $(VSCODE) && npm ci --silent --ignore-scripts
+	touch $@
+
+# Writes editors/vscode/evalset-lsp.vsix, with the server's wheel inside.
+vscode: .venv/ready $(VSCODE)/node_modules/ready
+	rm -rf $(VSCODE)/dist
+	$(UV) build --quiet --wheel --no-create-gitignore --python $(BIN)/python --out-dir $(VSCODE)/dist
+	cp LICENSE $(VSCODE)/dist
+	cd $(VSCODE) && npm run --silent package
+
+lint-vscode: $(VSCODE)/node_modules/ready
+	cd $(VSCODE) && npm run --silent lint
+
+screenshots: $(ADK)/ready vscode
+	$(BIN)/python -m tests.editors.screenshots docs/images

@@ -6,22 +6,16 @@ local M = {}
 
 local NO_EVALUATORS = 'This project has no evaluators.'
 
-local function change(call, name, argument)
-  call:ask(name, argument, function(changed)
-    server.tell(table.concat({ changed.message, unpack(changed.notes) }, '\n'))
-  end)
-end
-
 local function open(entry)
   vim.cmd.edit(vim.fn.fnameescape(vim.uri_to_fname(entry.uri)))
 end
 
 M['add set'] = Call.on_project(function(call)
-  change(call, 'addSet', { name = call.text })
+  call:ask('addSet', { name = call.text })
 end)
 
 M['add case'] = Call.on_file(function(call)
-  change(call, 'addCase', { name = call.text })
+  call:ask('addCase', { name = call.text })
 end)
 
 M['add evaluator'] = Call.on_project(function(call)
@@ -33,25 +27,25 @@ M['add evaluator'] = Call.on_project(function(call)
       each.label = ('%s  %s'):format(each.type, each.description)
     end
     Call.select('Add which type of evaluator?', types, function(chosen)
-      change(call, 'addEvaluator', { name = call.text, type = chosen.type })
+      call:ask('addEvaluator', { name = call.text, type = chosen.type })
     end)
   end)
 end)
 
 M['remove set'] = Call.on_file(function(call)
   Call.confirm(('Delete %s?'):format(vim.fs.basename(vim.uri_to_fname(call.uri))), function()
-    change(call, 'removeSet', {})
+    call:ask('removeSet', {})
   end)
 end)
 
 M['remove case'] = Call.on_cases(function(call, ids)
-  change(call, 'removeCase', { caseId = ids[1] })
+  call:ask('removeCase', { caseId = ids[1] })
 end)
 
 M['remove evaluator'] = Call.on_project(function(call)
   call:pick('listEvaluators', 'Remove which evaluator?', NO_EVALUATORS, function(entry)
     Call.confirm(('Delete %s?'):format(vim.fs.basename(vim.uri_to_fname(entry.uri))), function()
-      change(call, 'removeEvaluator', { uri = entry.uri })
+      call:ask('removeEvaluator', { uri = entry.uri })
     end)
   end)
 end)

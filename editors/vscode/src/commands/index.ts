@@ -1,0 +1,44 @@
+// Lenses and code actions give a command its argument. From the palette, it is worked out here.
+import * as vscode from "vscode";
+import type { Server } from "../server";
+import { showError } from "../text";
+import { fileCommands } from "./files";
+import { registerDiffTexts, resultCommands } from "./results";
+import { runCommands } from "./running";
+import { type Commands, Dismissed } from "./steps";
+
+const PREFIX = "evalset.";
+const COMMANDS: Commands = { ...runCommands, ...resultCommands, ...fileCommands };
+
+export function registerCommands(server: Server): vscode.Disposable {
+  const registered = new Map<string, vscode.Disposable>();
+
+  async function execute(name: string, argument?: { uri?: unknown }): Promise<unknown> {
+    const command = COMMANDS[name];
+    // The History lens gets our picker rather than the server's list.
+    const isComplete = typeof argument?.uri === "string" && name !== "history";
+    try {
+      return await (command && !isComplete ? command(server) : server.ask(name, argument));
+    } catch (error) {
+      if (!(error instanceof Dismissed)) {
+        void showError(error);
+      }
+      return undefined;
+    }
+  }
+
+  function register(name: string): void {
+    if (!registered.has(name)) {
+      const handler = (argument?: object) => execute(name, argument);
+      registered.set(name, vscode.commands.registerCommand(PREFIX + name, handler));
+    }
+  }
+
+  Object.keys(COMMANDS).forEach(register);
+  server.on("started", ({ commands }) => {
+    commands.forEach((command) => register(command.slice(PREFIX.length)));
+  });
+  return vscode.Disposable.from(registerDiffTexts(), {
+    dispose: () => void vscode.Disposable.from(...registered.values()).dispose(),
+  });
+}

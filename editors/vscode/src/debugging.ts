@@ -1,0 +1,82 @@
+// Debugs a run with the debugpy of the project's own environment, so no other extension is needed.
+import { randomUUID } from "node:crypto";
+import * as os from "node:os";
+import * as vscode from "vscode";
+import { execute } from "./executable";
+import type { Server } from "./server";
+
+const TYPE = "evalset";
+
+export function registerDebugger(): vscode.Disposable {
+  return vscode.debug.registerDebugAdapterDescriptorFactory(TYPE, {
+    createDebugAdapterDescriptor: ({ configuration }) =>
+      new vscode.DebugAdapterExecutable(configuration.python as string, ["-m", "debugpy.adapter"], {
+        cwd: os.homedir(),
+      }),
+  });
+}
+
+async function pythonWithDebugpy(server: Server, uri: vscode.Uri): Promise<string> {
+  if (!vscode.workspace.isTrusted) {
+    throw new Error("Debugging executes the project's code. Trust this workspace to allow it.");
+  }
+  const python = (await server.status(uri))?.python;
+  if (!python) {
+    throw new Error("This is no longer an eval set.");
+  }
+  await execute(python, ["-c", "import debugpy"], { cwd: os.homedir() }).catch(() => {
+    throw new Error(`Debugging needs debugpy. Install it with: ${python} -m pip install debugpy`);
+  });
+  return python;
+}
+
+/** Opens a debug session that listens on a free port, and calls `start` with that port. */
+export async function withDebugger(
+  server: Server,
+  set: string,
+  testRun: vscode.TestRun,
+  start: (port: number) => Promise<unknown>,
+): Promise<void> {
+  const uri = vscode.Uri.parse(set);
+  const configuration = {
+    type: TYPE,
+    name: "Eval",
+    request: "attach",
+    listen: { host: "127.0.0.1", port: 0 },
+    subProcess: false,
+    python: await pythonWithDebugpy(server, uri),
+    evalRun: randomUUID(),
+  };
+  const isOurs = (each: vscode.DebugSession) =>
+    each.configuration.evalRun === configuration.evalRun;
+  const listeners: vscode.Disposable[] = [];
+  const listening = new Promise<[vscode.DebugSession, number]>((resolve, reject) => {
+    const giveUp = () => reject(new Error("The debugger did not start."));
+    listeners.push(
+      vscode.debug.onDidReceiveDebugSessionCustomEvent(({ session, event, body }) => {
+        if (isOurs(session) && event === "debugpyWaitingForServer") {
+          resolve([session, (body as { port: number }).port]);
+        }
+      }),
+      vscode.debug.onDidTerminateDebugSession((session) => {
+        if (isOurs(session)) {
+          giveUp();
+        }
+      }),
+    );
+    // This settles only once the run has connected, so it cannot be awaited first.
+    vscode.debug
+      .startDebugging(vscode.workspace.getWorkspaceFolder(uri), configuration, { testRun })
+      .then((started) => {
+        if (!started) {
+          giveUp();
+        }
+      }, reject);
+  });
+  try {
+    const [session, port] = await listening;
+    await start(port).finally(() => vscode.debug.stopDebugging(session));
+  } finally {
+    vscode.Disposable.from(...listeners).dispose();
+  }
+}

@@ -1,0 +1,69 @@
+// What the server adds to LSP. docs/protocol.md describes it.
+import type { Range } from "vscode-languageclient";
+
+export type CaseOutcome = "passed" | "failed" | "incomplete" | "error" | "scored";
+
+export interface CaseStatus {
+  id: string;
+  name: string | null;
+  range: Range;
+  idRange: Range;
+  status: CaseOutcome | null;
+  stale: boolean;
+  label: string | null;
+}
+
+export interface FileStatus {
+  uri: string;
+  kind: string;
+  runnable: boolean;
+  context: Record<string, string>;
+  python: string;
+  summary: string | null;
+  running: boolean;
+  cases: CaseStatus[];
+}
+
+export interface CaseFinished {
+  runId: string;
+  uri: string;
+  result: { id: string; status: CaseOutcome; error: string | null; seconds: number | null };
+  label: string;
+  expected: string;
+  actual: string;
+  failures: { range: Range; message: string }[];
+}
+
+export interface Notifications {
+  runStarted: { runId: string; token: string | null; cases: { uri: string; id: string }[] };
+  caseFinished: CaseFinished;
+  output: { runId: string; text: string };
+  runFinished: { runId: string; state: string; error: string | null };
+  changed: { uris: string[] };
+}
+
+interface Report {
+  path: string;
+}
+
+interface Entry {
+  uri: string;
+  label: string;
+}
+
+/** The commands whose answers this client reads. */
+export interface Answers {
+  status: FileStatus | null;
+  sets: FileStatus[];
+  configs: string[];
+  diff: { expected: string; actual: string };
+  history: { runId: string; label: string }[];
+  showRun: Report;
+  compare: Report;
+  listSets: Entry[];
+  listEvaluators: Entry[];
+  evaluatorTypes: { type: string; description: string }[];
+  cloudRuns: { cloudRunId: string; label: string }[];
+  cloudResults: Report;
+  cloudCompare: Report;
+}
