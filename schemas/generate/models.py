@@ -28,8 +28,10 @@ def any_case(*words: str) -> str:
 
 
 def _base64(alphabet: str) -> str:
+    # Written out, since JavaScript runs out of stack on megabytes of "(?:x{4})*".
+    groups = f"(?:{alphabet * 4})*"
     # The bits left over in the last character must be zero.
-    return f"(?:{alphabet}{{4}})*(?:{alphabet}[AQgw]={{0,2}}|{alphabet}{{2}}[AEIMQUYcgkosw048]=?)?"
+    return f"{groups}(?:{alphabet}[AQgw]={{0,2}}|{alphabet}{{2}}[AEIMQUYcgkosw048]=?)?"
 
 
 _DIGITS = "[0-9]+(?:_[0-9]+)*"

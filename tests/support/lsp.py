@@ -75,7 +75,7 @@ class Client:
             self.process.wait(20)
         finally:
             self.process.kill()
-            print(self.log)
+            print(self.log, end="")
             self._log.close()
 
     @property

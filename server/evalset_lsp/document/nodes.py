@@ -86,7 +86,8 @@ class Node:
         return self.start, self.end
 
     def value(self) -> Any:
-        if self.chunk:
+        # A broken chunk would have to be parsed again.
+        if self.chunk and (self.chunk.well_formed or not self.children):
             return self.chunk.value()
         if self.kind == "object":
             return {c.name: c.value() for c in self.children if c.kind != "missing"}

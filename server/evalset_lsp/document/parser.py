@@ -6,7 +6,7 @@ from evalset_lsp.document.nodes import MAX_DEPTH, Node, Problem, Repair, Span, T
 from evalset_lsp.document.scanner import Scanner
 from evalset_lsp.document.text import Edit, indentation, starts_line
 
-_KEY_AHEAD = re.compile(r'"[^"\\\r\n]*"[ \t]*:')
+_KEY_AHEAD = re.compile(r'"[^"\\\r\n]{0,500}"[ \t]*:')
 _CLOSERS = {"{": "}", "[": "]"}
 
 

@@ -93,6 +93,12 @@ class Scanner:
     def atom(self, *, is_key: bool = False) -> Node:
         """The string, number or word at the current position."""
         start = self.position
+        if self.text[start] == '"' and (close := self.text.find('"', start + 1, self.end)) > 0:
+            # Most strings need no decoding, and a pattern is slow on megabytes of base64.
+            content = self.text[start + 1 : close]
+            if "\\" not in content and "”" not in content and content.isprintable():
+                self.position = close + 1
+                return Node("string", start, self.position, content)
         if string := _STRING.match(self.text, start, self.end):
             if string[1] and ("”" not in string[0] or self._ends_well(string.end())):
                 return self._string(string)

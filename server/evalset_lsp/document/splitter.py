@@ -27,19 +27,22 @@ class Splitter(Parser):
         self._known_by_text: dict[str, Chunk] | None = None
         self._shift = shift
         self._misses = 0
+        self._broken: dict[int, Node] = {}  # as they were parsed to find their end
 
     def items(self, children: list[Node]) -> None:
         text, start, depth = self.text, self.position, self.depth
         if text[start] != "{" or depth > 2 or (depth == 2 and self._open[0] == "]"):
             super().items(children)
             return
-        known, shift, chunks = self._known, self._shift, self.chunks
+        known, chunks, moved = self._known, self.chunks, 0
         while True:
-            for chunk in (known.get(start), known.get(start - shift)):
-                if chunk and chunk.well_formed and text.startswith(chunk.text, start):
-                    break
-            else:
-                chunk = None
+            # A chunk has moved if it is past the edit, which it most likely is if the last one was.
+            chunk = known.get(start - moved)
+            if not (chunk and chunk.well_formed and text.startswith(chunk.text, start)):
+                moved = self._shift - moved
+                chunk = known.get(start - moved)
+                if not (chunk and chunk.well_formed and text.startswith(chunk.text, start)):
+                    chunk = None
             if chunk is None or chunk.depth != depth:
                 chunk = self._read(start, children)
             end = start + len(chunk.text)
@@ -49,7 +52,13 @@ class Splitter(Parser):
                 end = start + len(chunk.text)
                 separator = _NEXT_OBJECT.match(text, end)
             chunks[start] = chunk
-            children.append(Node("object", start, end, None, chunk))
+            children.append(node := Node("object", start, end, None, chunk))
+            if (
+                not chunk.well_formed
+                and (parsed := self._broken[start]).closed
+                and parsed.end <= end
+            ):
+                node.children = parsed.children  # the cursor is probably here
             if not separator:
                 self.position = end
                 return
@@ -74,7 +83,7 @@ class Splitter(Parser):
     def _read_broken(self, start: int, siblings: list[Node]) -> Chunk:
         bound = self._next_sibling(start, siblings)
         parser = Parser(self.text, start, bound or self.end, self.depth)
-        node = parser.value()
+        node = self._broken[start] = parser.value()
         end = node.end
         if bound and (parser.damage or _SPILL.match(self.text, end, bound)):
             end, parser.lost = bound, True

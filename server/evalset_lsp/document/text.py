@@ -9,7 +9,7 @@ Encoding = Literal["utf-8", "utf-16", "utf-32"]
 
 # Only these end a line in LSP. U+2028 and its kin are ordinary characters.
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
-_MARK_SPACING = 4096
+_MARK_SPACING = 8192
 
 
 class Position(NamedTuple):

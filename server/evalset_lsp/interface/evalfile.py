@@ -146,7 +146,7 @@ class EvalFile:
         if node.chunk is None:
             return compute(Ref(node.value()))
         if key not in node.chunk.memo:
-            node.chunk.memo[key] = compute(Ref(node.chunk.value()))
+            node.chunk.memo[key] = compute(Ref(node.value()))
         result: _T = node.chunk.memo[key]
         return result
 
