@@ -1,11 +1,10 @@
 """Descriptions and common slips for UiPath's evaluators and their criteria."""
 
-from evalset_lsp.uipath.kinds import CATEGORIES, CODED, TYPES
+from evalset_lsp.uipath.kinds import CATEGORIES, CODED, COMPARISONS, TYPES
 from schemas.generate.adk_evalset_notes import snippets
 from schemas.generate.models import Definitions
 from schemas.generate.uipath_set_notes import TIMESTAMPS, Notes, annotate_models
 
-_OPERATORS = [">", "<", ">=", "<=", "=", "==", "!="]
 _TARGET = (
     "The part of the output to compare: `*` for all of it, or a path such as `items[0].name`.\n\n"
     "Pitfall: it is applied to the expected output too."
@@ -115,7 +114,7 @@ _MODELS: dict[str, Notes] = {
 def annotate(definitions: Definitions) -> None:
     annotate_models(definitions, _MODELS)
     count = definitions.member("ToolCallCountEvaluationCriteria.toolCallsCount")
-    count["additionalProperties"]["prefixItems"][0]["examples"] = _OPERATORS
+    count["additionalProperties"]["prefixItems"][0]["examples"] = COMPARISONS
     for name, model in definitions.items():
         if name.endswith(("EvaluatorConfig", "AggregatorSpec")):
             own = {k: v for k, v in _OPTIONS.items() if k in model["properties"]}

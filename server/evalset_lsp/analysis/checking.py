@@ -142,7 +142,7 @@ def _repeated_ids(file: EvalFile) -> Iterator[Finding]:
     for index, case_id in enumerate(ids):
         if case_id in seen and case_id is not None:
             path = file.case_path(index) + file.cases[index].id_path
-            fresh = unused(case_id, taken, numbers)
+            fresh = file.other_id(case_id, unused(case_id, taken, numbers))
             yield rules.DUPLICATE_ID.finding(
                 path,
                 f"An earlier case also has the id {quoted(case_id)}. {file.repeated_id_outcome}",

@@ -1,5 +1,6 @@
 """Completion and hover: what the file's format says, over what its schema says."""
 
+import re
 from collections.abc import Iterator
 
 from evalset_lsp.document.cursor import Cursor, cursor_at
@@ -9,6 +10,10 @@ from evalset_lsp.interface.evalfile import EvalFile, Place
 from evalset_lsp.schema.completion import key_suggestions, uses_aliases, value_suggestions
 from evalset_lsp.schema.hover import describe
 from evalset_lsp.schema.shape import Shape
+
+_OPENED_PLACEHOLDER = re.compile(r"\{{1,2}\w*\Z")
+_PLACEHOLDER_REST = re.compile(r"\w*\}{1,2}|")
+_LONGEST_PLACEHOLDER = 60
 
 
 def complete(file: EvalFile, cursor: Cursor) -> list[Suggestion]:
@@ -20,6 +25,22 @@ def complete(file: EvalFile, cursor: Cursor) -> list[Suggestion]:
         if suggestion.label not in present:
             by_label.setdefault(suggestion.label, suggestion)
     return list(by_label.values())
+
+
+def complete_placeholder(
+    file: EvalFile, cursor: Cursor, offset: int
+) -> tuple[Span, dict[str, str]]:
+    """Inside a string: the stretch to replace, and each placeholder with its meaning."""
+    if cursor.in_key or cursor.node is None or cursor.node.kind != "string":
+        return (offset, offset), {}
+    if not cursor.start < offset <= cursor.end - cursor.node.closed:
+        return (offset, offset), {}
+    text, earliest = file.document.text, max(cursor.start, offset - _LONGEST_PLACEHOLDER)
+    opened = _OPENED_PLACEHOLDER.search(text, earliest, offset)
+    rest = _PLACEHOLDER_REST.match(text, offset) if opened else None
+    span = (opened.start() if opened else offset, rest.end() if rest else offset)
+    known = file.placeholders(file.place(cursor.path))
+    return span, {"{{" + name + "}}": meaning for name, meaning in known.items()}
 
 
 def _from_schema(file: EvalFile, place: Place, present: set[str]) -> Iterator[Suggestion]:

@@ -6,8 +6,9 @@ from evalset_lsp.adk.format import AdkFormat
 from evalset_lsp.core import rules
 from evalset_lsp.core.findings import Rule
 from evalset_lsp.interface.format import Format
+from evalset_lsp.uipath.format import UiPathFormat
 
-FORMATS: tuple[Format, ...] = (AdkFormat(),)
+FORMATS: tuple[Format, ...] = (AdkFormat(), UiPathFormat())
 
 
 def rules_by_section() -> dict[str, list[Rule]]:

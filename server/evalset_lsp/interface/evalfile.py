@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -173,11 +173,19 @@ class EvalFile:
         """A chance to reword or drop what the schema found."""
         return finding
 
+    def other_id(self, case_id: str, numbered: str) -> str:
+        """What to offer in place of a repeated case id."""
+        return numbered
+
     # Editing. The schema's own suggestions and descriptions are added to these.
 
     def suggestions(self, place: Place) -> Iterable[Suggestion]:
         """These come first, and replace the schema's of the same label."""
         return ()
+
+    def placeholders(self, place: Place) -> Mapping[str, str]:
+        """The names that the string here may hold in double braces, with their meanings."""
+        return {}
 
     def hover(self, place: Place) -> str | None:
         """Markdown."""
@@ -201,8 +209,8 @@ class EvalFile:
         """Ways to add and remove sets, cases and evaluators from here."""
         return ()
 
-    def annotations(self) -> Iterable[tuple[JsonPath, str]]:
-        """Short labels to show after values that do not explain themselves."""
+    def annotations(self, cases: range) -> Iterable[tuple[JsonPath, str]]:
+        """Short labels for values that do not explain themselves, in `cases` or outside all."""
         return ()
 
     # Running

@@ -67,14 +67,14 @@ def inlay_hints(editor: Editor, params: types.InlayHintParams) -> list[types.Inl
     file, text = view.file, view.text.value
     start, end = view.offset(params.range.start), view.offset(params.range.end)
     scores = editor.scores.of(file)
+    first = bisect_left(file.case_nodes, start, key=lambda node: node.end)
+    last = bisect_right(file.case_nodes, end, key=lambda node: node.start)
     labels: list[tuple[int, str, str | None]] = [
         (file.document.locate(path, "head")[0][1], one_line(label, 80), None)
-        for path, label in file.annotations()
+        for path, label in file.annotations(range(first, last))
     ]
     if file.cases_path is not None and (summary := set_label(file, scores)):
         labels.append((file.document.locate(file.cases_path, "value")[0][0] + 1, summary, None))
-    first = bisect_left(file.case_nodes, start, key=lambda node: node.end)
-    last = bisect_right(file.case_nodes, end, key=lambda node: node.start)
     visible = [index for index in range(first, last) if index in scores]
     for index in visible:
         labels += _score_labels(view, index, scores[index], len(visible) <= _MAX_TOOLTIP_CASES)

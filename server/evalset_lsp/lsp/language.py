@@ -21,6 +21,12 @@ def completion(editor: Editor, params: types.CompletionParams) -> types.Completi
     cursor = cursor_at(view.file.document, view.offset(params.position)) if view else None
     if view is None or cursor is None:
         return None
+    span, placeholders = editing.complete_placeholder(
+        view.file, cursor, view.offset(params.position)
+    )
+    # Any other brace opens an object, where a list would only get in the way of Enter.
+    if placeholders or (params.context and params.context.trigger_character == "{"):
+        return _placeholders(placeholders, view.range(*span))
     document = view.file.document
     tab_stops = bool(editor.can("text_document.completion.completion_item.snippet_support"))
     replaced = view.range(cursor.start, cursor.end)
@@ -52,6 +58,19 @@ def completion(editor: Editor, params: types.CompletionParams) -> types.Completi
                 additional_text_edits=None if adjoining else comma,
             )
         )
+    return types.CompletionList(False, items)
+
+
+def _placeholders(meanings: dict[str, str], replaced: types.Range) -> types.CompletionList:
+    items = [
+        types.CompletionItem(
+            text,
+            kind=types.CompletionItemKind.Variable,
+            detail=meaning,
+            text_edit=types.TextEdit(replaced, text),
+        )
+        for text, meaning in meanings.items()
+    ]
     return types.CompletionList(False, items)
 
 

@@ -45,7 +45,7 @@ def create() -> Editor:
         types.TEXT_DOCUMENT_COMPLETION,
         language.completion,
         editor,
-        options=types.CompletionOptions(['"']),
+        options=types.CompletionOptions(['"', "{"]),
     )
     on(types.TEXT_DOCUMENT_HOVER, language.hover, editor)
     on(types.TEXT_DOCUMENT_DEFINITION, language.definition, editor)

@@ -85,7 +85,7 @@ def fingerprint(editor: Editor, path: Path) -> Fingerprint | None:
             file.run_context(),
             scores,
             editor.scores.running_cases(path),
-            list(file.annotations()),
+            list(file.annotations(range(0))),
         )
         return Fingerprint(buffer.version if buffer else editor.files.saved_at(path), inline)
 

@@ -21,6 +21,7 @@ class Failure:
     turn: int | None = None
     call: int | None = None  # index into the turn's expected calls
     argument: str | None = None
+    metric: str | None = None  # set where no turn shows the cause
 
     @property
     def located_message(self) -> str:
@@ -37,7 +38,7 @@ def failures(result: CaseResult) -> list[Failure]:
         if metric.status == "failed":
             found += _turn_failures(result, metric) or _general_failures(metric)
         elif metric.status == "not_evaluated" and metric.requested:
-            found.append(Failure(_skip_message(metric), "skipped"))
+            found.append(Failure(_skip_message(metric), "skipped", metric=metric.name))
     if result.stale_reason:
         found.append(Failure(result.stale_reason, "skipped"))
     if not found and result.status == "incomplete":
@@ -84,7 +85,7 @@ def _general_failures(metric: MetricResult) -> list[Failure]:
         for rubric in metric.rubrics
         if rubric.score is not None and rubric.score < 1
     ] or [f"{_shortfall(metric)} {metric.reason or ''}"]
-    return [Failure(message, subject=metric.subject) for message in messages]
+    return [Failure(message, subject=metric.subject, metric=metric.name) for message in messages]
 
 
 def _shortfall(metric: MetricResult) -> str:

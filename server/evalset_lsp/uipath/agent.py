@@ -1,7 +1,7 @@
 """The agent's entry points and their schemas, as its project files declare them."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evalset_lsp.core.files import Files, tracked
@@ -48,7 +48,10 @@ def entry_points(files: Files, root: Path) -> tuple[EntryPoint, ...]:
         if name := entry.key("filePath").text:
             schemas = (contract(generated, entry.key(key).path) for key in ("input", "output"))
             by_name[name] = EntryPoint(name, *schemas)
-    runnable = [by_name.get(name) or EntryPoint(name) for name in runnable_names(files, root)]
+    names = runnable_names(files, root)
+    # Code that stands in for a low-code agent keeps that agent's schemas.
+    usual = described if len(names) == 1 else EntryPoint("")
+    runnable = [by_name.get(name) or replace(usual, name=name) for name in names]
     return tuple(runnable or by_name.values())
 
 

@@ -95,6 +95,7 @@ CODED = {
     ),
     "uipath-multiclass-classification": MULTICLASS,
 }
+COMPARISONS = [">", "<", ">=", "<=", "=", "==", "!="]  # of a tool call count
 
 # A low-code evaluator's `category` and `type` are indexes into these.
 CATEGORIES = ("deterministic", "LLM judge", "agent scorer", "trajectory")

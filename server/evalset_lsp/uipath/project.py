@@ -10,6 +10,7 @@ from evalset_lsp.core.jsonfile import JsonFile, read_json
 from evalset_lsp.core.project import is_repository
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.uipath.agent import is_low_code_agent
+from evalset_lsp.uipath.contract import Field, contract
 from evalset_lsp.uipath.detection import (
     EVALUATORS_FOLDER,
     FOLDERS,
@@ -182,6 +183,16 @@ def custom_code(files: Files, project: Project, evaluator: Evaluator) -> Path | 
     folders = (project.root, project.evaluators_folder, project.evaluators_folder / "custom")
     paths = (folder / evaluator.source[0] for folder in folders)
     return next((path for path in paths if files.is_file(path)), None)
+
+
+@tracked
+def custom_schema(files: Files, evaluator: Evaluator, key: str) -> Field | None:
+    """One of the schemas that `uipath register evaluator` saved for a custom evaluator."""
+    given = evaluator.file.ref.key("evaluatorTypeId").text or ""
+    if evaluator.source is None or not given.startswith(CUSTOM_PREFIX):
+        return None
+    path = evaluator.path.parent / "custom" / given.removeprefix(CUSTOM_PREFIX)
+    return contract(read_json(files, path), (key,)) if files.is_file(path) else None
 
 
 @tracked

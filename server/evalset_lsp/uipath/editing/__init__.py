@@ -1,0 +1,1 @@
+"""Completion, hover, navigation and refactors that know the evaluators and the agent."""

@@ -1,0 +1,174 @@
+"""An eval set, low-code or coded."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from evalset_lsp.core.findings import Finding, Fix
+from evalset_lsp.core.location import Location
+from evalset_lsp.document.nodes import JsonPath
+from evalset_lsp.document.ref import Ref
+from evalset_lsp.document.snippets import Suggestion
+from evalset_lsp.interface.evalfile import Case, Check, Place
+from evalset_lsp.runs.job import Job, RunError, RunOptions, digest
+from evalset_lsp.schema.shape import Schema
+from evalset_lsp.uipath import schemas
+from evalset_lsp.uipath.agent import EntryPoint, agent_digest, choose_entry_point, entry_points
+from evalset_lsp.uipath.editing import navigation, refactors, suggestions
+from evalset_lsp.uipath.files.base import UiPathFile
+from evalset_lsp.uipath.keys import distinct_id, is_guid
+from evalset_lsp.uipath.project import Evaluator, custom_schema, is_flow
+from evalset_lsp.uipath.rules.catalogue import CASE_CHECKS, FLOW_CHECKS, SET_CHECKS
+from evalset_lsp.uipath.rules.criteria import UNUSABLE_MOCK
+from evalset_lsp.uipath.scoring import Scoring, criteria_of, ids_in, refs_of
+
+if TYPE_CHECKING:
+    from evalset_lsp.runs.failures import Failure
+    from evalset_lsp.runs.model import CaseResult
+
+
+class SetFile(UiPathFile):
+    noun = "eval set"
+    is_runnable = True
+    repeated_id_outcome = "UiPath runs both, but can select only the first."
+
+    @property
+    def cases_path(self) -> JsonPath:
+        return ("evaluations",)
+
+    def summarise(self, case: Ref) -> Case:
+        """Its facts are the paths of its criteria."""
+        criteria = criteria_of(case).members() if self.flavour == "coded" else ()
+        paths = tuple(each.path for each in criteria)
+        return Case(case.key("id").text, ("id",), case.key("name").text, facts=paths)
+
+    @cached_property
+    def selected_entry_point(self) -> str | None:
+        return self.shell.key("selectedEntrypoint").text
+
+    @cached_property
+    def is_flow(self) -> bool:
+        return "#" in (self.selected_entry_point or "") or is_flow(self.files, self.project)
+
+    @cached_property
+    def refs(self) -> Ref:
+        return refs_of(self.shell, self.flavour)
+
+    @cached_property
+    def ref_ids(self) -> list[Ref]:
+        return ids_in(self.refs)
+
+    def evaluator_named(self, ref: str | None) -> Evaluator | None:
+        named = (e for e in self.evaluators if ref == e.id or (self.is_flow and ref == e.path.name))
+        return next(named, None) if ref else None
+
+    @cached_property
+    def entry_point(self) -> EntryPoint | None:
+        known = entry_points(self.files, self.project.root)
+        return choose_entry_point(known, self.settings.entrypoint, self.selected_entry_point)
+
+    @cached_property
+    def scoring(self) -> Scoring:
+        order = dict.fromkeys(ref.value for ref in self.ref_ids)
+        listed = tuple(each for ref in order for each in self.evaluators if each.id == ref)
+        custom = tuple(
+            (each.id, criteria)
+            for each in listed
+            if each.id
+            and each.source
+            and (criteria := custom_schema(self.files, each, "evaluationCriteriaSchema"))
+        )
+        return Scoring(self.flavour, self.shell.key("id").text, listed, custom, self.entry_point)
+
+    @cached_property
+    def schema(self) -> Schema:
+        if self.flavour == "low-code":
+            return schemas.shipped_schema("low-code-set")
+        types = {key: schemas.criteria_type(each) for key, each in self.scoring.by_id.items()}
+        return schemas.coded_set_schema(tuple((k, v) for k, v in types.items() if k and v))
+
+    # Checking
+
+    @property
+    def case_context(self) -> object:
+        return self.scoring, self.is_flow
+
+    def case_checks(self, case: Ref) -> Iterable[Check]:
+        return () if self.is_flow else [partial(each, case, self.scoring) for each in CASE_CHECKS]
+
+    def file_checks(self) -> Iterable[Check]:
+        return [partial(each, self) for each in (FLOW_CHECKS if self.is_flow else SET_CHECKS)]
+
+    def adjust(self, finding: Finding) -> Finding | None:
+        if finding.code == UNUSABLE_MOCK.code:
+            finding = replace(finding, severity=UNUSABLE_MOCK.severity)
+        return super().adjust(finding)
+
+    def other_id(self, case_id: str, numbered: str) -> str:
+        return distinct_id(case_id, numbered)
+
+    # Editing
+
+    def bookkeeping(self, *, in_case: bool) -> dict[str, str]:
+        owner = {"evalSetId": self.scoring.set_id or ""} if in_case else {}
+        return super().bookkeeping(in_case=in_case) | owner
+
+    def evaluator_id_at(self, place: Place) -> str | None:
+        return navigation.evaluator_id_in_set(place)
+
+    def suggestions(self, place: Place) -> Iterator[Suggestion]:
+        yield from suggestions.in_set(self, place)
+        yield from self.bookkeeping_suggestions(place)
+
+    def hover(self, place: Place) -> str | None:
+        subject = navigation.subject_in_set(self, place)
+        return subject.markdown(self.project.root) if subject else None
+
+    def definitions(self, place: Place) -> Sequence[Location]:
+        subject = navigation.subject_in_set(self, place)
+        return [subject.location] if subject else []
+
+    def annotations(self, cases: range) -> Iterator[tuple[JsonPath, str]]:
+        places = [ref.path for ref in self.ref_ids]
+        ids = [ref.value for ref in self.ref_ids]
+        for index in cases:
+            places += [self.case_path(index) + path for path in self.cases[index].facts]
+            ids += [path[-1] for path in self.cases[index].facts]
+        for path, evaluator_id in zip(places, ids, strict=True):
+            evaluator = self.evaluator_named(evaluator_id) if is_guid(evaluator_id) else None
+            if evaluator and evaluator.name != evaluator_id:
+                yield path, evaluator.name
+
+    def refactors(self, place: Place) -> Iterable[Fix]:
+        if place.case is not None and place.scope.is_object:
+            yield refactors.duplicate_case(self, place.scope, place.case)
+            yield from refactors.add_criteria(self, place.scope, place.case)
+
+    # Running
+
+    def run_context(self) -> dict[str, str]:
+        entry_point = self.entry_point.name if self.entry_point else self.settings.entrypoint
+        context = {"entry point": entry_point or "not found"}
+        if self.settings.threshold is not None:
+            context["threshold"] = f"{self.settings.threshold:g}"
+        return context
+
+    def context_digest(self) -> str:
+        evaluators = [each.file.ref.value for each in self.scoring.evaluators]
+        return digest([evaluators, agent_digest(self.files, self.project.root), self.run_context()])
+
+    def job(self, options: RunOptions) -> Job:
+        if options.cloud:
+            raise RunError("This set cannot be run in the cloud.")
+        from evalset_lsp.uipath.running.planning import local_job
+
+        return local_job(self, options)
+
+    def failure_path(self, case: Ref, failure: Failure) -> JsonPath | None:
+        return refactors.failure_path(case, self.scoring, failure)
+
+    def accept_actions(self, place: Place, result: CaseResult) -> Iterable[Fix]:
+        return refactors.accept_actions(place.scope, self.scoring, result)

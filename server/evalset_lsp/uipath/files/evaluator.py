@@ -1,0 +1,79 @@
+"""An evaluator, low-code or coded."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+
+from evalset_lsp.core.findings import Finding
+from evalset_lsp.core.jsonfile import JsonFile
+from evalset_lsp.core.location import Location
+from evalset_lsp.document.nodes import JsonPath
+from evalset_lsp.document.snippets import Suggestion
+from evalset_lsp.interface.evalfile import Check, Place
+from evalset_lsp.schema.shape import Schema
+from evalset_lsp.uipath.agent import choose_entry_point, entry_points
+from evalset_lsp.uipath.contract import Field
+from evalset_lsp.uipath.editing import navigation, suggestions
+from evalset_lsp.uipath.files.base import UiPathFile
+from evalset_lsp.uipath.kinds import CATEGORIES, PLACEHOLDERS, TYPES
+from evalset_lsp.uipath.project import Evaluator
+from evalset_lsp.uipath.rules.catalogue import EVALUATOR_CHECKS
+from evalset_lsp.uipath.rules.evaluators import with_case_fix
+from evalset_lsp.uipath.schemas import shipped_schema
+
+
+class EvaluatorFile(UiPathFile):
+    noun = "evaluator"
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        return Evaluator(JsonFile(self.path, self.document), self.flavour)
+
+    @cached_property
+    def outputs(self) -> list[Field | None]:
+        """The output of each entry point that it may be used with."""
+        known = entry_points(self.files, self.project.root)
+        chosen = choose_entry_point(known, self.settings.entrypoint, None)
+        return [each.output for each in ((chosen,) if chosen else known)]
+
+    @property
+    def schema(self) -> Schema:
+        return shipped_schema(f"{self.flavour}-evaluator")
+
+    def file_checks(self) -> Iterable[Check]:
+        return () if self.is_flow else [partial(each, self) for each in EVALUATOR_CHECKS]
+
+    def adjust(self, finding: Finding) -> Finding | None:
+        if finding.message.startswith("The prompt needs"):
+            return None  # a rule of its own says the same, and has the fix
+        return super().adjust(with_case_fix(finding, self.evaluator))
+
+    def evaluator_id_at(self, place: Place) -> str | None:
+        return self.evaluator.id if place.path == ("id",) and not place.in_key else None
+
+    def suggestions(self, place: Place) -> Iterator[Suggestion]:
+        yield from suggestions.in_evaluator(self, place)
+        yield from self.bookkeeping_suggestions(place)
+
+    def placeholders(self, place: Place) -> Mapping[str, str]:
+        kind = self.evaluator.kind
+        is_prompt = kind and place.path == self.evaluator.option("prompt").path
+        return PLACEHOLDERS.get(kind.method, {}) if kind and is_prompt else {}
+
+    def hover(self, place: Place) -> str | None:
+        if self.evaluator_id_at(place):
+            return navigation.evaluator_markdown(self.evaluator)
+        subject = navigation.subject_in_evaluator(self, place)
+        return subject.markdown(self.project.root) if subject else None
+
+    def definitions(self, place: Place) -> Sequence[Location]:
+        if self.evaluator_id_at(place):
+            return [self.evaluator.file.location(("id",))]
+        subject = navigation.subject_in_evaluator(self, place)
+        return [subject.location] if subject else []
+
+    def annotations(self, cases: range) -> Iterator[tuple[JsonPath, str]]:
+        if self.flavour == "low-code":
+            for key, meanings in (("category", CATEGORIES), ("type", TYPES)):
+                number = self.shell.key(key).value
+                if type(number) is int and 0 <= number < len(meanings):
+                    yield (key,), meanings[number]

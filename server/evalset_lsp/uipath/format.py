@@ -1,0 +1,60 @@
+"""Tells UiPath's files from unrelated JSON. The rest of the package loads once one is found."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from evalset_lsp.core.findings import Rule
+from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.interface.format import Format
+from evalset_lsp.interface.source import Source
+from evalset_lsp.uipath import detection
+from evalset_lsp.uipath.detection import Flavour
+
+_MARKERS = (
+    *sorted(detection.REF_KEYS | detection.CRITERIA_KEYS),
+    *("evaluatorTypeId", "evaluatorConfig", "evaluatorSchema", "targetOutputKey", "evalSetId"),
+)
+
+
+class UiPathFormat(Format):
+    title = "UiPath"
+    markers = tuple(f'"{key}"' for key in _MARKERS)
+
+    @cached_property
+    def rules(self) -> Sequence[Rule]:  # type: ignore[override]
+        from evalset_lsp.uipath.rules.catalogue import RULES
+
+        return RULES
+
+    def suggests(self, path: Path) -> bool:
+        return detection.is_conventional(path)
+
+    def by_content(self, source: Source) -> EvalFile | None:
+        if flavour := detection.set_flavour(source.path, source.document):
+            return _set_file(source, flavour)
+        if flavour := detection.evaluator_flavour(source.path, source.document):
+            return _evaluator_file(source, flavour)
+        return None
+
+    def by_name(self, source: Source) -> EvalFile | None:
+        path, document = source.path, source.document
+        if not self.suggests(path) or (document.is_valid() and document.root.kind != "object"):
+            return None
+        from evalset_lsp.uipath.project import project_flavour, project_of
+
+        flavour = project_flavour(source.files, project_of(source.files, path))
+        is_set = path.parent.name == detection.SETS_FOLDER
+        return (_set_file if is_set else _evaluator_file)(source, flavour)
+
+
+def _set_file(source: Source, flavour: Flavour) -> EvalFile:
+    from evalset_lsp.uipath.files.evalset import SetFile
+
+    return SetFile(source, flavour)
+
+
+def _evaluator_file(source: Source, flavour: Flavour) -> EvalFile:
+    from evalset_lsp.uipath.files.evaluator import EvaluatorFile
+
+    return EvaluatorFile(source, flavour)

@@ -1,0 +1,1 @@
+"""UiPath's rules. Each is defined beside its check and its fix."""

@@ -1,0 +1,140 @@
+"""Expectations that an evaluator cannot compare anything with."""
+
+from collections.abc import Iterator
+
+from evalset_lsp.core.findings import Finding, Fix, Rule, did_you_mean, fix
+from evalset_lsp.core.markup import quoted
+from evalset_lsp.document.edits import Put, Rename
+from evalset_lsp.document.ref import Ref
+from evalset_lsp.document.snippets import filled
+from evalset_lsp.document.spelling import nearest
+from evalset_lsp.uipath.kinds import OUTPUT
+from evalset_lsp.uipath.rules.examples import low_code_case, low_code_evaluator, low_code_example
+from evalset_lsp.uipath.scoring import (
+    Expectation,
+    Scoring,
+    expectations,
+    is_conversation,
+    target_path,
+)
+from evalset_lsp.uipath.templates import blank_output
+
+TARGET_KEY = Rule(
+    "target-key",
+    "error",
+    what="An evaluator's `targetOutputKey` is absent from a case's expected output. It is a "
+    "warning for the low-code evaluators that then use the whole expected output.",
+    why="The key is applied to both sides. A low-code exact match or similarity then compares "
+    "nothing and scores 100; a coded evaluator scores 0.",
+    remedy='Keep the enclosing keys in the expected output: `{"team": "billing"}`.',
+    example=low_code_example(
+        low_code_case(expectedOutput={"teams": "sales"}), low_code_evaluator(targetOutputKey="team")
+    ),
+)
+EMPTY_EXPECTATION = Rule(
+    "empty-expectation",
+    "warning",
+    what="An expected output, behaviour or search text is empty, and an evaluator needs it.",
+    why="A low-code judge fails on it. JSON similarity and `contains` give full marks to anything.",
+    remedy="Write what you expect, or run the case and accept its output.",
+    example=low_code_example(low_code_case(expectedOutput={}), low_code_evaluator(0, 6)),
+)
+
+
+def unusable_expectations(case: Ref, scoring: Scoring) -> Iterator[Finding]:
+    """Evaluators that share an expectation share its finding."""
+    by_cause: dict[object, Finding] = {}
+    is_filled_in = is_conversation(case)
+    for each in expectations(case, scoring):
+        if each.kind.key == OUTPUT and (
+            is_filled_in or not isinstance(each.value.value, dict | str)
+        ):
+            continue
+        absent, emptiness = each.absent_targets(), _emptiness(each, scoring)
+        if absent and not (emptiness and _uses_whole(each)):
+            found = [(key.value, _absent_target(each, key, scoring)) for key in absent]
+        else:
+            found = [("", _empty(each, emptiness, scoring))] if emptiness else []
+        for key, finding in found:
+            earlier = by_cause.get((each.anchor, key))
+            if earlier is None or (earlier.severity, finding.severity) == ("warning", "error"):
+                by_cause[each.anchor, key] = finding
+    yield from by_cause.values()
+
+
+def _uses_whole(expectation: Expectation) -> bool:
+    """Whether it falls back on the whole expected output when the target key is absent."""
+    evaluator = expectation.evaluator
+    is_lenient = expectation.kind.method in ("judge", "csv") or evaluator.is_line_by_line
+    return evaluator.flavour == "low-code" and is_lenient
+
+
+def _absent_target(expectation: Expectation, key: Ref, scoring: Scoring) -> Finding:
+    evaluator, expected = expectation.evaluator, expectation.value
+    if _uses_whole(expectation):
+        outcome = "compares that part of the output with all of this"
+    else:
+        outcome = "falsely scores 100" if evaluator.flavour == "low-code" else "scores 0"
+    steps, path, mend, advice = target_path(key.value), expectation.anchor, None, ""
+    depth = next((i for i in range(len(steps)) if not expected.at(steps[: i + 1]).present), 0)
+    owner, name = expected.at(steps[:depth]), str(steps[depth])
+    slip = nearest(name, owner.value) if owner.is_object else None
+    if slip and not expectation.is_default:
+        path, advice = (*owner.path, slip), did_you_mean(name)
+        mend = fix(f"Rename to {quoted(name)}", Rename(path, name))
+    elif not expectation.is_default:
+        mend = _add_target(expectation, key, scoring)
+    return TARGET_KEY.finding(
+        path,
+        f"{quoted(evaluator.name)} compares {quoted(key.value)}, which "
+        f"{'its default' if expectation.is_default else 'this'} expected output lacks, so it "
+        f"{outcome}.{advice}",
+        mend,
+        severity="warning" if _uses_whole(expectation) else None,
+        part="key" if advice else "head",
+        related=[(evaluator.file.location(key.path), "The target key")],
+    )
+
+
+def _add_target(expectation: Expectation, key: Ref, scoring: Scoring) -> Fix | None:
+    expected, steps = expectation.value, target_path(key.value)
+    owners = (expected.at(steps[:depth]) for depth in range(1, len(steps)))
+    if any(isinstance(s, int) for s in steps) or any(o.present and not o.is_object for o in owners):
+        return None
+    if expected.is_object:
+        blank = Ref(filled(blank_output(scoring.output, [expectation.evaluator]))).at(steps)
+        return fix(f"Add {quoted(key.value)}", Put(expected.path + steps, blank.value))
+    return fix(f"Move it under {quoted(key.value)}", Put(expected.path + steps, expected.value))
+
+
+def _emptiness(expectation: Expectation, scoring: Scoring) -> str | None:
+    """What the evaluator does with this expectation, if it is an empty one."""
+    evaluator, method, given = expectation.evaluator, expectation.kind.method, expectation.value
+    if method in ("judge", "trajectory"):
+        value = given.value if given.present or scoring.flavour == "coded" else ""
+        texts = value.values() if isinstance(value, dict) else [value]
+        if all(isinstance(text, str) and not text.strip() for text in texts):
+            is_refused = evaluator.flavour == "low-code"
+            return "fails and scores 0" if is_refused else "has nothing to judge by"
+    elif evaluator.is_on("negated") or evaluator.is_line_by_line:
+        return None
+    elif (method, given.value) in (("similarity", {}), ("contains", "")):
+        return "gives full marks to any output"
+    elif method == "exact" and given.value == {}:
+        return "passes only an agent that returns nothing"
+    return None
+
+
+def _empty(expectation: Expectation, outcome: str, scoring: Scoring) -> Finding:
+    given, evaluator = expectation.value, expectation.evaluator
+    outline = None
+    if scoring.output and given.value == {} and not expectation.is_default:
+        blank = filled(blank_output(scoring.output, [evaluator]))
+        outline = fix("Insert the output's keys", Put(given.path, blank))
+    lead = "The default" if expectation.is_default else "The"
+    return EMPTY_EXPECTATION.finding(
+        expectation.anchor,
+        f'{lead} "{expectation.kind.key}" is {"empty" if given.present else "missing"}, so '
+        f"{quoted(evaluator.name)} {outcome}.",
+        outline,
+    )

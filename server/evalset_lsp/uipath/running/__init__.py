@@ -1,0 +1,1 @@
+"""Runs a set on this machine, through the project's own `uipath eval`."""

@@ -1,0 +1,61 @@
+"""Names the cause when a run gives no results, and what to try next."""
+
+import re
+from pathlib import Path
+
+from evalset_lsp.worker.errors import is_users_code
+
+_ESCAPES = re.compile(r"\x1b\[[0-9;]*m")
+_FRAME = re.compile(r'^ *File "(.+)", line (\d+)', re.MULTILINE)
+_TRACEBACK = "Traceback (most recent call last):"
+_LOGIN = "A judge needs UiPath's model gateway. Log in with `uipath auth`."
+_HINTS = {
+    "uipath auth": _LOGIN,
+    "'same-as-agent' model": 'A coded agent has no such model. Set the evaluator\'s "model".',
+    "Could not find the following evaluators": "A ref must be an evaluator's `id`.",
+    "Invalid evaluation set format": "`evalset-lsp check` shows the place.",
+    "Failed to create evaluator": "`evalset-lsp check` on that file shows the place.",
+}
+
+
+def why_no_results(python: Path, exit_code: int, output: str, errors: str) -> str:
+    install = f"{python} -m pip install"
+    if re.search(r"No module named 'uipath(\._cli)?'", errors):
+        return (
+            f"uipath is not installed for {python}. Install it with `{install} uipath "
+            '"opentelemetry-sdk<1.46"`, or point the `python` setting at an environment with it.'
+        )
+    if "ImportError" in errors and "LoggingHandler" in errors:
+        return (
+            "This install of uipath is broken: opentelemetry-sdk 1.46 removed the LoggingHandler "
+            f'that it imports. Mend it with `{install} "opentelemetry-sdk<1.46"`.'
+        )
+    if "No module named debugpy" in errors:
+        return f"Debugging needs debugpy in the project's environment: `{install} debugpy`."
+    if "Usage: uipath eval <entrypoint>" in output:
+        return (
+            "UiPath finds no entry point in this project, or several. Declare one under "
+            '"functions" in uipath.json, or name it in the "entrypoint" setting.'
+        )
+    cause = without_traceback(errors) or f"It gave no reason (exit code {exit_code})."
+    return f"`uipath eval` ended without results. {cause} {hint_for(cause) or ''}".rstrip()
+
+
+def hint_for(text: str) -> str | None:
+    return next((hint for sign, hint in _HINTS.items() if sign in text), None)
+
+
+def without_traceback(text: str) -> str:
+    """What an error says, in one line: its traceback's last words, if it has one."""
+    text = _ESCAPES.sub("", text).replace("❌", "").strip()
+    if frames := list(_FRAME.finditer(text)):
+        lines = text[frames[-1].end() :].splitlines()[1:]
+        said = [line for line in lines if line.strip() and not line.startswith(" ")]
+        text = " ".join(said) or text.partition(_TRACEBACK)[0]
+    return " ".join(text.split())
+
+
+def users_line(text: str) -> tuple[str, int] | None:
+    """The deepest frame of a traceback that is in the user's own code."""
+    frames = [(path, int(line)) for path, line in _FRAME.findall(text) if is_users_code(path)]
+    return frames[-1] if frames else None

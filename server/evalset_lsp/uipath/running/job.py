@@ -1,0 +1,115 @@
+"""One set, ready for `uipath eval`."""
+
+import json
+import os
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalset_lsp.core.settings import Settings
+from evalset_lsp.document.ref import Ref
+from evalset_lsp.runs.job import Job, Reporter, RunError, RunOptions
+from evalset_lsp.runs.processes import run_to_end
+from evalset_lsp.runs.secrets import OutputStream, Redactor, env_files, find_secrets, redact_result
+from evalset_lsp.uipath.detection import EVALUATORS_FOLDER, SETS_FOLDER
+from evalset_lsp.uipath.project import Project
+from evalset_lsp.uipath.running import advice
+from evalset_lsp.uipath.running.results import case_result, combined
+from evalset_lsp.uipath.scoring import Scoring
+
+# What the `uipath` script does. As there, the project's files must not shadow UiPath's imports.
+_UIPATH = (
+    "import sys; sys.path[:] = filter(None, sys.path); "
+    "from uipath._cli import cli; cli(prog_name='uipath')"
+)
+# A user's own values win. The width keeps UiPath from breaking lines inside a secret.
+_DEFAULTS = {"UIPATH_TELEMETRY_ENABLED": "false", "PYDEVD_DISABLE_FILE_VALIDATION": "1"}
+_OUTPUT_STYLE = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8", "NO_COLOR": "1"}
+
+
+@dataclass(frozen=True)
+class LocalJob(Job):
+    project: Project
+    text: str  # the set as the editor has it
+    evaluators: Mapping[str, str]  # and each evaluator, by the name of its file
+    scoring: Scoring
+    entry_point: str
+    python: Path
+    settings: Settings
+    options: RunOptions
+
+    @property
+    def debugging(self) -> bool:
+        return self.options.debug_port is not None
+
+    async def run(self, reporter: Reporter) -> None:
+        if not self.python.is_file():
+            raise RunError(
+                f"There is no Python at {self.python}. "
+                "Point the `python` setting at the interpreter that has uipath."
+            )
+        redactor = find_secrets(env_files(self.project.root))
+        repeat = self.options.repeat or self.settings.repeat or 1
+        with tempfile.TemporaryDirectory(prefix="evalset-", ignore_cleanup_errors=True) as folder:
+            self._write_copy(Path(folder))
+            rounds = [await self._round(Path(folder), reporter, redactor) for _ in range(repeat)]
+        written = {
+            case.key("id").text: case
+            for case in Ref(json.loads(self.text)).key("evaluations").items()
+        }
+        for planned, *reports in zip(self.cases, *rounds, strict=True):
+            case, threshold = Ref(written[planned.id].value), self.settings.threshold
+            attempts = [case_result(planned.id, r, case, self.scoring, threshold) for r in reports]
+            reporter.case_finished(redact_result(combined(attempts, threshold), redactor))
+
+    def _write_copy(self, folder: Path) -> None:
+        texts = {Path(EVALUATORS_FOLDER, name): text for name, text in self.evaluators.items()}
+        for path, text in (texts | {Path(SETS_FOLDER, self.file.name): self.text}).items():
+            (folder / path).parent.mkdir(exist_ok=True)
+            (folder / path).write_bytes(text.encode())
+
+    async def _round(self, folder: Path, reporter: Reporter, redactor: Redactor) -> list[Ref]:
+        """A report for each case, in the order of the file. The exit code says next to nothing."""
+        target = folder / "results.json"
+        target.unlink(missing_ok=True)
+
+        def emit(text: str) -> None:
+            reporter.output(self._in_place(text, folder))
+
+        stdout, stderr = OutputStream(redactor, emit), OutputStream(redactor, emit)
+        try:
+            exit_code = await run_to_end(
+                self._command(folder, target),
+                cwd=self.project.root,
+                stdout=stdout.feed,
+                stderr=stderr.feed,
+                env=_DEFAULTS | dict(os.environ) | _OUTPUT_STYLE | {"COLUMNS": "10000"},
+            )
+        finally:
+            stdout.flush()
+            stderr.flush()
+        try:
+            reports = Ref(json.loads(target.read_bytes())).key("evaluationSetResults").items()
+        except (OSError, ValueError):
+            reports = []
+        if len(reports) != len(self.cases):
+            errors = self._in_place(stderr.tail, folder)
+            raise RunError(advice.why_no_results(self.python, exit_code, stdout.tail, errors))
+        return reports
+
+    def _command(self, folder: Path, target: Path) -> list[str | Path]:
+        command: list[str | Path] = [self.python]
+        if port := self.options.debug_port:
+            command += ["-m", "debugpy", "--connect", f"127.0.0.1:{port}", "--wait-for-client"]
+        command += ["-c", _UIPATH, "eval", "--no-report", "--verbose", "--output-file", target]
+        if self.options.case_ids:
+            command.append(f"--eval-ids={[case.id for case in self.cases]!a}")
+        if self.settings.parallelism:
+            command.append(f"--workers={self.settings.parallelism}")
+        return [*command, "--", self.entry_point, folder / SETS_FOLDER / self.file.name]
+
+    def _in_place(self, text: str, folder: Path) -> str:
+        """UiPath's messages, about the user's files rather than our copies."""
+        text = text.replace(str(folder / SETS_FOLDER), str(self.file.parent))
+        return text.replace(str(folder), str(self.project.evaluators_folder.parent))

@@ -1,0 +1,85 @@
+"""Takes the snapshot of a set that a local run needs, or says why there can be no run."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from evalset_lsp.core.findings import did_you_mean
+from evalset_lsp.core.markup import quoted
+from evalset_lsp.core.project import find_interpreter, installed_version
+from evalset_lsp.document.spelling import nearest
+from evalset_lsp.interface.evalfile import refuse_broken
+from evalset_lsp.runs.job import RunError, RunOptions
+from evalset_lsp.uipath.agent import is_low_code_agent, runnable_names
+from evalset_lsp.uipath.keys import loaded_id
+from evalset_lsp.uipath.project import CUSTOM_PREFIX, Evaluator, custom_code
+from evalset_lsp.uipath.running.job import LocalJob
+
+if TYPE_CHECKING:
+    from evalset_lsp.uipath.files.evalset import SetFile
+
+
+def local_job(file: SetFile, options: RunOptions) -> LocalJob:
+    if file.is_flow:
+        raise RunError("This set belongs to a Maestro flow, which `uip maestro flow eval` runs.")
+    entry_point = _entry_point(file)
+    cases = file.planned_cases(options)
+    case_id, uses = Counter(loaded_id(case.id) for case in cases).most_common(1)[0]
+    if uses > 1:
+        raise RunError(
+            f"{uses} cases have the id {quoted(case_id)}, so their results could not be told "
+            "apart. Make the ids unique."
+        )
+    for evaluator in file.evaluators:
+        refuse_broken(evaluator.path, evaluator.file.document)
+    python = find_interpreter(file.files, file.project.root, file.settings.python)
+    version = installed_version(file.files, python, "uipath")
+    return LocalJob(
+        file=file.path,
+        root=file.root,
+        cases=cases,
+        context_digest=file.context_digest(),
+        runner=f"uipath {version}" if version else "uipath",
+        project=file.project,
+        text=file.document.text,
+        evaluators={each.path.name: _portable_text(file, each) for each in file.evaluators},
+        scoring=file.scoring,
+        entry_point=entry_point,
+        python=python,
+        settings=file.settings,
+        options=options,
+    )
+
+
+def _entry_point(file: SetFile) -> str:
+    """Empty where only UiPath can tell, as with a framework whose manifest we do not read."""
+    root, setting = file.project.root, file.settings.entrypoint
+    names = runnable_names(file.files, root)
+    if setting:
+        if names and setting not in names and (guess := nearest(setting, names)):
+            raise RunError(f"There is no entry point {quoted(setting)}.{did_you_mean(guess)}")
+        return setting
+    if is_low_code_agent(file.files, root):
+        raise RunError(
+            "`uipath eval` cannot run a low-code agent, since agent.json is no code. "
+            "Run the set in the cloud: `evalset-lsp run --cloud`."
+        )
+    if file.entry_point and file.entry_point.name in names:
+        return file.entry_point.name
+    if names:
+        raise RunError(
+            f"The project has several entry points ({', '.join(names[:8])}). "
+            'Name one in the "entrypoint" setting, or with --entrypoint.'
+        )
+    return ""
+
+
+def _portable_text(file: SetFile, evaluator: Evaluator) -> str:
+    """The run reads a copy, from which a custom evaluator must still find its code."""
+    code = custom_code(file.files, file.project, evaluator)
+    if code is None or evaluator.source is None:
+        return evaluator.file.document.text
+    absolute = f"{CUSTOM_PREFIX}{code}:{evaluator.source[1]}"
+    return json.dumps(evaluator.file.ref.value | {"evaluatorSchema": absolute})

@@ -1,0 +1,172 @@
+"""Reads one case's report from the output file of `uipath eval`."""
+
+import json
+import math
+import statistics
+from collections.abc import Sequence
+
+from evalset_lsp.core.markup import quoted
+from evalset_lsp.document.ref import Ref
+from evalset_lsp.runs.model import CaseResult, MetricResult, Repetitions, SourceLine
+from evalset_lsp.uipath.kinds import EXACT, OUTPUT, SIMILARITY
+from evalset_lsp.uipath.project import Evaluator
+from evalset_lsp.uipath.running import advice
+from evalset_lsp.uipath.scoring import (
+    Expectation,
+    Scoring,
+    expectations,
+    has_target,
+    is_conversation,
+)
+from evalset_lsp.uipath.verdicts import case_status, metric_result
+
+_THROWN = "Exception thrown by evaluator:"
+_WORST_FIRST = ("error", "failed", "incomplete", "passed", "scored")
+
+
+def case_result(
+    case_id: str, report: Ref, case: Ref, scoring: Scoring, threshold: float | None
+) -> CaseResult:
+    execution = report.key("agentExecutionOutput")
+    outcome = execution.key("result")
+    expected = list(expectations(case, scoring))
+    outputs = (each.value.value for each in expected if each.kind.key == OUTPUT)
+    result = CaseResult(
+        id=case_id,
+        status="error",
+        expected_output=next(outputs, None),
+        seconds=execution.key("execution_time").value,
+    )
+    rows = [
+        r for r in report.key("evaluationRunResults").items() if not r.key("isLineResult").value
+    ]
+    if outcome.key("status").value == "faulted":
+        detail = outcome.key("error").key("detail").text or "UiPath kept no reason."
+        result.error = f"The case raised {advice.without_traceback(detail.removeprefix('Error: '))}"
+        if place := advice.users_line(detail):
+            result.error_at = SourceLine(path=place[0], line=place[1])
+        return result
+    result.actual_output = outcome.key("output").value
+    if outcome.key("status").value == "suspended":
+        result.status = "incomplete"
+        result.error = "The agent suspended to wait for something, so the case was not scored."
+    elif any(map(_is_filler, rows)):
+        result.error = (
+            "UiPath gave up scoring this case, most likely over criteria that do not fit their "
+            "evaluator. `evalset-lsp check` finds those, and the run's output has UiPath's reason."
+        )
+    else:
+        by_evaluator = {each.evaluator: each for each in expected if not is_conversation(case)}
+        for evaluator, row in _paired(rows, scoring):
+            unchecked = _unchecked(by_evaluator.get(evaluator), result.actual_output)
+            title = scoring.title(evaluator)
+            result.metrics.append(_metric(title, evaluator, row, threshold, unchecked))
+        result.status = case_status(result.metrics)
+    return result
+
+
+def _is_filler(row: Ref) -> bool:
+    """The zero that each evaluator gets when scoring throws."""
+    result = row.key("result")
+    return result.key("evaluationTime").value is None and not result.key("details").present
+
+
+def _paired(rows: list[Ref], scoring: Scoring) -> list[tuple[Evaluator, Ref]]:
+    """In the order of the refs. Two files may have one id, and then the name decides."""
+    pairs, left = [], list(rows)
+    for evaluator in scoring.evaluators:
+        own = [row for row in left if row.key("evaluatorId").value == evaluator.id]
+        if own:
+            row = max(own, key=lambda row: row.key("evaluatorName").value == evaluator.name)
+            left.remove(row)
+            pairs.append((evaluator, row.key("result")))
+    return pairs
+
+
+def _unchecked(expectation: Expectation | None, actual: object) -> str | None:
+    """Why an evaluator's full marks would mean nothing."""
+    if expectation is None or expectation.evaluator.is_line_by_line:
+        return None
+    evaluator, kind = expectation.evaluator, expectation.kind
+    if evaluator.flavour == "low-code" and kind in (EXACT, SIMILARITY):
+        for key in evaluator.targets:
+            in_expected = has_target(expectation.output, key.value)
+            if not in_expected or (kind is EXACT and not has_target(actual, key.value)):
+                side = "agent's" if in_expected else "expected"
+                return f"The {side} output has no {quoted(key.value)}"
+    is_empty = kind is SIMILARITY and expectation.output == {}
+    return "The expected output is empty" if is_empty else None
+
+
+def _metric(
+    title: str, evaluator: Evaluator, row: Ref, threshold: float | None, unchecked: str | None
+) -> MetricResult:
+    details, score = row.key("details"), row.key("score").value
+    lines = details.key("line_by_line_results").items()
+    texts = [each.key("details").text or "" for each in lines] or [details.text or ""]
+    if all(text.startswith(_THROWN) for text in texts):
+        reason = advice.without_traceback(texts[0].removeprefix(_THROWN))
+        metric = metric_result(title, None, threshold, reason)
+        metric.advice = advice.hint_for(reason)
+        return metric
+    if unchecked:
+        reason = f"{unchecked}, so UiPath gave full marks without comparing anything."
+        return metric_result(title, None, threshold, reason)
+    if not isinstance(score, int | float) or not math.isfinite(score):
+        return metric_result(title, None, threshold, "Its score is not a number.")
+    # Lines that pass or fail average to 0-1 in either format, and a custom evaluator's True is 100.
+    counts_lines = lines and evaluator.kind and evaluator.kind.method in ("exact", "csv")
+    is_percentage = score > 1 or (evaluator.flavour == "low-code" and not counts_lines)
+    return metric_result(title, score / 100 if is_percentage else score, threshold, _told(details))
+
+
+def _told(details: Ref) -> str | None:
+    """An evaluator's details as prose."""
+    if not details.is_object:
+        return details.text
+    if justification := details.key("justification").text:
+        return justification
+    if lines := details.key("line_by_line_results").items():
+        return (
+            "; ".join(
+                f"line {line.key('line_number').value}: expected {_shown(line.key('expected'))}, "
+                f"got {_shown(line.key('actual'))}"
+                for line in lines
+                if line.key("expected").value != line.key("actual").value
+            )
+            or None
+        )
+    return "; ".join(f"{each.name.replace('_', ' ')}: {_shown(each)}" for each in details.members())
+
+
+def _shown(detail: Ref) -> str:
+    return detail.text or json.dumps(detail.value, ensure_ascii=False)
+
+
+def combined(attempts: Sequence[CaseResult], threshold: float | None) -> CaseResult:
+    """One result for all repetitions: mean scores, with the output of the worst."""
+    worst = min(
+        attempts,
+        key=lambda each: (_WORST_FIRST.index(each.status), sum(m.score or 0 for m in each.metrics)),
+    )
+    if len(attempts) == 1:
+        return worst
+    result = worst.model_copy()
+    if threshold is not None or not worst.succeeded:
+        result.repetitions = Repetitions(
+            total=len(attempts), passed=sum(each.succeeded for each in attempts)
+        )
+    if worst.metrics:
+        runs = [metric for each in attempts for metric in each.metrics]
+        result.metrics = [_mean(m, [r for r in runs if r.name == m.name]) for m in worst.metrics]
+        result.status = case_status(result.metrics)
+    return result
+
+
+def _mean(shown: MetricResult, runs: list[MetricResult]) -> MetricResult:
+    if skipped := next((each for each in runs if each.score is None), None):
+        return skipped
+    scores = [each.score or 0 for each in runs]
+    metric = metric_result(shown.name, statistics.mean(scores), shown.threshold, shown.reason)
+    metric.scores = scores
+    return metric
