@@ -15,17 +15,23 @@ from evalset_lsp.runs.secrets import OutputStream, Redactor, env_files, find_sec
 from evalset_lsp.uipath.detection import EVALUATORS_FOLDER, SETS_FOLDER
 from evalset_lsp.uipath.project import Project
 from evalset_lsp.uipath.running import advice
-from evalset_lsp.uipath.running.results import case_result, combined
-from evalset_lsp.uipath.scoring import Scoring
+from evalset_lsp.uipath.running.output import WithoutReport
+from evalset_lsp.uipath.running.results import Reader, combined
 
 # What the `uipath` script does. As there, the project's files must not shadow UiPath's imports.
 _UIPATH = (
     "import sys; sys.path[:] = filter(None, sys.path); "
     "from uipath._cli import cli; cli(prog_name='uipath')"
 )
-# A user's own values win. The width keeps UiPath from breaking lines inside a secret.
+# A user's own values win over these.
 _DEFAULTS = {"UIPATH_TELEMETRY_ENABLED": "false", "PYDEVD_DISABLE_FILE_VALIDATION": "1"}
-_OUTPUT_STYLE = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8", "NO_COLOR": "1"}
+# The width keeps UiPath from breaking a line inside a secret, where we would not know it.
+_OUTPUT_STYLE = {
+    "PYTHONUNBUFFERED": "1",
+    "PYTHONIOENCODING": "utf-8",
+    "NO_COLOR": "1",
+    "COLUMNS": "8000",
+}
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,7 @@ class LocalJob(Job):
     project: Project
     text: str  # the set as the editor has it
     evaluators: Mapping[str, str]  # and each evaluator, by the name of its file
-    scoring: Scoring
+    reader: Reader
     entry_point: str
     python: Path
     settings: Settings
@@ -54,14 +60,11 @@ class LocalJob(Job):
         with tempfile.TemporaryDirectory(prefix="evalset-", ignore_cleanup_errors=True) as folder:
             self._write_copy(Path(folder))
             rounds = [await self._round(Path(folder), reporter, redactor) for _ in range(repeat)]
-        written = {
-            case.key("id").text: case
-            for case in Ref(json.loads(self.text)).key("evaluations").items()
-        }
+        listed = Ref(json.loads(self.text)).key("evaluations").items()
+        written = {case.key("id").text: Ref(case.value) for case in reversed(listed)}
         for planned, *reports in zip(self.cases, *rounds, strict=True):
-            case, threshold = Ref(written[planned.id].value), self.settings.threshold
-            attempts = [case_result(planned.id, r, case, self.scoring, threshold) for r in reports]
-            reporter.case_finished(redact_result(combined(attempts, threshold), redactor))
+            attempts = [self.reader.result(written[planned.id], report) for report in reports]
+            reporter.case_finished(redact_result(combined(attempts), redactor))
 
     def _write_copy(self, folder: Path) -> None:
         texts = {Path(EVALUATORS_FOLDER, name): text for name, text in self.evaluators.items()}
@@ -77,14 +80,14 @@ class LocalJob(Job):
         def emit(text: str) -> None:
             reporter.output(self._in_place(text, folder))
 
-        stdout, stderr = OutputStream(redactor, emit), OutputStream(redactor, emit)
+        stdout, stderr = (OutputStream(redactor, WithoutReport(emit).feed) for _ in range(2))
         try:
             exit_code = await run_to_end(
                 self._command(folder, target),
                 cwd=self.project.root,
                 stdout=stdout.feed,
                 stderr=stderr.feed,
-                env=_DEFAULTS | dict(os.environ) | _OUTPUT_STYLE | {"COLUMNS": "10000"},
+                env=_DEFAULTS | dict(os.environ) | _OUTPUT_STYLE,
             )
         finally:
             stdout.flush()

@@ -16,6 +16,7 @@ from evalset_lsp.uipath.agent import is_low_code_agent, runnable_names
 from evalset_lsp.uipath.keys import loaded_id
 from evalset_lsp.uipath.project import CUSTOM_PREFIX, Evaluator, custom_code
 from evalset_lsp.uipath.running.job import LocalJob
+from evalset_lsp.uipath.running.results import Reader
 
 if TYPE_CHECKING:
     from evalset_lsp.uipath.files.evalset import SetFile
@@ -45,7 +46,9 @@ def local_job(file: SetFile, options: RunOptions) -> LocalJob:
         project=file.project,
         text=file.document.text,
         evaluators={each.path.name: _portable_text(file, each) for each in file.evaluators},
-        scoring=file.scoring,
+        reader=Reader(
+            file.scoring, file.schema.root.at({}, file.case_path(0)), file.settings.threshold
+        ),
         entry_point=entry_point,
         python=python,
         settings=file.settings,

@@ -3,13 +3,17 @@
 import json
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.runs.model import CaseResult, MetricResult, Repetitions, SourceLine
+from evalset_lsp.schema.shape import Shape
+from evalset_lsp.schema.validation import validate
 from evalset_lsp.uipath.kinds import EXACT, OUTPUT, SIMILARITY
 from evalset_lsp.uipath.project import Evaluator
+from evalset_lsp.uipath.rules.criteria import INVALID_CRITERION, custom_criteria, unusable_criteria
 from evalset_lsp.uipath.running import advice
 from evalset_lsp.uipath.scoring import (
     Expectation,
@@ -24,45 +28,54 @@ _THROWN = "Exception thrown by evaluator:"
 _WORST_FIRST = ("error", "failed", "incomplete", "passed", "scored")
 
 
-def case_result(
-    case_id: str, report: Ref, case: Ref, scoring: Scoring, threshold: float | None
-) -> CaseResult:
-    execution = report.key("agentExecutionOutput")
-    outcome = execution.key("result")
-    expected = list(expectations(case, scoring))
-    outputs = (each.value.value for each in expected if each.kind.key == OUTPUT)
-    result = CaseResult(
-        id=case_id,
-        status="error",
-        expected_output=next(outputs, None),
-        seconds=execution.key("execution_time").value,
-    )
-    rows = [
-        r for r in report.key("evaluationRunResults").items() if not r.key("isLineResult").value
-    ]
-    if outcome.key("status").value == "faulted":
-        detail = outcome.key("error").key("detail").text or "UiPath kept no reason."
-        result.error = f"The case raised {advice.without_traceback(detail.removeprefix('Error: '))}"
-        if place := advice.users_line(detail):
-            result.error_at = SourceLine(path=place[0], line=place[1])
-        return result
-    result.actual_output = outcome.key("output").value
-    if outcome.key("status").value == "suspended":
-        result.status = "incomplete"
-        result.error = "The agent suspended to wait for something, so the case was not scored."
-    elif any(map(_is_filler, rows)):
-        result.error = (
-            "UiPath gave up scoring this case, most likely over criteria that do not fit their "
-            "evaluator. `evalset-lsp check` finds those, and the run's output has UiPath's reason."
+@dataclass(frozen=True)
+class Reader:
+    scoring: Scoring
+    case_shape: Shape | None
+    threshold: float | None
+
+    def result(self, case: Ref, report: Ref) -> CaseResult:
+        execution = report.key("agentExecutionOutput")
+        outcome, state = execution.key("result"), execution.at(("result", "status")).value
+        outputs = (e.value.value for e in expectations(case, self.scoring) if e.kind.key == OUTPUT)
+        result = CaseResult(
+            id=case.key("id").value,
+            status="error",
+            expected_output=max(outputs, key=lambda each: len(json.dumps(each)), default=None),
+            actual_output=None if state == "faulted" else outcome.key("output").value,
+            seconds=execution.key("execution_time").value,
         )
-    else:
-        by_evaluator = {each.evaluator: each for each in expected if not is_conversation(case)}
-        for evaluator, row in _paired(rows, scoring):
-            unchecked = _unchecked(by_evaluator.get(evaluator), result.actual_output)
-            title = scoring.title(evaluator)
-            result.metrics.append(_metric(title, evaluator, row, threshold, unchecked))
-        result.status = case_status(result.metrics)
-    return result
+        rows = report.key("evaluationRunResults").items()
+        rows = [row for row in rows if not row.key("isLineResult").value]
+        if state == "faulted":
+            detail = outcome.at(("error", "detail")).text or "UiPath kept no reason."
+            result.error = advice.without_traceback(detail.removeprefix("Error: "))
+            if place := advice.users_line(detail):
+                result.error_at = SourceLine(path=place[0], line=place[1])
+        elif state == "suspended":
+            result.status = "incomplete"
+            result.error = "The agent suspended to wait for something, so nothing was scored."
+        elif any(map(_is_filler, rows)):
+            result.error = self._why_abandoned(case)
+        else:
+            result.metrics = list(self._metrics(case, rows, result.actual_output))
+            result.status = case_status(result.metrics)
+        return result
+
+    def _metrics(self, case: Ref, rows: list[Ref], actual: object) -> Iterator[MetricResult]:
+        known = () if is_conversation(case) else expectations(case, self.scoring)
+        expected = {each.evaluator: each for each in known}
+        for evaluator, row in _paired(rows, self.scoring):
+            unchecked = _unchecked(expected.get(evaluator), actual)
+            yield _metric(self.scoring.title(evaluator), evaluator, row, self.threshold, unchecked)
+
+    def _why_abandoned(self, case: Ref) -> str:
+        """UiPath's output file does not say, but our own checks usually can."""
+        findings = validate(self.case_shape, case.value) if self.case_shape else []
+        findings += (*unusable_criteria(case, self.scoring), *custom_criteria(case, self.scoring))
+        causes = (each.message for each in findings if each.code == INVALID_CRITERION.code)
+        usual = "Its criteria may not fit an evaluator. The run's output has UiPath's reason."
+        return f"The case could not be scored. {next(causes, usual)}"
 
 
 def _is_filler(row: Ref) -> bool:
@@ -143,7 +156,7 @@ def _shown(detail: Ref) -> str:
     return detail.text or json.dumps(detail.value, ensure_ascii=False)
 
 
-def combined(attempts: Sequence[CaseResult], threshold: float | None) -> CaseResult:
+def combined(attempts: Sequence[CaseResult]) -> CaseResult:
     """One result for all repetitions: mean scores, with the output of the worst."""
     worst = min(
         attempts,
@@ -152,7 +165,7 @@ def combined(attempts: Sequence[CaseResult], threshold: float | None) -> CaseRes
     if len(attempts) == 1:
         return worst
     result = worst.model_copy()
-    if threshold is not None or not worst.succeeded:
+    if worst.status != "scored":  # where nothing can pass, a count of passes would mislead
         result.repetitions = Repetitions(
             total=len(attempts), passed=sum(each.succeeded for each in attempts)
         )

@@ -1,0 +1,28 @@
+"""Keeps the agent's logs and UiPath's errors from what `uipath eval` prints.
+
+Its tables only repeat the results, and wrongly: they leave out the cases that crashed.
+"""
+
+import re
+from collections.abc import Callable
+
+_SCORES_START = "▌ "
+_DECORATION = re.compile(
+    r"[─┏┃┡│├└]|→ (Running Evaluations|All evaluations completed)|Evaluation Results$"
+    r"|  No execution logs$|No storage available, cannot persist|\s*$"
+)
+
+
+class WithoutReport:
+    def __init__(self, emit: Callable[[str], None]) -> None:
+        self._emit = emit
+        self._in_scores = False
+
+    def feed(self, text: str) -> None:
+        if kept := "".join(filter(self._keeps, text.splitlines(keepends=True))):
+            self._emit(kept)
+
+    def _keeps(self, line: str) -> bool:
+        if not line.startswith("  "):
+            self._in_scores = line.startswith(_SCORES_START)
+        return not self._in_scores and not _DECORATION.match(line.rstrip("\r\n"))
