@@ -183,7 +183,8 @@ def _add_low_code_evaluator(definitions: Definitions) -> None:
         "pattern": r"\S",
         "errorMessage": "Name the columns to compare, or UiPath refuses the file.",
     }
-    merged["properties"]["category"]["not"] = {"const": 2}
+    # The loader compares with Python's ==, to which true is 1.
+    merged["properties"]["category"] |= {"enum": [0, 1, 3, False, True], "examples": [0, 1, 3]}
     merged["properties"]["category"]["errorMessage"] = (
         "UiPath's loader takes only the categories 0 (deterministic), 1 (LLM judge) and "
         "3 (trajectory), as numbers."
@@ -191,7 +192,7 @@ def _add_low_code_evaluator(definitions: Definitions) -> None:
     deterministic = {
         "properties": {
             "type": {
-                "enum": [1, 6, 10],
+                "enum": [1, 6, 10, True],
                 "errorMessage": "In category 0, UiPath's loader takes only the types "
                 "1 (exact match), 6 (JSON similarity) and 10 (CSV columns), as numbers.",
             }
@@ -211,8 +212,8 @@ def _add_low_code_evaluator(definitions: Definitions) -> None:
     merged["properties"]["type"]["examples"] = numbers
     own["type"] = {"enum": [*numbers, *map(str, numbers), False, True]}
     merged["allOf"] = [
-        _when("category", {"const": 0}, deterministic),
-        _when("category", {"enum": [1, 3]}, {"required": ["prompt"], "properties": own}),
+        _when("category", {"enum": [0, False]}, deterministic),
+        _when("category", {"enum": [1, 3, True]}, {"required": ["prompt"], "properties": own}),
         _when("category", {"const": 3}, {"properties": {"prompt": {"allOf": placeholders}}}),
     ]
     definitions["LegacyEvaluator"] = merged

@@ -65,7 +65,7 @@ _MODELS: dict[str, Notes] = {
         "fileName": "The name of this file.",
         "category": {
             "description": "How it scores. For a judge, a local run goes by this alone.",
-            "enumDescriptions": list(CATEGORIES),
+            "enumDescriptions": [CATEGORIES[number] for number in (0, 1, 3)],
         },
         "type": {
             "description": "What it checks. The pairs of category and type that work everywhere "

@@ -1,8 +1,11 @@
 """Tells UiPath's files from unrelated JSON. The rest of the package loads once one is found."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evalset_lsp.core.findings import Rule
 from evalset_lsp.interface.evalfile import EvalFile
@@ -10,6 +13,9 @@ from evalset_lsp.interface.format import Format
 from evalset_lsp.interface.source import Source
 from evalset_lsp.uipath import detection
 from evalset_lsp.uipath.detection import Flavour
+
+if TYPE_CHECKING:
+    from evalset_lsp.interface.manager import Manager, Scope
 
 _MARKERS = (
     *sorted(detection.REF_KEYS | detection.CRITERIA_KEYS),
@@ -46,6 +52,11 @@ class UiPathFormat(Format):
         flavour = project_flavour(source.files, project_of(source.files, path))
         is_set = path.parent.name == detection.SETS_FOLDER
         return (_set_file if is_set else _evaluator_file)(source, flavour)
+
+    def manager(self, scope: Scope) -> Manager:
+        from evalset_lsp.uipath.manage.manager import UiPathManager
+
+        return UiPathManager(scope)
 
 
 def _set_file(source: Source, flavour: Flavour) -> EvalFile:

@@ -12,8 +12,8 @@ from evalset_lsp.core.location import Location
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.snippets import Suggestion
-from evalset_lsp.interface.evalfile import Case, Check, Place
-from evalset_lsp.runs.job import Job, RunError, RunOptions, digest
+from evalset_lsp.interface.evalfile import Case, Check, Offer, Place, RunChoice
+from evalset_lsp.runs.job import Job, RunOptions, digest
 from evalset_lsp.schema.shape import Schema
 from evalset_lsp.uipath import schemas
 from evalset_lsp.uipath.agent import EntryPoint, agent_digest, choose_entry_point, entry_points
@@ -26,6 +26,7 @@ from evalset_lsp.uipath.rules.criteria import UNUSABLE_MOCK
 from evalset_lsp.uipath.scoring import Scoring, criteria_of, ids_in, refs_of
 
 if TYPE_CHECKING:
+    from evalset_lsp.interface.cloud import Cloud
     from evalset_lsp.runs.failures import Failure
     from evalset_lsp.runs.model import CaseResult
 
@@ -147,7 +148,21 @@ class SetFile(UiPathFile):
             yield refactors.duplicate_case(self, place.scope, place.case)
             yield from refactors.add_criteria(self, place.scope, place.case)
 
+    def offers(self, place: Place) -> Iterable[Offer]:
+        from evalset_lsp.uipath.manage.offers import in_set
+
+        return in_set(self, place)
+
     # Running
+
+    def run_choices(self) -> Sequence[RunChoice]:
+        is_for_cloud = self.files.is_file(self.project.root / "agent.json") and not self.is_flow
+        return [RunChoice("☁ Run in the cloud", RunOptions(cloud=True))] if is_for_cloud else []
+
+    def cloud(self) -> Cloud:
+        from evalset_lsp.uipath.cloud.service import UipCloud
+
+        return UipCloud(self)
 
     def run_context(self) -> dict[str, str]:
         entry_point = self.entry_point.name if self.entry_point else self.settings.entrypoint
@@ -162,7 +177,9 @@ class SetFile(UiPathFile):
 
     def job(self, options: RunOptions) -> Job:
         if options.cloud:
-            raise RunError("This set cannot be run in the cloud.")
+            from evalset_lsp.uipath.cloud.service import cloud_job
+
+            return cloud_job(self, options)
         from evalset_lsp.uipath.running.planning import local_job
 
         return local_job(self, options)

@@ -8,7 +8,7 @@ from evalset_lsp.core.jsonfile import JsonFile
 from evalset_lsp.core.location import Location
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.snippets import Suggestion
-from evalset_lsp.interface.evalfile import Check, Place
+from evalset_lsp.interface.evalfile import Check, Offer, Place
 from evalset_lsp.schema.shape import Schema
 from evalset_lsp.uipath.agent import choose_entry_point, entry_points
 from evalset_lsp.uipath.contract import Field
@@ -70,6 +70,11 @@ class EvaluatorFile(UiPathFile):
             return [self.evaluator.file.location(("id",))]
         subject = navigation.subject_in_evaluator(self, place)
         return [subject.location] if subject else []
+
+    def offers(self, place: Place) -> Iterable[Offer]:
+        from evalset_lsp.uipath.manage.offers import in_evaluator
+
+        return in_evaluator(self, place)
 
     def annotations(self, cases: range) -> Iterator[tuple[JsonPath, str]]:
         if self.flavour == "low-code":

@@ -53,13 +53,16 @@ def coded_example(
     )
 
 
-def low_code_example(case: dict[str, Any], evaluator: Any) -> Example:
+def low_code_example(
+    case: dict[str, Any], evaluator: Any, beside: dict[str, Any] | None = None
+) -> Example:
     eval_set = {"fileName": "smoke.json", "id": "smoke", "name": "Smoke", **_DATES}
     eval_set_body = {"evaluatorRefs": ["check"], "evaluations": [case]}
     return Example(
         {
             "evals/eval-sets/smoke.json": eval_set | eval_set_body,
             "evals/evaluators/check.json": evaluator,
+            **(beside or {}),
         }
     )
 

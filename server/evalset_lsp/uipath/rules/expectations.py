@@ -9,7 +9,12 @@ from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.snippets import filled
 from evalset_lsp.document.spelling import nearest
 from evalset_lsp.uipath.kinds import OUTPUT
-from evalset_lsp.uipath.rules.examples import low_code_case, low_code_evaluator, low_code_example
+from evalset_lsp.uipath.rules.examples import (
+    ENTRY_POINTS,
+    low_code_case,
+    low_code_evaluator,
+    low_code_example,
+)
 from evalset_lsp.uipath.scoring import (
     Expectation,
     Scoring,
@@ -37,7 +42,9 @@ EMPTY_EXPECTATION = Rule(
     what="An expected output, behaviour or search text is empty, and an evaluator needs it.",
     why="A low-code judge fails on it. JSON similarity and `contains` give full marks to anything.",
     remedy="Write what you expect, or run the case and accept its output.",
-    example=low_code_example(low_code_case(expectedOutput={}), low_code_evaluator(0, 6)),
+    example=low_code_example(
+        low_code_case(expectedOutput={}), low_code_evaluator(0, 6), ENTRY_POINTS
+    ),
 )
 
 

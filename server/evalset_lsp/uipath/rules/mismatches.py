@@ -108,8 +108,10 @@ def _conversions(field: Field, ref: Ref) -> tuple[Fix, ...]:
             candidates.insert(0, parsed)
         except ValueError:
             pass
-    fitting = [each for each in candidates if each is not None]
-    fitting = [each for each in fitting if not any(mismatches(field, Ref(each), partial=True))]
+    item = field.child(0)
+    if item and any(item.broken_keywords(ref.value)):
+        candidates.pop()
+    fitting = [each for each in candidates if not any(field.broken_keywords(each))]
     return tuple(fix(f"Change to {_shown(each)}", Put(ref.path, each)) for each in fitting[:1])
 
 

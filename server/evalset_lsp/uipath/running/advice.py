@@ -3,10 +3,12 @@
 import re
 from pathlib import Path
 
+from evalset_lsp.runs.model import SourceLine
 from evalset_lsp.worker.errors import is_users_code
 
 _ESCAPES = re.compile(r"\x1b\[[0-9;]*m")
 _FRAME = re.compile(r'^ *File "(.+)", line (\d+)', re.MULTILINE)
+_MODULE = re.compile(r"^(\w+\.)+(?=\w+Error: )")
 _TRACEBACK = "Traceback (most recent call last):"
 _LOGIN = "A judge needs UiPath's model gateway. Log in with `uipath auth`."
 _HINTS = {
@@ -52,10 +54,12 @@ def without_traceback(text: str) -> str:
         lines = text[frames[-1].end() :].splitlines()[1:]
         said = [line for line in lines if line.strip() and not line.startswith(" ")]
         text = " ".join(said) or text.partition(_TRACEBACK)[0]
-    return " ".join(text.split())
+    return _MODULE.sub("", " ".join(text.split()))
 
 
-def users_line(text: str) -> tuple[str, int] | None:
+def users_line(text: str) -> SourceLine | None:
     """The deepest frame of a traceback that is in the user's own code."""
-    frames = [(path, int(line)) for path, line in _FRAME.findall(text) if is_users_code(path)]
-    return frames[-1] if frames else None
+    frames = (
+        SourceLine(path=path, line=int(line)) for path, line in reversed(_FRAME.findall(text))
+    )
+    return next((frame for frame in frames if is_users_code(frame.path)), None)

@@ -10,6 +10,7 @@ from pathlib import Path
 from evalset_lsp.core.settings import Settings
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.runs.job import Job, Reporter, RunError, RunOptions
+from evalset_lsp.runs.model import CaseResult
 from evalset_lsp.runs.processes import run_to_end
 from evalset_lsp.runs.secrets import OutputStream, Redactor, env_files, find_secrets, redact_result
 from evalset_lsp.uipath.detection import EVALUATORS_FOLDER, SETS_FOLDER
@@ -60,10 +61,7 @@ class LocalJob(Job):
         with tempfile.TemporaryDirectory(prefix="evalset-", ignore_cleanup_errors=True) as folder:
             self._write_copy(Path(folder))
             rounds = [await self._round(Path(folder), reporter, redactor) for _ in range(repeat)]
-        listed = Ref(json.loads(self.text)).key("evaluations").items()
-        written = {case.key("id").text: Ref(case.value) for case in reversed(listed)}
-        for planned, *reports in zip(self.cases, *rounds, strict=True):
-            attempts = [self.reader.result(written[planned.id], report) for report in reports]
+        for attempts in zip(*rounds, strict=True):
             reporter.case_finished(redact_result(combined(attempts), redactor))
 
     def _write_copy(self, folder: Path) -> None:
@@ -72,15 +70,19 @@ class LocalJob(Job):
             (folder / path).parent.mkdir(exist_ok=True)
             (folder / path).write_bytes(text.encode())
 
-    async def _round(self, folder: Path, reporter: Reporter, redactor: Redactor) -> list[Ref]:
-        """A report for each case, in the order of the file. The exit code says next to nothing."""
+    async def _round(
+        self, folder: Path, reporter: Reporter, redactor: Redactor
+    ) -> list[CaseResult]:
+        """A result for each case, in the order of the file. The exit code says next to nothing."""
         target = folder / "results.json"
         target.unlink(missing_ok=True)
 
         def emit(text: str) -> None:
             reporter.output(self._in_place(text, folder))
 
-        stdout, stderr = (OutputStream(redactor, WithoutReport(emit).feed) for _ in range(2))
+        console = WithoutReport(emit)
+        stdout = OutputStream(redactor, console.feed)
+        stderr = OutputStream(redactor, WithoutReport(emit).feed)
         try:
             exit_code = await run_to_end(
                 self._command(folder, target),
@@ -96,10 +98,22 @@ class LocalJob(Job):
             reports = Ref(json.loads(target.read_bytes())).key("evaluationSetResults").items()
         except (OSError, ValueError):
             reports = []
-        if len(reports) != len(self.cases):
-            errors = self._in_place(stderr.tail, folder)
+        if len(reports) == len(self.cases):
+            listed = Ref(json.loads(self.text)).key("evaluations").items()
+            written = {case.key("id").text: Ref(case.value) for case in reversed(listed)}
+            pairs = zip(self.cases, reports, strict=True)
+            return [self.reader.result(written[case.id], report) for case, report in pairs]
+        errors = self._in_place(stderr.tail, folder)
+        if raised_at := advice.users_line(errors):
+            error = f"The agent failed outside any case: {advice.without_traceback(errors)}"
+        elif console.has_started:
+            error = f"The run's process ended before UiPath saved results (exit code {exit_code})."
+        else:
             raise RunError(advice.why_no_results(self.python, exit_code, stdout.tail, errors))
-        return reports
+        return [
+            CaseResult(id=case.id, status="error", error=error, error_at=raised_at)
+            for case in self.cases
+        ]
 
     def _command(self, folder: Path, target: Path) -> list[str | Path]:
         command: list[str | Path] = [self.python]

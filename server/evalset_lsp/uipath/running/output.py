@@ -17,8 +17,10 @@ class WithoutReport:
     def __init__(self, emit: Callable[[str], None]) -> None:
         self._emit = emit
         self._in_scores = False
+        self.has_started = False  # loading is over, and the agent has been called
 
     def feed(self, text: str) -> None:
+        self.has_started |= " - Running..." in text
         if kept := "".join(filter(self._keeps, text.splitlines(keepends=True))):
             self._emit(kept)
 

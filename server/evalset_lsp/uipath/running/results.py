@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.runs.model import CaseResult, MetricResult, Repetitions, SourceLine
+from evalset_lsp.runs.model import CaseResult, MetricResult, Repetitions
 from evalset_lsp.schema.shape import Shape
 from evalset_lsp.schema.validation import validate
 from evalset_lsp.uipath.kinds import EXACT, OUTPUT, SIMILARITY
@@ -50,8 +50,7 @@ class Reader:
         if state == "faulted":
             detail = outcome.at(("error", "detail")).text or "UiPath kept no reason."
             result.error = advice.without_traceback(detail.removeprefix("Error: "))
-            if place := advice.users_line(detail):
-                result.error_at = SourceLine(path=place[0], line=place[1])
+            result.error_at = advice.users_line(detail)
         elif state == "suspended":
             result.status = "incomplete"
             result.error = "The agent suspended to wait for something, so nothing was scored."
@@ -66,8 +65,8 @@ class Reader:
         known = () if is_conversation(case) else expectations(case, self.scoring)
         expected = {each.evaluator: each for each in known}
         for evaluator, row in _paired(rows, self.scoring):
-            unchecked = _unchecked(expected.get(evaluator), actual)
-            yield _metric(self.scoring.title(evaluator), evaluator, row, self.threshold, unchecked)
+            lack = _lack(expected.get(evaluator), actual)
+            yield _metric(self.scoring.title(evaluator), evaluator, row, self.threshold, lack)
 
     def _why_abandoned(self, case: Ref) -> str:
         """UiPath's output file does not say, but our own checks usually can."""
@@ -96,34 +95,35 @@ def _paired(rows: list[Ref], scoring: Scoring) -> list[tuple[Evaluator, Ref]]:
     return pairs
 
 
-def _unchecked(expectation: Expectation | None, actual: object) -> str | None:
-    """Why an evaluator's full marks would mean nothing."""
-    if expectation is None or expectation.evaluator.is_line_by_line:
+def _lack(expectation: Expectation | None, actual: object) -> str | None:
+    """What is missing for an evaluator to have anything to compare."""
+    if expectation is None:
         return None
-    evaluator, kind = expectation.evaluator, expectation.kind
-    if evaluator.flavour == "low-code" and kind in (EXACT, SIMILARITY):
-        for key in evaluator.targets:
-            in_expected = has_target(expectation.output, key.value)
-            if not in_expected or (kind is EXACT and not has_target(actual, key.value)):
-                side = "agent's" if in_expected else "expected"
-                return f"The {side} output has no {quoted(key.value)}"
-    is_empty = kind is SIMILARITY and expectation.output == {}
-    return "The expected output is empty" if is_empty else None
+    if absent := expectation.absent_targets():
+        return f"The expected output has no {quoted(absent[0].value)}"
+    if expectation.kind is SIMILARITY and expectation.output == {}:
+        return "The expected output is empty"
+    # A low-code similarity rightly scores 0 for what the agent left out.
+    if expectation.kind is not SIMILARITY or expectation.evaluator.flavour == "coded":
+        for key in expectation.evaluator.targets:
+            if not has_target(actual, key.value):
+                return f"The agent's output has no {quoted(key.value)}"
+    return None
 
 
 def _metric(
-    title: str, evaluator: Evaluator, row: Ref, threshold: float | None, unchecked: str | None
+    title: str, evaluator: Evaluator, row: Ref, threshold: float | None, lack: str | None
 ) -> MetricResult:
     details, score = row.key("details"), row.key("score").value
     lines = details.key("line_by_line_results").items()
     texts = [each.key("details").text or "" for each in lines] or [details.text or ""]
     if all(text.startswith(_THROWN) for text in texts):
         reason = advice.without_traceback(texts[0].removeprefix(_THROWN))
-        metric = metric_result(title, None, threshold, reason)
+        metric = metric_result(title, None, threshold, f"{lack}." if lack else reason)
         metric.advice = advice.hint_for(reason)
         return metric
-    if unchecked:
-        reason = f"{unchecked}, so UiPath gave full marks without comparing anything."
+    if lack and score and not lines and evaluator.kind in (EXACT, SIMILARITY):
+        reason = f"{lack}, so UiPath gave full marks without comparing anything."
         return metric_result(title, None, threshold, reason)
     if not isinstance(score, int | float) or not math.isfinite(score):
         return metric_result(title, None, threshold, "Its score is not a number.")
