@@ -32,6 +32,6 @@ class Format(ABC):
     def by_name(self, source: Source) -> EvalFile | None:
         """For an empty or broken file that no format knows by content."""
 
-    def manager(self, scope: Scope) -> Manager | None:
+    @abstractmethod
+    def manager(self, scope: Scope) -> Manager:
         """What adds, lists and removes its sets, cases and evaluators."""
-        return None

@@ -22,6 +22,7 @@ class Request:
     """Fields are named like the command line's options. `None` and empty lists mean not given."""
 
     name: str | None = None
+    draft: bool = False  # leave blanks for the user to fill, where something required is missing
 
     def __post_init__(self) -> None:
         if self.name is not None and not self.name.strip():
@@ -70,7 +71,6 @@ class NewEvaluator(Request):
 
 @dataclass(frozen=True)
 class NewCase(Request):
-    draft: bool = False  # leave blanks for the user to fill, where something required is missing
     inputs: Any = None
     expected: Any = None
     expected_agent_behavior: str | None = None

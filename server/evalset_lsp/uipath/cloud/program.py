@@ -71,7 +71,7 @@ class Uip:
         if is_batch and (unsafe := next(filter(_SHELL_SYNTAX.search, arguments), None)):
             raise RunError(f"{self.executable.name} would take {quoted(unsafe)} for a command.")
         place = ("--path", "." if is_batch else str(self.root), "--output", "json")
-        command = [self.executable, "agent", "eval", "run", *arguments, *place]
+        command = [str(self.executable), "agent", "eval", "run", *arguments, *place]
         streams = bytearray(), bytearray()
 
         def collect(stream: bytearray, data: bytes) -> None:

@@ -156,7 +156,8 @@ class SetFile(UiPathFile):
     # Running
 
     def run_choices(self) -> Sequence[RunChoice]:
-        is_for_cloud = self.files.is_file(self.project.root / "agent.json") and not self.is_flow
+        has_agent_json = self.files.is_file(self.project.root / "agent.json")
+        is_for_cloud = (self.flavour == "low-code" or has_agent_json) and not self.is_flow
         return [RunChoice("☁ Run in the cloud", RunOptions(cloud=True))] if is_for_cloud else []
 
     def cloud(self) -> Cloud:

@@ -1,0 +1,1 @@
+"""Adds, lists and removes UiPath's sets, cases and evaluators, without `uip`."""

@@ -1,0 +1,49 @@
+"""The management and cloud commands offered in UiPath's files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from evalset_lsp.core.markup import quoted
+from evalset_lsp.interface.evalfile import Offer, Place
+from evalset_lsp.interface.offers import set_offers
+from evalset_lsp.uipath.detection import Flavour
+from evalset_lsp.uipath.manage.evaluator_types import TYPES
+from evalset_lsp.uipath.project import Evaluator
+
+if TYPE_CHECKING:
+    from evalset_lsp.uipath.files.evalset import SetFile
+    from evalset_lsp.uipath.files.evaluator import EvaluatorFile
+
+
+def in_set(file: SetFile, place: Place) -> Iterator[Offer]:
+    yield from set_offers(file, place, ("id", "name"))
+    if place.path[:1] == file.refs.path:
+        yield from _additions(file.flavour, " to this set")
+        evaluator = file.evaluator_named(file.evaluator_id_at(place))
+        if evaluator and evaluator.id:
+            yield _deletion(evaluator, {"evaluator": evaluator.id})
+    elif place.case is None and file.run_choices():
+        yield Offer("☁ List the cloud runs", "cloudRuns", {"show": True})
+        yield Offer("☁ Show the status of the last cloud run", "cloudStatus", {})
+        yield Offer("☁ Fetch the scores of the last cloud run", "cloudResults", {})
+        yield Offer("☁ Compare the last two cloud runs", "cloudCompare", {})
+
+
+def in_evaluator(file: EvaluatorFile, place: Place) -> Iterator[Offer]:
+    if place.path[-1:] in (("id",), ("name",)):
+        yield _deletion(file.evaluator, {})
+    elif place.path in (("type",), ("evaluatorTypeId",)):
+        yield from _additions(file.flavour, "")
+    yield Offer("Create a set", "addSet", {})
+
+
+def _additions(flavour: Flavour, where: str) -> Iterator[Offer]:
+    for name, kind in TYPES[flavour].items():
+        yield Offer(f"Add a new {kind.title} evaluator{where}", "addEvaluator", {"type": name})
+
+
+def _deletion(evaluator: Evaluator, argument: dict[str, str]) -> Offer:
+    title = f"Delete the evaluator {quoted(evaluator.name)} and its refs in every set"
+    return Offer(title, "removeEvaluator", argument)
