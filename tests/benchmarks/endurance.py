@@ -35,10 +35,9 @@ def main():
             process = psutil.Process(server.process.pid)
 
             def edit(number):
-                # Every third edit breaks its case, until a later one mends it.
-                text = '"' if number % 3 == 0 else chr(0x4E00 + number)
-                place = places[1 + number % 199]
-                server.type(place, text, over=1)
+                # One edit breaks a case, and the next mends it with text it never had.
+                place = places[1 + number // 2 % 199]
+                server.type(place, chr(0x4E00 + number) if number % 2 else '"', over=1)
                 server.diagnose()
                 server.ask("completion", SET, position=place)
 

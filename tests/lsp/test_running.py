@@ -3,8 +3,10 @@
 import json
 import shutil
 
+import psutil
 import pytest
 
+from evalset_lsp.runs.history import History
 from tests.support.lsp import Client, ResponseError
 from tests.support.programs import adk_python
 from tests.support.projects import copy_example
@@ -170,6 +172,32 @@ def test_the_server_answers_during_a_run_and_cancels_it(client):
     client.execute(cancel)
 
     assert client.finish(run)["state"] == "cancelled"
+
+
+def test_closing_the_editor_in_a_run_keeps_finished_cases_and_leaves_no_process(tmp_path):
+    root = copy_example("adk-travel", tmp_path)
+    tools = root / "app/tools.py"
+    hang = '    import time; time.sleep(600)\n    return {"flight_id": flight_id, "cancelled"'
+    tools.write_text(
+        tools.read_text().replace('    return {"flight_id": flight_id, "cancelled"', hang)
+    )
+    settings = {"python": adk_python(), "parallelism": 1}
+    with Client(root, settings, {"experimental": {"evalset": True}}) as client:
+        arguments = [{"uri": client.uri(client.open(SET))}]
+        client.start("workspace/executeCommand", command="evalset.runSet", arguments=arguments)
+        client.wait_until(lambda: len(client.sent("evalset/caseFinished")) == 2, timeout=180)
+        children = psutil.Process(client.process.pid).children(recursive=True)
+    assert psutil.wait_procs(children, timeout=20)[1] == []
+    (run,) = History(root).runs(root / SET)
+    assert (run.state, [case.status for case in run.cases]) == ("cancelled", ["passed"] * 2)
+
+
+def test_a_reply_with_a_secret_taken_out_cannot_be_accepted(client):
+    (client.root / ".env").write_text("FARE_TOKEN=cheapest flight")
+    assert "[redacted FARE_TOKEN]" in json.dumps(run_case(client))
+    assert not [
+        title for title in client.actions(client.set, "The cheapest") if "response" in title
+    ]
 
 
 def test_results_survive_a_restart(client):

@@ -18,8 +18,8 @@ class Document:
         self.text = text
         known = previous._chunks if previous else {}
         splitter = Splitter(text, known, len(text) - len(previous.text) if previous else 0)
-        if text.startswith(_UTF16_MARKS):
-            message = "The file is UTF-16, so the runner refuses it. Save it as UTF-8."
+        if text.startswith(_UTF16_MARKS) or "\0" in text[:2]:
+            message = "The file looks like UTF-16, so the runner refuses it. Save it as UTF-8."
             self._tree = Tree(Node("missing", 0, 0), [Problem(0, 1, message)], [(0, len(text))])
         else:
             self._tree = splitter.parse()

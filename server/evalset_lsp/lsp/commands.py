@@ -71,6 +71,11 @@ class Commands:
             return sorted(str(path) for path in configs if path.is_relative_to(file.root))
         return self._remove_mark(arguments.views(editor)[0])
 
+    def cancel_runs(self) -> None:
+        from evalset_lsp.lsp.arguments import Arguments
+
+        self._runs.cancel(Arguments())
+
     async def _views(self) -> list[View]:
         uris = map(self._editor.uri, await self._publisher.paths())
         return list(filter(None, map(self._editor.view, uris)))

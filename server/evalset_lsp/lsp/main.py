@@ -8,17 +8,17 @@ from functools import partial
 from typing import Any, cast
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 
 from evalset_lsp.lsp import actions, commands, inline, language, symbols
 from evalset_lsp.lsp.editor import Editor
 from evalset_lsp.lsp.publisher import Publisher
 from evalset_lsp.lsp.pull import document_report, workspace_report
 from evalset_lsp.lsp.sync import Sync
-from evalset_lsp.lsp.transport import Protocol, RequestError, serve_stdio
+from evalset_lsp.lsp.transport import Protocol, serve_stdio
 
 
-def create() -> Editor:
-    editor = Editor()
+def _wire(editor: Editor) -> commands.Commands:
     publisher = Publisher(editor)
     sync = Sync(editor, publisher)
 
@@ -61,21 +61,29 @@ def create() -> Editor:
     executor = commands.Commands(editor, publisher)
     for name in commands.NAMES:
         editor.command(f"evalset.{name}")(partial(executor.execute))
-    return editor
+    return executor
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """pygls logs a traceback for each refused or malformed request, though it is answered."""
+    is_refusal = record.exc_info and isinstance(record.exc_info[1], JsonRpcException)
+    return not (is_refusal or record.funcName == "structure_message")
 
 
 def serve() -> None:
     handler = logging.StreamHandler(sys.stderr)
-    # pygls logs a traceback for every refused request, although those are no fault of ours.
-    handler.addFilter(lambda record: not isinstance((record.exc_info or [0, 0])[1], RequestError))
+    handler.addFilter(_is_worth_logging)
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     asyncio.run(_serve())
 
 
 async def _serve() -> None:
-    editor = create()
+    editor = Editor()
+    executor = _wire(editor)
     try:
         await serve_stdio(cast(Protocol, editor.protocol), editor.files.refresh)
     finally:
         if processes := sys.modules.get("evalset_lsp.runs.processes"):
+            # Or their unfinished cases would be stored as crashes.
+            executor.cancel_runs()
             await processes.shutdown()

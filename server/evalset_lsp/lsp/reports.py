@@ -12,7 +12,7 @@ from evalset_lsp.lsp.arguments import Arguments
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.transport import RequestError
 from evalset_lsp.runs.compare import compare
-from evalset_lsp.runs.export import to_csv, to_json
+from evalset_lsp.runs.export import EXPORTERS
 from evalset_lsp.runs.failures import expected_and_actual
 from evalset_lsp.runs.history import History, HistoryError
 from evalset_lsp.runs.inline import set_label
@@ -61,7 +61,7 @@ def _compare(editor: Editor, view: View, arguments: Arguments) -> Any:
 
 def _export(editor: Editor, view: View, arguments: Arguments) -> Any:
     run = _run(view, arguments.run_id)
-    text = to_csv(run) if arguments.format == "csv" else to_json(run)
+    text = EXPORTERS[arguments.format](run)
     target = view.file.root / (arguments.path or f"eval-results-{run.run_id}.{arguments.format}")
     return deliver(editor, target, text, arguments)
 

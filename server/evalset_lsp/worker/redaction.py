@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
+MARK = "[redacted "
+
 
 class Redactor:
     def __init__(self, secrets: Mapping[str, str]) -> None:
@@ -14,7 +16,7 @@ class Redactor:
 
     def text(self, text: str) -> str:
         if self._pattern:
-            text = self._pattern.sub(lambda match: f"[redacted {self.secrets[match[0]]}]", text)
+            text = self._pattern.sub(lambda match: f"{MARK}{self.secrets[match[0]]}]", text)
         # A lone surrogate could be neither stored nor sent to an editor.
         return text.encode("utf-8", "replace").decode()
 

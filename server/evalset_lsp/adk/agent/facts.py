@@ -108,3 +108,4 @@ class AgentFacts:
     # False when something that runs before the first model call could not be followed.
     all_early_state_known: bool = True
     sources: tuple[Path, ...] = ()  # every project file these facts came from
+    unparsed: Path | None = None  # the first of them that is broken, or too new for this Python

@@ -9,7 +9,7 @@ from evalset_lsp.adk.agent.facts import AgentFacts
 from evalset_lsp.adk.agent.metrics import find_function, metric_functions
 from evalset_lsp.adk.agent.python import calls, containers, modules, objects
 from evalset_lsp.adk.agent.python.machine import GAVE_UP, Machine
-from evalset_lsp.adk.agent.python.source import Site
+from evalset_lsp.adk.agent.python.source import Site, parse_python
 from evalset_lsp.adk.agent.python.values import (
     NONE,
     UNKNOWN,
@@ -43,6 +43,8 @@ def read_agent(files: Files, folder: Path) -> AgentFacts:
     with suppress(*GAVE_UP):
         facts = _read(machine, folder)
     facts.sources = tuple(machine.sources)
+    scripts = (path for path in facts.sources if path.suffix == ".py" and files.is_file(path))
+    facts.unparsed = next((path for path in scripts if not parse_python(files, path).tree), None)
     return facts
 
 

@@ -13,6 +13,7 @@ from evalset_lsp.document.edits import Put
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.worker.redaction import MARK
 
 if TYPE_CHECKING:
     from evalset_lsp.adk.running.imported import Imported
@@ -55,7 +56,7 @@ def accept_actions(view: CaseView, path: JsonPath, result: CaseResult) -> Iterat
 def _accept_calls(turn: TurnView, actual: TurnResult) -> Put | None:
     made = [(call.name, call.args or {}) for call in actual.actual_calls]
     expected = [(call.name.value, call.args.value or {}) for call in turn.calls]
-    if made == expected and (turn.call_list.present or turn.is_recorded):
+    if MARK in repr(made) or (made == expected and (turn.call_list.present or turn.is_recorded)):
         return None
     # A call that is kept keeps its other members too, such as a recorded id.
     kept = {repr(call.name.value): call.ref.value for call in turn.calls if turn.call_list.present}
@@ -66,7 +67,12 @@ def _accept_calls(turn: TurnView, actual: TurnResult) -> Put | None:
 
 def _accept_response(turn: TurnView, actual: TurnResult) -> Put | None:
     text = actual.actual_response
-    return turn.put_response(text) if text and text != turn.response_text else None
+    # Text with a secret taken out is not what the agent said.
+    return (
+        turn.put_response(text)
+        if text and MARK not in text and text != turn.response_text
+        else None
+    )
 
 
 def recorded_by_adk(

@@ -1,6 +1,7 @@
 """Ids and names that ADK cannot use, or that disagree with the agent's."""
 
 import json
+import platform
 import re
 from collections.abc import Iterator
 
@@ -122,18 +123,32 @@ def app_name_mismatch(anchor: JsonPath, project: Project) -> Iterator[Finding]:
 AGENT_NOT_FOUND = Rule(
     "agent-not-found",
     "information",
-    what="No agent was found for this file, or several were.",
-    why="The checks against the agent's code are off, and the cases cannot be run.",
-    remedy="Set `agent` to the agent's folder.",
+    what="No agent was found for this file, or several were, or its source cannot be read.",
+    why="The checks against the agent's code are off. Without an agent, no case can be run.",
+    remedy="Set `agent` to the agent's folder. If the agent uses syntax that is newer than the "
+    "server's Python, install the server with a newer one.",
     example=Example({"demo.evalset.json": {"eval_set_id": "demo", "eval_cases": [case(turn())]}}),
 )
 
 
 def agent_not_found(anchor: JsonPath, project: Project, source: Source) -> Iterator[Finding]:
-    if project.agent is None:
+    facts = project.agent
+    if facts is None:
         cause, advice = why_no_agent(project, source)
         message = f"{cause}, so the checks against its code are off. {advice}"
-        yield AGENT_NOT_FOUND.finding(anchor, message, part="key")
+    elif facts.unparsed:
+        message = (
+            f"{quoted(facts.unparsed.name)} is not valid Python {platform.python_version()}, so "
+            "the checks that depend on it are off."
+        )
+    elif facts.root is None:
+        message = (
+            f"The root agent in {quoted(facts.folder.name)} cannot be made out without running "
+            "it, so the checks against its code are off."
+        )
+    else:
+        return
+    yield AGENT_NOT_FOUND.finding(anchor, message, part="key")
 
 
 def why_no_agent(project: Project, source: Source) -> tuple[str, str]:
