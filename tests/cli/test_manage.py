@@ -112,6 +112,17 @@ def test_adding_and_removing_a_case_touches_nothing_else(tmp_path, text):
     assert path.read_bytes() == text.encode()
 
 
+def test_a_camel_case_set_respells_adks_keys_but_not_the_users(bare):
+    write(bare, {"s.evalset.json": SET, "session.json": SESSION | {"state": {"user_id": 1}}})
+    calls = ("--tool-uses", '[{"name": "find", "args": {"app_name": 1}}]')
+
+    answer(bare, "case", "add", "new", "--set", "s", *HELLO, *calls, *FROM_FILES[2:])
+
+    case = read(bare / "s.evalset.json")["eval_cases"][1]
+    assert case["sessionInput"] == {"appName": "app", "userId": "u", "state": {"user_id": 1}}
+    assert case["conversation"][0]["intermediateData"]["toolUses"][0]["args"] == {"app_name": 1}
+
+
 def test_what_a_new_case_gets_wrong_is_said_at_once(travel):
     calls = ("--tool-uses", '[{"name": "serch_flights"}]')
 
