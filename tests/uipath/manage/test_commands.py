@@ -143,6 +143,21 @@ def test_a_coded_case_gets_criteria_by_the_type_of_each_evaluator(tmp_path):
     assert "positiveClass" in refusal(tmp_path, *classifier)
 
 
+def test_a_coded_set_takes_a_low_code_evaluator_only_by_name(project):
+    assert (
+        "exact.json is left out"
+        in answer(project, "set", "add", "a", "--kind", "coded")["notes"][0]
+    )
+    add(project, "set", "b", "--kind", "coded", "--evaluators", "exact")
+
+    add(project, "case", "c", "--set", "b", *TICKET, *BILLING)
+
+    [criteria] = read(project / "evals/eval-sets/b.json")["evaluations"][0][
+        "evaluationCriterias"
+    ].values()
+    assert criteria == {"expectedOutput": {"team": "billing"}, "expectedAgentBehavior": ""}
+
+
 def coded_set(*refs):
     criteria = {ref: {"expectedOutput": {"price": 1.5, "name": "é"}} for ref in refs}
     value = {

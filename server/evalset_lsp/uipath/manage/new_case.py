@@ -62,7 +62,9 @@ def _coded(
         if evaluator_id in given:
             criteria[evaluator_id] = given[evaluator_id]
         elif expectations.get(key) is not None:
-            criteria[evaluator_id] = {key: expectations[key]}
+            # A low-code evaluator insists on both keys, whichever it reads.
+            both = {OUTPUT: {}, BEHAVIOR: ""} if evaluator.flavour == "low-code" else {}
+            criteria[evaluator_id] = both | {key: expectations[key]}
             used.add(key)
         elif evaluator.option("defaultEvaluationCriteria").value:
             criteria[evaluator_id] = None
