@@ -63,6 +63,7 @@ def test_agrees_with_a_strict_parser_and_with_a_fresh_parse(value, layout, strok
         ('{"a": "b\n}', "closing quote", '"b', None),
         ("{} {}", "follows the end", "{", None),
         ("", "empty", "", None),
+        ("```json\n{}", "code fence", "```json", "{}"),
     ],
 )
 def test_names_the_cause_once(text, cause, marked, repaired):

@@ -8,6 +8,7 @@ from evalset_lsp.document.text import Edit, line_start, starts_line
 
 _BLANKS = re.compile(r"[ \t\r\n]*")
 _COMMENT = re.compile(r"(?://|#)[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_FENCE = re.compile(r"```\w*")
 _ODD_BLANKS = re.compile(r"(?:[^\S \t\r\n]|[\u200b\ufeff])+")
 _STRING = re.compile(r'"[^"\\\r\n]*(?:\\[^\r\n][^"\\\r\n]*)*("?)')
 _FOREIGN_STRING = re.compile(
@@ -69,6 +70,11 @@ class Scanner:
             repair = Repair("Remove the comment", self._removal(start, comment.end()))
             message = "JSON has no comments, so the runner refuses this file."
             self.report(start, comment.end(), message, repair)
+        elif fence := _FENCE.match(self.text, start, self.end):
+            self.position = fence.end()
+            repair = Repair("Remove the fence", self._removal(start, fence.end()))
+            message = "This Markdown code fence is not JSON, so the runner refuses this file."
+            self.report(start, fence.end(), message, repair)
         elif start == 0 and self.text.startswith("\ufeff"):
             self.position = 1
             self.problems.append(BYTE_ORDER_MARK)
@@ -178,6 +184,7 @@ class Scanner:
             if word in ("NaN", "Infinity", "-Infinity"):
                 message = f"{word} is not JSON. Python's loaders take it, but other tools do not."
                 self.problems.append(Problem(start, end, message, kind="lenient"))
+                self.damage.append((start, end))  # no rule may take the stand-in at its word
                 return Node("scalar", start, end, 0.0)
             if (literal := {"none": "null"}.get(word.lower(), word.lower())) in _LITERALS:
                 repair = Repair(f"Write {literal}", Edit(start, end, literal))

@@ -139,6 +139,10 @@ GRADED = {
         evalset_example(case(turn(intermediate_data=None))),
         ("missing-tool-uses", "information", '{\n          "user_content"'),
     ),
+    "a threshold that is not a number": (
+        config_example({RESPONSE: float("inf")}),
+        ("syntax", "warning", "Infinity"),
+    ),
     "a threshold of zero": (config_example({RESPONSE: 0}), ("threshold-range", "warning", "0")),
     "a threshold on an informational metric": (
         config_example({"tool_call_count_v1": 3}),
