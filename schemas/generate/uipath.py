@@ -64,6 +64,7 @@ def _add_sets(definitions: Definitions) -> None:
     definitions.add(EvaluationSet)
     definitions.add(LegacyEvaluationSet)
     definitions["EvaluationSet"]["required"].insert(0, "version")
+    definitions.member("EvaluationSet.version").update(_TEXT)
     for name in ("EvaluationSet", "LegacyEvaluationSet"):
         definitions.member(f"{name}.evaluatorConfigs")["items"]["type"].insert(0, "string")
     _add_mocking(definitions)
@@ -118,7 +119,7 @@ def _add_coded_evaluators(definitions: Definitions) -> dict[str, JsonSchema]:
     }
     definitions["Evaluator"] = {
         "properties": {
-            "version": {"enum": ["1.0"]},
+            "version": _TEXT | {"enum": ["1.0"]},
             **{key: dict(_TEXT) for key in ("id", "name", "description")},
             "evaluatorTypeId": _TEXT | {"examples": [*CODED]},
             "evaluatorSchema": dict(_TEXT),

@@ -114,7 +114,7 @@ def test_mutated_files_are_refused_exactly_when_the_loader_refuses_them(tmp_path
     ]
     assert disagreements == []
     assert not any(theirs[path] for path in paths[: labels.count("unchanged")])
-    assert 0.3 < sum(map(bool, theirs.values())) / len(paths) < 0.7
+    assert min(Counter(map(bool, theirs.values()))[verdict] for verdict in (True, False)) > 1000
 
 
 def test_real_files_are_recognised_and_none_that_loads_gets_an_error():

@@ -18,7 +18,7 @@ from evalset_lsp.uipath.rules.examples import (
 )
 from tests.support.checking import Checked, workspace
 from tests.support.projects import write
-from tests.uipath.harness import CODED_SET, after_fix, coded_project, low_code_project
+from tests.uipath.harness import AGENT, CODED_SET, after_fix, coded_project, low_code_project
 
 GUID = "0b7c1f0e-52d1-4a44-9b0c-6f1d2a3e4b5c"
 EXACT = coded_evaluator()
@@ -71,6 +71,9 @@ class TestDetection:
             assert after_fix(each, "schema")["version"] == "1.0"
             assert Checked(each).codes == []
 
+    def test_a_numeric_version_is_made_a_string(self, tmp_path):
+        assert after_fix(coded_project(tmp_path, version=1.0), "schema")["version"] == "1.0"
+
 
 class TestRefs:
     @pytest.mark.parametrize("ref", ["e.json", "e", "Default Evaluator", GUID.upper()])
@@ -100,6 +103,10 @@ class TestRefs:
         case = {"id": "a", "name": "a", "inputs": {}}
         path = coded_project(tmp_path, case, evaluatorRefs=["exact.json", "gone.json"], **mark)
         assert Checked(path).codes == []
+
+    def test_an_agent_with_a_diagram_beside_it_is_no_flow(self, tmp_path):
+        path = coded_project(tmp_path, evaluatorRefs=["exact.json"], beside=AGENT | {"a.bpmn": ""})
+        assert Checked(path).codes == ["unknown-evaluator"]
 
     def test_a_set_outside_any_project_has_unknown_evaluators(self, tmp_path):
         text = coded_project(tmp_path / "project").read_text()

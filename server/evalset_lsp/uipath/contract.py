@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jsonschema_rs
 
@@ -17,9 +17,6 @@ from evalset_lsp.core.location import Location
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref, empty_value
 from evalset_lsp.document.snippets import Hole
-
-if TYPE_CHECKING:
-    from jsonschema.protocols import Validator
 
 _ASSERTIONS = (
     *("type", "enum", "const", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
@@ -108,17 +105,20 @@ class Field:
 
     def broken_keywords(self, value: Any) -> Iterator[Ref]:
         """The keywords that `value` itself breaks, its contents aside."""
-        if self._validator:
-            errors = self._validator.iter_errors(value)
+        if not self._admits(value):
+            from jsonschema import Draft202012Validator  # slow to import, and rarely needed
+
+            errors = Draft202012Validator(self._assertions).iter_errors(value)
             yield from (self._schema.key(str(error.validator)) for error in errors)
         if self._pattern and not self._pattern.is_valid(value):
             yield self._schema.key("pattern")
         for name in ("anyOf", "oneOf"):
             options = [self._field(each) for each in self._schema.key(name).items()]
-            if options and not any(
-                not o._validator or o._validator.is_valid(value) for o in options
-            ):
+            if options and not any(each._admits(value) for each in options):
                 yield self._schema.key(name)
+
+    def _admits(self, value: Any) -> bool:
+        return self._gate is None or self._gate.is_valid(value)
 
     @cached_property
     def _schema(self) -> Ref:
@@ -139,26 +139,18 @@ class Field:
         return schema
 
     @cached_property
-    def _validator(self) -> Validator | None:
-        keywords = {k: given.value for k in _ASSERTIONS if (given := self._schema.key(k)).present}
-        if not keywords:
-            return None
-        from jsonschema import Draft202012Validator
+    def _assertions(self) -> dict[str, Any]:
+        return {k: given.value for k in _ASSERTIONS if (given := self._schema.key(k)).present}
 
-        is_sound = Draft202012Validator(Draft202012Validator.META_SCHEMA).is_valid(keywords)
-        return Draft202012Validator(keywords) if is_sound else None
+    @cached_property
+    def _gate(self) -> jsonschema_rs.Validator | None:
+        return _compiled(self._assertions)
 
     @cached_property
     def _pattern(self) -> jsonschema_rs.Validator | None:
-        """On an engine that takes linear time, since Python's can backtrack for ever."""
-        if (pattern := self._schema.key("pattern").text) is None:
-            return None
-        try:
-            return jsonschema_rs.Draft202012Validator(
-                {"pattern": pattern}, pattern_options=jsonschema_rs.RegexOptions()
-            )
-        except ValueError:  # such as look-around, which that engine lacks
-            return None
+        """Kept from `jsonschema`, whose regular expressions can backtrack for ever."""
+        pattern = self._schema.key("pattern").text
+        return _compiled({"pattern": pattern}) if pattern else None
 
     def _own(self, keyword: str) -> Ref:
         declared = self._declared.key(keyword)
@@ -168,6 +160,16 @@ class Field:
         if declared.path not in self._fields:
             self._fields[declared.path] = Field(self.file, declared, self._top)
         return self._fields[declared.path]
+
+
+def _compiled(keywords: dict[str, Any]) -> jsonschema_rs.Validator | None:
+    """`None` for keywords that are malformed, or a pattern that takes more than linear time."""
+    try:
+        return jsonschema_rs.Draft202012Validator(
+            keywords, pattern_options=jsonschema_rs.RegexOptions()
+        )
+    except ValueError:
+        return None
 
 
 def contract(file: JsonFile | None, path: JsonPath) -> Field | None:

@@ -9,7 +9,7 @@ from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.jsonfile import JsonFile, read_json
 from evalset_lsp.core.project import is_repository
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.uipath.agent import is_low_code_agent
+from evalset_lsp.uipath.agent import is_low_code_agent, runnable_names
 from evalset_lsp.uipath.contract import Field, contract
 from evalset_lsp.uipath.detection import (
     EVALUATORS_FOLDER,
@@ -198,7 +198,10 @@ def custom_schema(files: Files, evaluator: Evaluator, key: str) -> Field | None:
 @tracked
 def is_flow(files: Files, project: Project) -> bool:
     """A Maestro flow has a runner of its own, with other rules."""
-    return any(name.endswith((".flow", ".bpmn")) for name in files.listing(project.root).files)
+    root = project.root
+    if runnable_names(files, root) or is_low_code_agent(files, root):
+        return False  # an agent that keeps a diagram beside it
+    return any(name.endswith((".flow", ".bpmn")) for name in files.listing(root).files)
 
 
 def _json_files(files: Files, folder: Path) -> list[JsonFile]:

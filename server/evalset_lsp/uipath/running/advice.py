@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 from evalset_lsp.runs.model import SourceLine
-from evalset_lsp.worker.errors import is_users_code
 
 _ESCAPES = re.compile(r"\x1b\[[0-9;]*m")
 _FRAME = re.compile(r'^ *File "(.+)", line (\d+)', re.MULTILINE)
@@ -57,9 +56,10 @@ def without_traceback(text: str) -> str:
     return _MODULE.sub("", " ".join(text.split()))
 
 
-def users_line(text: str) -> SourceLine | None:
-    """The deepest frame of a traceback that is in the user's own code."""
-    frames = (
-        SourceLine(path=path, line=int(line)) for path, line in reversed(_FRAME.findall(text))
-    )
-    return next((frame for frame in frames if is_users_code(frame.path)), None)
+def users_line(text: str, root: Path) -> SourceLine | None:
+    """The deepest frame of a traceback that is in the project's own code."""
+    for name, line in reversed(_FRAME.findall(text)):
+        path = Path(name)
+        if path.is_relative_to(root.resolve()) and "site-packages" not in path.parts:
+            return SourceLine(path=str(root / path.relative_to(root.resolve())), line=int(line))
+    return None

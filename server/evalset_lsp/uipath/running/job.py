@@ -104,7 +104,7 @@ class LocalJob(Job):
             pairs = zip(self.cases, reports, strict=True)
             return [self.reader.result(written[case.id], report) for case, report in pairs]
         errors = self._in_place(stderr.tail, folder)
-        if raised_at := advice.users_line(errors):
+        if raised_at := advice.users_line(errors, self.project.root):
             error = f"The agent failed outside any case: {advice.without_traceback(errors)}"
         elif console.has_started:
             error = f"The run's process ended before UiPath saved results (exit code {exit_code})."

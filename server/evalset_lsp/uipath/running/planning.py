@@ -47,7 +47,10 @@ def local_job(file: SetFile, options: RunOptions) -> LocalJob:
         text=file.document.text,
         evaluators={each.path.name: _portable_text(file, each) for each in file.evaluators},
         reader=Reader(
-            file.scoring, file.schema.root.at({}, file.case_path(0)), file.settings.threshold
+            file.project.root,
+            file.scoring,
+            file.schema.root.at({}, file.case_path(0)),
+            file.settings.threshold,
         ),
         entry_point=entry_point,
         python=python,

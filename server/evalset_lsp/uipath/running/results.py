@@ -5,6 +5,7 @@ import math
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.document.ref import Ref
@@ -30,6 +31,7 @@ _WORST_FIRST = ("error", "failed", "incomplete", "passed", "scored")
 
 @dataclass(frozen=True)
 class Reader:
+    root: Path
     scoring: Scoring
     case_shape: Shape | None
     threshold: float | None
@@ -50,7 +52,7 @@ class Reader:
         if state == "faulted":
             detail = outcome.at(("error", "detail")).text or "UiPath kept no reason."
             result.error = advice.without_traceback(detail.removeprefix("Error: "))
-            result.error_at = advice.users_line(detail)
+            result.error_at = advice.users_line(detail, self.root)
         elif state == "suspended":
             result.status = "incomplete"
             result.error = "The agent suspended to wait for something, so nothing was scored."
