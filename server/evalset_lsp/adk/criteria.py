@@ -77,6 +77,11 @@ class Config:
             criterion if criterion and criterion.metric and (criterion.threshold or 0) > 0 else None
         )
 
+    @property
+    def by_default(self) -> str:
+        """For messages, after a metric's name."""
+        return "" if self.path else ", which ADK scores when no config is found,"
+
     def source_of(self, criterion: Criterion) -> list[tuple[Location | None, str]]:
         """For a finding's related places."""
         location = self.file.location(criterion.ref.path, "key") if self.file else None

@@ -107,7 +107,7 @@ def _hidden(call: Call, outer: Tool, inner: Tool) -> Finding:
 def _unknown(call: Call, name: str, project: Project) -> Iterator[Finding]:
     root, certain = project.agents[0], knows_all_tools(project.all_agents)
     callable_names = [n for n, owners in project.tools.items() if owners[0][1].kind != "model"]
-    guess = nearest(name, callable_names, cutoff=0.7 if certain else 0.92)
+    guess = nearest(name, callable_names, cutoff=0.75 if certain else 0.92)
     rename = fix(f"Change to {quoted(guess)}", Put(call.name.path, guess)) if guess else None
     meant = project.tool(guess)
     related = [(meant.location, f"{guess} is defined here")] if meant else []

@@ -55,7 +55,7 @@ MISSING_FINAL_RESPONSE = Rule(
 
 def missing_final_response(view: CaseView, project: Project) -> Iterator[Finding]:
     if criterion := project.config.scoring(RESPONSE_MATCH):
-        by_default = "" if project.config.path else ", which ADK scores when there is no config,"
+        by_default = project.config.by_default
         for each in view.turns:
             if each.ref.is_object and each.response.value is None:
                 yield MISSING_FINAL_RESPONSE.finding(
@@ -85,10 +85,11 @@ def metric_needs_reference(view: CaseView, project: Project) -> Iterator[Finding
     scenario = view.ref.field("conversation_scenario")
     needy = [c for c in project.config.criteria.values() if c.metric and c.metric.needs_reference]
     if scenario.is_object and needy:
+        names = " and ".join(criterion.name for criterion in needy)
         yield METRIC_NEEDS_REFERENCE.finding(
             scenario.path,
-            "A simulated conversation has no expected turns, so ADK skips "
-            f"{' and '.join(criterion.name for criterion in needy)}. "
+            f"A simulated conversation has no expected turns, so {names}"
+            f"{project.config.by_default} will be skipped. "
             "Score it with hallucinations_v1, safety_v1 or rubrics.",
             related=project.config.source_of(needy[0]),
         )
