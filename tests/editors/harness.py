@@ -6,7 +6,7 @@ import time
 from tests.support.programs import REPOSITORY, adk_python, missing
 from tests.support.projects import copy_example
 
-TIMEOUT = 40  # seconds; reached only by a failing test
+TIMEOUT = 60  # seconds; reached only by a failing test
 EVALSET = "tests/eval/evalsets/booking.evalset.json"
 
 

@@ -53,10 +53,15 @@ export async function withDebugger(
   const listening = new Promise<[vscode.DebugSession, number]>((resolve, reject) => {
     const giveUp = () => reject(new Error("The debugger did not start."));
     listeners.push(
-      vscode.debug.onDidReceiveDebugSessionCustomEvent(({ session, event, body }) => {
-        if (isOurs(session) && event === "debugpyWaitingForServer") {
-          resolve([session, (body as { port: number }).port]);
-        }
+      // VS Code passes on custom events only once a session has attached.
+      vscode.debug.registerDebugAdapterTrackerFactory(TYPE, {
+        createDebugAdapterTracker: (session) => ({
+          onDidSendMessage: ({ event, body }: { event?: string; body: { port: number } }) => {
+            if (isOurs(session) && event === "debugpyWaitingForServer") {
+              resolve([session, body.port]);
+            }
+          },
+        }),
       }),
       vscode.debug.onDidTerminateDebugSession((session) => {
         if (isOurs(session)) {

@@ -106,15 +106,19 @@ export class Results {
 
 function messagesOf(finished: CaseFinished): vscode.TestMessage[] {
   const { result, failures, expected, actual } = finished;
-  if (failures.length === 0) {
-    return [new vscode.TestMessage(result.error ?? finished.label)];
-  }
-  const hasDiff = result.status === "failed" && expected !== actual;
-  return failures.map(({ message, range }) => {
-    const shown = hasDiff
-      ? vscode.TestMessage.diff(message, expected, actual)
-      : new vscode.TestMessage(message);
+  const messages = failures.map(({ message, range }) => {
+    const shown = new vscode.TestMessage(message);
     shown.location = new vscode.Location(vscode.Uri.parse(finished.uri), toRange(range));
     return shown;
   });
+  if (messages.length === 0) {
+    messages.push(new vscode.TestMessage(result.error ?? finished.label));
+  }
+  if (result.status === "failed" && expected !== actual) {
+    // VS Code opens a test's last message, and prints a line's first one beside that line.
+    const diff = vscode.TestMessage.diff("Expected and actual", expected, actual);
+    diff.location = messages[0]?.location;
+    messages.push(diff);
+  }
+  return messages;
 }

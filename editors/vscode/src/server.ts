@@ -25,6 +25,11 @@ class Client extends lsp.LanguageClient {
     }
   }
 
+  /** A server that has never answered gets one message from us, rather than three from here. */
+  override error(message: string, data?: unknown, notify?: boolean | "force"): void {
+    super.error(message, data, this.initializeResult ? notify : false);
+  }
+
   protected override fillInitializeParams(params: lsp.InitializeParams): void {
     super.fillInitializeParams(params);
     params.capabilities.experimental = { evalset: true };
@@ -38,12 +43,14 @@ export class Server {
   private client: Client | undefined;
   private pythonListener: vscode.Disposable | undefined;
   private starting: Promise<void> = Promise.resolve();
+  private queue: Promise<void> = Promise.resolve();
   private attempts = 0;
 
   constructor(private readonly context: vscode.ExtensionContext) {
     context.subscriptions.push(
       this.log,
       this.diagnostics,
+      { dispose: () => void this.pythonListener?.dispose() },
       vscode.workspace.onDidGrantWorkspaceTrust(() => this.restart()),
       vscode.workspace.onDidChangeConfiguration(async (change) => {
         if (change.affectsConfiguration(`${SECTION}.server.path`)) {
@@ -58,7 +65,7 @@ export class Server {
   }
 
   restart(): Promise<void> {
-    this.starting = this.start(++this.attempts).catch((error: unknown) => {
+    this.starting = this.findAndStart(++this.attempts).catch((error: unknown) => {
       void showError(error, "Show Log").then((choice) => {
         if (choice) {
           this.log.show();
@@ -71,7 +78,6 @@ export class Server {
   async stop(): Promise<void> {
     const client = this.client;
     this.client = undefined;
-    this.pythonListener?.dispose();
     // A server that does not stop in time is killed, which will do.
     await client?.dispose().catch(() => undefined);
   }
@@ -96,12 +102,24 @@ export class Server {
     return this.ask("status", { uri: uri.toString() }).catch(() => null);
   }
 
-  private async start(attempt: number): Promise<void> {
-    await this.stop();
+  private async findAndStart(attempt: number): Promise<void> {
     const command = await findServer(this.context, this.log);
-    if (!command || attempt !== this.attempts) {
-      return;
-    }
+    // One at a time: a client that is still starting cannot be stopped.
+    const turn = this.queue.then(async () => {
+      if (command && attempt === this.attempts) {
+        await this.stop();
+        await this.start(command);
+      }
+    });
+    this.queue = turn.catch(() => undefined);
+    await turn;
+    this.pythonListener ??= await onDidSelectPython(() => {
+      const changed = lsp.DidChangeConfigurationNotification.type;
+      this.client?.sendNotification(changed, { settings: null }).catch(() => undefined);
+    });
+  }
+
+  private async start(command: string): Promise<void> {
     this.log.info(`Starting ${command}`);
     const client = (this.client = this.createClient(command));
     for (const name of NOTIFICATIONS) {
@@ -116,9 +134,8 @@ export class Server {
         this.events.emit("stopped");
       }
     });
-    await client.start();
-    this.pythonListener = await onDidSelectPython(() => {
-      void client.sendNotification(lsp.DidChangeConfigurationNotification.type, { settings: null });
+    await client.start().catch((cause: unknown) => {
+      throw new Error(`The server ${command} did not start. The log has its output.`, { cause });
     });
   }
 
@@ -132,6 +149,7 @@ export class Server {
       ],
       outputChannel: this.log,
       revealOutputChannelOn: lsp.RevealOutputChannelOn.Never,
+      initializationFailedHandler: () => false,
       markdown: { isTrusted: false, supportHtml: false },
       initializationOptions: () => ({ trusted: vscode.workspace.isTrusted }),
       middleware: {

@@ -1,0 +1,143 @@
+"""Takes the README's screenshots in the real editors: `make screenshots`."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pynvim
+
+from tests.editors import neovim, vscode
+from tests.editors.harness import EVALSET, eventually, travel_project
+from tests.support.programs import program
+from tests.support.projects import write
+
+# Short enough for a pass and a failure to fit in one picture.
+PICTURED = """\
+{
+  "eval_set_id": "booking",
+  "eval_cases": [
+    {
+      "eval_id": "search",
+      "conversation": [
+        {
+          "user_content": { "parts": [{ "text": "Any flights to Paris?" }] },
+          "intermediate_data": { "tool_uses": [
+            { "name": "search_flights", "args": { "origin": "JFK", "destination": "CDG" } }
+          ] },
+          "final_response": { "parts": [{ "text": "The cheapest flight is AF007 at $580." }] }
+        }
+      ]
+    },
+    {
+      "eval_id": "book_seats",
+      "conversation": [
+        {
+          "user_content": { "parts": [{ "text": "Book two seats on BA178." }] },
+          "final_response": { "parts": [{ "text": "I booked 2 seats on flight BA178." }] },
+          "intermediate_data": { "tool_uses": [
+            { "name": "book_flight", "args": { "flight_id": "BA178", "seats": 3 } }
+          ] }
+        }
+      ]
+    }
+  ]
+}
+"""
+NEOVIM_OPTIONS = """
+vim.o.number, vim.o.termguicolors, vim.o.wrap, vim.o.ruler = true, true, false, false
+vim.diagnostic.config({ virtual_lines = true })
+vim.api.nvim_set_hl(0, 'LspInlayHint', { fg = 'NvimLightYellow' })
+vim.api.nvim_set_hl(0, 'LspCodeLens', { fg = 'NvimLightGrey4' })
+"""
+
+
+@contextmanager
+def running(command, **options):
+    with subprocess.Popen(command, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def shoot_neovim(scratch, picture):
+    project, socket = write(travel_project(scratch), {EVALSET: PICTURED}), scratch / "socket"
+    environment = os.environ | neovim.install(scratch / "home") | {"LC_ALL": "C.UTF-8"}
+    write(scratch, {"home/config/nvim/init.lua": NEOVIM_OPTIONS + neovim.SETUP})
+    with ExitStack() as stack:
+        screen = [program("Xvfb"), "-displayfd", "1", "-screen", "0", "2000x2000x24"]
+        xvfb = stack.enter_context(running(screen, stdout=subprocess.PIPE, text=True))
+        environment["DISPLAY"] = f":{xvfb.stdout.readline().strip()}"
+        terminal = [program("xterm"), "-fa", "DejaVu Sans Mono", "-fs", "11", "-bg", "#14161b"]
+        terminal += ["-geometry", "104x50", "-b", "10", "-bw", "0", "-e", neovim.executable("0.12")]
+        terminal += ["-n", "--listen", socket, EVALSET]
+        stack.enter_context(running(terminal, cwd=project, env=environment))
+        eventually(socket.exists)
+        nvim = neovim.Neovim(pynvim.attach("socket", path=str(socket)))
+        nvim.row("▶ Run set")
+        nvim.command("Evalset set")
+        nvim.row("Rerun 1 failed case")
+        nvim.row("✓ trajectory")
+        nvim.row("expected 3")
+        nvim.go_to('"seats"')
+        nvim.command("Evalset diff")
+        nvim.row("seats: 3", "seats: 2")
+        grab = [program("import"), "-window", "root", "-trim", "+repage", "-strip", "png:-"]
+        picture.write_bytes(steady(lambda: subprocess.check_output(grab, env=environment)))
+        nvim.quit()
+
+
+def shoot_vscode(scratch, picture):
+    project = write(travel_project(scratch), {EVALSET: PICTURED})
+    vscode.install(scratch / "home", scratch / "extensions")
+    settings = {
+        "breadcrumbs.enabled": False,
+        "editor.fontSize": 13,
+        "editor.lightbulb.enabled": "off",
+        "testing.automaticallyOpenTestResults": "neverOpen",
+        "workbench.colorTheme": "Dark Modern",
+    }
+    size = {"width": 1280, "height": 900}
+    with (
+        vscode.chromium() as browser,
+        vscode.window(
+            browser, scratch / "home", scratch / "extensions", project, settings, viewport=size
+        ) as code,
+    ):
+        code.open(project / EVALSET)
+        code.lens("Run set").click()
+        code.lens("Rerun 1 failed case")
+        code.show_tests()
+        code.test("book_seats", "Failed").click()
+        code.shows(".test-output-peek .editor.modified .view-line", "seats: 2")
+        code.page.mouse.move(150, 700)
+        picture.write_bytes(steady(code.page.screenshot))
+
+
+def steady(take):
+    """The first picture that is the same as the two before it."""
+    taken = []
+
+    def has_settled():
+        taken.append(take())
+        return taken[-3:] == [taken[-1]] * 3
+
+    eventually(has_settled)
+    return taken[-1]
+
+
+def main(folder):
+    folder.mkdir(exist_ok=True)
+    for name, shoot in {"neovim": shoot_neovim, "vscode": shoot_vscode}.items():
+        picture = folder / f"{name}.png"
+        with tempfile.TemporaryDirectory() as scratch:
+            shoot(Path(scratch), picture)
+        palette = ["-strip", "+dither", "-colors", "255", f"PNG8:{picture}"]
+        subprocess.run([program("convert"), picture, *palette], check=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).absolute())

@@ -1,0 +1,278 @@
+import codecs
+import json
+import os
+import subprocess
+import sys
+import sysconfig
+import zipfile
+from contextlib import ExitStack
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+from evalset_lsp import __version__
+from evalset_lsp.core.settings import Settings
+from tests.editors import vscode
+from tests.editors.harness import EVALSET, eventually, hold_runs, replace, travel_project
+from tests.support.programs import EVALSET_LSP, REPOSITORY, adk_python, missing
+from tests.support.projects import copy_example, write
+
+STATUS = ".statusbar-item"
+
+
+@pytest.fixture(scope="module")
+def extensions(tmp_path_factory):
+    """A folder of extensions that holds a newly packaged VSIX."""
+    if not (vscode.EXTENSION / "node_modules/ready").exists():
+        missing("the extension's dependencies are not installed: run `.ci/install-editors`")
+    build = ["make", "--old-file", ".venv/ready", "vscode"]
+    subprocess.run(build, cwd=REPOSITORY, env=os.environ | {"UV_OFFLINE": "1"}, check=True)
+    home = tmp_path_factory.mktemp("vscode")
+    vscode.install(home, home / "extensions")
+    return home / "extensions"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with vscode.chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def start(browser, extensions, tmp_path):
+    with ExitStack() as stack:
+
+        def start(opened, extensions=extensions, **options):
+            home = tmp_path / "home"
+            return stack.enter_context(vscode.window(browser, home, extensions, opened, **options))
+
+        yield start
+
+
+@pytest.fixture
+def project(tmp_path):
+    return travel_project(tmp_path)
+
+
+def test_from_a_mistake_to_scores_a_diff_and_the_history(start, project):
+    evalset = project / EVALSET
+    replace(evalset, '"search_flights"', '"serch_flights"')
+    code = start(project)
+    code.command("Problems: Focus on Problems View")
+    code.problems('No tool "serch_flights"')
+
+    code.open(evalset)
+    code.shows(STATUS, "agent: app", "config: eval_config.json", "ADK: 2.17.1")
+    code.go_to(evalset, "rch_flights")
+    code.command("Quick Fix...")
+    code.shows(".action-widget .monaco-list-row.focused", '"search_flights"')
+    code.keys.press("Enter")
+    code.problems()
+    code.command("View: Toggle Panel Visibility")
+
+    code.go_to(evalset, '_flight", "args": { "flight_id": "BA178"')
+    code.press("Delete", times=len("_flight"))
+    code.command("Trigger Suggest")
+    code.shows(".suggest-widget .monaco-list-row.focused", "book_flight")
+    code.keys.press("Enter")
+    code.line('{ "name": "book_flight", "args": { "flight_id": "BA178", "seats": 3 } }')
+    code.command("Show or Focus Hover")
+    code.shows(".monaco-hover", "Book seats on a flight")
+    code.keys.press("Escape")
+
+    code.go_to(evalset, "{")
+    code.lens("Run set")
+    code.lens("Run case").click()
+    code.line("search_then_book", "✗ trajectory 0.50 · response 0.97")
+    code.shows(".test-error-content-widget", "was 2; expected 3")
+    code.shows(".glyph-margin-widgets .codicon-testing-failed-icon")
+    code.show_tests()
+    code.test("search_then_book", "Failed").click()
+    code.shows(".test-output-peek .editor.original .view-line", "seats: 3")
+    code.shows(".test-output-peek .editor.modified .view-line", "seats: 2")
+    code.shows(".test-output-peek .codicon-close").click()
+
+    code.go_to(evalset, "3 } }")
+    code.keys.press("Delete")
+    code.keys.type("2")
+    code.line("search_then_book", "stale")
+    code.command("Test: Rerun Failed Tests")
+    code.test("search_then_book", "Passed")
+    code.go_to(evalset, "two seats")
+    code.keys.type("just ")
+    # Longer than VS Code lets a hint be by default.
+    code.line("✓ trajectory 1.00 (+1.00) · response 0.93 · stale")
+
+    code.command("Evalset: Export Last Run")
+    code.shows(".quick-input-widget .monaco-button", "OK").click()
+    code.line("search_then_book", "tool_trajectory_avg_score")
+    assert (project / "eval-results.csv").read_text().count("search_then_book") >= 2
+    code.open(evalset)
+    code.command("Evalset: Show Expected and Actual")
+    code.shows(".monaco-diff-editor .editor.modified .view-line", "Response: I booked 2 seats")
+    code.open(evalset)
+    code.command("Evalset: Compare Runs")
+    code.pick("1 failed")
+    code.preview("improved")
+    code.open(evalset)
+    code.go_to(evalset, "{")
+    code.lens("History").click()
+    code.pick("1 failed")
+    code.preview("seats")
+
+
+def test_the_explorer_streams_cancels_debugs_and_keeps_incomplete_from_green(start, project):
+    tools = project / "app/tools.py"
+    gate = hold_runs(project)
+    write(project, {"tests/none/eval_config.json": {"criteria": {}}})
+    code = start(project)
+    code.open(project / EVALSET)
+    code.lens("Run set")
+    code.show_tests()
+
+    code.run_test("booking.evalset.json", "Run Test")
+    code.command("Test: Show Output")
+    code.shows(".xterm-rows", "\\x1b[31mwaiting at the gate")
+    code.lens("Cancel run")
+    code.command("Test: Cancel Test Run")
+    code.test("cancel_booking", "Skipped")
+    code.lens("Run set")
+    gate.unlink()
+
+    code.open(tools)
+    code.go_to(tools, 'return {"flight_id": flight_id, "cancelled"')
+    code.command("Debug: Toggle Breakpoint")
+    code.run_test("cancel_booking", "Debug Test")
+    code.shows(".debug-call-stack .stack-frame", "cancel_booking", "tools.py")
+    code.shows(".debug-variables .expression", "flight_id", "'AF007'")
+    code.command("Debug: Continue")
+    code.lacks(".debug-toolbar")
+    code.show_tests()
+    code.test("cancel_booking", "Passed")
+
+    code.open(project / EVALSET)
+    code.shows(STATUS, "config: eval_config.json", "passed").click()
+    code.pick("Choose Config")
+    code.pick("tests/none/eval_config.json")
+    code.shows(STATUS, "stale")
+    code.run_test("search_from_home", "Run Test")
+    code.test("search_from_home", "Errored")
+    code.shows(STATUS, "1 incomplete")
+
+
+def test_untrusted_it_checks_beside_the_built_in_json_support_but_runs_nothing(start, project):
+    evalset, marker = project / EVALSET, project / "executed"
+    for name, real in {"server": EVALSET_LSP, "python": adk_python()}.items():
+        write(project, {name: f'#!/bin/sh\necho {name} >> {marker}\nexec {real} "$@"\n'})
+        (project / name).chmod(0o755)
+    own = {"evalset.server.path": str(project / "server"), "evalset.python": "./python"}
+    broken = project / "tests/eval/broken.evalset.json"
+    text = b'{"eval_set_id": "broken", "eval_cases": [],}'
+    write(project, {".vscode/settings.json": own, broken: codecs.BOM_UTF8 + text})
+    code = start(project, settings={"security.workspace.trust.enabled": True})
+    code.shows(STATUS, "Restricted Mode")
+
+    code.command("Problems: Focus on Problems View")
+    code.problems("byte order mark", "JSON allows no trailing comma", "empty-set")
+    code.open(broken)
+    code.problems("byte order mark", "Trailing comma", "empty-set")
+
+    code.open(evalset)
+    code.shows(STATUS, "ADK: 2.17.1")
+    code.lens("Run case").click()
+    code.notification("Trust this workspace")
+    assert not marker.exists()
+
+    code.shows(STATUS, "Restricted Mode").click()
+    code.shows(".workspace-trust-editor .monaco-button", "Trust").click()
+    code.lacks(STATUS, "Restricted Mode")
+    code.keys.press("Escape")
+    code.open(evalset)
+    code.shows(f"{STATUS} [aria-label*='run with {project / 'python'}']")
+    code.command("Evalset: Run Set")
+    code.line("✗ trajectory 0.50")
+    assert set(marker.read_text().split()) == {"server", "python"}
+
+
+def test_it_installs_the_server_it_carries_and_manages_files(start, project, tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/python3").symlink_to(Path(sys.executable).resolve())
+    environment = {
+        "PATH": f"{tmp_path / 'bin'}:/usr/bin:/bin",
+        # The wheel's dependencies are borrowed, so that no registry is asked.
+        "PYTHONPATH": sysconfig.get_path("purelib"),
+        **dict.fromkeys(("PIP_NO_INDEX", "PIP_NO_DEPS", "PIP_IGNORE_INSTALLED"), "1"),
+    }
+    code = start(project, settings={"evalset.server.path": ""}, environment=environment)
+
+    code.notification("Evalset needs its language server").get_by_text(
+        "Install", exact=True
+    ).click()
+    code.open(project / EVALSET)
+    code.lens("Run set", "agent: app")
+    assert list(tmp_path.glob(f"home/**/site-packages/evalset_lsp-{__version__}.dist-info"))
+
+    code.command("Evalset: Restart Server")
+    code.command("Evalset: Add Set")
+    code.answer("Name the new set", "refunds")
+    code.shows(".tab.active", "refunds.evalset.json")
+    code.shows(STATUS, "agent: app")
+    code.command("Evalset: Add Case")
+    code.answer("Name the new case", "lost_luggage")
+    code.line('"eval_id": "lost_luggage"')
+    code.shows(STATUS, "selected")
+    code.command("Evalset: Remove Case at Cursor")
+    code.lacks(".view-line", "lost_luggage")
+    code.command("Evalset: Remove Set")
+    code.shows(".monaco-dialog-box .monaco-button", "Delete").click()
+    eventually(lambda: not list(project.rglob("refunds.evalset.json")))
+
+
+def test_each_folder_gets_the_selected_interpreter_unless_it_sets_one(start, extensions, tmp_path):
+    """The Python extension cannot be installed offline, so a stand-in offers its API."""
+    manifest = {"name": "python", "publisher": "ms-python", "version": "1.0.0", "main": "main.js"}
+    manifest |= {"engines": {"vscode": "^1.93.0"}, "activationEvents": []}
+    stand_in = f"""
+        const uri = {{ fsPath: {json.dumps(str(adk_python("1.40.0")))} }};
+        exports.activate = () => ({{
+          environments: {{
+            getActiveEnvironmentPath: () => ({{ id: "selected" }}),
+            resolveEnvironment: async () => ({{ executable: {{ uri }} }}),
+            onDidChangeActiveEnvironmentPath: () => ({{ dispose() {{}} }}),
+          }},
+        }});
+    """
+    with zipfile.ZipFile(tmp_path / "python.vsix", "w") as vsix:
+        vsix.writestr("extension/package.json", json.dumps(manifest))
+        vsix.writestr("extension/main.js", stand_in)
+    for each in (tmp_path / "python.vsix", vscode.VSIX):
+        vscode.install(tmp_path / "home", tmp_path / "extensions", each)
+    releases = {"selected": "1.40.0", "pyproject": "1.20.0", "setting": "2.17.1"}
+    folders = {name: copy_example("adk-travel", tmp_path / name) for name in releases}
+    files = {
+        folders["pyproject"] / "pyproject.toml": (
+            f"[tool.evalset-lsp]\npython = '{adk_python('1.20.0')}'"
+        ),
+        folders["setting"] / ".vscode/settings.json": {"evalset.python": str(adk_python())},
+        "all.code-workspace": {
+            "folders": [{"name": name, "path": str(path)} for name, path in folders.items()]
+        },
+    }
+    code = start(write(tmp_path, files) / "all.code-workspace", extensions=tmp_path / "extensions")
+
+    for name, release in releases.items():
+        code.open(folders[name] / EVALSET)
+        code.shows(STATUS, f"ADK: {release}")
+    code.command("Testing: Focus on Test Explorer View")
+    for name in releases:
+        code.test(f"{name} › booking.evalset.json")
+
+
+def test_the_manifest_matches_the_server():
+    manifest = json.loads((vscode.EXTENSION / "package.json").read_text())
+    offered = manifest["contributes"]["configuration"]["properties"]
+
+    assert manifest["version"] == __version__
+    for field in fields(Settings):
+        assert offered[f"evalset.{field.name}"]["default"] in (None, "", {})

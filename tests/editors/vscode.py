@@ -1,0 +1,215 @@
+"""Real VS Code, as code-server with the packaged extension, driven in Chromium."""
+
+import json
+import os
+import re
+import subprocess
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlencode
+
+import psutil
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
+from playwright.sync_api import expect, sync_playwright
+
+from tests.editors.harness import TIMEOUT, eventually, tool
+from tests.support.programs import EVALSET_LSP, REPOSITORY, program
+from tests.support.projects import write
+
+EXTENSION = REPOSITORY / "editors/vscode"
+VSIX = EXTENSION / "evalset-lsp.vsix"
+_ATTEMPT = 3000  # milliseconds
+SETTINGS = {
+    "evalset.server.path": str(EVALSET_LSP),
+    "security.workspace.trust.enabled": False,
+    "security.workspace.trust.startupPrompt": "never",
+    "workbench.startupEditor": "none",
+    "workbench.secondarySideBar.defaultVisibility": "hidden",
+    "chat.disableAIFeatures": True,
+    "workbench.reduceMotion": "on",
+    "editor.cursorBlinking": "solid",
+    "editor.minimap.enabled": False,
+    "editor.stickyScroll.enabled": False,
+    "extensions.ignoreRecommendations": True,
+    "files.autoSave": "off",
+    "git.enabled": False,
+    "remote.autoForwardPorts": False,
+    "telemetry.telemetryLevel": "off",
+}
+
+
+def _code_server(home, extensions, *arguments):
+    folders = ["--user-data-dir", home / "data", "--extensions-dir", extensions]
+    return [tool("code-server", "code-server"), "--config", home / "config", *folders, *arguments]
+
+
+def _environment(home, changes):
+    own = {f"XDG_{name}_HOME": str(home) for name in ("CONFIG", "DATA")}
+    environment = os.environ | own | {"EXTENSIONS_GALLERY": "{}"} | changes
+    # The launcher takes `node` from PATH, and needs the release that lies beside it.
+    beside = Path(tool("code-server", "code-server")).parent
+    return environment | {"PATH": f"{beside}{os.pathsep}{environment['PATH']}"}
+
+
+def install(home, extensions, vsix=VSIX):
+    command = _code_server(home, extensions, "--install-extension", vsix)
+    subprocess.run(command, env=_environment(home, {}), check=True)
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        expect.set_options(timeout=TIMEOUT * 1000)
+        loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=[loopback_only])
+
+
+@contextmanager
+def serving(home, extensions, environment):
+    """The address of a new code-server."""
+    options = ["--auth", "none", "--bind-addr", "127.0.0.1:0"]
+    options += ["--disable-telemetry", "--disable-update-check"]
+    with (home / "log").open("w") as log:
+        server = psutil.Popen(
+            _code_server(home, extensions, *options),
+            env=_environment(home, environment),
+            stdout=log,
+            stderr=log,
+        )
+    try:
+        read = (home / "log").read_text
+        yield eventually(lambda: re.search(r"http://127\.0\.0\.1:\d+", read()), read)[0]
+    finally:
+        for process in (*server.children(recursive=True), server):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        server.wait()
+
+
+@contextmanager
+def window(browser, home, extensions, opened, settings=None, environment=None, **page_options):
+    """`opened` is a folder or a workspace file."""
+    write(home, {"data/User/settings.json": SETTINGS | (settings or {})})
+    page_options = {"viewport": {"width": 1500, "height": 1100}} | page_options
+    with (
+        serving(home, extensions, environment or {}) as address,
+        browser.new_context(**page_options) as context,
+    ):
+        page = context.new_page()
+        page.set_default_timeout(TIMEOUT * 1000)
+        page.goto(f"{address}/?{urlencode({'folder' if opened.is_dir() else 'workspace': opened})}")
+        page.locator(".explorer-folders-view .monaco-list-row").first.wait_for()
+        try:
+            yield VSCode(page)
+        finally:
+            page.screenshot(path=home / "last.png")  # to look at after a failure
+
+
+def _any_space(text):
+    """The editor draws spaces as non-breaking ones."""
+    return re.compile(r"\s+".join(map(re.escape, text.split())))
+
+
+class VSCode:
+    def __init__(self, page):
+        self.page = page
+        self.keys = page.keyboard
+
+    def find(self, selector, *texts):
+        found = self.page.locator(selector).filter(visible=True)
+        for text in texts:
+            found = found.filter(has_text=_any_space(text))
+        return found
+
+    def shows(self, selector, *texts):
+        found = self.find(selector, *texts).first
+        expect(found).to_be_visible()
+        return found
+
+    def lacks(self, selector, *texts):
+        expect(self.find(selector, *texts)).to_have_count(0)
+
+    def line(self, *texts):
+        return self.shows(".view-line", *texts)
+
+    def lens(self, *texts):
+        """The topmost that matches."""
+        self.shows(".codelens-decoration a", *texts)
+        found = self.find(".codelens-decoration a", *texts)
+        tops = found.evaluate_all("links => links.map(link => link.getBoundingClientRect().top)")
+        return found.nth(tops.index(min(tops)) if tops else 0)
+
+    def notification(self, text):
+        return self.shows(".notification-list-item", text)
+
+    def pick(self, *texts):
+        self.shows(".quick-input-list .monaco-list-row", *texts).click()
+
+    def answer(self, prompt, text):
+        self.shows(".quick-input-message", prompt)
+        self.shows(".quick-input-box input").fill(text)
+        self.keys.press("Enter")
+
+    def press(self, key, times):
+        for _ in range(times):
+            self.keys.press(key)
+
+    def preview(self, text):
+        """Wait for `text` in a Markdown preview, which lies in a frame within a frame."""
+        outer = self.find("iframe.webview").last.content_frame
+        expect(outer.frame_locator("#active-frame").locator("body")).to_contain_text(text)
+
+    def _quick_open(self, text, label):
+        """Choose an entry. The list closes if focus moves, and shows no command enabled since."""
+        entries = self.find(".quick-input-list .label-name")
+        entry = entries.filter(has_text=re.compile(f"^{re.escape(label)}")).first
+
+        def attempt():
+            self.keys.press("F1")
+            with suppress(PlaywrightTimeout):
+                self.find(".quick-input-box input").fill(text, timeout=_ATTEMPT)
+                entry.wait_for(timeout=_ATTEMPT)
+                entry.dispatch_event("click", timeout=_ATTEMPT)
+                return True
+            self.keys.press("Escape")
+            return False
+
+        eventually(attempt, lambda: f"{label} was not offered.")
+
+    def command(self, title):
+        self._quick_open(f">{title}", title)
+
+    def open(self, path):
+        self._quick_open(str(path), path.name)
+        self.shows(f".monaco-editor.focused[data-uri$={json.dumps(str(path))}]")
+
+    def go_to(self, path, text):
+        """Put the cursor before `text`, as the saved file has it."""
+        *lines, start = path.read_text().split(text)[0].split("\n")
+        place = len(lines) + 1, len(start) + 1
+        self._quick_open(":{}:{}".format(*place), "Press 'Enter' to go to line")
+        self.shows(".statusbar-item", "Ln {}, Col {}".format(*place))
+
+    def problems(self, *expected):
+        """Wait until the Problems view lists just these, each given by a part of its text."""
+        rows = ".markers-panel .monaco-list-row[aria-level='2']"
+        for text in expected:
+            self.shows(rows, text)
+        expect(self.find(rows)).to_have_count(len(expected))
+
+    def test(self, name, state=None):
+        """A row of the Test Explorer."""
+        label = f"[aria-label*={json.dumps(f'({state})')}]" if state else ""
+        return self.shows(f".test-explorer .monaco-list-row{label}", name)
+
+    def show_tests(self):
+        """Open the Test Explorer, with the cases of its only set on show."""
+        self.command("Testing: Focus on Test Explorer View")
+        row = self.shows(".test-explorer .monaco-list-row[aria-level='1'][aria-expanded]")
+        if row.get_attribute("aria-expanded") == "false":
+            row.locator(".monaco-tl-twistie").click()
+
+    def run_test(self, name, button):
+        row = self.test(name)
+        row.hover()
+        row.get_by_role("button", name=button).click()
