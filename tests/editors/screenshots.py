@@ -27,7 +27,7 @@ PICTURED = """\
           "intermediate_data": { "tool_uses": [
             { "name": "search_flights", "args": { "origin": "JFK", "destination": "CDG" } }
           ] },
-          "final_response": { "parts": [{ "text": "The cheapest flight is AF007 at $580." }] }
+          "final_response": { "parts": [{ "text": "Flight AF007 is $580. Shall I book it?" }] }
         }
       ]
     },
@@ -38,7 +38,10 @@ PICTURED = """\
           "user_content": { "parts": [{ "text": "Book two seats on BA178." }] },
           "final_response": { "parts": [{ "text": "I booked 2 seats on flight BA178." }] },
           "intermediate_data": { "tool_uses": [
-            { "name": "book_flight", "args": { "flight_id": "BA178", "seats": 3 } }
+            { "name": "book_flight", "args": {
+              "flight_id": "BA178",
+              "seats": 3
+            } }
           ] }
         }
       ]
@@ -48,7 +51,7 @@ PICTURED = """\
 """
 NEOVIM_OPTIONS = """
 vim.o.number, vim.o.termguicolors, vim.o.wrap, vim.o.ruler = true, true, false, false
-vim.diagnostic.config({ virtual_lines = true })
+vim.diagnostic.config({ virtual_text = true })
 vim.api.nvim_set_hl(0, 'LspInlayHint', { fg = 'NvimLightYellow' })
 vim.api.nvim_set_hl(0, 'LspCodeLens', { fg = 'NvimLightGrey4' })
 """
@@ -72,7 +75,7 @@ def shoot_neovim(scratch, picture):
         xvfb = stack.enter_context(running(screen, stdout=subprocess.PIPE, text=True))
         environment["DISPLAY"] = f":{xvfb.stdout.readline().strip()}"
         terminal = [program("xterm"), "-fa", "DejaVu Sans Mono", "-fs", "11", "-bg", "#14161b"]
-        terminal += ["-geometry", "104x50", "-b", "10", "-bw", "0", "-e", neovim.executable("0.12")]
+        terminal += ["-geometry", "104x45", "-b", "10", "-bw", "0", "-e", neovim.executable("0.12")]
         terminal += ["-n", "--listen", socket, EVALSET]
         stack.enter_context(running(terminal, cwd=project, env=environment))
         eventually(socket.exists)
@@ -100,7 +103,7 @@ def shoot_vscode(scratch, picture):
         "testing.automaticallyOpenTestResults": "neverOpen",
         "workbench.colorTheme": "Dark Modern",
     }
-    size = {"width": 1280, "height": 900}
+    size = {"width": 1280, "height": 920}
     with (
         vscode.chromium() as browser,
         vscode.window(
@@ -111,6 +114,7 @@ def shoot_vscode(scratch, picture):
         code.lens("Run set").click()
         code.lens("Rerun 1 failed case")
         code.show_tests()
+        code.command("View: Increase Current View Size")
         code.test("book_seats", "Failed").click()
         code.shows(".test-output-peek .editor.modified .view-line", "seats: 2")
         code.page.mouse.move(150, 700)
