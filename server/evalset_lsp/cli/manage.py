@@ -22,9 +22,9 @@ _ATTEMPTS = 32
 def _json(text: str) -> Any:
     document = Document(text)
     for _, problem in document.problems():
-        raise ValueError(f"not valid JSON. {problem.message}")
+        raise click.BadParameter(f"not valid JSON. {problem.message}")
     if (value := document.value()) is None:
-        raise ValueError("null is not a value here. Leave the option out instead.")
+        raise click.BadParameter("null is not a value here. Leave the option out instead.")
     return value
 
 
