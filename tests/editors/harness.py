@@ -3,8 +3,9 @@
 import shutil
 import time
 
-from tests.support.programs import REPOSITORY, adk_python, missing
+from tests.support.programs import REPOSITORY, adk_python, missing, runner_python
 from tests.support.projects import copy_example
+from tests.uipath.cloud import harness as cloud
 
 TIMEOUT = 60  # seconds; reached only by a failing test
 EVALSET = "tests/eval/evalsets/booking.evalset.json"
@@ -34,6 +35,17 @@ def travel_project(parent):
     (project / ".venv").symlink_to(adk_python().parents[1])
     replace(project / EVALSET, '"seats": 2', '"seats": 3')
     return project
+
+
+def uipath_projects(parent):
+    """A coded set with a misspelt evaluator and a wrong team, and a set for a fake cloud."""
+    coded = copy_example("uipath-coded", parent)
+    (coded / ".venv").symlink_to(runner_python("uipath").parents[1])
+    smoke = coded / "evaluations/eval-sets/smoke.json"
+    replace(smoke, '"tools": null', '"tols": null')
+    replace(smoke, '"billing"', '"sales"')
+    solution = cloud.project(parent / "solution").parent
+    return smoke, solution / cloud.SET, cloud.FakeUip(parent / "bin").path
 
 
 def hold_runs(project):

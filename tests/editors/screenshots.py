@@ -103,7 +103,7 @@ def shoot_vscode(scratch, picture):
         "testing.automaticallyOpenTestResults": "neverOpen",
         "workbench.colorTheme": "Dark Modern",
     }
-    size = {"width": 1280, "height": 920}
+    size = {"width": 1360, "height": 920}
     with (
         vscode.chromium() as browser,
         vscode.window(
@@ -114,11 +114,20 @@ def shoot_vscode(scratch, picture):
         code.lens("Run set").click()
         code.lens("Rerun 1 failed case")
         code.show_tests()
-        code.command("View: Increase Current View Size")
+        widen_side_bar(code, 100)
         code.test("book_seats", "Failed").click()
         code.shows(".test-output-peek .editor.modified .view-line", "seats: 2")
-        code.page.mouse.move(150, 700)
+        code.page.mouse.move(150, 700)  # where nothing has a tooltip
         picture.write_bytes(steady(code.page.screenshot))
+
+
+def widen_side_bar(code, pixels):
+    box, mouse = code.shows(".part.sidebar").bounding_box(), code.page.mouse
+    edge, middle = box["x"] + box["width"], box["y"] + box["height"] / 2
+    mouse.move(edge, middle)
+    mouse.down()
+    mouse.move(edge + pixels, middle)
+    mouse.up()
 
 
 def steady(take):

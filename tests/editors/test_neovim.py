@@ -4,9 +4,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.editors.harness import EVALSET, hold_runs, line_of, replace, travel_project
+from tests.editors.harness import (
+    EVALSET,
+    hold_runs,
+    line_of,
+    replace,
+    travel_project,
+    uipath_projects,
+)
 from tests.editors.neovim import SETUP, VERSIONS, Neovim
-from tests.support.programs import REPOSITORY
+from tests.support.programs import EVALSET_LSP, REPOSITORY
 from tests.support.projects import write
 
 
@@ -101,6 +108,37 @@ def test_from_a_mistake_to_scores_and_their_history(start, project):
     nvim.command("Evalset restart")
     nvim.until(lambda: nvim.lua("return vim.lsp.buf_is_attached(0, 2)"))
     nvim.row("search_then_book", "✓ trajectory 1.00", sign="✓")
+
+
+def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(start, tmp_path):
+    smoke, in_cloud, uip = uipath_projects(tmp_path)
+    nvim = start(tmp_path, f"require('evalset').setup({{ settings = {{ uip = '{uip}' }} }})")
+    nvim.lua("vim.lsp.config('evalset', { cmd = { ..., 'server' } })", str(EVALSET_LSP))
+    nvim.command(f"edit {smoke}")
+
+    nvim.row('"tols"', sign=("E", "W"))
+    nvim.go_to("tols")
+    nvim.choose_next('"tools"')
+    nvim.api.input("gra")
+    nvim.row('"tools": null')
+    nvim.command("Evalset run")
+    nvim.row('"refund"', "✗ team 0.00", sign="✗")
+    nvim.command("Evalset diff")
+    nvim.row("sales", "billing")
+    nvim.command("only")
+
+    nvim.command(f"edit {smoke}")
+    nvim.choose_next("exact")
+    nvim.command("Evalset add evaluator urgency")
+    nvim.until(lambda: nvim.api.current.buffer.name.endswith("urgency.json"))
+
+    nvim.command(f"edit {in_cloud}")
+    nvim.row("Run in the cloud")
+    nvim.command("Evalset cloud run")
+    nvim.row('"c2"', "• semantic 0.40", sign="•")
+    nvim.choose_next("0.86")
+    nvim.command("Evalset cloud results")
+    nvim.row("Too curt.")
 
 
 def test_a_snippet_completes_between_quotes(start, project):

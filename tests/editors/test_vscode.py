@@ -14,7 +14,14 @@ import pytest
 from evalset_lsp import __version__
 from evalset_lsp.core.settings import Settings
 from tests.editors import vscode
-from tests.editors.harness import EVALSET, eventually, hold_runs, replace, travel_project
+from tests.editors.harness import (
+    EVALSET,
+    eventually,
+    hold_runs,
+    replace,
+    travel_project,
+    uipath_projects,
+)
 from tests.support.programs import EVALSET_LSP, REPOSITORY, adk_python, missing
 from tests.support.projects import copy_example, write
 
@@ -65,9 +72,7 @@ def test_from_a_mistake_to_scores_a_diff_and_the_history(start, project):
     code.open(evalset)
     code.shows(STATUS, "agent: app", "config: eval_config.json", "ADK: 2.17.1")
     code.go_to(evalset, "rch_flights")
-    code.command("Quick Fix...")
-    code.shows(".action-widget .monaco-list-row.focused", '"search_flights"')
-    code.keys.press("Enter")
+    code.fix('"search_flights"')
     code.problems()
     code.command("View: Toggle Panel Visibility")
 
@@ -161,6 +166,30 @@ def test_the_explorer_streams_cancels_debugs_and_keeps_incomplete_from_green(sta
     code.shows(STATUS, "1 incomplete")
 
 
+def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(start, tmp_path):
+    smoke, in_cloud, uip = uipath_projects(tmp_path / "work")
+    code = start(tmp_path / "work", settings={"evalset.uip": str(uip)})
+    code.open(smoke)
+
+    code.shows(".view-overlays .cdr[class*='squiggly']")
+    code.go_to(smoke, 'ols": null')
+    code.fix('"tools"')
+    code.line('"tools": null')
+    code.command("Evalset: Run Case at Cursor")
+    code.line('"refund"', "✗ team 0.00")
+    code.shows(".test-error-content-widget", "expected: sales")
+
+    code.open(in_cloud)
+    code.lens("Run in the cloud")
+    code.command("Evalset: Run Set in UiPath's Cloud")
+    code.line('"c2"', "• semantic 0.40")
+    code.lens("History")
+    code.command("Test: Show Output")
+    code.shows(
+        ".test-output-peek-tree .monaco-list-row:has(.codicon-testing-skipped-icon)", "farewell"
+    )
+
+
 def test_untrusted_it_checks_beside_the_built_in_json_support_but_runs_nothing(start, project):
     evalset, marker = project / EVALSET, project / "executed"
     for name, real in {"server": EVALSET_LSP, "python": adk_python()}.items():
@@ -227,6 +256,10 @@ def test_it_installs_the_server_it_carries_and_manages_files(start, project, tmp
     code.command("Evalset: Remove Set")
     code.shows(".monaco-dialog-box .monaco-button", "Delete").click()
     eventually(lambda: not list(project.rglob("refunds.evalset.json")))
+
+    write(project, {".vscode/settings.json": {"evalset.server.path": "/bin/false"}})
+    code.notification("The server /bin/false did not start")
+    code.lacks(".notification-list-item", "connection")
 
 
 def test_each_folder_gets_the_selected_interpreter_unless_it_sets_one(start, extensions, tmp_path):

@@ -190,6 +190,12 @@ class VSCode:
         self._quick_open(":{}:{}".format(*place), "Press 'Enter' to go to line")
         self.shows(".statusbar-item", "Ln {}, Col {}".format(*place))
 
+    def fix(self, title):
+        """Apply the preferred quick fix at the cursor, which must be this one."""
+        self.command("Quick Fix...")
+        self.shows(".action-widget .monaco-list-row.focused", title)
+        self.keys.press("Enter")
+
     def problems(self, *expected):
         """Wait until the Problems view lists just these, each given by a part of its text."""
         rows = ".markers-panel .monaco-list-row[aria-level='2']"
