@@ -22,6 +22,7 @@ def kind(root, name, value):
     [
         (SAMPLES["evalset"], "ADK evalset"),
         ({"evalSetId": "a", "evalCases": []}, "ADK evalset"),
+        ({"eval_set_id": "a", "testCases": []}, "ADK evalset"),
         (SAMPLES["config"], "ADK eval config"),
         ({"critera": {"response_match_score": 1}}, "ADK eval config"),
         (SAMPLES["scenarios"], "ADK conversation scenarios"),
@@ -47,6 +48,7 @@ def test_the_name_does_not_matter(tmp_path, value, expected):
         ("grading.json", {"criteria": {"spelling": 10, "style": 5}}),
         ("manifest.json", {"app_name": "Notes", "icon": "a.png", "version": 2}),
         ("result.json", {"eval_set_id": "a", "eval_case_results": []}),
+        ("report.json", {"eval_set_id": "a", "passed": 3, "cases": []}),
         ("empty.json", ""),
     ],
 )

@@ -42,6 +42,7 @@ def test_hover_shows_the_agent_s_code(travel):
     tool = travel.hover(SET, '"book_flight"')
     assert "book_flight(flight_id: str, seats: int = 1)" in tool
     assert "Book seats on a flight." in tool
+    assert "\n    seats: How many seats to book.\n```" in tool
     assert "How many seats to book." in travel.hover(SET, '"seats"')
     assert "`app/agent.py:14`" in travel.hover(SET, '"bookings"')
 

@@ -110,7 +110,10 @@ def _set_kind(source: Source, keys: set[str]) -> _Kind:
         return EvalsetFile
     if "eval_set_id" in keys and "eval_case_results" not in keys:
         others = keys - _SET_KEYS
-        if not others or nearest("eval_cases", others) or source.path.name.endswith("evalset.json"):
+        # A report on a set has its id too, but more besides than one list of cases.
+        only_cases = not others or (len(others) == 1 and min(others).endswith("cases"))
+        is_named = source.path.name.endswith(("evalset.json", ".test.json"))
+        if only_cases or is_named or nearest("eval_cases", others):
             return EvalsetFile
     return None
 

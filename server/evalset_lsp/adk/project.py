@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from evalset_lsp.adk.agent.builtin_tools import TRANSFER_TO_AGENT
 from evalset_lsp.adk.agent.facts import Agent, AgentFacts, Tool
 from evalset_lsp.adk.agent.locate import is_agent_folder, locate_agents
 from evalset_lsp.adk.agent.reader import read_agent
@@ -16,7 +17,7 @@ from evalset_lsp.core.project import nearby_files
 from evalset_lsp.interface.source import Source
 from evalset_lsp.runs.job import digest
 
-TRANSFER = "transfer_to_agent"
+TRANSFER = TRANSFER_TO_AGENT.name
 _AGENT_SUFFIXES = frozenset({".py", ".yaml", ".yml", ".md", ".txt", ".j2", ".jinja", ".prompt"})
 
 
@@ -72,9 +73,17 @@ class Project:
                 by_name.setdefault(tool.name, []).append((agent, tool))
         return by_name
 
+    @property
+    def app_name(self) -> str:
+        """The conventional one for a session."""
+        return self.agent.folder.name if self.agent else "app"
+
+    def tools_named(self, name: str | None) -> list[Tool]:
+        own = [tool for _, tool in self.tools.get(name or "", ())]
+        return own or [TRANSFER_TO_AGENT] * (name == TRANSFER)
+
     def tool(self, name: str | None) -> Tool | None:
-        owners = self.tools.get(name or "")
-        return owners[0][1] if owners else None
+        return next(iter(self.tools_named(name)), None)
 
     def agent_named(self, name: str | None) -> Agent | None:
         return next((agent for agent in self.all_agents if name and agent.name == name), None)

@@ -88,7 +88,8 @@ def kind_of(value: Any) -> str:
 
 
 def kind_phrase(*kinds: str) -> str:
-    return " or ".join(_KIND_PHRASES[kind] for kind in kinds)
+    distinct = (kind for kind in kinds if kind != "integer" or "number" not in kinds)
+    return " or ".join(_KIND_PHRASES[kind] for kind in distinct)
 
 
 def empty_value(kind: str) -> Any:

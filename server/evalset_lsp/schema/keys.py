@@ -31,7 +31,7 @@ def intent_of(shapes: list[Shape], owner: Ref, key: str) -> Intent | None:
     shape, member = shapes[-1], owner.key(key)
     if misplaced := shape.get("x-misplaced", {}).get(key):
         return Intent(f" {misplaced['advice']}", code=misplaced.get("code"))
-    present = {shape.canonical(name) for name in owner.value}
+    present = {shape.canonical(name) for name in shape.properties if name in owner.value}
     absent = [name for name in shape.keys if name not in present]
     renamed = shape.get("x-renames", {}).get(key)
     if renamed not in absent and (move := _move(shapes, owner, member)):

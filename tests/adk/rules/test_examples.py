@@ -82,6 +82,13 @@ FOREIGN_CALLBACK = """
 
     root_agent = Agent(name="travel", instruction="{user}", before_agent_callback=load_profile)
 """
+SINGLE_TURN = """
+    def refund() -> dict: ...
+
+    billing = Agent(name="billing", mode="single_turn", tools=[refund])
+    root_agent = Agent(name="travel", sub_agents=[billing])
+"""
+TEAM = 'root_agent = Agent(name="travel", sub_agents=[Agent(name="billing")])'
 RECORDED = {"intermediate_data": {"invocation_events": []}}
 GOLD = {"user:tier": "gold"}
 
@@ -102,6 +109,12 @@ SILENT = {
     "any argument for **kwargs": one_call("search", agent=OPEN_TOOL, colour="red"),
     "2.0 for a whole number": one_call("search_flights", destination="LHR", seats=2.0),
     "a workflow needs no transfer": one_call("refund", agent=WORKFLOW),
+    "a sub-agent that is a tool needs no transfer": evalset_example(
+        case(turn(call("billing", request="Refund"), call("refund"))), agent=SINGLE_TURN
+    ),
+    "a transfer with its reason": one_call(
+        "transfer_to_agent", agent=TEAM, agent_name="billing", transfer_reason="A refund"
+    ),
     "a whole number for a float": evalset_example(case(turn(), state={"total": 1}), agent=COUNTER),
     "state that is overwritten first": evalset_example(
         case(turn(), state={"seen": ""}), agent=OVERWRITTEN
@@ -134,6 +147,14 @@ GRADED = {
     "a near miss beside a toolset": (
         one_call("serch_flights", agent=MCP),
         ("unknown-tool", "hint", '"serch_flights"'),
+    ),
+    "a transfer's argument in camelCase": (
+        one_call("transfer_to_agent", agent=TEAM, agentName="billing"),
+        ("unknown-argument", "warning", '"agentName"'),
+    ),
+    "a transfer to nobody": (
+        one_call("transfer_to_agent", agent=TEAM),
+        ("missing-argument", "warning", '"args"'),
     ),
     "a single turn without tool_uses": (
         evalset_example(case(turn(intermediate_data=None))),
@@ -172,6 +193,63 @@ GRADED = {
 def test_one_cause_gives_one_finding_of_the_right_weight(tmp_path, name):
     example, expected = GRADED[name]
     assert checked(tmp_path, example).summary == [expected]
+
+
+@pytest.mark.parametrize(
+    ("code", "severity"),
+    [
+        ("(state.get('k') or []).append(1)", None),
+        ("if state.get('k'): state['k'].append(1)", None),
+        ("if state['k'] is not None: state['k'].append(1)", None),
+        ("state.get('k').lower() if state.get('k') else ''", None),
+        ("if state.get('k') is None: state['k'] = []", None),
+        ("if state.get('k', False): pass", None),
+        ("state.get('k', []).append(1)", "error"),
+        ("state['k'].append(1); bool(state['k'] or 0)", "error"),
+        ("'a' in state.get('k', [])", "warning"),
+        ("print(state.setdefault('k', []))", "warning"),
+    ],
+)
+def test_null_state_is_sound_where_the_code_tests_for_it(tmp_path, code, severity):
+    agent = f"""
+        def note(tool_context):
+            state = tool_context.state
+            {code}
+
+        root_agent = Agent(name="travel", tools=[note])
+    """
+    found = checked(tmp_path, evalset_example(case(turn(), state={"k": None}), agent=agent))
+    assert found.summary == ([("state-type-mismatch", severity, "null")] if severity else [])
+
+
+@pytest.mark.parametrize(
+    ("args", "claim"),
+    [
+        ({}, 'requires "a", "b" and "c".'),
+        ({"a": 1.5, "b": 1, "c": []}, "takes a whole number, not 1.5,"),
+        ({"a": 1, "b": "1", "c": []}, "takes a number, not a string,"),
+        ({"a": 1, "b": 1, "c": [1]}, "takes a string for each item, not a whole number,"),
+    ],
+)
+def test_a_wrong_argument_is_put_in_plain_words(tmp_path, args, claim):
+    agent = """
+        def order(a: int, b: float, c: list[str]): ...
+
+        root_agent = Agent(name="travel", tools=[order])
+    """
+    (finding,) = checked(tmp_path, one_call("order", agent=agent, **args)).findings
+    assert claim in finding.message
+
+
+def test_a_converted_case_gets_a_session_that_can_run(tmp_path):
+    turns = [{"query": "Hello", "expected_tool_use": [], "reference": "Done."}]
+    named = [{"name": "a", "data": turns, "initial_session": {"state": {"seats": 1}}}]
+    write(tmp_path, evalset_example().files | {"old.json": named})
+    Checked(tmp_path / "old.json").save_fix("legacy-format")
+    after = Checked(tmp_path / "old.json")
+    session = after.file.document.value()["eval_cases"][0]["session_input"]
+    assert session == {"app_name": "app", "user_id": "user", "state": {"seats": 1}}
+    assert after.codes == []
 
 
 def test_an_unknown_key_is_only_a_warning_under_a_newer_adk(tmp_path):

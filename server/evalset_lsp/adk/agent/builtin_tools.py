@@ -72,6 +72,12 @@ BYPASSED: dict[str, Tool] = {
 # Their name is an argument. Whether they are called or run inside the model depends on the model.
 RETRIEVAL_TOOLS = ("VertexAiRagRetrieval", "FilesRetrieval", "LlamaIndexRetrieval")
 
+TRANSFER_TO_AGENT = _function(
+    "transfer_to_agent",
+    "Hands the conversation over to another agent.",
+    text_parameter("agent_name"),
+    Parameter("transfer_reason", False, _STRING, 'transfer_reason: str = ""'),
+)
 FINISH_TASK = Tool("finish_task", doc="Ends a task and hands its result to the parent agent.")
 CODE_EXECUTION = _model("code_execution", "Runs the code that the model writes.")
 # Added to the trajectory by ADK when a tool asks for either.

@@ -96,6 +96,7 @@ class StateKey:
     written: bool = False  # by a callback, a tool or output_key
     set_before_model: bool = False  # may be set before the root agent's first model call
     overwritten_first: bool = False  # always replaced before anything can read it
+    expects_null: bool = False  # the code tests it for truth, or against None
 
 
 @dataclass(eq=False)

@@ -44,6 +44,7 @@ class _Record:
     overwritten_first: bool = False
     replaced: bool = False  # somewhere gets a value that owes nothing to the old one
     type_tested: bool = False
+    null_tested: bool = False
 
 
 @dataclass
@@ -118,6 +119,7 @@ class Ledger:
             written=bool(record.writes),
             set_before_model=record.early,
             overwritten_first=record.overwritten_first,
+            expects_null=record.null_tested,
         )
         if record.type_tested:
             return key  # the code is ready for more than one type
@@ -223,9 +225,11 @@ class Stored(Probe):
         if operator == "Not":
             return Presence(self.key, has=False)
         if operator in ("Is", "IsNot", "Eq", "NotEq", "In", "NotIn"):
-            self.inspect(for_type=False)
-            tests_absence = kind == "null" and not self.computed
-            return Presence(self.key, has="Not" in operator) if tests_absence else UNKNOWN
+            if kind == "null" and not self.computed:
+                self.inspect(for_type=False)
+                return Presence(self.key, has="Not" in operator)
+            self.escape()
+            return UNKNOWN
         if operator == "Subscript":
             self.set_item(other, UNKNOWN, at)
         elif operator in _SYMBOLS and kind in _NUMBERS:
@@ -243,9 +247,12 @@ class Stored(Probe):
             self._use("a lookup by key", ("object",), at)
 
     def inspect(self, *, for_type: bool) -> None:
+        self.escape()
         if not self.computed:
-            self.ledger.tested_here.add(self.key)
-            self.ledger.record(self.key).type_tested |= for_type
+            record = self.ledger.record(self.key)
+            record.type_tested |= for_type
+            record.null_tested = True
 
     def escape(self) -> None:
-        self.inspect(for_type=False)
+        if not self.computed:
+            self.ledger.tested_here.add(self.key)

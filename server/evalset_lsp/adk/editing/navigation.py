@@ -16,6 +16,7 @@ from evalset_lsp.document.ref import kind_phrase
 from evalset_lsp.interface.evalfile import Place
 
 _MAX_PLACES = 5
+_MAX_SECTION = 2000
 
 
 class Subject(NamedTuple):
@@ -85,10 +86,15 @@ def tool_markdown(tool: Tool) -> str:
     signature = f"{tool.name}({', '.join(declarations)})"
     if len(signature) > 70:
         signature = "".join((f"{tool.name}(\n", *(f"    {each},\n" for each in declarations), ")"))
-    paragraphs = [plain(paragraph) for paragraph in tool.doc.split("\n\n") if paragraph.strip()]
+    paragraphs = [_paragraph(each) for each in tool.doc.split("\n\n") if each.strip()]
     if tool.kind == "model":
         paragraphs.append("It runs inside the model, so it never appears as a call.")
     return "\n\n".join((code_block(signature, "python"), *paragraphs))
+
+
+def _paragraph(text: str) -> str:
+    """Prose is reflowed. An indented section such as `Args:` keeps its lines."""
+    return code_block(text[:_MAX_SECTION]) if "\n " in text else plain(text)
 
 
 def _agent_subject(name: str | None, project: Project) -> Subject | None:

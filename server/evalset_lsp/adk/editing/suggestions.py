@@ -1,8 +1,10 @@
 """Completion from the agent's own code."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
+from evalset_lsp.adk.agent.builtin_tools import TRANSFER_TO_AGENT
 from evalset_lsp.adk.agent.facts import Agent, Parameter, Tool, ValueType
 from evalset_lsp.adk.conversation import Call, CaseView, TurnView
 from evalset_lsp.adk.editing.navigation import parameter_at, tool_markdown
@@ -67,9 +69,7 @@ def _callable_tools(project: Project) -> list[Tool]:
         )
         target = ValueType(frozenset({"string"}), names)
         parameter = Parameter("agent_name", True, target, "agent_name: str")
-        tools[TRANSFER] = Tool(
-            TRANSFER, parameters=(parameter,), doc="Hands over to another agent."
-        )
+        tools[TRANSFER] = replace(TRANSFER_TO_AGENT, parameters=(parameter,))
     return [tool for tool in tools.values() if tool.kind != "model"]
 
 

@@ -51,7 +51,7 @@ class NamedListFile(EvalsetFile):
         yield LEGACY_FORMAT.finding(
             (),
             f"This is one of ADK's older formats. {self.readers} An evalset works with both.",
-            fix("Convert to an evalset", Put((), as_evalset(set_id, views))),
+            fix("Convert to an evalset", Put((), as_evalset(set_id, self.project.app_name, views))),
         )
 
 

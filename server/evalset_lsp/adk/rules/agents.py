@@ -117,6 +117,7 @@ def _route(root: Agent, target: Agent) -> list[Agent]:
         if route[-1] is target:
             return route[1:]
         if route[-1].kind == "llm":
-            seen = {each[-1] for each in routes}
+            # A sub-agent in `task` or `single_turn` mode is called as a tool instead.
+            seen = {each[-1] for each in routes} | {tool.agent for tool in route[-1].tools}
             routes += [[*route, a] for a in route[-1].sub_agents if a.name and a not in seen]
     return []

@@ -58,7 +58,7 @@ def wrong_arguments(view: CaseView, project: Project) -> Iterator[Finding]:
                 list(_against(call.args, tool.parameters, tool, project.wants_equal_arguments))
                 if tool.parameters is not None and tool.kind != "model"
                 else []
-                for _, tool in project.tools.get(call.name.text or "", ())
+                for tool in project.tools_named(call.name.text)
             ]
             yield from min(verdicts, key=len, default=[])
 
@@ -68,13 +68,13 @@ def _against(
 ) -> Iterator[Finding]:
     declared = {parameter.name: parameter for parameter in parameters}
     absent = [name for name in declared if not args.key(name).present]
+    unknown = sum(each.name not in declared for each in args.members())
     for argument in args.members():
         if parameter := declared.get(argument.name):
             yield from _wrong_value(argument, parameter.type, parameter, tool)
         elif not tool.takes_any_argument:
             required = [name for name in absent if declared[name].required]
-            unknown = [each for each in args.members() if each.name not in declared]
-            only_gap = required[0] if len(required) == len(unknown) == 1 else None
+            only_gap = required[0] if len(required) == unknown == 1 else None
             guess = nearest(argument.name, absent, cutoff=0.6) or only_gap
             absent = [name for name in absent if name != guess]
             yield UNKNOWN_ARGUMENT.finding(
@@ -88,7 +88,8 @@ def _against(
             )
     missing = [declared[name] for name in absent if declared[name].required]
     if missing and needs_all:
-        names = " and ".join(quoted(parameter.name) for parameter in missing)
+        *others, last = (quoted(parameter.name) for parameter in missing)
+        names = f"{', '.join(others)} and {last}" if others else last
         added = {parameter.name: sample_value(parameter.type) for parameter in missing}
         yield MISSING_ARGUMENT.finding(
             args.path,
@@ -114,11 +115,14 @@ def _wrong_value(
                 if (member := argument.key(field.name)).present:
                     yield from _wrong_value(member, field.type, field, tool)
         return
+    expected, found = kind_phrase(*sorted(wanted.kinds)), kind_phrase(kind_of(value))
     if wanted.choices:
-        expected = "one of " + one_line(", ".join(json.dumps(c) for c in wanted.choices), 120)
+        choices = (json.dumps(choice, ensure_ascii=False) for choice in wanted.choices)
+        expected = "one of " + one_line(", ".join(choices), 120)
+    if wanted.choices or isinstance(value, float):
         found = one_line(json.dumps(value, ensure_ascii=False), 40)
-    else:
-        expected, found = kind_phrase(*sorted(wanted.kinds)), kind_phrase(kind_of(value))
+    if isinstance(argument.path[-1], int):
+        expected += " for each item"
     converted = next((each for each in _conversions(value, wanted) if _fits(each, wanted)), None)
     title = f"Change to {one_line(json.dumps(converted, ensure_ascii=False), 40)}"
     yield ARGUMENT_TYPE.finding(

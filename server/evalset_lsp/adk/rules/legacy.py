@@ -24,15 +24,17 @@ LEGACY_FORMAT = Rule(
 )
 
 
-def as_evalset(set_id: str, cases: Iterable[tuple[str, CaseView]]) -> dict[str, Any]:
-    """The evalset that ADK itself would make of these legacy cases."""
-    return {"eval_set_id": set_id, "eval_cases": [_case(name, view) for name, view in cases]}
+def as_evalset(set_id: str, app_name: str, cases: Iterable[tuple[str, CaseView]]) -> dict[str, Any]:
+    """The evalset that ADK would make of these legacy cases, but with no session unnamed."""
+    converted = [_case(name, app_name, view) for name, view in cases]
+    return {"eval_set_id": set_id, "eval_cases": converted}
 
 
-def _case(name: str, view: CaseView) -> dict[str, Any]:
+def _case(name: str, app_name: str, view: CaseView) -> dict[str, Any]:
     converted = {"eval_id": name, "conversation": [_turn(turn) for turn in view.turns]}
     if view.session and view.session.members():
-        return converted | {"session_input": {"app_name": "", "user_id": "", **view.session.value}}
+        session = {"app_name": app_name, "user_id": "user", **view.session.value}
+        return converted | {"session_input": session}
     return converted
 
 

@@ -67,14 +67,15 @@ SESSION_APP_NAME = Rule(
 
 def session_app_name(view: CaseView, project: Project) -> Iterator[Finding]:
     given, facts = view.app_name, project.agent
-    folder = facts.folder.name if facts else "app"
+    folder = project.app_name
     use_folder = fix(f"Change to {quoted(folder)}", Put(given.path, folder))
     if given.text == "":
         message = "With an empty app name ADK cannot find the session, so this case fails."
         yield SESSION_APP_NAME.finding(given.path, message, use_folder, severity="error")
     elif facts and given.text and given.text not in (folder, facts.app_name):
         message = (
-            f"The agent's folder is {quoted(folder)}. ADK runs the case under this name anyway."
+            f"By convention this is the agent's folder, {quoted(folder)}. "
+            f"The case runs under {quoted(given.text)} all the same."
         )
         yield SESSION_APP_NAME.finding(given.path, message, use_folder)
 

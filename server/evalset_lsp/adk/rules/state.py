@@ -52,6 +52,8 @@ def state_type_mismatch(view: CaseView, project: Project) -> Iterator[Finding]:
         initial = key.initial_kind if key.initial_kind != "null" else None
         if initial and _suits(kind, {initial}):
             continue  # the agent starts from this type itself
+        if kind == "null" and key.expects_null and not (failing and failing[0].certain):
+            continue
         is_given = f"{quoted(value.name)} is {kind_phrase(kind)} here"
         if failing:
             use = failing[0]
