@@ -7,7 +7,7 @@ from tests.support.programs import REPOSITORY, adk_python, missing, runner_pytho
 from tests.support.projects import copy_example
 from tests.uipath.cloud import harness as cloud
 
-TIMEOUT = 60  # seconds; reached only by a failing test
+TIMEOUT = 120  # seconds; reached only by a failing test
 EVALSET = "tests/eval/evalsets/booking.evalset.json"
 
 

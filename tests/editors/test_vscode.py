@@ -231,7 +231,7 @@ def test_it_installs_the_server_it_carries_and_manages_files(start, project, tmp
         "PATH": f"{tmp_path / 'bin'}:/usr/bin:/bin",
         # The wheel's dependencies are borrowed, so that no registry is asked.
         "PYTHONPATH": sysconfig.get_path("purelib"),
-        **dict.fromkeys(("PIP_NO_INDEX", "PIP_NO_DEPS", "PIP_IGNORE_INSTALLED"), "1"),
+        **dict.fromkeys(("PIP_NO_INDEX", "PIP_NO_DEPS", "PIP_IGNORE_INSTALLED", "UV_OFFLINE"), "1"),
     }
     code = start(project, settings={"evalset.server.path": ""}, environment=environment)
 

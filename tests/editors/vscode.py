@@ -45,7 +45,8 @@ def _code_server(home, extensions, *arguments):
 
 def _environment(home, changes):
     own = {f"XDG_{name}_HOME": str(home) for name in ("CONFIG", "DATA")}
-    environment = os.environ | own | {"EXTENSIONS_GALLERY": "{}"} | changes
+    # Without VSCODE_CLI, extensions would get a login shell's environment instead of this one.
+    environment = os.environ | own | {"EXTENSIONS_GALLERY": "{}", "VSCODE_CLI": "1"} | changes
     # The launcher takes `node` from PATH, and needs the release that lies beside it.
     beside = Path(tool("code-server", "code-server")).parent
     return environment | {"PATH": f"{beside}{os.pathsep}{environment['PATH']}"}
