@@ -58,6 +58,8 @@ def test_agrees_with_a_strict_parser_and_with_a_fresh_parse(value, layout, strok
         ('{"a": "caf\udce9"}', "not UTF-8", "\udce9", None),
         ("\udcff\udcfe{\0}\0", "UTF-16", "\udcff", None),
         ('{"a": "\\ud83d"}', "surrogate", '"\\ud83d"', None),
+        ('{"a": "say "hi" now", "b": 1}', "ends the string early", '"', None),
+        ('["{"a": 1}"]', "ends the string early", '"', None),
         ('{"a": .5}', "not a JSON number", ".5", None),
         ('{"a": }', "no value", '"a"', None),
         ('{"a": "b\n}', "closing quote", '"b', None),

@@ -273,3 +273,13 @@ def test_the_worker_needs_only_python_3_10_and_adk():
                 assert {alias.name.split(".")[0] for alias in node.names} <= allowed, path
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 assert node.module.split(".")[0] in allowed, path
+
+
+def test_an_agent_deep_in_a_package_imports_by_its_full_name(bench):
+    bench.edit("app/agent.py", "from .tools", "import acme_fares\nfrom acme.app.tools")
+    bench.write({"backend/acme/__init__.py": "", "src/acme_fares.py": ""})
+    bench.agent = bench.agent.rename(bench.root / "backend" / "acme" / "app")
+
+    result = bench.one()
+
+    assert (result.status, result.error) == ("passed", None)

@@ -71,9 +71,7 @@ class Parser(Scanner):
                 self.position += 1
                 continue
             if children and comma is None and self._is_complete(children[-1]):
-                end = children[-1].end
-                repair = Repair("Insert a comma", Edit(end, end, ","))
-                self.report(end - 1, end, "A comma is missing after this.", repair)
+                self._report_no_comma(children[-1])
             comma = None
             if node.kind == "object":
                 children.append(self._member(names))
@@ -123,6 +121,15 @@ class Parser(Scanner):
             node = self.value()
         node.key = key
         return node
+
+    def _report_no_comma(self, previous: Node) -> None:
+        end = previous.end
+        if self.text[end - 1] == '"' and self.text[end].isalnum():
+            message = 'This quote ends the string early. Inside a string, write it as \\".'
+            self.lose_track(end - 1, end, message)
+        else:
+            repair = Repair("Insert a comma", Edit(end, end, ","))
+            self.report(end - 1, end, "A comma is missing after this.", repair)
 
     def _report_stray(self, character: str) -> None:
         start = self.position

@@ -73,6 +73,8 @@ def _causes(turn: TurnResult, metric: MetricResult) -> list[Failure]:
             message += " This turn has no expected response."
         if turn.actual_response:
             message += f" The agent answered {quoted(turn.actual_response)}"
+        elif turn.refusal:
+            message += f" The model gave no answer: {quoted(turn.refusal)}"
         else:
             message += " The agent said nothing."
         return [Failure(message, subject="response")]

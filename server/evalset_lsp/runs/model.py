@@ -47,6 +47,7 @@ class TurnResult(BaseModel):
     actual_calls: list[ToolCall] = []
     expected_response: str | None = None
     actual_response: str | None = None
+    refusal: str | None = None  # what the model reported in place of an answer
     metrics: list[MetricResult] = []
     seconds: float | None = None
     tokens: int | None = None

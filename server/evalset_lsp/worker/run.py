@@ -27,7 +27,7 @@ def run(request: Request, channel: Channel) -> None:
 
 def _enter_project(request: Request) -> None:
     os.chdir(request.root)
-    sys.path[:0] = dict.fromkeys([request.root, str(Path(request.agent).parent)])
+    sys.path[:0] = _import_roots(Path(request.root), Path(request.agent))
     importlib.invalidate_caches()
     _distrust_users_bytecode()
     if numpy_random := sys.modules.get("numpy.random"):
@@ -37,6 +37,15 @@ def _enter_project(request: Request) -> None:
         handler.setLevel(logging.WARNING)
         handler.setFormatter(logging.Formatter("%(levelname)s: %(message)s"))
         adk_logger.addHandler(handler)
+
+
+def _import_roots(root: Path, agent: Path) -> list[str]:
+    """Enough to import a project that is not installed, whose agent may lie deep in a package."""
+    above_packages = next(
+        (each for each in agent.parents if not (each / "__init__.py").exists()), root
+    )
+    folders = dict.fromkeys([root, agent.parent, above_packages, root / "src"])
+    return [str(folder) for folder in folders if folder.is_dir()]
 
 
 def _distrust_users_bytecode() -> None:

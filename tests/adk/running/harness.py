@@ -76,12 +76,12 @@ class Bench:
         self.version = version
         self.python = adk_python(version)
         self.root = parent / "adk-travel"
-        self.agent = self.root / "app"
         self.complete = runner.run
 
     def reset(self):
         """Bring back the example's files, at the same path."""
         shutil.rmtree(self.root, ignore_errors=True)
+        self.agent = self.root / "app"
         copy_example("adk-travel", self.root.parent)
         init = (self.agent / "__init__.py").read_text()
         self.write({"app/scripted.py": SCRIPTED_MODELS})

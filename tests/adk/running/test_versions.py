@@ -120,6 +120,16 @@ def test_a_skipped_metric_leaves_the_case_incomplete_and_says_why(bench):
     assert "the judge is out of quota" in result.metrics[2].reason
 
 
+def test_a_model_that_gives_no_answer_says_why(bench):
+    blocked = 'yield LlmResponse(error_code="SAFETY", error_message="Blocked."); return'
+    bench.edit("app/model.py", "        parts = [part", f"        {blocked}\n        parts = [part")
+
+    result = bench.one(config={"criteria": {RESPONSE: 0.8}})
+
+    assert 'The model gave no answer: "SAFETY: Blocked."' in failures(result)[0].message
+    assert "safety settings" in result.metrics[0].advice
+
+
 def test_no_criteria_is_incomplete(bench):
     assert bench.one(config={"critera": {TRAJECTORY: 1.0}}).status == "incomplete"
 

@@ -87,6 +87,8 @@ def after_metric(metric: MetricResult, turns: list[TurnResult]) -> str | None:
         return _after_trajectory(metric, failed_turns)
     if metric.subject == "response" and any(not turn.expected_response for turn in failed_turns):
         return "A turn with no expected response scores 0. Write one, or accept the actual one."
+    if failed_turns and all(turn.refusal and not turn.actual_response for turn in failed_turns):
+        return "Look at the model's safety settings and token limit before the instruction."
     if metric.rubrics:
         return "Address each failed rubric in the agent's instruction."
     return _AFTER_FAILURE.get(metric.name)

@@ -201,10 +201,16 @@ def _turn(
         actual_calls=_calls(actual, ignored_calls),
         expected_response=_text(expected.get("final_response")),
         actual_response=_text(actual.get("final_response")),
+        refusal=next(filter(None, map(_refusal, reversed(events))), None),
         metrics=[_metric(each, rubrics, reasons) for each in raw.get("eval_metric_results", [])],
         seconds=actual.get("duration"),
         tokens=_total(e.get("usage_metadata", {}).get("total_token_count") for e in events),
     )
+
+
+def _refusal(event: Json) -> str:
+    """Such as SAFETY or MAX_TOKENS, which ADK scores as an empty reply."""
+    return ": ".join(event[key] for key in ("error_code", "error_message") if event.get(key))
 
 
 def _calls(invocation: Json, ignored: Collection[str]) -> list[ToolCall]:
