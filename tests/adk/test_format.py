@@ -49,6 +49,7 @@ def test_the_name_does_not_matter(tmp_path, value, expected):
         ("manifest.json", {"app_name": "Notes", "icon": "a.png", "version": 2}),
         ("result.json", {"eval_set_id": "a", "eval_case_results": []}),
         ("report.json", {"eval_set_id": "a", "passed": 3, "cases": []}),
+        ("vertex.json", [{"prompt": "Hi", "reference": "Hello", "expected_tool_use": []}]),
         ("empty.json", ""),
     ],
 )

@@ -171,8 +171,11 @@ def _list_kind(source: Source) -> _Kind:
         if "query" in turn_keys or name.endswith("evalset.json"):
             return NamedListFile
     early = {key for item in source.document.root.children[:20] for key in _keys_of(item)}
-    if "expected_tool_use" in early or (
-        {"query", "reference"} <= keys and name.endswith(".test.json")
+    # Vertex AI's datasets have `expected_tool_use` and `reference` too, but beside `prompt`.
+    if {"query", "expected_tool_use"} <= early:
+        return FlatListFile
+    if name.endswith(".test.json") and (
+        "expected_tool_use" in early or {"query", "reference"} <= keys
     ):
         return FlatListFile
     if name.endswith("evalset.json"):

@@ -50,6 +50,13 @@ def test_sub_agents_foreign_folders_and_links_are_not_other_agents(tmp_path):
     assert locate(tmp_path, project) == ["src/app"]
 
 
+def test_app_name_may_name_a_sub_agent_that_stands_alone(tmp_path):
+    project = {"app/agent.py": AGENT, "app/team/a/agent.py": AGENT, "app/team/b/agent.py": ""}
+    assert locate(tmp_path, project, names=("a",)) == ["app/team/a"]
+    assert locate(tmp_path, project, names=("b",)) == ["app"]
+    assert locate(tmp_path, project, names=("a", "app")) == ["app"]
+
+
 def test_an_unfinished_search_does_not_settle_on_the_first_agent(tmp_path, monkeypatch):
     monkeypatch.setattr(walk, "_MAX_FOLDERS", 3)
     project = {"app/agent.py": AGENT, "x/y/z/agent.py": AGENT}

@@ -54,7 +54,12 @@ def locate_agents(
         other = [each for each in other if each != declared and is_agent_folder(files, each)]
         return tuple(dict.fromkeys([declared, *other]))
     agents, complete = _agents_under(files, root)
-    if named := [agent for agent in agents if agent.name in app_names]:
+    named = [agent for agent in agents if agent.name in app_names]
+    if not named:
+        # A sub-agent may have a `root_agent` of its own, to be evaluated by itself.
+        folders = project_folders(files, root)[0]
+        named = [f for f in folders if f.name in app_names and is_agent_folder(files, f)]
+    if named:
         return _nearest_of_each_name(named, folder)
     return agents if complete or len(agents) > 1 else ()
 
