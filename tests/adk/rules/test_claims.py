@@ -302,7 +302,7 @@ def with_config_first(example):
 
 
 PRICE = {"rubric_id": "price", "rubric_content": {"text_property": "Names a price."}}
-JAPANESE = "予約しました。"
+JAPANESE, GREEK = "予約しました。", "Έγινε κράτηση."
 # A sound example, how the agent plays it, and the releases that mishandle it.
 RELEASE_FAULTS = {
     "omitted args": (
@@ -315,6 +315,13 @@ RELEASE_FAULTS = {
             case(turn(final_response={"parts": [{"text": JAPANESE}]})), criteria={RESPONSE: 0.8}
         ),
         {"says": JAPANESE},
+        {"1.40.0", "1.20.0"},
+    ),
+    "Greek": (
+        evalset_example(
+            case(turn(final_response={"parts": [{"text": GREEK}]})), criteria={RESPONSE: 0.8}
+        ),
+        {"says": GREEK},
         {"1.40.0", "1.20.0"},
     ),
     "case rubrics": (

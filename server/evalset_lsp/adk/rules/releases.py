@@ -12,12 +12,13 @@ from evalset_lsp.adk.versions import AdkVersion, upgrade_advice
 from evalset_lsp.core.findings import Finding, Rule, fix
 from evalset_lsp.document.edits import Put
 
-_CJK = re.compile("[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]")
+# Chinese, Japanese or Korean, or a word of a script from Greek to Khmer. One letter is a symbol.
+_NON_LATIN = re.compile("[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]|[\u0370-\u17ff]{3}")
 
 ADK_VERSION = Rule(
     "adk-version",
     "warning",
-    what="The project's release of ADK mishandles this: Chinese, Japanese or Korean text under "
+    what="The project's release of ADK mishandles this: text in a non-Latin script under "
     "`response_match_score`, a call without `args`, a named `match_type`, a case's rubrics, or an "
     "option that is newer than the release. It is silent when the release is unknown.",
     why="The score is 0, or the option or metric is ignored, however the agent behaves.",
@@ -39,11 +40,11 @@ def unscored_script(view: CaseView, project: Project) -> Iterator[Finding]:
     if project.version.has("scores non-Latin text") or not project.config.scoring(RESPONSE_MATCH):
         return
     for each in view.turns:
-        if _CJK.search(each.response_text):
+        if _NON_LATIN.search(each.response_text):
             yield ADK_VERSION.finding(
                 each.response.path,
-                f"In ADK {project.version.text}, {RESPONSE_MATCH} ignores Chinese, Japanese and "
-                f"Korean text, so even an identical reply can score 0. "
+                f"In ADK {project.version.text}, {RESPONSE_MATCH} ignores text in non-Latin "
+                f"scripts, so even an identical reply can score 0. "
                 f"{upgrade_advice('scores non-Latin text')} Or use final_response_match_v2.",
             )
 
