@@ -102,6 +102,12 @@ def test_an_id_stays_text_in_lenses_outlines_and_hovers(client):
     assert "command:quit" not in client.hover(SET, hostile)
 
 
+def test_the_lightbulb_is_for_fixes_alone(client):
+    client.replace(client.open(SET), '"search_flights"', '"serch_flights"')
+    assert list(client.actions(SET, '"serch', triggerKind=2)) == ['Change to "search_flights"']
+    assert "▶ Run case" in client.actions(SET, '"serch', triggerKind=1)
+
+
 def test_shutdown_and_exit_end_the_server(tmp_path):
     with Client(tmp_path) as client:
         client.send(id=99, method="shutdown")

@@ -71,7 +71,7 @@ class Catalogue:
         holds = "projects of several kinds" if found else "no agent and no eval set"
         raise ManageError(
             f"{self.folder} holds {holds}. Name the project with --path, or choose with "
-            f"--kind: {', '.join(kinds)}."
+            f"--kind: {', '.join(kinds)}. In an editor, start from one of its eval files."
         )
 
     def _sets(self) -> list[tuple[EvalFile, Entry]]:

@@ -11,6 +11,7 @@ from evalset_lsp.document.cursor import path_at
 from evalset_lsp.document.edits import edits_for
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.scanner import BYTE_ORDER_MARK
+from evalset_lsp.interface.evalfile import EvalFile, Place
 from evalset_lsp.lsp.convert import workspace_edit
 from evalset_lsp.lsp.diagnostics import MAX_SHOWN, hidden_by_editor, to_lsp
 from evalset_lsp.lsp.editor import Editor, View
@@ -31,7 +32,12 @@ def code_actions(
         actions = list(_fixes_elsewhere(editor, publisher, uri, params.range))
     else:
         start, end = view.offset(params.range.start), view.offset(params.range.end)
-        actions = [*_fixes(editor, view, start, end, bool(only)), *_at_cursor(editor, view, start)]
+        actions = list(_fixes(editor, view, start, end, bool(only)))
+        place = view.file.place(path_at(view.file.document, start))
+        actions += _acceptances(editor, view, place)
+        # These apply almost everywhere, and would keep an editor's lightbulb lit.
+        if only or params.context.trigger_kind != types.CodeActionTriggerKind.Automatic:
+            actions += _on_request(editor, view, place)
     wanted = tuple(f"{getattr(kind, 'value', kind)}." for kind in only or ())
     return [
         action
@@ -82,17 +88,26 @@ def _fixes(
         yield types.CodeAction("Apply all safe fixes", Kind.SourceFixAll, edit=edit)
 
 
-def _at_cursor(editor: Editor, view: View, offset: int) -> Iterator[types.CodeAction]:
-    file = view.file
-    place = file.place(path_at(file.document, offset))
-    index = place.case
-    # Rewriting a value that was only guessed at could lose what the user typed.
-    if not file.document.locate(() if index is None else file.case_path(index))[1]:
-        if index is not None and (score := editor.scores.of(file).get(index)):
-            for fix in file.accept_actions(place, score.result):
-                yield _action(editor, view, fix, Kind.QuickFix, file.case_path(index))
-        for fix in file.refactors(place):
-            yield _action(editor, view, fix, Kind.RefactorRewrite)
+def _is_intact(file: EvalFile, place: Place) -> bool:
+    """Rewriting a value that was only guessed at could lose what the user typed."""
+    return not file.document.locate(() if place.case is None else file.case_path(place.case))[1]
+
+
+def _acceptances(editor: Editor, view: View, place: Place) -> Iterator[types.CodeAction]:
+    file, index = view.file, place.case
+    if (
+        index is not None
+        and (score := editor.scores.of(file).get(index))
+        and _is_intact(file, place)
+    ):
+        for fix in file.accept_actions(place, score.result):
+            yield _action(editor, view, fix, Kind.QuickFix, file.case_path(index))
+
+
+def _on_request(editor: Editor, view: View, place: Place) -> Iterator[types.CodeAction]:
+    file, index = view.file, place.case
+    for fix in file.refactors(place) if _is_intact(file, place) else ():
+        yield _action(editor, view, fix, Kind.RefactorRewrite)
     if file.is_runnable:
         runs = list(set_commands(editor, view))
         if index is not None and (case_id := file.cases[index].id) is not None:
