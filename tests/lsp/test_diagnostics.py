@@ -146,4 +146,4 @@ def test_settings_apply_at_once_and_outrank_the_project_s(tmp_path):
         client.notify("workspace/didChangeConfiguration", settings=None)
         assert client.codes(SET, []) == []
         (complaint,) = client.sent("window/showMessage")
-        assert 'setting "timeout" is ignored' in complaint["message"]
+        assert 'setting "timeout" cannot be used' in complaint["message"]

@@ -42,7 +42,7 @@ def parse_layer(raw: object, base: Path, origin: str) -> Layer:
         try:
             values[name] = _checked(name, value, base)
         except ValueError as error:
-            complaints.append(f"{origin}: setting {quoted(name)} is ignored: {error}")
+            complaints.append(f"{origin}: setting {quoted(name)} cannot be used: {error}")
     return Layer(values, tuple(complaints))
 
 

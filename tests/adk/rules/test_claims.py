@@ -153,15 +153,17 @@ def test_state_that_does_not_suit_the_agent_crashes_it(project, code, plays, cau
 @pytest.mark.parametrize("version", ADK_VERSIONS)
 def test_user_state_reaches_the_other_case(project, version):
     example = project("state-leak", version=version)
-    example.edit("app/agent.py", 'name="travel"', 'name="travel", instruction="<{user:tier?}>"')
+    # Each case has a key for the other to get, because ADK may start either first.
+    example.edit(SET, '"seats"', '"user:seats"')
+    instruction = 'instruction="<{user:tier?}, {user:seats?}>"'
+    example.edit("app/agent.py", 'name="travel"', f'name="travel", {instruction}')
 
-    def told_gold(selection):
-        return [
-            "<gold>" in each["prompt"] for each in example.run(selection, travel=None)["requests"]
-        ]
+    def told_both(selection):
+        requests = example.run(selection, travel=None)["requests"]
+        return ["<gold, 1>" in each["prompt"] for each in requests]
 
-    assert told_gold(SET) == [True, True]
-    assert told_gold(f"{SET}:other") == [False]
+    assert any(told_both(SET))
+    assert told_both(f"{SET}:other") == [False]
 
 
 def test_an_id_with_a_colon_selects_nothing(project):
