@@ -12,6 +12,7 @@ from evalset_lsp.core.findings import Example, Rule, did_you_mean
 from evalset_lsp.core.markup import code_block, quoted
 from evalset_lsp.document.spelling import nearest
 
+_Shown = dict[str, str]  # each file of an example, with the first rule that showed it
 _WIDTH = 96
 _INTRODUCTION = """\
 # Rules
@@ -32,8 +33,9 @@ def rule(code: str | None, everything: bool) -> None:
     sections = rules_by_section()
     if everything:
         parts = [_INTRODUCTION]
+        shown: _Shown = {}
         for title, rules in sections.items():
-            parts += [f"## {title}", *map(_explained, rules)]
+            parts += [f"## {title}", *(_explained(each, shown) for each in rules)]
         click.echo("\n\n".join(parts))
     elif code is None:
         for title, rules in sections.items():
@@ -44,31 +46,36 @@ def rule(code: str | None, everything: bool) -> None:
                 )
     elif code in rule_codes():
         matching = [each for rules in sections.values() for each in rules if each.code == code]
-        click.echo("\n\n".join(map(_explained, matching)))
+        click.echo("\n\n".join(_explained(each, {}) for each in matching))
     else:
         advice = did_you_mean(nearest(code, rule_codes())) or " `evalset-lsp rule` lists them."
         raise Misuse(f"There is no rule {quoted(code)}.{advice}")
 
 
-def _explained(rule: Rule) -> str:
+def _explained(rule: Rule, shown: _Shown) -> str:
     parts = [
         f"### {rule.code}",
         f"**{rule.severity.capitalize()}.** {rule.what}",
         f"**Why it matters.** {rule.why}",
         f"**Remedy.** {rule.remedy}",
     ]
-    return "\n\n".join(parts + (_example(rule.example) if rule.example else []))
+    return "\n\n".join(parts + (_example(rule.example, rule.code, shown) if rule.example else []))
 
 
-def _example(example: Example) -> list[str]:
+def _example(example: Example, code: str, shown: _Shown) -> list[str]:
     settings = "".join(f", with `{name}` {value}" for name, value in example.settings.items())
     parts = [f"**Example**{settings}:"]
+    repeated = []
     for name, content in example.files.items():
         if not name.endswith("__init__.py"):
             text = content.rstrip() if isinstance(content, str) else _compact(content)
             language = {".py": "python"}.get(PurePath(name).suffix, "json")
-            parts.append(f"`{name}`\n{code_block(text, language)}")
-    return parts
+            block = f"`{name}`\n{code_block(text, language)}"
+            if (first := shown.setdefault(block, code)) == code:
+                parts.append(block)
+            else:
+                repeated.append(f"`{name}` is as for [{first}](#{first}).")
+    return parts + [" ".join(repeated)] * bool(repeated)
 
 
 def _compact(value: Any, indent: str = "", prefix: str = "") -> str:
