@@ -112,8 +112,8 @@ SILENT = {
     "a sub-agent that is a tool needs no transfer": evalset_example(
         case(turn(call("billing", request="Refund"), call("refund"))), agent=SINGLE_TURN
     ),
-    "a transfer with its reason": one_call(
-        "transfer_to_agent", agent=TEAM, agent_name="billing", transfer_reason="A refund"
+    "a transfer with more than its target": one_call(
+        "transfer_to_agent", agent=TEAM, agent_name="billing", question="A refund?"
     ),
     "a whole number for a float": evalset_example(case(turn(), state={"total": 1}), agent=COUNTER),
     "state that is overwritten first": evalset_example(

@@ -7,7 +7,7 @@ from typing import Any
 
 from evalset_lsp.adk.agent.facts import Parameter, Tool, ValueType
 from evalset_lsp.adk.conversation import CaseView
-from evalset_lsp.adk.project import Project
+from evalset_lsp.adk.project import TRANSFER, Project
 from evalset_lsp.adk.rules.examples import case, evalset_example, turn
 from evalset_lsp.core.findings import Example, Finding, Rule, did_you_mean, fix
 from evalset_lsp.core.markup import one_line, quoted
@@ -53,6 +53,8 @@ def wrong_arguments(view: CaseView, project: Project) -> Iterator[Finding]:
         for call in each.calls:
             if call.args.value is not None and not call.args.is_object:
                 continue
+            if call.name.text == TRANSFER and call.args.key("agent_name").text:
+                continue  # real models add arguments of their own to it
             # Several agents may have a tool of this name; the call need only fit one.
             verdicts = [
                 list(_against(call.args, tool.parameters, tool, project.wants_equal_arguments))
