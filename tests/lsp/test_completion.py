@@ -152,6 +152,13 @@ def test_argument_names_state_keys_and_the_app_name(travel):
     assert list(items(travel, SET, in_session('"app_name": "|"'))) == ["app"]
 
 
+def test_a_new_session_is_named_after_the_agent(travel):
+    (travel.root / "app").rename(travel.root / "trips")
+    assert accepted(travel, SET, in_case('"conversation": [], |'), "session_input") == in_session(
+        '"app_name": "trips", "user_id": "user", "state": {}'
+    )
+
+
 def test_literal_values_and_agent_names(travel):
     agent = """
         from typing import Literal

@@ -18,7 +18,7 @@ def test_cases_and_metrics_are_compared():
     comparison = compare(before, run_of(worse, case("b"), case("c"), case("new"), run_id="def"))
 
     outcomes = [each.outcome for each in comparison.cases]
-    assert outcomes == ["regressed", "improved", "unchanged", "removed", "added"]
+    assert outcomes == ["regressed", "improved", "unchanged", "only before", "only after"]
     assert render_comparison(comparison).splitlines()[2:5] == [
         "Case  Metric          Before  After   Change",
         "a                     passed  failed  regressed (case edited)",

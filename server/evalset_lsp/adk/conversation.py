@@ -162,6 +162,11 @@ class CaseView:
     def app_name(self) -> Ref:
         return (self.session or Ref(None)).field("app_name")
 
+    def new_session(self, app_name: Any, user_id: Any, state: Any) -> dict[str, Any]:
+        """In the spelling of this case."""
+        spell = camel if self.session and self.session.name == "sessionInput" else str
+        return {spell("app_name"): app_name, spell("user_id"): user_id, "state": state}
+
     @property
     def starts_fresh(self) -> bool:
         """Whether the file says all there is to say about the session before the first turn."""

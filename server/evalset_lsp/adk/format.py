@@ -11,7 +11,7 @@ from evalset_lsp.adk.files.evalset import EvalsetFile
 from evalset_lsp.adk.files.legacy import FlatListFile, NamedListFile
 from evalset_lsp.adk.metrics import METRICS
 from evalset_lsp.adk.rules.catalogue import RULES
-from evalset_lsp.document.nodes import Node
+from evalset_lsp.document.nodes import Node, keys_of
 from evalset_lsp.document.spelling import camel, nearest, snake
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.interface.format import Format
@@ -83,9 +83,7 @@ class AdkFormat(Format):
 
 
 def _keys_of(node: Node | None) -> set[str]:
-    if node and node.chunk:
-        return {snake(key) for key in node.chunk.value()}
-    return {snake(child.name) for child in node.children if child.key} if node else set()
+    return {snake(key) for key in keys_of(node)}
 
 
 def _first_item_keys(node: Node | None) -> set[str]:

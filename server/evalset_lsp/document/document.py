@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from evalset_lsp.document.chunks import Chunk, deepest
-from evalset_lsp.document.nodes import JsonPath, Node, Part, Problem, Span, Tree
+from evalset_lsp.document.nodes import JsonPath, Node, Part, Problem, Span, Tree, keys_of
 from evalset_lsp.document.parser import Parser
 from evalset_lsp.document.splitter import Splitter
 from evalset_lsp.document.style import Style
@@ -33,7 +33,7 @@ class Document:
     @cached_property
     def keys(self) -> frozenset[str]:
         """The keys of the top-level object."""
-        return frozenset(child.name for child in self.root.children if child.key)
+        return keys_of(self.root)
 
     def problems(self) -> list[tuple[int, Problem]]:
         """Each problem, with the offset that its own offsets count from."""

@@ -107,5 +107,12 @@ class Tree:
         return any(start <= node.end and node.outer_start <= end for start, end in self.damage)
 
 
+def keys_of(node: Node | None) -> frozenset[str]:
+    """The keys of an object, and none of anything else."""
+    if node and node.chunk:
+        return frozenset(node.chunk.value())
+    return frozenset(child.name for child in node.children if child.key) if node else frozenset()
+
+
 def pointer(path: JsonPath) -> str:
     return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)

@@ -17,9 +17,12 @@ if TYPE_CHECKING:
 
 class Format(ABC):
     title: str
-    rules: Sequence[Rule]
     # A file with none of these strings near its start is not parsed, unless its name suggests one.
     markers: Sequence[str]
+
+    @property
+    @abstractmethod
+    def rules(self) -> Sequence[Rule]: ...
 
     @abstractmethod
     def suggests(self, path: Path) -> bool:

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from evalset_lsp.runs.inline import change_text
 from evalset_lsp.runs.model import CaseResult, CaseStatus, MetricStatus, Run
 
-Outcome = Literal["regressed", "improved", "changed", "unchanged", "added", "removed"]
+Outcome = Literal["regressed", "improved", "changed", "unchanged", "only after", "only before"]
 
 
 class MetricChange(BaseModel):
@@ -83,9 +83,9 @@ def _outcome(
     before: CaseResult | None, after: CaseResult | None, metrics: list[MetricChange]
 ) -> Outcome:
     if not before:
-        return "added"
+        return "only after"
     if not after:
-        return "removed"
+        return "only before"
     if before.succeeded != after.succeeded:
         return "improved" if after.succeeded else "regressed"
     moved = any(

@@ -1,11 +1,10 @@
 """Tells a set from an evaluator, and low-code from coded, by a file's content."""
 
-from collections.abc import Set
 from pathlib import Path
 from typing import Literal
 
 from evalset_lsp.document.document import Document
-from evalset_lsp.document.nodes import Node
+from evalset_lsp.document.nodes import keys_of
 
 Flavour = Literal["low-code", "coded"]
 
@@ -23,7 +22,7 @@ _COMMON_KEYS = {"id", "name", "version", "fileName", "createdAt"}
 def set_flavour(path: Path, document: Document) -> Flavour | None:
     """`None` if the file is no set."""
     keys, cases = document.keys, document.root.child("evaluations")
-    first = _keys_of(cases.child(0) if cases else None)
+    first = keys_of(cases.child(0) if cases else None)
     if not (
         (keys & REF_KEYS and keys & {"evaluations", *_COMMON_KEYS})
         or first & (CRITERIA_KEYS | _OWNER_KEYS)
@@ -72,9 +71,3 @@ def _selects_coded(version: object) -> bool:
         return float(version) >= 1
     except (ValueError, OverflowError):
         return True  # the loader stops here, and the coded schema says what to write
-
-
-def _keys_of(node: Node | None) -> Set[str]:
-    if node and node.chunk:
-        return frozenset(node.chunk.value())
-    return {child.name for child in node.children if child.key} if node else frozenset()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,8 +26,8 @@ class UiPathFormat(Format):
     title = "UiPath"
     markers = tuple(f'"{key}"' for key in _MARKERS)
 
-    @cached_property
-    def rules(self) -> Sequence[Rule]:  # type: ignore[override]
+    @property
+    def rules(self) -> Sequence[Rule]:
         from evalset_lsp.uipath.rules.catalogue import RULES
 
         return RULES

@@ -16,6 +16,8 @@ from evalset_lsp.document.ref import empty_value, kind_phrase
 from evalset_lsp.document.snippets import Hole, Suggestion, value_suggestion
 from evalset_lsp.interface.evalfile import Place
 
+_SESSION = "The session that this case starts from: its app, user and state."
+
 
 def case_suggestions(view: CaseView, place: Place, project: Project) -> Iterator[Suggestion]:
     facts, path = project.agent, place.inner
@@ -23,6 +25,9 @@ def case_suggestions(view: CaseView, place: Place, project: Project) -> Iterator
         return
     if place.in_key and view.session and path == view.state.path:
         yield from _state_keys(project)
+    elif place.in_key and not path and view.session and not view.session.present:
+        session = view.new_session(Hole(facts.folder.name), Hole("user"), Hole({}))
+        yield Suggestion(view.session.name, session, documentation=_SESSION)
     elif not place.in_key and view.session and path == view.app_name.path:
         names = dict.fromkeys(filter(None, (facts.folder.name, facts.app_name)))
         yield from map(value_suggestion, names)

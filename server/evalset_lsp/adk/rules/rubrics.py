@@ -1,5 +1,6 @@
 """Rubrics that ADK drops, cannot tell apart, or lacks."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -99,7 +100,8 @@ def _repeated(
 
 
 def _duplicate(name: Ref, taken: set[str | None], outcome: str, related: RelatedPlaces) -> Finding:
-    fresh = unused(name.value, taken)
+    # Numbered from its place in the list, so that a flood of copies stays linear.
+    fresh = unused(name.value, taken, itertools.count(max(int(name.path[-2]) + 1, 2)))
     taken.add(fresh)
     return DUPLICATE_ID.finding(
         name.path,

@@ -145,11 +145,8 @@ def unset_placeholder(view: CaseView, project: Project) -> Iterator[Finding]:
 def _put_state(view: CaseView, project: Project, name: str, value: Any) -> Put:
     if view.session is None or view.session.is_object or project.agent is None:
         return Put((*view.state.path, name), value)
-    app, user = (
-        ("appName", "userId") if view.session.name == "sessionInput" else ("app_name", "user_id")
-    )
     return Put(
-        view.session.path, {app: project.agent.folder.name, user: "user", "state": {name: value}}
+        view.session.path, view.new_session(project.agent.folder.name, "user", {name: value})
     )
 
 
