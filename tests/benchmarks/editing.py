@@ -25,7 +25,7 @@ FILES = {
     "2,000 minified": (2000, {"minified": True}, 10, None),
     "20, 5 MB image": (20, {"image_bytes": 5_000_000}, 10, (1, 1, 1, 1)),
 }
-ROUNDS = 3
+ROUNDS = 5
 SETTLE_SECONDS = 0.5  # so that the work a server puts off is counted too
 
 
@@ -73,13 +73,15 @@ def compare(root, name):
         [session(root, is_peer, count, keystrokes) for is_peer in (False, True)]
         for _ in range(ROUNDS if count < 10_000 else 1)
     ]
-    print(f"\n{name} cases, {(root / SET).stat().st_size / 1e6:.2f} MB")
+    print(f"\nCases: {name}; {(root / SET).stat().st_size / 1e6:.2f} MB")
     for index, measure in enumerate(MEASURES):
         ours, theirs = (statistics.median(each[side][index] for each in rounds) for side in (0, 1))
+        # Within a round, since a shared machine's speed drifts between them.
+        ratio = statistics.median(each[0][index] / each[1][index] for each in rounds)
         unit = "MB" if measure == "peak memory" else "ms"
-        line = f"  {measure:<28}{ours:9.1f} /{theirs:9.1f} {unit} = {ours / theirs:.3f}"
+        line = f"  {measure:<28}{ours:9.1f} /{theirs:9.1f} {unit}, ratio {ratio:.3f}"
         if targets:
-            line += f"  target {targets[index]}" + " MISSED" * (ours / theirs > targets[index])
+            line += f"  target {targets[index]}" + " MISSED" * (ratio > targets[index])
         print(line, flush=True)
 
 

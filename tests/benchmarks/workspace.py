@@ -70,8 +70,8 @@ def huge_beside_small(small, huge):
 def main():
     os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
     with tempfile.TemporaryDirectory() as folder:
-        small, huge = (copy_example("adk-travel", Path(folder, name)) for name in "ab")
-        check_beside_adk_eval(small)
+        example, small, huge = (copy_example("adk-travel", Path(folder, name)) for name in "abc")
+        check_beside_adk_eval(example)
         huge_beside_small(small, huge)
 
 

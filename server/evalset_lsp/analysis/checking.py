@@ -87,12 +87,14 @@ def _unplaced(file: EvalFile) -> Iterator[Diagnostic]:
         message = "This is no ADK evalset, config or scenario file, and no UiPath set or evaluator."
         yield Diagnostic(rules.UNKNOWN_FORMAT.finding((), message))
         return
+    # First, since decoding a case to summarise it finds its syntax problems too.
+    cases = file.cases
     for offset, problem in file.document.problems():
         yield _from_problem(offset, problem)
     if file.document.root.kind == "missing":
         return
     shape = file.schema.root if file.schema else None
-    whole_file_is_a_case = bool(file.case_nodes) and file.case_path(0) == ()
+    whole_file_is_a_case = bool(cases) and file.case_path(0) == ()
     checks = [lambda: _repeated_ids(file), *file.file_checks()]
     if not whole_file_is_a_case:
         checks.insert(0, lambda: _schema_findings(file, shape, file.shell))

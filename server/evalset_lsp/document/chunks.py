@@ -26,7 +26,8 @@ class Chunk:
 
     def value(self) -> Any:
         """Shared with other callers: do not change it."""
-        return _load(self)[0]
+        value, self._problems = _load(self)
+        return value
 
     @property
     def problems(self) -> list[Problem]:
