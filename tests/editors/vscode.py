@@ -90,7 +90,9 @@ def serving(home, extensions, environment):
 @contextmanager
 def window(browser, home, extensions, opened, settings=None, environment=None, **page_options):
     """`opened` is a folder or a workspace file."""
-    write(home, {"data/User/settings.json": SETTINGS | (settings or {})})
+    # A remote window keeps machine-scoped settings, such as the server's path, only from Machine.
+    for scope in ("User", "Machine"):
+        write(home, {f"data/{scope}/settings.json": SETTINGS | (settings or {})})
     page_options = {"viewport": {"width": 1500, "height": 1100}} | page_options
     with (
         serving(home, extensions, environment or {}) as address,
