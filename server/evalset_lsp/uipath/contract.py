@@ -53,7 +53,7 @@ class Field:
     @cached_property
     def choices(self) -> list[Any]:
         listed = [each.value for each in self._schema.key("enum").items()]
-        return listed or [True, False] * (self.kinds == ["boolean"])
+        return [True, False] if not listed and self.kinds == ["boolean"] else listed
 
     @cached_property
     def properties(self) -> dict[str, Field]:

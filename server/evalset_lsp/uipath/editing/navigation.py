@@ -1,12 +1,10 @@
 """What a name refers to in another file: for hover and go to definition."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.markup import code, plain
@@ -19,10 +17,7 @@ from evalset_lsp.uipath.detection import CRITERIA_KEYS, REF_KEYS
 from evalset_lsp.uipath.kinds import OUTPUT
 from evalset_lsp.uipath.project import Evaluator, custom_code, custom_schema
 from evalset_lsp.uipath.scoring import Scoring, target_path
-
-if TYPE_CHECKING:
-    from evalset_lsp.uipath.files.evalset import SetFile
-    from evalset_lsp.uipath.files.evaluator import EvaluatorFile
+from evalset_lsp.uipath.views import EvaluatorView, SetView
 
 _MAX_CHOICES = 12
 
@@ -48,7 +43,7 @@ def evaluator_id_in_set(place: Place) -> str | None:
     return str(path[1]) if place.in_key and len(path) == 2 and path[0] in CRITERIA_KEYS else None
 
 
-def subject_in_set(file: SetFile, place: Place) -> Subject | None:
+def subject_in_set(file: SetView, place: Place) -> Subject | None:
     if evaluator := file.evaluator_named(evaluator_id_in_set(place)):
         return Subject(evaluator_markdown(evaluator), evaluator.file.location(("id",)))
     field, rest = contract_at(file.scoring, place.inner) if place.case is not None else (None, ())
@@ -69,7 +64,7 @@ def contract_at(scoring: Scoring, path: JsonPath) -> tuple[Field | None, JsonPat
     return None, ()
 
 
-def subject_in_evaluator(file: EvaluatorFile, place: Place) -> Subject | None:
+def subject_in_evaluator(file: EvaluatorView, place: Place) -> Subject | None:
     evaluator = file.evaluator
     if place.in_key:
         field, rest = contract_in_evaluator(file, place.path)
@@ -81,7 +76,7 @@ def subject_in_evaluator(file: EvaluatorFile, place: Place) -> Subject | None:
     return _field_subject(next(filter(None, fields), None))
 
 
-def contract_in_evaluator(file: EvaluatorFile, path: JsonPath) -> tuple[Field | None, JsonPath]:
+def contract_in_evaluator(file: EvaluatorView, path: JsonPath) -> tuple[Field | None, JsonPath]:
     if file.flavour != "coded" or path[:1] != file.evaluator.config.path:
         return None, ()
     if [camel(str(step)) for step in path[1:3]] == ["defaultEvaluationCriteria", OUTPUT]:
@@ -89,7 +84,7 @@ def contract_in_evaluator(file: EvaluatorFile, path: JsonPath) -> tuple[Field | 
     return custom_schema(file.files, file.evaluator, "evaluatorConfigSchema"), path[1:]
 
 
-def _custom_class(file: EvaluatorFile) -> Subject | None:
+def _custom_class(file: EvaluatorView) -> Subject | None:
     source, path = file.evaluator.source, custom_code(file.files, file.project, file.evaluator)
     if source is None or path is None:
         return None

@@ -17,14 +17,14 @@ from evalset_lsp.uipath.kinds import OUTPUT
 from evalset_lsp.uipath.rules.criteria import score_with
 from evalset_lsp.uipath.scoring import Expectation, Scoring, criteria_of, expectations, target_path
 from evalset_lsp.uipath.templates import new_id, timestamps
+from evalset_lsp.uipath.views import SetView
 
 if TYPE_CHECKING:
     from evalset_lsp.runs.failures import Failure
     from evalset_lsp.runs.model import CaseResult
-    from evalset_lsp.uipath.files.evalset import SetFile
 
 
-def duplicate_case(file: SetFile, case: Ref, index: int) -> Fix:
+def duplicate_case(file: SetView, case: Ref, index: int) -> Fix:
     own = file.cases[index]
     name = free_name(own.name or "Case", {each.name for each in file.cases}, " ")
     numbered = free_name(own.id or "case", {each.id for each in file.cases})
@@ -34,7 +34,7 @@ def duplicate_case(file: SetFile, case: Ref, index: int) -> Fix:
     return fix(f"Duplicate the case as {quoted(name)}", insert)
 
 
-def add_criteria(file: SetFile, case: Ref, index: int) -> Iterator[Fix]:
+def add_criteria(file: SetView, case: Ref, index: int) -> Iterator[Fix]:
     # With no criteria at all, `unscored-case` offers the same.
     if file.flavour == "coded" and criteria_of(case).value:
         yield from score_with(Ref(case.value, file.case_path(index)), file.scoring)

@@ -1,10 +1,7 @@
 """Completion from the project's evaluators and the agent's schemas."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from evalset_lsp.core.naming import free_name
 from evalset_lsp.document.nodes import JsonPath
@@ -26,13 +23,10 @@ from evalset_lsp.uipath.keys import is_guid
 from evalset_lsp.uipath.kinds import OUTPUT, PLACEHOLDERS
 from evalset_lsp.uipath.project import Evaluator
 from evalset_lsp.uipath.scoring import Scoring, ids_in, target_keys
-
-if TYPE_CHECKING:
-    from evalset_lsp.uipath.files.evalset import SetFile
-    from evalset_lsp.uipath.files.evaluator import EvaluatorFile
+from evalset_lsp.uipath.views import EvaluatorView, SetView
 
 
-def in_set(file: SetFile, place: Place) -> Iterator[Suggestion]:
+def in_set(file: SetView, place: Place) -> Iterator[Suggestion]:
     path, is_value = place.path, not place.in_key
     if is_value and not path:
         for flavour in sorted(FOLDERS, key=lambda each: each != file.flavour):
@@ -51,7 +45,7 @@ def in_set(file: SetFile, place: Place) -> Iterator[Suggestion]:
         yield from (value_suggestion(each.name) for each in known)
 
 
-def _refs(file: SetFile, path: JsonPath) -> Iterator[Suggestion]:
+def _refs(file: SetView, path: JsonPath) -> Iterator[Suggestion]:
     """They go by name, since nobody remembers a UUID."""
     taken = {ref.value for ref in ids_in(file.shell.at(path[:1])) if ref.path != path}
     uses = Counter(each.name for each in file.evaluators)
@@ -110,7 +104,9 @@ def _from_contract(field: Field | None, in_key: bool) -> Iterator[Suggestion]:
     if in_key:
         for name in sorted(field.properties, key=lambda name: name not in field.required):
             inner = field.properties[name]
-            detail = kind_phrase(*inner.kinds) + ", required" * (name in field.required)
+            detail = kind_phrase(*inner.kinds)
+            if name in field.required:
+                detail += ", required"
             yield Suggestion(name, inner.skeleton(), detail.lstrip(", "), field_markdown(inner))
     elif field.properties:
         yield Suggestion("every key", field.skeleton(complete=True), is_snippet=True)
@@ -118,7 +114,7 @@ def _from_contract(field: Field | None, in_key: bool) -> Iterator[Suggestion]:
         yield from map(value_suggestion, field.choices)
 
 
-def in_evaluator(file: EvaluatorFile, place: Place) -> Iterator[Suggestion]:
+def in_evaluator(file: EvaluatorView, place: Place) -> Iterator[Suggestion]:
     path, evaluator = place.path, file.evaluator
     target, kind = evaluator.option("targetOutputKey").path, evaluator.kind
     if not place.in_key and not path:

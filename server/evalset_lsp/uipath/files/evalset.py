@@ -21,9 +21,11 @@ from evalset_lsp.uipath.editing import navigation, refactors, suggestions
 from evalset_lsp.uipath.files.base import UiPathFile
 from evalset_lsp.uipath.keys import distinct_id, is_guid
 from evalset_lsp.uipath.project import Evaluator, custom_schema, is_flow
+from evalset_lsp.uipath.rules.cases import REPEATED_ID_OUTCOME
 from evalset_lsp.uipath.rules.catalogue import CASE_CHECKS, FLOW_CHECKS, SET_CHECKS
 from evalset_lsp.uipath.rules.criteria import UNUSABLE_MOCK
 from evalset_lsp.uipath.scoring import Scoring, criteria_of, ids_in, refs_of
+from evalset_lsp.uipath.views import CriteriaPaths, criteria_paths
 
 if TYPE_CHECKING:
     from evalset_lsp.interface.cloud import Cloud
@@ -34,16 +36,15 @@ if TYPE_CHECKING:
 class SetFile(UiPathFile):
     noun = "eval set"
     is_runnable = True
-    repeated_id_outcome = "UiPath runs both, but can select only the first."
+    repeated_id_outcome = REPEATED_ID_OUTCOME
 
     @property
     def cases_path(self) -> JsonPath:
         return ("evaluations",)
 
     def summarise(self, case: Ref) -> Case:
-        """Its facts are the paths of its criteria."""
         criteria = criteria_of(case).members() if self.flavour == "coded" else ()
-        paths = tuple(each.path for each in criteria)
+        paths: CriteriaPaths = tuple(each.path for each in criteria)
         return Case(case.key("id").text, ("id",), case.key("name").text, facts=paths)
 
     @cached_property
@@ -136,8 +137,8 @@ class SetFile(UiPathFile):
         places = [ref.path for ref in self.ref_ids]
         ids = [ref.value for ref in self.ref_ids]
         for index in cases:
-            places += [self.case_path(index) + path for path in self.cases[index].facts]
-            ids += [path[-1] for path in self.cases[index].facts]
+            places += [self.case_path(index) + path for path in criteria_paths(self.cases[index])]
+            ids += [path[-1] for path in criteria_paths(self.cases[index])]
         for path, evaluator_id in zip(places, ids, strict=True):
             evaluator = self.evaluator_named(evaluator_id) if is_guid(evaluator_id) else None
             if evaluator and evaluator.name != evaluator_id:

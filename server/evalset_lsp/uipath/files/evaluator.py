@@ -17,7 +17,7 @@ from evalset_lsp.uipath.files.base import UiPathFile
 from evalset_lsp.uipath.kinds import CATEGORIES, PLACEHOLDERS, TYPES
 from evalset_lsp.uipath.project import Evaluator
 from evalset_lsp.uipath.rules.catalogue import EVALUATOR_CHECKS
-from evalset_lsp.uipath.rules.evaluators import with_case_fix
+from evalset_lsp.uipath.rules.evaluators import is_about_placeholders, with_case_fix
 from evalset_lsp.uipath.schemas import shipped_schema
 
 
@@ -43,8 +43,8 @@ class EvaluatorFile(UiPathFile):
         return () if self.is_flow else [partial(each, self) for each in EVALUATOR_CHECKS]
 
     def adjust(self, finding: Finding) -> Finding | None:
-        if finding.message.startswith("The prompt needs"):
-            return None  # a rule of its own says the same, and has the fix
+        if is_about_placeholders(finding, self.evaluator):
+            return None
         return super().adjust(with_case_fix(finding, self.evaluator))
 
     def evaluator_id_at(self, place: Place) -> str | None:

@@ -16,7 +16,10 @@ def evaluator_value(
     """With notes for the user."""
     is_judge, is_coded = kind.method in PLACEHOLDERS, flavour == "coded"
     options = ["kind", "type", "description", *["prompt", "model"] * is_judge]
-    options += ["target_key"] * (kind.has_target or not is_coded) + ["evaluator_config"] * is_coded
+    if kind.has_target or not is_coded:
+        options.append("target_key")
+    if is_coded:
+        options.append("evaluator_config")
     request.allow_only(f"a {flavour} {kind.title} evaluator", *options)
     if not isinstance(request.evaluator_config, dict | None):
         raise ManageError("--evaluator-config takes a JSON object.")

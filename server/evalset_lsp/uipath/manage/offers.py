@@ -1,27 +1,27 @@
 """The management and cloud commands offered in UiPath's files."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import Protocol, cast
 
 from evalset_lsp.core.markup import quoted
-from evalset_lsp.interface.evalfile import Offer, Place
+from evalset_lsp.interface.evalfile import EvalFile, Offer, Place, RunChoice
 from evalset_lsp.interface.offers import set_offers
 from evalset_lsp.uipath.detection import Flavour
+from evalset_lsp.uipath.editing.navigation import evaluator_id_in_set
 from evalset_lsp.uipath.manage.evaluator_types import TYPES
 from evalset_lsp.uipath.project import Evaluator
-
-if TYPE_CHECKING:
-    from evalset_lsp.uipath.files.evalset import SetFile
-    from evalset_lsp.uipath.files.evaluator import EvaluatorFile
+from evalset_lsp.uipath.views import EvaluatorView, SetView
 
 
-def in_set(file: SetFile, place: Place) -> Iterator[Offer]:
-    yield from set_offers(file, place, ("id", "name"))
+class OfferingSet(SetView, Protocol):
+    def run_choices(self) -> Sequence[RunChoice]: ...
+
+
+def in_set(file: OfferingSet, place: Place) -> Iterator[Offer]:
+    yield from set_offers(cast(EvalFile, file), place, ("id", "name"))
     if place.path[:1] == file.refs.path:
         yield from _additions(file.flavour, " to this set")
-        evaluator = file.evaluator_named(file.evaluator_id_at(place))
+        evaluator = file.evaluator_named(evaluator_id_in_set(place))
         if evaluator and evaluator.id:
             yield _deletion(evaluator, {"evaluator": evaluator.id})
     elif place.case is None and file.run_choices():
@@ -31,7 +31,7 @@ def in_set(file: SetFile, place: Place) -> Iterator[Offer]:
         yield Offer("☁ Compare the last two cloud runs", "cloudCompare", {})
 
 
-def in_evaluator(file: EvaluatorFile, place: Place) -> Iterator[Offer]:
+def in_evaluator(file: EvaluatorView, place: Place) -> Iterator[Offer]:
     if place.path[-1:] in (("id",), ("name",)):
         yield _deletion(file.evaluator, {})
     elif place.path in (("type",), ("evaluatorTypeId",)):

@@ -1,9 +1,6 @@
 """Inputs, expected outputs and target keys, against the agent's own schemas."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from evalset_lsp.core.findings import Finding, Rule, did_you_mean, fix
 from evalset_lsp.core.markup import quoted
@@ -24,9 +21,7 @@ from evalset_lsp.uipath.scoring import (
     target_keys,
     target_path,
 )
-
-if TYPE_CHECKING:
-    from evalset_lsp.uipath.files.evaluator import EvaluatorFile
+from evalset_lsp.uipath.views import EvaluatorView
 
 INPUT_MISMATCH = Rule(
     "input-mismatch",
@@ -110,7 +105,7 @@ def _reads_the_same(found: Mismatch) -> bool:
     )
 
 
-def unknown_targets(file: EvaluatorFile) -> Iterator[Finding]:
+def unknown_targets(file: EvaluatorView) -> Iterator[Finding]:
     outputs: list[Field] = [each for each in file.outputs if each]
     if not outputs or len(outputs) < len(file.outputs):
         return

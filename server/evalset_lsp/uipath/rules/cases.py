@@ -1,10 +1,7 @@
 """A set's own bookkeeping: its cases' names and ids, and what points back at the set."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from evalset_lsp.core.findings import Finding, Rule, fix
 from evalset_lsp.core.markup import quoted
@@ -13,7 +10,7 @@ from evalset_lsp.document.edits import Insert, Put
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.snippets import filled
 from evalset_lsp.schema.keys import intent_of
-from evalset_lsp.uipath.keys import loaded_id, member
+from evalset_lsp.uipath.keys import distinct_id, loaded_id, member
 from evalset_lsp.uipath.rules.examples import (
     coded_case,
     coded_example,
@@ -23,13 +20,11 @@ from evalset_lsp.uipath.rules.examples import (
 )
 from evalset_lsp.uipath.scoring import Scoring
 from evalset_lsp.uipath.templates import blank_case
-
-if TYPE_CHECKING:
-    from evalset_lsp.uipath.files.base import UiPathFile
-    from evalset_lsp.uipath.files.evalset import SetFile
+from evalset_lsp.uipath.views import FileView, SetView
 
 # What `uip agent init` and Studio Web call the empty set that they make.
 _DEFAULT_NAMES = {"evaluation-set-default.json", "Default Evaluation Set"}
+REPEATED_ID_OUTCOME = "UiPath runs both, but can select only the first."
 
 STALE_REFERENCE = Rule(
     "stale-reference",
@@ -47,7 +42,7 @@ def stale_set_id(case: Ref, scoring: Scoring) -> Iterator[Finding]:
         yield from _stale(member(case, "evalSetId"), scoring.set_id, "This set's id")
 
 
-def stale_file_name(file: UiPathFile) -> Iterator[Finding]:
+def stale_file_name(file: FileView) -> Iterator[Finding]:
     if file.path.suffix == ".json":  # an untitled buffer has no name yet
         yield from _stale(member(file.shell, "fileName"), file.path.name, "This file's name")
 
@@ -72,7 +67,7 @@ DUPLICATE_NAME = Rule(
 )
 
 
-def repeated_names(file: SetFile) -> Iterator[Finding]:
+def repeated_names(file: SetView) -> Iterator[Finding]:
     names = [case.name for case in file.cases]
     taken, seen, numbers = set(names), set(), itertools.count(2)
     for index, name in enumerate(names if len(taken) < len(names) else ()):
@@ -87,7 +82,7 @@ def repeated_names(file: SetFile) -> Iterator[Finding]:
         seen.add(name)
 
 
-def repeated_guids(file: SetFile) -> Iterator[Finding]:
+def repeated_guids(file: SetView) -> Iterator[Finding]:
     """Ids that differ only until the loader turns them to lower case."""
     ids = {case.id for case in file.cases if case.id}
     if len({each.lower() for each in ids}) == len(ids):
@@ -97,16 +92,16 @@ def repeated_guids(file: SetFile) -> Iterator[Finding]:
         if case.id and first.setdefault(loaded_id(case.id), case.id) != case.id:
             path, fresh = (
                 (*file.case_path(index), "id"),
-                file.other_id(case.id, f"{case.id}{index}"),
+                distinct_id(case.id, f"{case.id}{index}"),
             )
             yield DUPLICATE_ID.finding(
                 path,
-                f"An earlier case has this id in another letter case. {file.repeated_id_outcome}",
+                f"An earlier case has this id in another letter case. {REPEATED_ID_OUTCOME}",
                 fix(f"Change to {quoted(fresh)}", Put(path, fresh)),
             )
 
 
-def no_cases(file: SetFile) -> Iterator[Finding]:
+def no_cases(file: SetView) -> Iterator[Finding]:
     listed = file.shell.at(file.cases_path)
     is_empty = listed.value == [] or not (listed.present or is_misspelt(file, listed))
     if is_empty and file.shell.value and not file.cases:
@@ -120,7 +115,7 @@ def no_cases(file: SetFile) -> Iterator[Finding]:
         )
 
 
-def is_misspelt(file: SetFile, wanted: Ref) -> bool:
+def is_misspelt(file: SetView, wanted: Ref) -> bool:
     """Whether another top-level key stands for this absent one, which `ignored-key` reports."""
     root = file.schema.root
     strays = (each.name for each in file.shell.members() if each.name not in root.properties)

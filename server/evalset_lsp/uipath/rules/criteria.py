@@ -1,9 +1,6 @@
 """Whether a case is scored at all, and whether its evaluators can use its criteria."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from evalset_lsp.core.findings import Finding, Fix, Rule, did_you_mean, fix
 from evalset_lsp.core.markup import quoted
@@ -19,9 +16,7 @@ from evalset_lsp.uipath.rules.mismatches import mismatches
 from evalset_lsp.uipath.schemas import CRITERIA_OUTCOME
 from evalset_lsp.uipath.scoring import Expectation, Scoring, criteria_of, expectations
 from evalset_lsp.uipath.templates import blank_criteria
-
-if TYPE_CHECKING:
-    from evalset_lsp.uipath.files.evalset import SetFile
+from evalset_lsp.uipath.views import SetView, criteria_paths
 
 UNSCORED_CASE = Rule(
     "unscored-case",
@@ -54,11 +49,11 @@ def score_with(case: Ref, scoring: Scoring) -> Iterator[Fix]:
             yield fix(f"Score with {quoted(evaluator.name)}", put)
 
 
-def no_refs(file: SetFile) -> Iterator[Finding]:
+def no_refs(file: SetView) -> Iterator[Finding]:
     refs = file.refs
     if not file.cases or refs.value not in (None, []) or is_misspelt(file, refs):
         return
-    named = {path[-1] for case in file.cases for path in case.facts}
+    named = {path[-1] for case in file.cases for path in criteria_paths(case)}
     ids = [each.id for each in file.evaluators if each.id in named] or [
         each.id for each in file.evaluators if each.id and each.flavour == file.flavour
     ]
@@ -131,7 +126,7 @@ def custom_criteria(case: Ref, scoring: Scoring) -> Iterator[Finding]:
                 yield found.finding(INVALID_CRITERION, "The evaluator's schema", "", "warning")
 
 
-def unfit_evaluators(file: SetFile) -> Iterator[Finding]:
+def unfit_evaluators(file: SetView) -> Iterator[Finding]:
     for ref in file.ref_ids if file.flavour == "low-code" else ():
         evaluator = file.scoring.by_id.get(ref.value)
         if evaluator and evaluator.kind and evaluator.kind.key not in (OUTPUT, BEHAVIOR):

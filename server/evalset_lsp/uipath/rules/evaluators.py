@@ -1,11 +1,8 @@
 """What can be wrong in an evaluator's own file, beyond its schema."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from evalset_lsp.core.findings import Finding, Rule, fix
 from evalset_lsp.core.markup import quoted
@@ -16,14 +13,12 @@ from evalset_lsp.uipath.keys import distinct_id
 from evalset_lsp.uipath.kinds import CSV, EXACT, PLACEHOLDERS, PORTABLE, TRAJECTORY, TYPES
 from evalset_lsp.uipath.project import Evaluator, custom_code
 from evalset_lsp.uipath.rules.examples import evaluator_example, low_code_evaluator
-
-if TYPE_CHECKING:
-    from evalset_lsp.uipath.files.evaluator import EvaluatorFile
+from evalset_lsp.uipath.views import EvaluatorView
 
 _PLACEHOLDER = re.compile(r"\{\{ ?(\w+) ?\}\}|(?<!\{)\{(\w+)\}")
 
 
-def repeated_id(file: EvaluatorFile) -> Iterator[Finding]:
+def repeated_id(file: EvaluatorView) -> Iterator[Finding]:
     own = file.evaluator.id
     is_read = file.path.parent == file.project.evaluators_folder
     twins = [each for each in file.evaluators if each.id == own and each.path != file.path]
@@ -72,7 +67,7 @@ EVALUATOR_TYPE = Rule(
 )
 
 
-def evaluator_type(file: EvaluatorFile) -> Iterator[Finding]:
+def evaluator_type(file: EvaluatorView) -> Iterator[Finding]:
     kind, category, type_ = file.evaluator.kind, *(file.shell.key(k) for k in ("category", "type"))
     is_known = type(type_.value) is int and 0 <= type_.value < len(TYPES)
     if file.flavour == "coded" or kind is None or not is_known:
@@ -104,7 +99,7 @@ PROMPT_PLACEHOLDER = Rule(
 )
 
 
-def prompt_placeholders(file: EvaluatorFile) -> Iterator[Finding]:
+def prompt_placeholders(file: EvaluatorView) -> Iterator[Finding]:
     kind, prompt = file.evaluator.kind, file.evaluator.option("prompt")
     if kind is None or prompt.text is None:
         return
@@ -137,6 +132,12 @@ def prompt_placeholders(file: EvaluatorFile) -> Iterator[Finding]:
     )
 
 
+def is_about_placeholders(finding: Finding, evaluator: Evaluator) -> bool:
+    """The schema refuses a prompt that is text only for what `prompt-placeholder` reports."""
+    prompt = evaluator.option("prompt")
+    return finding.code == SCHEMA.code and finding.path == prompt.path and prompt.text is not None
+
+
 def _braced(name: str) -> str:
     return "{{" + name + "}}"
 
@@ -159,7 +160,7 @@ CUSTOM_EVALUATOR = Rule(
 )
 
 
-def missing_custom_code(file: EvaluatorFile) -> Iterator[Finding]:
+def missing_custom_code(file: EvaluatorView) -> Iterator[Finding]:
     source = file.evaluator.source
     is_placed = file.path.parent == file.project.evaluators_folder
     is_found = custom_code(file.files, file.project, file.evaluator)

@@ -1,28 +1,40 @@
 """Takes the snapshot of a set that a local run needs, or says why there can be no run."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import Protocol
 
 from evalset_lsp.core.findings import did_you_mean
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.core.project import find_interpreter, installed_version
+from evalset_lsp.core.settings import Settings
+from evalset_lsp.document.document import Document
 from evalset_lsp.document.spelling import nearest
 from evalset_lsp.interface.evalfile import refuse_broken
-from evalset_lsp.runs.job import RunError, RunOptions
-from evalset_lsp.uipath.agent import is_low_code_agent, runnable_names
+from evalset_lsp.runs.job import PlannedCase, RunError, RunOptions
+from evalset_lsp.uipath.agent import EntryPoint, is_low_code_agent, runnable_names
 from evalset_lsp.uipath.keys import loaded_id
 from evalset_lsp.uipath.project import CUSTOM_PREFIX, Evaluator, custom_code
 from evalset_lsp.uipath.running.job import LocalJob
 from evalset_lsp.uipath.running.results import Reader
-
-if TYPE_CHECKING:
-    from evalset_lsp.uipath.files.evalset import SetFile
+from evalset_lsp.uipath.views import SetView
 
 
-def local_job(file: SetFile, options: RunOptions) -> LocalJob:
+class RunnableSet(SetView, Protocol):
+    root: Path
+    document: Document
+    settings: Settings
+
+    @property
+    def is_flow(self) -> bool: ...
+    @property
+    def entry_point(self) -> EntryPoint | None: ...
+    def planned_cases(self, options: RunOptions) -> tuple[PlannedCase, ...]: ...
+    def context_digest(self) -> str: ...
+
+
+def local_job(file: RunnableSet, options: RunOptions) -> LocalJob:
     if file.is_flow:
         raise RunError("This set belongs to a Maestro flow, which `uip maestro flow eval` runs.")
     entry_point = _entry_point(file)
@@ -59,7 +71,7 @@ def local_job(file: SetFile, options: RunOptions) -> LocalJob:
     )
 
 
-def _entry_point(file: SetFile) -> str:
+def _entry_point(file: RunnableSet) -> str:
     """Empty where only UiPath can tell, as with a framework whose manifest we do not read."""
     root, setting = file.project.root, file.settings.entrypoint
     names = runnable_names(file.files, root)
@@ -82,7 +94,7 @@ def _entry_point(file: SetFile) -> str:
     return ""
 
 
-def _portable_text(file: SetFile, evaluator: Evaluator) -> str:
+def _portable_text(file: RunnableSet, evaluator: Evaluator) -> str:
     """The run reads a copy, from which a custom evaluator must still find its code."""
     code = custom_code(file.files, file.project, evaluator)
     if code is None or evaluator.source is None:
