@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Literal
 
 from evalset_lsp.core.files import Files, tracked
-from evalset_lsp.core.project import find_interpreter, installed_version, is_repository
+from evalset_lsp.core.project import find_interpreter, installed_version, is_repository, read_toml
+from evalset_lsp.document.ref import Ref
 
 Release = tuple[int, ...]
 
@@ -68,6 +69,35 @@ Behaviour = Literal[
     "omitted args",
     "pass at k",
     "checks set id",
+    "keeps closing calls",
+    "keeps reply over later events",
+    "hides framework calls",
+    "records grounding",
+    "grounds hallucination checks",
+    "rouge ignores thoughts",
+    "judges ignore thoughts",
+    "judges unescaped text",
+    "matches rubrics by id",
+    "needs every config rubric",
+    "needs every rubric",
+    "keeps turn rubrics apart",
+    "strict rubric verdicts",
+    "strict match labels",
+    "needs every sentence",
+    "survives a judge's error",
+    "keeps unscored turns",
+    "counts a Vertex zero",
+    "passes the metric to custom code",
+    "scores a crashed case",
+    "finds the session",
+    "runs the App",
+    "cli loads get_agent_async",
+    "cli reads test_config",
+    "pytest custom metrics",
+    "pytest fails on a crash",
+    "pytest fails on no cases",
+    "pytest honours lower-is-better",
+    "state schemas",
 ]
 # From a release on, or from one release up to another. 1.x went on after 2.0 came out.
 BEHAVIOURS: dict[Behaviour, list[tuple[Release, Release | None]]] = {
@@ -80,17 +110,42 @@ BEHAVIOURS: dict[Behaviour, list[tuple[Release, Release | None]]] = {
     "omitted args": [((2, 15), None)],
     "pass at k": [((2, 15), None)],
     "checks set id": [((1, 39, 1), (2, 0)), ((2, 4), None)],
+    # Recording. A turn may end with a call to a long-running tool.
+    "keeps closing calls": [((1, 0), (1, 29)), ((2, 3), None)],
+    "keeps reply over later events": [((2, 6), None)],
+    "hides framework calls": [((2, 15), None)],  # requests for a confirmation or a credential
+    "records grounding": [((2, 8), None)],
+    # Scoring
+    "grounds hallucination checks": [((2, 12), None)],
+    "rouge ignores thoughts": [((2, 14), None)],
+    "judges ignore thoughts": [((2, 15), None)],
+    "judges unescaped text": [((2, 17), None)],
+    "matches rubrics by id": [((2, 6), None)],
+    "needs every config rubric": [((2, 14), None)],
+    "needs every rubric": [((2, 15), None)],
+    "keeps turn rubrics apart": [((1, 23), (2, 8)), ((2, 15), None)],
+    "strict rubric verdicts": [((2, 17), None)],
+    "strict match labels": [((2, 14), None)],
+    "needs every sentence": [((2, 15), None)],
+    "survives a judge's error": [((2, 8), None)],
+    "keeps unscored turns": [((2, 10), None)],
+    "counts a Vertex zero": [((1, 28), None)],
+    "passes the metric to custom code": [((1, 24), None)],
+    "scores a crashed case": [((1, 38), (2, 0)), ((2, 3), None)],
+    "finds the session": [((2, 15), None)],
+    # Loading, by `adk eval` ("cli") and by `AgentEvaluator` ("pytest")
+    "runs the App": [((2, 7), None)],
+    "cli loads get_agent_async": [((2, 6), None)],
+    "cli reads test_config": [((2, 7), None)],
+    "pytest custom metrics": [((2, 8), None)],
+    "pytest fails on a crash": [((2, 7), None)],
+    "pytest fails on no cases": [((2, 10), None)],
+    "pytest honours lower-is-better": [((2, 13), None)],
+    "state schemas": [((2, 0), None)],
 }
 
-_LOCKS = {
-    **dict.fromkeys(
-        ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml"),
-        re.compile(r'^name = "google-adk"\r?\nversion = "([^"]+)"', re.MULTILINE),
-    ),
-    "requirements.txt": re.compile(
-        r"^\ufeff?google[-_]adk(?:\[[^\]]*\])? *== *(\d+\.\d+[\w.]*)", re.MULTILINE
-    ),
-}
+_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml")
+_PINNED = re.compile(r"^\ufeff?google[-_]adk(?:\[[^\]]*\])? *== *(\d+\.\d+[\w.]*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -140,9 +195,19 @@ def find_version(files: Files, root: Path, setting: str | None, python: str | No
 def _locked(files: Files, root: Path) -> str | None:
     # A member of a monorepo shares the lock file of the folders above it.
     for folder in (root, *root.parents[:3]):
-        for name, pattern in _LOCKS.items():
-            if match := pattern.search(files.text(folder / name) or ""):
-                return match[1]
+        for name in _LOCKS:
+            if version := _locked_in(files, folder / name):
+                return version
+        if match := _PINNED.search(files.text(folder / "requirements.txt") or ""):
+            return match[1]
         if is_repository(files, folder):
             break
     return None
+
+
+@tracked
+def _locked_in(files: Files, lock: Path) -> str | None:
+    tables = Ref(read_toml(files, lock))
+    packages = (*tables.key("package").items(), *tables.key("packages").items())
+    ours = (each for each in packages if each.key("name").text == "google-adk")
+    return next((each.key("version").text for each in ours), None)
