@@ -80,6 +80,14 @@ def adk_eval(selection):
     cli_tools_click.main(["eval", "app", selection, *config], standalone_mode=False)
 
 
+def command(words):
+    """A command line, for which only its own PYTHONPATH makes the project importable."""
+    sys.path.pop(0)
+    if words[0].startswith("PYTHONPATH="):
+        sys.path[:0] = [str(Path(each).absolute()) for each in words.pop(0)[11:].split(os.pathsep)]
+    cli_tools_click.main(words[1:], standalone_mode=False)
+
+
 def pytest_evaluator(file):
     asyncio.run(AgentEvaluator.evaluate("app", file, num_runs=1))
 

@@ -1,7 +1,9 @@
 """Which config governs an evalset, and what it has ADK score."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from evalset_lsp.adk.metrics import DEFAULT_CRITERIA, METRICS, PARAMETER_MATCH, Metric
 from evalset_lsp.adk.versions import AdkVersion
@@ -12,6 +14,13 @@ from evalset_lsp.core.project import folders_up_to
 from evalset_lsp.document.ref import Ref
 
 MATCH_TYPES = ("EXACT", "IN_ORDER", "ANY_ORDER")
+_OPTIONS = (
+    "criteria",
+    "custom_metrics",
+    "user_simulator_config",
+    "multi_run_config",
+    "live_model_config",
+)
 
 
 @dataclass(frozen=True)
@@ -77,6 +86,14 @@ class Config:
             criterion if criterion and criterion.metric and (criterion.threshold or 0) > 0 else None
         )
 
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        """What ADK reads of it, for telling whether two configs score alike."""
+        if self.file is None:
+            return {"criteria": DEFAULT_CRITERIA}
+        found = {name: self.file.ref.field(name).value for name in _OPTIONS}
+        return {name: value for name, value in found.items() if value}
+
     @property
     def by_default(self) -> str:
         """For messages, after a metric's name."""
@@ -95,6 +112,11 @@ def config_in_force(
     candidates = [folder / "test_config.json"]
     candidates += [each / "eval_config.json" for each in folders_up_to(folder, root)]
     path = setting or next((each for each in candidates if files.is_file(each)), None)
+    return read_config(files, path, version)
+
+
+@tracked
+def read_config(files: Files, path: Path | None, version: AdkVersion) -> Config:
     file = read_json(files, path) if path else None
     ref = file.ref if file else Ref(None if path else {"criteria": DEFAULT_CRITERIA})
     return Config(path, file, {each.name: each for each in criteria_of(ref, version)})

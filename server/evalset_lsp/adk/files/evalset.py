@@ -11,7 +11,7 @@ from evalset_lsp.adk.editing import navigation, refactors, results
 from evalset_lsp.adk.editing.suggestions import case_suggestions
 from evalset_lsp.adk.files.base import AdkFile
 from evalset_lsp.adk.project import context_digest
-from evalset_lsp.adk.rules import names
+from evalset_lsp.adk.rules import names, runners
 from evalset_lsp.adk.rules.catalogue import CASE_CHECKS
 from evalset_lsp.adk.rules.state import Identity, state_leak
 from evalset_lsp.core.findings import Finding, Fix, fix
@@ -85,6 +85,7 @@ class EvalsetFile(AdkFile):
             partial(names.unusable_set_id, self.set_id, self.project),
             partial(names.app_name_mismatch, anchor, self.project),
             partial(names.agent_not_found, anchor, self.project, self.source),
+            partial(runners.other_runners, anchor, self.project, self.source),
         )
 
     def _no_cases(self) -> Iterator[Finding]:

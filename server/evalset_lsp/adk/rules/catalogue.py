@@ -8,6 +8,7 @@ from evalset_lsp.adk.rules import (
     names,
     releases,
     rubrics,
+    runners,
     state,
     tools,
     turns,
@@ -15,13 +16,18 @@ from evalset_lsp.adk.rules import (
 from evalset_lsp.core.findings import Rule
 from evalset_lsp.core.rules import RULES as COMMON_RULES
 
-_MODULES = (turns, tools, arguments, agents, state, names, rubrics, criteria, releases, legacy)
-RULES = [
-    each
-    for module in _MODULES
-    for each in vars(module).values()
-    if isinstance(each, Rule) and each not in COMMON_RULES
-]
+_MODULES = (
+    *(turns, tools, arguments, agents, state, names),
+    *(rubrics, criteria, releases, runners, legacy),
+)
+RULES = list(
+    dict.fromkeys(
+        each
+        for module in _MODULES
+        for each in vars(module).values()
+        if isinstance(each, Rule) and each not in COMMON_RULES
+    )
+)
 
 CASE_CHECKS = (
     turns.no_turns,

@@ -126,7 +126,8 @@ NO_CRITERIA = Rule(
 CUSTOM_METRIC = Rule(
     "custom-metric",
     "warning",
-    what="`code_config.name` points into the project, but at no function.",
+    what="`code_config.name` points into the project, but at no function, or at one that the "
+    "project's own `adk eval` command or `AgentEvaluator` test cannot import.",
     why="ADK cannot import it, skips the metric and can still report a pass.",
     remedy="Correct the path. Completion lists the project's metric functions.",
     example=Example(

@@ -54,3 +54,7 @@ def agent_files(agent: str = _AGENT) -> dict[str, str]:
 
 def config_example(criteria: dict[str, Any], **fields: Any) -> Example:
     return Example({"eval_config.json": {"criteria": criteria, **fields}})
+
+
+def with_files(example: Example, files: dict[str, Any]) -> Example:
+    return Example({**example.files, **files}, example.settings)

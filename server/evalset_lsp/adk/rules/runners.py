@@ -1,0 +1,50 @@
+"""Sets that ADK's own runners cannot load, or would score otherwise than we do."""
+
+from collections.abc import Iterator
+
+from evalset_lsp.adk.differences import Runners
+from evalset_lsp.adk.project import Project
+from evalset_lsp.adk.rules.criteria import CUSTOM_METRIC
+from evalset_lsp.adk.rules.examples import SEARCH, case, evalset_example, turn, with_files
+from evalset_lsp.adk.rules.releases import ADK_VERSION
+from evalset_lsp.core.findings import Finding, Rule
+from evalset_lsp.document.nodes import JsonPath
+from evalset_lsp.interface.source import Source
+
+_SOUND = evalset_example(case(turn(SEARCH)))
+
+AGENT_NOT_LOADED = Rule(
+    "agent-not-loaded",
+    "warning",
+    what="`adk eval` cannot import the agent: `__init__.py` does not import it, there is only a "
+    "`root_agent.yaml`, or it imports its own project by name and the project is not installed.",
+    why="The set runs here, but `adk eval` crashes before the first case.",
+    remedy="Put `from . import agent` in `__init__.py`. Use relative imports, install the project, "
+    "or set `PYTHONPATH`.",
+    example=with_files(_SOUND, {"app/__init__.py": ""}),
+)
+OTHER_CONFIG = Rule(
+    "other-config",
+    "warning",
+    what="The project's own `adk eval` command or `AgentEvaluator` test scores this set with "
+    "another config than the one in force here, or names one that does not exist.",
+    why="A pass here says nothing about that run. `AgentEvaluator` reads only a `test_config.json` "
+    "beside the set. `adk eval` does so from 2.7 on and for a single set, and otherwise needs "
+    "`--config_file_path`.",
+    remedy="Pass the config to that runner, move it beside the set, or set `config` to its own.",
+    example=with_files(_SOUND, {"Makefile": "eval:\n\tadk eval app demo.evalset.json\n"}),
+)
+_RULES = {
+    "agent": AGENT_NOT_LOADED,
+    "config": OTHER_CONFIG,
+    "metric": CUSTOM_METRIC,
+    "release": ADK_VERSION,
+}
+
+
+def other_runners(anchor: JsonPath, project: Project, source: Source) -> Iterator[Finding]:
+    for each in Runners(source, project).differences():
+        if each.is_finding:
+            yield _RULES[each.about].finding(
+                anchor, each.message, each.fix, part="key", related=[(each.place, "The cause")]
+            )
