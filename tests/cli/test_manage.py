@@ -1,7 +1,6 @@
 """`set` and `case` on ADK's files."""
 
 import json
-import os
 import subprocess
 
 import pytest
@@ -196,7 +195,6 @@ def test_a_set_needs_one_agent(tmp_path):
     assert answer(tmp_path, "set", "add", "s", "--path", "two")["created"] == ["two/s.evalset.json"]
 
 
-@pytest.mark.skipif(os.name == "nt", reason="commands take turns only where flock exists")
 def test_commands_at_the_same_time_lose_no_case(travel):
     names = [f"case_{number}" for number in range(5)]
     commands = [[EVALSET_LSP, "case", "add", name, "--set", "booking", *HELLO] for name in names]
@@ -205,3 +203,4 @@ def test_commands_at_the_same_time_lose_no_case(travel):
 
     assert [process.wait() for process in processes] == [0] * 5
     assert {case["eval_id"] for case in read(travel / BOOKING)["eval_cases"]} > set(names)
+    assert not list(travel.rglob("*.lock"))

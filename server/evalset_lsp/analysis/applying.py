@@ -2,9 +2,10 @@
 
 import contextlib
 import os
-import sys
+import tempfile
+import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from evalset_lsp.analysis.checking import check
@@ -14,6 +15,7 @@ from evalset_lsp.core.writing import write_atomically
 from evalset_lsp.interface.plan import ManageError, Plan
 
 _MAX_FINDINGS = 10
+_LOCK_SECONDS = 30
 _BOM = "\ufeff"
 
 
@@ -31,7 +33,7 @@ def write(plan: Plan) -> Callable[[], None]:
             with contextlib.suppress(OSError):
                 _put(path, text)
 
-    with _locked(list(wanted)):
+    with _locked():
         try:
             for path, text in wanted.items():
                 before = _saved_text(path)
@@ -86,16 +88,16 @@ def _put(path: Path, text: str | None) -> None:
         write_atomically(path, text)
 
 
-@contextlib.contextmanager
-def _locked(paths: list[Path]) -> Iterator[None]:
-    """Makes commands that change the same folder take turns, where the system can."""
-    with contextlib.ExitStack() as held:
-        if sys.platform != "win32":
-            import fcntl
+def _locked() -> contextlib.AbstractContextManager[object]:
+    """Makes a user's commands take turns. Writes are brief, so one lock serves every project."""
+    import filelock  # slow to import, and only a write needs it
 
-            for folder in sorted({path.resolve().parent for path in paths}):
-                with contextlib.suppress(OSError):
-                    descriptor = os.open(folder, os.O_RDONLY)
-                    held.callback(os.close, descriptor)
-                    fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
+    # Users may share the temporary folder, and cannot open each other's lock.
+    user = zlib.crc32(os.fsencode(os.path.expanduser("~")))  # noqa: PTH111 (never raises)
+    path = Path(tempfile.gettempdir(), f"evalset-lsp-{user:08x}.lock")
+    try:
+        return filelock.FileLock(path).acquire(timeout=_LOCK_SECONDS)
+    except filelock.Timeout:
+        raise ManageError("Another evalset-lsp command is still writing. Try again.") from None
+    except OSError as error:
+        raise ManageError(f"Cannot lock {path}: {error.strerror or error}.") from None
