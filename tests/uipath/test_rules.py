@@ -297,7 +297,7 @@ class TestAgentSchemas:
             (coded_evaluator(type_="json-similarity"), {"count": 1}, None),
             (coded_evaluator(targetOutputKey="count"), {"count": "1", "note": 1}, None),
             (coded_evaluator(targetOutputKey="count"), {"count": "one"}, '"one"'),
-            (coded_evaluator(negated=True), {"count": "one"}, None),
+            (coded_evaluator(negated=True, targetOutputKey="count"), {"count": "one"}, None),
         ],
     )
     def test_only_what_is_compared_must_fit(self, tmp_path, evaluator, output, marked):

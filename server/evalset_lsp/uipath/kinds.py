@@ -82,7 +82,10 @@ CODED = {
         "tool call count", "tools", "toolCallsCount", "Checks how often each tool is called."
     ),
     "uipath-tool-call-args": Kind(
-        "tool call arguments", "tools", "toolCalls", "Checks the arguments of the tool calls."
+        "tool call arguments",
+        "tools",
+        "toolCalls",
+        "Checks the arguments that you list. Others are ignored, even without `subset`.",
     ),
     "uipath-tool-call-output": Kind(
         "tool outputs", "tools", "toolOutputs", "Checks what the tools returned."

@@ -10,15 +10,18 @@ from typing import Any, NamedTuple
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.uipath.agent import EntryPoint
+from evalset_lsp.uipath.code import AgentCode
 from evalset_lsp.uipath.contract import Field
 from evalset_lsp.uipath.detection import Flavour
 from evalset_lsp.uipath.keys import member
 from evalset_lsp.uipath.kinds import BEHAVIOR, OUTPUT, Kind
 from evalset_lsp.uipath.project import Evaluator
+from evalset_lsp.uipath.scales import ScoreRange, built_in_range
 
 _STEP = re.compile(r"([^.\[\]]+)|\[(\d{1,9})\]")
 _MAX_TARGET_KEYS = 200
 _MAX_TARGET_DEPTH = 4
+_UNREAD = AgentCode()
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,20 @@ class Scoring:
     evaluators: tuple[Evaluator, ...]  # those that the set's refs resolve to
     custom_criteria: tuple[tuple[str, Field], ...]  # by evaluator id, where a schema is known
     entry_point: EntryPoint | None
+    code: AgentCode = _UNREAD
+    custom_ranges: tuple[tuple[Evaluator, ScoreRange | None], ...] = ()
+
+    def range_of(self, evaluator: Evaluator) -> ScoreRange | None:
+        if evaluator.source:
+            return dict(self.custom_ranges).get(evaluator)
+        return built_in_range(evaluator)
+
+    def requested(self, case: Ref) -> list[Evaluator]:
+        """The evaluators that must score a case."""
+        named = criteria_of(case)
+        if self.flavour == "low-code":
+            return list(self.evaluators)
+        return [each for each in self.evaluators if named.key(each.id or "").present]
 
     @cached_property
     def by_id(self) -> dict[str | None, Evaluator]:
@@ -115,6 +132,12 @@ def _coded_expectation(case: Ref, entry: Ref, evaluator: Evaluator, kind: Kind) 
         return Expectation(evaluator, kind, own, own.path)
     default = evaluator.option("defaultEvaluationCriteria") if is_coded else Ref(None)
     return Expectation(evaluator, kind, member(default, kind.key), entry.path, is_default=True)
+
+
+def written_expectations(case: Ref, scoring: Scoring) -> Iterator[Expectation]:
+    """Those whose value is all in the files, which a conversation's expected output is not."""
+    is_filled_in = is_conversation(case)
+    return (e for e in expectations(case, scoring) if not (is_filled_in and e.kind.key == OUTPUT))
 
 
 def is_conversation(case: Ref) -> bool:

@@ -81,30 +81,37 @@ def evaluator_scores(row: Ref, known_names: Collection[str]) -> dict[str, Score]
 class Scale:
     """Brings scores to 0-1. The service's scale is documented as both 0-1 and 0-100."""
 
-    def __init__(self, scores: Iterable[tuple[str, Score]]) -> None:
+    def __init__(self, scores: Iterable[tuple[str, Score]], kept: Collection[str] = ()) -> None:
         """`scores` are all of one answer, each with the name of its column."""
         numbers = [(name, score) for name, score in scores if isinstance(score, float)]
-        above_one = {name for name, score in numbers if score > 1}
+        above_one = {name for name, score in numbers if score > 1 and name not in kept}
         self._is_percent = bool(above_one)
         # One evaluator's prompt may ask for 0-1 where the others ask for 0-100.
-        self._fractions = {name for name, score in numbers if 0 < score < 1} - above_one
+        self._unscaled = {name for name, score in numbers if 0 < score < 1} - above_one
+        self._unscaled.update(kept)
 
     def __call__(self, name: str, score: Score) -> float | None:
-        if isinstance(score, float) and self._is_percent and name not in self._fractions:
+        if isinstance(score, float) and self._is_percent and name not in self._unscaled:
             return round(score / 100, 10)
         return None if score is None else float(score)
 
 
 def scores_by_row(
-    rows: Sequence[Ref], known_names: Collection[str]
+    rows: Sequence[Ref], known_names: Collection[str], own_scales: Collection[str] = ()
 ) -> list[tuple[float | None, dict[str, float | None]]]:
-    """Each row's own score and its evaluators' scores, from 0 to 1."""
+    """Each row's own score and its evaluators' scores, from 0 to 1.
+
+    The evaluators in `own_scales` keep their scores, and so does the mean that they are part of.
+    """
     raw = [(score_of(row.key("Score").value), evaluator_scores(row, known_names)) for row in rows]
-    scale = Scale(each for own, named in raw for each in (("", own), *named.items()))
+    kept = {"", *own_scales} if own_scales else ()
+    scale = Scale((each for own, named in raw for each in (("", own), *named.items())), kept)
     return [(scale("", own), {k: scale(k, v) for k, v in named.items()}) for own, named in raw]
 
 
-def cloud_runs(rows: Sequence[Ref], known_names: Collection[str]) -> list[CloudRun]:
+def cloud_runs(
+    rows: Sequence[Ref], known_names: Collection[str], own_scales: Collection[str] = ()
+) -> list[CloudRun]:
     return [
         CloudRun(
             cloud_run_id=run_argument(row.key("EvalSetRunId").text or ""),
@@ -115,11 +122,15 @@ def cloud_runs(rows: Sequence[Ref], known_names: Collection[str]) -> list[CloudR
             seconds=seconds_of(row.key("Duration")),
             created_at=_time_of(row.key("CreatedAt")),
         )
-        for row, (score, named) in zip(rows, scores_by_row(rows, known_names), strict=True)
+        for row, (score, named) in zip(
+            rows, scores_by_row(rows, known_names, own_scales), strict=True
+        )
     ]
 
 
-def comparison_of(data: Ref, run_a: str, run_b: str) -> CloudComparison:
+def comparison_of(
+    data: Ref, run_a: str, run_b: str, own_scales: Collection[str] = ()
+) -> CloudComparison:
     """Deltas are worked out again, since uip's are text on the service's scale."""
     if not all(data.key(side).is_object for side in ("RunA", "RunB")):
         raise RunError("uip answered with something other than the documented comparison.")
@@ -130,7 +141,7 @@ def comparison_of(data: Ref, run_a: str, run_b: str) -> CloudComparison:
     }
     rows = [Ref(whole | {"TestCase": "Whole set"}), *data.key("TestCases").items()]
     raw = [[score_of(row.key(f"Score{side}").value) for side in "AB"] for row in rows]
-    scale = Scale(("", score) for scores in raw for score in scores)
+    scale = Scale((("", score) for scores in raw for score in scores), [""] if own_scales else [])
     pairs = []
     for row, scores in zip(rows, raw, strict=True):
         a, b = (scale("", score) for score in scores)

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from evalset_lsp.core.markup import counted, quoted
@@ -12,6 +12,10 @@ from evalset_lsp.runs.job import PlannedCase
 from evalset_lsp.runs.model import CaseResult, CaseStatus
 from evalset_lsp.uipath.cloud import answers
 from evalset_lsp.uipath.cloud.program import UPLOAD
+from evalset_lsp.uipath.gaps import certain_gap
+from evalset_lsp.uipath.metrics import scaled, skipped_criteria, unless_unearned
+from evalset_lsp.uipath.scales import ScoreRange
+from evalset_lsp.uipath.scoring import Scoring, written_expectations
 from evalset_lsp.uipath.verdicts import case_status, metric_result
 
 
@@ -22,10 +26,12 @@ def case_results(
     threshold: float | None,
     *,
     is_over: bool = True,
+    own_scales: Mapping[str, ScoreRange | None] | None = None,
 ) -> list[CaseResult]:
     """One for each of `cases`, then one for each row that is not certainly one of them."""
-    scored = zip(rows, answers.scores_by_row(rows, evaluator_names), strict=True)
-    results = [_result(row, score, named, threshold) for row, (score, named) in scored]
+    scales = own_scales or {}
+    scored = zip(rows, answers.scores_by_row(rows, evaluator_names, scales), strict=True)
+    results = [_result(row, score, named, threshold, scales) for row, (score, named) in scored]
     theirs, ours = Counter(r.name for r in results), Counter(case.name for case in cases)
     paired = {r.name: r for r in results if theirs[r.name] == ours[r.name] == 1}
     found = []
@@ -47,6 +53,23 @@ def case_results(
     return found
 
 
+def withhold_unchecked(result: CaseResult, case: Ref, scoring: Scoring) -> None:
+    """The service sends no output or trace, so only the gaps that the files show count here."""
+    if not result.succeeded:
+        return
+    expected = written_expectations(case, scoring)
+    gaps = {e.evaluator.name: gap for e in expected if (gap := certain_gap(e, scoring))}
+    reported = {metric.name for metric in result.metrics}
+    result.metrics = [unless_unearned(each, gaps.get(each.name)) for each in result.metrics]
+    # Under names that are not ours, there is no telling which evaluator is missing.
+    if reported <= {each.name for each in scoring.evaluators}:
+        absent = (each.name for each in scoring.requested(case) if each.name not in reported)
+        reason = "The service gave no score for it."
+        result.metrics += [metric_result(name, None, None, reason) for name in absent]
+    result.metrics += skipped_criteria(case, scoring)
+    result.status = case_status(result.metrics)
+
+
 def _why_unpaired(case: PlannedCase, rows: int, namesakes: int, is_over: bool) -> str:
     name = quoted(case.name or "")
     if rows:
@@ -60,14 +83,23 @@ def _why_unpaired(case: PlannedCase, rows: int, namesakes: int, is_over: bool) -
 
 
 def _result(
-    row: Ref, score: float | None, named: dict[str, float | None], threshold: float | None
+    row: Ref,
+    score: float | None,
+    named: dict[str, float | None],
+    threshold: float | None,
+    scales: Mapping[str, ScoreRange | None],
 ) -> CaseResult:
     state, error = answers.status_of(row.key("Status")), answers.text_of(row.key("Error"))
     if not named and score is not None:
         named = {"score": score}
+        if scales:  # a mean over different scales has none
+            scales = {"score": None}
     reasons = _justifications(row.key("Justifications"), named)
     metrics = [
-        metric_result(name, each, threshold, reasons.get(name)) for name, each in named.items()
+        scaled(name, each, scales[name], threshold, reasons.get(name))
+        if name in scales and each is not None
+        else metric_result(name, each, threshold, reasons.get(name))
+        for name, each in named.items()
     ]
     status: CaseStatus
     if state == "failed":

@@ -4,6 +4,7 @@ import uuid
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
+from typing import cast
 
 from evalset_lsp.core.jsonfile import read_json
 from evalset_lsp.core.markup import counted
@@ -15,8 +16,9 @@ from evalset_lsp.runs.job import Job, PlannedCase, Reporter, RunError, RunOption
 from evalset_lsp.runs.model import CaseResult, Run
 from evalset_lsp.uipath.cloud import answers
 from evalset_lsp.uipath.cloud.program import UPLOAD, Uip, option, run_argument
-from evalset_lsp.uipath.cloud.results import case_results
+from evalset_lsp.uipath.cloud.results import case_results, withhold_unchecked
 from evalset_lsp.uipath.project import eval_sets, evaluators, project_of
+from evalset_lsp.uipath.views import SetView
 
 RUNNER = "uip agent eval run"
 _STORAGE = "SolutionStorage.json"
@@ -38,6 +40,9 @@ class UipCloud(Cloud):
         self._evaluators = evaluators(file.files, self._project)
         self._names = {each.name for each in self._evaluators}
         self._set = self._set_key()
+        self._scoring = cast(SetView, file).scoring
+        ranges = ((each.name, self._scoring.range_of(each)) for each in self._scoring.evaluators)
+        self._own_scales = {name: each for name, each in ranges if not (each and each.is_usual)}
 
     def job(self) -> Job:
         file = self._file
@@ -59,11 +64,11 @@ class UipCloud(Cloud):
     async def status(self, run_id: str) -> CloudRun:
         data = await self._ask("AgentEvalRunStatus", "status", run_argument(run_id))
         row = Ref((data.value if data.is_object else {}) | {"EvalSetRunId": run_id})
-        return answers.cloud_runs([row], self._names)[0]
+        return answers.cloud_runs([row], self._names, self._own_scales)[0]
 
     async def runs(self) -> list[CloudRun]:
         rows = answers.rows_of(await self._ask("AgentEvalRunList", "list"))
-        runs = answers.cloud_runs(rows, self._names)
+        runs = answers.cloud_runs(rows, self._names, self._own_scales)
         return sorted(runs, key=lambda run: -run.created_at.timestamp() if run.created_at else 0)
 
     async def results(self, run_id: str) -> Run:
@@ -100,8 +105,18 @@ class UipCloud(Cloud):
                 f"exist only here. {UPLOAD}."
             )
         threshold = self._file.settings.threshold
-        results = case_results(rows, self._cases, self._names, threshold, is_over=run.is_over)
+        results = case_results(
+            rows,
+            self._cases,
+            self._names,
+            threshold,
+            is_over=run.is_over,
+            own_scales=self._own_scales,
+        )
+        indexes = {case.id: index for index, case in enumerate(self._file.cases)}
         for result in results:
+            if result.id in indexes:
+                withhold_unchecked(result, self._file.case(indexes[result.id]), self._scoring)
             result.cloud_run_id = run_id
         return results
 
@@ -113,7 +128,7 @@ class UipCloud(Cloud):
     async def compare(self, run_a: str, run_b: str) -> CloudComparison:
         arguments = ("compare", run_argument(run_a), "--compare-to", run_argument(run_b))
         data = await self._ask("AgentEvalRunComparison", *arguments)
-        return answers.comparison_of(data, run_a, run_b)
+        return answers.comparison_of(data, run_a, run_b, self._own_scales)
 
     def left_running(self, run_id: str | None) -> str:
         if run_id is None:

@@ -17,6 +17,7 @@ from evalset_lsp.runs.job import Job, RunOptions, digest
 from evalset_lsp.schema.shape import Schema
 from evalset_lsp.uipath import schemas
 from evalset_lsp.uipath.agent import EntryPoint, agent_digest, choose_entry_point, entry_points
+from evalset_lsp.uipath.code import agent_code
 from evalset_lsp.uipath.editing import navigation, refactors, suggestions
 from evalset_lsp.uipath.files.base import UiPathFile
 from evalset_lsp.uipath.keys import distinct_id, is_guid
@@ -24,6 +25,7 @@ from evalset_lsp.uipath.project import Evaluator, custom_schema, is_flow
 from evalset_lsp.uipath.rules.cases import REPEATED_ID_OUTCOME
 from evalset_lsp.uipath.rules.catalogue import CASE_CHECKS, FLOW_CHECKS, SET_CHECKS
 from evalset_lsp.uipath.rules.criteria import UNUSABLE_MOCK
+from evalset_lsp.uipath.scales import score_range
 from evalset_lsp.uipath.scoring import Scoring, criteria_of, ids_in, refs_of
 from evalset_lsp.uipath.views import CriteriaPaths, criteria_paths
 
@@ -83,7 +85,15 @@ class SetFile(UiPathFile):
             and each.source
             and (criteria := custom_schema(self.files, each, "evaluationCriteriaSchema"))
         )
-        return Scoring(self.flavour, self.shell.key("id").text, listed, custom, self.entry_point)
+        return Scoring(
+            self.flavour,
+            self.shell.key("id").text,
+            listed,
+            custom,
+            self.entry_point,
+            agent_code(self.files, self.project.root, self.project.evaluators_folder),
+            tuple((e, score_range(self.files, self.project, e)) for e in listed if e.source),
+        )
 
     @cached_property
     def schema(self) -> Schema:

@@ -15,7 +15,9 @@ def evaluator_value(
 ) -> tuple[dict[str, Any], list[str]]:
     """With notes for the user."""
     is_judge, is_coded = kind.method in PLACEHOLDERS, flavour == "coded"
-    options = ["kind", "type", "description", *["prompt", "model"] * is_judge]
+    options = ["kind", "type", "description"]
+    if is_judge:
+        options += ["prompt", "model"]
     if kind.has_target or not is_coded:
         options.append("target_key")
     if is_coded:

@@ -9,6 +9,7 @@ from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import nearest
 from evalset_lsp.uipath.contract import Field
+from evalset_lsp.uipath.gaps import evaluator_gap
 from evalset_lsp.uipath.keys import member
 from evalset_lsp.uipath.kinds import EXACT, OUTPUT
 from evalset_lsp.uipath.rules.examples import ENTRY_POINTS, coded_case, coded_example
@@ -87,6 +88,8 @@ def output_mismatch(case: Ref, scoring: Scoring) -> Iterator[Finding]:
 def _is_compared(found: Mismatch, path: JsonPath, readers: Sequence[Expectation]) -> bool:
     for each in readers:
         evaluator, is_exact = each.evaluator, each.kind is EXACT
+        if evaluator_gap(evaluator):
+            continue
         for target in [target_path(key.value) for key in evaluator.targets] or [()]:
             # A coded exact match compares a single value as text, in any letter case.
             as_text = is_exact and evaluator.flavour == "coded" and path == target

@@ -1,6 +1,6 @@
 """Every UiPath rule in the order of the documentation, and the checks by what they look at."""
 
-from evalset_lsp.uipath.rules import agent, cases, criteria, evaluators, expectations, refs
+from evalset_lsp.uipath.rules import agent, cases, criteria, evaluators, expectations, mocks, refs
 
 RULES = (
     refs.UNKNOWN_EVALUATOR,
@@ -27,6 +27,7 @@ CASE_CHECKS = (
     agent.input_mismatch,
     agent.output_mismatch,
     expectations.unusable_expectations,
+    mocks.unknown_mocks,
     cases.stale_set_id,
 )
 FLOW_CHECKS = (cases.no_cases, cases.repeated_names)
@@ -48,5 +49,6 @@ EVALUATOR_CHECKS = (
     evaluators.prompt_placeholders,
     evaluators.missing_custom_code,
     agent.unknown_targets,
+    lambda file: expectations.blind_evaluator(file.evaluator),
     cases.stale_file_name,
 )

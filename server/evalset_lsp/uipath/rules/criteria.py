@@ -141,8 +141,10 @@ def unfit_evaluators(file: SetView) -> Iterator[Finding]:
 UNUSABLE_MOCK = Rule(
     "unusable-mock",
     "warning",
-    what="A `mockingStrategy` has an unknown type, or lacks what its type needs.",
-    why="The set loads, but UiPath drops the strategy, so the agent calls its real tools.",
+    what="A `mockingStrategy` has an unknown type, lacks what its type needs, or names a function "
+    "that is not `@mockable`. A mock goes by the function's own name or by "
+    "`@mockable(name=...)`, never by the name in `@traced`.",
+    why="The set loads, but UiPath ignores the mock, so the agent calls its real tools.",
     remedy="Apply the fix, or start from a snippet.",
     example=coded_example(
         coded_case(

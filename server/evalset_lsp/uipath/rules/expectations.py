@@ -8,7 +8,9 @@ from evalset_lsp.document.edits import Put, Rename
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.snippets import filled
 from evalset_lsp.document.spelling import nearest
+from evalset_lsp.uipath.gaps import Gap, compared_parts, evaluator_gap, gaps, is_blank
 from evalset_lsp.uipath.kinds import OUTPUT
+from evalset_lsp.uipath.project import Evaluator
 from evalset_lsp.uipath.rules.examples import (
     ENTRY_POINTS,
     low_code_case,
@@ -39,8 +41,11 @@ TARGET_KEY = Rule(
 EMPTY_EXPECTATION = Rule(
     "empty-expectation",
     "warning",
-    what="An expected output, behaviour or search text is empty, and an evaluator needs it.",
-    why="A low-code judge fails on it. JSON similarity and `contains` give full marks to anything.",
+    what="An expectation is empty or cannot fail: an empty output, behaviour or search text, "
+    "empty `args` for a tool that takes some, a count such as `>= 0`, or a negated match that "
+    "could never be equal. [uipath.md](uipath.md#full-marks-for-nothing) lists every form.",
+    why="A low-code judge fails on an empty one. The other evaluators give marks to anything, "
+    "so a run shows the case as `incomplete`.",
     remedy="Write what you expect, or run the case and accept its output.",
     example=low_code_example(
         low_code_case(expectedOutput={}), low_code_evaluator(0, 6), ENTRY_POINTS
@@ -60,13 +65,30 @@ def unusable_expectations(case: Ref, scoring: Scoring) -> Iterator[Finding]:
         absent, emptiness = each.absent_targets(), _emptiness(each, scoring)
         if absent and not (emptiness and _uses_whole(each)):
             found = [(key.value, _absent_target(each, key, scoring)) for key in absent]
+        elif emptiness:
+            found = [("", _empty(each, emptiness, scoring))]
         else:
-            found = [("", _empty(each, emptiness, scoring))] if emptiness else []
+            found = [(gap.path, _gap_finding(each, gap)) for gap in gaps(each, scoring)]
         for key, finding in found:
             earlier = by_cause.get((each.anchor, key))
             if earlier is None or (earlier.severity, finding.severity) == ("warning", "error"):
                 by_cause[each.anchor, key] = finding
     yield from by_cause.values()
+
+
+def _gap_finding(expectation: Expectation, gap: Gap) -> Finding:
+    evaluator, is_default = expectation.evaluator, expectation.is_default
+    return EMPTY_EXPECTATION.finding(
+        expectation.anchor if is_default else gap.path,
+        f"{gap.cause}, so {quoted(evaluator.name)} {gap.effect}. {gap.remedy}",
+        related=[(evaluator.file.location(gap.path), "The default")] if is_default else (),
+    )
+
+
+def blind_evaluator(evaluator: Evaluator) -> Iterator[Finding]:
+    if gap := evaluator_gap(evaluator):
+        message = f"{gap.cause}, so this evaluator {gap.effect}. {gap.remedy}"
+        yield EMPTY_EXPECTATION.finding(gap.path, message)
 
 
 def _uses_whole(expectation: Expectation) -> bool:
@@ -119,11 +141,11 @@ def _emptiness(expectation: Expectation, scoring: Scoring) -> str | None:
     evaluator, method, given = expectation.evaluator, expectation.kind.method, expectation.value
     if method in ("judge", "trajectory"):
         value = given.value if given.present or scoring.flavour == "coded" else ""
-        texts = value.values() if isinstance(value, dict) else [value]
-        if all(isinstance(text, str) and not text.strip() for text in texts):
+        parts = compared_parts(expectation)
+        if is_blank(value) or all(is_blank(part.value) for part in parts):
             is_refused = evaluator.flavour == "low-code"
             return "fails and scores 0" if is_refused else "has nothing to judge by"
-    elif evaluator.is_on("negated") or evaluator.is_line_by_line:
+    elif evaluator.is_on("negated") or (evaluator.is_line_by_line and method != "contains"):
         return None
     elif (method, given.value) in (("similarity", {}), ("contains", "")):
         return "gives full marks to any output"

@@ -12,16 +12,19 @@ from evalset_lsp.document.ref import Ref
 from evalset_lsp.runs.model import CaseResult, MetricResult, Repetitions
 from evalset_lsp.schema.shape import Shape
 from evalset_lsp.schema.validation import validate
+from evalset_lsp.uipath.code import TRACING
 from evalset_lsp.uipath.kinds import EXACT, OUTPUT, SIMILARITY
+from evalset_lsp.uipath.metrics import scaled, skipped_criteria, unless_unearned
 from evalset_lsp.uipath.project import Evaluator
 from evalset_lsp.uipath.rules.criteria import INVALID_CRITERION, custom_criteria, unusable_criteria
 from evalset_lsp.uipath.running import advice
+from evalset_lsp.uipath.running.unearned import Behaviour, behaviour_of, gap_in_run
 from evalset_lsp.uipath.scoring import (
     Expectation,
     Scoring,
     expectations,
     has_target,
-    is_conversation,
+    written_expectations,
 )
 from evalset_lsp.uipath.verdicts import case_status, metric_result
 
@@ -59,16 +62,45 @@ class Reader:
         elif any(map(_is_filler, rows)):
             result.error = self._why_abandoned(case)
         else:
-            result.metrics = list(self._metrics(case, rows, result.actual_output))
+            result.metrics = list(self._metrics(case, rows, behaviour_of(execution)))
             result.status = case_status(result.metrics)
         return result
 
-    def _metrics(self, case: Ref, rows: list[Ref], actual: object) -> Iterator[MetricResult]:
-        known = () if is_conversation(case) else expectations(case, self.scoring)
-        expected = {each.evaluator: each for each in known}
-        for evaluator, row in _paired(rows, self.scoring):
-            lack = _lack(expected.get(evaluator), actual)
-            yield _metric(self.scoring.title(evaluator), evaluator, row, self.threshold, lack)
+    def _metrics(self, case: Ref, rows: list[Ref], seen: Behaviour) -> Iterator[MetricResult]:
+        """One for each evaluator that the case asks for, whether or not UiPath ran it."""
+        scoring = self.scoring
+        expected = {each.evaluator: each for each in written_expectations(case, scoring)}
+        scored = dict(_paired(rows, scoring))
+        for evaluator in dict.fromkeys((*scored, *scoring.requested(case))):
+            if evaluator in scored:
+                yield self._metric(evaluator, expected.get(evaluator), scored[evaluator], seen)
+            else:
+                yield _unscored(scoring.title(evaluator), "UiPath gave no result for it.")
+        yield from skipped_criteria(case, scoring)
+
+    def _metric(
+        self, evaluator: Evaluator, expected: Expectation | None, row: Ref, seen: Behaviour
+    ) -> MetricResult:
+        title, lack = self.scoring.title(evaluator), _lack(expected, seen.output)
+        details, score = row.key("details"), row.key("score").value
+        lines = details.key("line_by_line_results")
+        if failure := _failure(title, details, lack):
+            return failure
+        if lines.value == []:
+            return _unscored(title, "Neither output has a line, so nothing was compared.")
+        if lack and score and not lines.present and evaluator.kind in (EXACT, SIMILARITY):
+            return _unscored(
+                title, f"{lack}, so UiPath gave full marks without comparing anything."
+            )
+        if not isinstance(score, int | float) or not math.isfinite(score):
+            return _unscored(title, "Its score is not a number.")
+        scale = self.scoring.range_of(evaluator)
+        metric = scaled(title, score, scale, self.threshold, _told(details))
+        if expected is None:
+            return metric
+        if expected.kind.method == "tools" and not seen.calls and not score:
+            metric.reason = _why_no_calls(self.scoring)
+        return unless_unearned(metric, gap_in_run(expected, self.scoring, seen, row))
 
     def _why_abandoned(self, case: Ref) -> str:
         """UiPath's output file does not say, but our own checks usually can."""
@@ -113,26 +145,32 @@ def _lack(expectation: Expectation | None, actual: object) -> str | None:
     return None
 
 
-def _metric(
-    title: str, evaluator: Evaluator, row: Ref, threshold: float | None, lack: str | None
-) -> MetricResult:
-    details, score = row.key("details"), row.key("score").value
+def _unscored(title: str, reason: str) -> MetricResult:
+    return metric_result(title, None, None, reason)
+
+
+def _failure(title: str, details: Ref, lack: str | None) -> MetricResult | None:
+    """UiPath records 0 for an evaluator that raised, and for each line on which it did."""
     lines = details.key("line_by_line_results").items()
     texts = [each.key("details").text or "" for each in lines] or [details.text or ""]
-    if all(text.startswith(_THROWN) for text in texts):
-        reason = advice.without_traceback(texts[0].removeprefix(_THROWN))
-        metric = metric_result(title, None, threshold, f"{lack}." if lack else reason)
-        metric.advice = advice.hint_for(reason)
-        return metric
-    if lack and score and not lines and evaluator.kind in (EXACT, SIMILARITY):
-        reason = f"{lack}, so UiPath gave full marks without comparing anything."
-        return metric_result(title, None, threshold, reason)
-    if not isinstance(score, int | float) or not math.isfinite(score):
-        return metric_result(title, None, threshold, "Its score is not a number.")
-    # Lines that pass or fail average to 0-1 in either format, and a custom evaluator's True is 100.
-    counts_lines = lines and evaluator.kind and evaluator.kind.method in ("exact", "csv")
-    is_percentage = score > 1 or (evaluator.flavour == "low-code" and not counts_lines)
-    return metric_result(title, score / 100 if is_percentage else score, threshold, _told(details))
+    thrown = [text for text in texts if text.startswith(_THROWN)]
+    if not thrown:
+        return None
+    cause = advice.without_traceback(thrown[0].removeprefix(_THROWN))
+    if len(thrown) < len(texts):
+        metric = _unscored(title, f"It failed on {len(thrown)} of {len(texts)} lines: {cause}")
+    else:
+        metric = _unscored(title, f"{lack}." if lack else cause)
+    metric.advice = advice.hint_for(cause)
+    return metric
+
+
+def _why_no_calls(scoring: Scoring) -> str:
+    """The zero stands: an agent that traces its tools may really have called none."""
+    cause = "The trace has no tool call, for which UiPath gives 0 unless the criteria are empty."
+    if scoring.code.traces_nothing:
+        return f"{cause} The agent traces no tool: mark each with {TRACING}."
+    return f"{cause} A plain function counts as a tool only with {TRACING}."
 
 
 def _told(details: Ref) -> str | None:
@@ -175,11 +213,14 @@ def combined(attempts: Sequence[CaseResult]) -> CaseResult:
         runs = [metric for each in attempts for metric in each.metrics]
         result.metrics = [_mean(m, [r for r in runs if r.name == m.name]) for m in worst.metrics]
         result.status = case_status(result.metrics)
+        # A repetition that suspended has no score to bring the mean down.
+        if result.succeeded and (unscored := [each for each in attempts if not each.metrics]):
+            result.status, result.error = "incomplete", unscored[0].error
     return result
 
 
 def _mean(shown: MetricResult, runs: list[MetricResult]) -> MetricResult:
-    if skipped := next((each for each in runs if each.score is None), None):
+    if skipped := next((each for each in runs if each.status == "not_evaluated"), None):
         return skipped
     scores = [each.score or 0 for each in runs]
     metric = metric_result(shown.name, statistics.mean(scores), shown.threshold, shown.reason)
