@@ -267,6 +267,16 @@ def test_a_mock_that_may_exist_is_not_reported(tmp_path, source):
     assert Checked(coded_project(tmp_path, mocked("lookup"), **project)).codes == []
 
 
+def test_a_simulated_tool_goes_by_the_same_name_as_a_mock(tmp_path):
+    tools = [{"name": "find"}, {"name": "find_team"}]
+    strategy = {"type": "llm", "prompt": "Make it up.", "toolsToSimulate": tools}
+    given = case("a", "team", output({"team": "x"}), mockingStrategy=strategy)
+    path = coded_project(tmp_path, given, evaluators=EVALUATORS[:1], beside=AGENT)
+    assert Checked(path).summary == [(MOCK, "warning", '"find_team"')]
+    Checked(path).save_fix(MOCK)
+    assert Checked(path).codes == []
+
+
 def test_an_agent_that_traces_no_tool(tmp_path, login):
     source = "def find(): return 1\ndef main(given: dict) -> dict: return {'team': find()}"
     listed = [
@@ -278,7 +288,7 @@ def test_an_agent_that_traces_no_tool(tmp_path, login):
     beside = MANIFEST | {"main.py": source}
     seen = Outcome(coded_project(tmp_path, *listed, evaluators=EVALUATORS, beside=beside), login)
     assert [(seen.raw[n], seen.codes(n), c["status"]) for n, c in seen.cases.items()] == [
-        (0, set(), "failed"),
+        (0, {"invalid-criterion"}, "failed"),
         (1, {EMPTY}, "incomplete"),
         (1, set(), "passed"),
         (1, set(), "incomplete"),

@@ -23,6 +23,7 @@ RULES = (
 CASE_CHECKS = (
     criteria.no_criteria,
     criteria.unusable_criteria,
+    criteria.untraced_tools,
     criteria.custom_criteria,
     agent.input_mismatch,
     agent.output_mismatch,

@@ -68,8 +68,10 @@ INVALID_CRITERION = Rule(
     "invalid-criterion",
     "error",
     what="Criteria do not fit their evaluator's type, or are `null` and the evaluator has no "
-    "default. For a custom evaluator, whose saved schema may be out of date, it is a warning.",
-    why="The set loads, but UiPath gives up on the case and records a 0 for every evaluator.",
+    "default. For a custom evaluator, whose saved schema may be out of date, it is a warning. "
+    "So is an expected call of a function that is not traced as a tool under that name.",
+    why="The set loads, but UiPath gives up on the case and records a 0 for every evaluator. "
+    "A call that is not in the trace only loses its own marks.",
     remedy="Use the keys that the type takes. Completion lists them.",
     example=coded_example(
         coded_case(evaluationCriterias={"exact": {"expectedOuput": {"team": "billing"}}})
@@ -112,6 +114,19 @@ def _not_among(given: Ref, known: list[str], noun: str, expectation: Expectation
         f"so it fails and scores 0.{did_you_mean(guess, known)}",
         fix(f"Change to {quoted(guess)}", Put(given.path, guess)) if guess else None,
     )
+
+
+def untraced_tools(case: Ref, scoring: Scoring) -> Iterator[Finding]:
+    for each in expectations(case, scoring) if scoring.code.is_complete else ():
+        for call in each.value.items() if each.kind.method == "tools" else ():
+            name = call.key("name") if call.is_object else call
+            if name.text and (why := scoring.code.why_never_traced(name.text)):
+                yield INVALID_CRITERION.finding(
+                    each.anchor if each.is_default else name.path,
+                    f"{quoted(name.text)} {why}, so {quoted(each.evaluator.name)} never sees "
+                    "this call.",
+                    severity="warning",
+                )
 
 
 def custom_criteria(case: Ref, scoring: Scoring) -> Iterator[Finding]:
