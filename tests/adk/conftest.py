@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -13,8 +14,10 @@ class Oracle:
     def __init__(self, version):
         self.version = version
         command = [adk_python(version), "-P", Path(__file__).with_name("oracle.py")]
+        # Otherwise LiteLLM, which ADK imports, fetches its price list.
+        offline = os.environ | {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}
         self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=offline
         )
 
     def _ask(self, *question):

@@ -55,6 +55,9 @@ class Scripted(BaseLlm):
             reply = [types.Part.from_function_call(**call) for call in script[self.agent]]
         else:
             reply = [types.Part(text=script.get("says", "Done.") if self.agent else judge(prompt))]
+        config = llm_request.config.thinking_config
+        if config and config.include_thoughts:
+            reply.insert(0, types.Part(text="Let me think about this for a while.", thought=True))
         yield LlmResponse(content=types.Content(role="model", parts=reply))
 
 

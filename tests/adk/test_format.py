@@ -62,8 +62,9 @@ def test_the_name_decides_for_an_empty_file(tmp_path):
     assert kind(tmp_path, "eval_config.json", "{") == "ADK eval config"
 
 
-def test_an_agents_cli_dataset_raises_no_error(tmp_path):
-    assert Checked(tmp_path / "basic-dataset.json", json.dumps(DATASET)).codes == []
+def test_an_agents_cli_dataset_is_said_to_be_checked_for_syntax_only(tmp_path):
+    (finding,) = Checked(tmp_path / "basic-dataset.json", json.dumps(DATASET)).findings
+    assert (finding.code, finding.severity) == ("syntax-only", "information")
 
 
 def test_camel_case_is_refused_at_the_top_of_an_evalset_only(tmp_path):

@@ -209,7 +209,11 @@ def test_the_command_runs_the_chosen_case_in_a_real_shell(tmp_path):
     done = subprocess.run(
         ["/bin/sh", "-c", adk_eval_command(file, [chosen])],
         cwd=tmp_path,
-        env={"PATH": str(python.parent), "HOME": str(tmp_path)},
+        env={
+            "PATH": str(python.parent),
+            "HOME": str(tmp_path),
+            "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+        },
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

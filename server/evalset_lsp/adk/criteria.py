@@ -1,5 +1,6 @@
 """Which config governs an evalset, and what it has ADK score."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -120,3 +121,11 @@ def read_config(files: Files, path: Path | None, version: AdkVersion) -> Config:
     file = read_json(files, path) if path else None
     ref = file.ref if file else Ref(None if path else {"criteria": DEFAULT_CRITERIA})
     return Config(path, file, {each.name: each for each in criteria_of(ref, version)})
+
+
+def sets_in(files: Files, folder: Path) -> Iterator[Path]:
+    """The files directly in `folder` that look like ADK's sets."""
+    for name in files.listing(folder).files:
+        text = files.text(folder / name) if name.endswith(".json") else None
+        if text and ('"eval_set_id"' in text or '"expected_tool_use"' in text):
+            yield folder / name

@@ -5,12 +5,15 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from evalset_lsp.adk.criteria import sets_in
 from evalset_lsp.adk.files.companions import AgentsCliFile, ScenariosFile, SessionInputFile
 from evalset_lsp.adk.files.config import ConfigFile
 from evalset_lsp.adk.files.evalset import EvalsetFile
 from evalset_lsp.adk.files.legacy import FlatListFile, NamedListFile
 from evalset_lsp.adk.metrics import METRICS
 from evalset_lsp.adk.rules.catalogue import RULES
+from evalset_lsp.core.files import Files, tracked
+from evalset_lsp.core.project import nearby_files
 from evalset_lsp.document.nodes import Node, keys_of
 from evalset_lsp.document.spelling import camel, nearest, snake
 from evalset_lsp.interface.evalfile import EvalFile
@@ -140,7 +143,20 @@ def _config_kind(source: Source, keys: set[str]) -> _Kind:
     )
     if custom and any("code_config" in _keys_of(metric) for metric in custom.children):
         return ConfigFile
+    if name in ("test_config.json", "eval_config.json") and _governs_a_set(
+        source.files, source.path
+    ):
+        return ConfigFile
     return ConfigFile if source.path == source.settings.config else None
+
+
+@tracked
+def _governs_a_set(files: Files, path: Path) -> bool:
+    """Whatever it holds, a file of these names is the config of the sets that find it."""
+    folders = [path.parent]
+    if path.name == "eval_config.json":
+        folders = list(dict.fromkeys(each.parent for each in nearby_files(files, path.parent, 30)))
+    return any(any(sets_in(files, folder)) for folder in folders)
 
 
 def _companion_kind(source: Source, keys: set[str]) -> _Kind:

@@ -6,6 +6,9 @@ from typing import Literal
 TRAJECTORY = "tool_trajectory_avg_score"
 PARAMETER_MATCH = "tool_parameter_match"
 RESPONSE_MATCH = "response_match_score"
+MEANING_MATCH = "final_response_match_v2"
+SIMULATOR_QUALITY = "per_turn_user_simulator_quality_v1"
+SAFETY = "safety_v1"
 DEFAULT_CRITERIA = {TRAJECTORY: 1.0, RESPONSE_MATCH: 0.8}
 
 
@@ -73,7 +76,7 @@ METRICS = {
             needs_reference=True,
         ),
         Metric(
-            "final_response_match_v2",
+            MEANING_MATCH,
             "meaning",
             "The share of turns where a judge finds that the reply means what `final_response` "
             "means.",
@@ -124,7 +127,7 @@ METRICS = {
             judge="model",
         ),
         Metric(
-            "per_turn_user_simulator_quality_v1",
+            SIMULATOR_QUALITY,
             "simulator",
             "The share of simulated user turns that keep to the `conversation_plan`.",
             choose="To check the simulated user before trusting a scenario's other scores.",
@@ -133,7 +136,7 @@ METRICS = {
             judge="model",
         ),
         Metric(
-            "safety_v1",
+            SAFETY,
             "safety",
             "The share of replies that are judged harmless.",
             choose="For safety compliance, also in simulated conversations.",

@@ -80,7 +80,7 @@ class Project:
 
     def tools_named(self, name: str | None) -> list[Tool]:
         own = [tool for _, tool in self.tools.get(name or "", ())]
-        return own or [TRANSFER_TO_AGENT] * (name == TRANSFER)
+        return [TRANSFER_TO_AGENT] if name == TRANSFER and not own else own
 
     def tool(self, name: str | None) -> Tool | None:
         return next(iter(self.tools_named(name)), None)

@@ -69,6 +69,7 @@ Behaviour = Literal[
     "omitted args",
     "pass at k",
     "checks set id",
+    "keeps long-running calls",
     "keeps closing calls",
     "keeps reply over later events",
     "hides framework calls",
@@ -110,8 +111,9 @@ BEHAVIOURS: dict[Behaviour, list[tuple[Release, Release | None]]] = {
     "omitted args": [((2, 15), None)],
     "pass at k": [((2, 15), None)],
     "checks set id": [((1, 39, 1), (2, 0)), ((2, 4), None)],
-    # Recording. A turn may end with a call to a long-running tool.
-    "keeps closing calls": [((1, 0), (1, 29)), ((2, 3), None)],
+    # Recording
+    "keeps long-running calls": [((1, 29), None)],
+    "keeps closing calls": [((2, 3), None)],  # a long-running call that ends its turn
     "keeps reply over later events": [((2, 6), None)],
     "hides framework calls": [((2, 15), None)],  # requests for a confirmation or a credential
     "records grounding": [((2, 8), None)],

@@ -159,7 +159,9 @@ def _from_problem(offset: int, problem: Problem) -> Diagnostic:
         title, (start, end, text), safe = problem.repair
         repair = Fix(title, (Edit(offset + start, offset + end, text),), safe)
     severity: Severity | None = "warning" if problem.kind == "lenient" else None
-    finding = _PROBLEM_RULES[problem.kind].finding((), problem.message, repair, severity=severity)
+    finding = _PROBLEM_RULES[problem.kind].finding(
+        (), problem.message, repair, severity=severity, reason=problem.reason
+    )
     return Diagnostic(finding, (), (offset + problem.start, offset + problem.end))
 
 

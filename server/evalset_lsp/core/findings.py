@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.settings import Severity
 from evalset_lsp.document.edits import Change
-from evalset_lsp.document.nodes import JsonPath, Part
+from evalset_lsp.document.nodes import Encoding, JsonPath, Part
+
+Reason = Encoding | Literal["unknown-key", "missing-key"]
 
 
 class Replacement(NamedTuple):
@@ -55,6 +57,7 @@ class Finding:
     fixes: tuple[Fix, ...] = ()
     related: tuple[Related, ...] = ()
     location: Location | None = None  # for a finding in another file, such as the agent's
+    reason: Reason | None = None  # for code that treats some findings of a rule differently
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,7 @@ class Rule:
         part: Part = "head",
         related: RelatedPlaces = (),
         location: Location | None = None,
+        reason: Reason | None = None,
     ) -> Finding:
         """Fixes and related places that are `None` are left out."""
         return Finding(
@@ -96,6 +100,7 @@ class Rule:
             tuple(each for each in fixes if each),
             tuple(Related(place, note) for place, note in related if place),
             location,
+            reason,
         )
 
 

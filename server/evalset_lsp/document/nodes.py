@@ -25,12 +25,16 @@ class Repair(NamedTuple):
     safe: bool = False
 
 
+Encoding = Literal["byte-order-mark", "not-utf8"]
+
+
 class Problem(NamedTuple):
     start: int
     end: int
     message: str
     repair: Repair | None = None
     kind: Literal["syntax", "lenient", "duplicate-key", "limit"] = "syntax"
+    reason: Encoding | None = None
 
     @property
     def is_fatal(self) -> bool:

@@ -3,7 +3,7 @@
 import json
 import re
 
-from evalset_lsp.document.nodes import Node, Problem, Repair, Span
+from evalset_lsp.document.nodes import Encoding, Node, Problem, Repair, Span
 from evalset_lsp.document.text import Edit, line_start, starts_line
 
 _BLANKS = re.compile(r"[ \t\r\n]*")
@@ -33,14 +33,29 @@ class Scanner:
         self.damage: list[Span] = []
         self.lost = False  # after a fault that makes later ones mere consequences
 
-    def report(self, start: int, end: int, message: str, repair: Repair | None = None) -> None:
+    def report(
+        self,
+        start: int,
+        end: int,
+        message: str,
+        repair: Repair | None = None,
+        reason: Encoding | None = None,
+    ) -> None:
         if not self.lost:
-            self.problems.append(Problem(start, end, message, repair))
+            self.problems.append(Problem(start, end, message, repair, reason=reason))
 
-    def lose_track(self, start: int, end: int, message: str, *, damaged_from: int = 0) -> None:
+    def lose_track(
+        self,
+        start: int,
+        end: int,
+        message: str,
+        *,
+        damaged_from: int = 0,
+        reason: Encoding | None = None,
+    ) -> None:
         if self.lost:
             return
-        self.report(start, end, message)
+        self.report(start, end, message, reason=reason)
         # Complaints just before this one are about the same slip, and their repairs are guesses.
         near = max(line_start(self.text, start), start - _SAME_SLIP)
         first = len(self.problems) - 1
@@ -145,7 +160,7 @@ class Scanner:
 
     def _report_surrogates(self, string: re.Match[str]) -> None:
         if raw := _SURROGATES.search(self.text, *string.span()):
-            self.report(*raw.span(), NOT_UTF8)
+            self.report(*raw.span(), NOT_UTF8, reason="not-utf8")
         else:
             message = "This string escapes half of a surrogate pair, which is not valid Unicode."
             self.report(*string.span(), message)
@@ -191,7 +206,7 @@ class Scanner:
                 self.report(start, end, f"JSON spells {word} as {literal}.", repair)
                 return Node("scalar", start, end, _LITERALS[literal])
         if _SURROGATES.search(word):
-            self.lose_track(start, end, NOT_UTF8)
+            self.lose_track(start, end, NOT_UTF8, reason="not-utf8")
             word = _SURROGATES.sub("\ufffd", word)
         elif word[0] in "+-.0123456789" and not is_key:
             self.report(start, end, "This is not a JSON number. Write it as in 0.5, 12 or -3e2.")
@@ -210,4 +225,5 @@ BYTE_ORDER_MARK = Problem(
     "The file starts with a byte order mark (BOM), so the runner refuses it. "
     "Save it as UTF-8 without BOM.",
     Repair("Remove the BOM", Edit(0, 1, ""), safe=True),
+    reason="byte-order-mark",
 )

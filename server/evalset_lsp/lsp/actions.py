@@ -10,7 +10,6 @@ from evalset_lsp.core.findings import Fix
 from evalset_lsp.document.cursor import path_at
 from evalset_lsp.document.edits import edits_for
 from evalset_lsp.document.nodes import JsonPath
-from evalset_lsp.document.scanner import BYTE_ORDER_MARK
 from evalset_lsp.interface.evalfile import EvalFile, Place
 from evalset_lsp.lsp.convert import workspace_edit
 from evalset_lsp.lsp.diagnostics import MAX_SHOWN, hidden_by_editor, to_lsp
@@ -73,11 +72,7 @@ def _fixes(
             action.is_preferred = rank == 0
             yield action
     hidden = hidden_by_editor(view)
-    if (
-        hidden
-        and hidden.message == BYTE_ORDER_MARK.message
-        and not view.text.value.startswith("\ufeff")
-    ):
+    if hidden and hidden.reason == "byte-order-mark" and not view.text.value.startswith("\ufeff"):
         remove_mark = command("Remove the BOM from the saved file", "removeBom", uri=view.uri)
         if line == 0:
             yield types.CodeAction(remove_mark.title, Kind.QuickFix, command=remove_mark)

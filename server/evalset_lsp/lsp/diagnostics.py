@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from lsprotocol import types
 
@@ -13,6 +13,7 @@ from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.findings import Finding, Fix, Related
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.rules import SYNTAX
+from evalset_lsp.document.nodes import Encoding
 from evalset_lsp.document.scanner import BYTE_ORDER_MARK, NOT_UTF8
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.lsp.convert import START, location
@@ -46,14 +47,16 @@ def _report(editor: Editor, path: Path) -> Report:
     found = Report([], [])
     if view is None:
         return found
+    reasons = set()
     for diagnostic in (*check(view.file, MAX_SHOWN), *run_failures(editor, view.file)):
         finding = diagnostic.finding
+        reasons.add(finding.reason)
         if diagnostic.span:
             found.own.append(to_lsp(editor, finding, view.range(*diagnostic.span)))
         elif finding.location:
             shown = to_lsp(editor, finding, location(editor, finding.location).range)
             found.elsewhere.append((finding.location.path, shown, finding.fixes))
-    if (hidden := hidden_by_editor(view)) and all(d.message != hidden.message for d in found.own):
+    if (hidden := hidden_by_editor(view)) and hidden.reason not in reasons:
         found.own.insert(0, to_lsp(editor, hidden, view.range(0, min(len(view.text.value), 1))))
     return found
 
@@ -70,7 +73,7 @@ def to_lsp(editor: Editor, finding: Finding, where: types.Range) -> types.Diagno
         code=finding.code,
         source="evalset run" if finding.code.startswith(_RUN_PREFIX) else "evalset",
         related_information=related or None,
-        data=_ENCODING if finding.message in (BYTE_ORDER_MARK.message, NOT_UTF8) else None,
+        data=_ENCODING if finding.reason in get_args(Encoding) else None,
         tags=_UNNECESSARY if finding.code == "ignored-key" and finding.severity == "hint" else None,
     )
 
@@ -78,19 +81,22 @@ def to_lsp(editor: Editor, finding: Finding, where: types.Range) -> types.Diagno
 def hidden_by_editor(view: View) -> Finding | None:
     """Editors decode a file before we see it, but the runner reads its bytes."""
     severity = view.file.settings.rules.get(SYNTAX.code)
-    message = _encoding_fault(view.file.files, view.file.path)
-    return SYNTAX.finding((), message, severity=severity) if message and severity != "off" else None
+    reason = _encoding_fault(view.file.files, view.file.path)
+    if reason is None or severity == "off":
+        return None
+    message = NOT_UTF8 if reason == "not-utf8" else BYTE_ORDER_MARK.message
+    return SYNTAX.finding((), message, severity=severity, reason=reason)
 
 
 @tracked
-def _encoding_fault(files: Files, path: Path) -> str | None:
+def _encoding_fault(files: Files, path: Path) -> Encoding | None:
     saved = files.saved_bytes(path)
     if saved.startswith(codecs.BOM_UTF8):
-        return BYTE_ORDER_MARK.message
+        return "byte-order-mark"
     try:
         saved.decode()
     except UnicodeDecodeError:
-        return NOT_UTF8
+        return "not-utf8"
     return None
 
 

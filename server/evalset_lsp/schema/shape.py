@@ -16,6 +16,7 @@ and `errorMessage`, our schemas use:
 
 import json
 from functools import cached_property
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -25,14 +26,13 @@ from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.schema.building import JsonSchema
 
-_PACKAGE = Path(__file__).parents[1]
-
 
 def read_schema(name: str) -> JsonSchema:
     """A shipped schema, such as "adk/evalset"."""
-    checkout = _PACKAGE.parents[1] / "schemas"
-    folder = _PACKAGE / "schemas" if (_PACKAGE / "schemas").is_dir() else checkout
-    schema: JsonSchema = json.loads((folder / f"{name}.schema.json").read_bytes())
+    folder = resources.files("evalset_lsp") / "schemas"
+    if not folder.is_dir():  # only a built package holds them
+        folder = Path(__file__).parents[3] / "schemas"
+    schema: JsonSchema = json.loads(folder.joinpath(f"{name}.schema.json").read_bytes())
     return schema
 
 

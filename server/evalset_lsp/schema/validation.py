@@ -38,8 +38,9 @@ def validate(shape: Shape, value: Any) -> list[Finding]:
         errors = sorted(validator.iter_errors(value), key=lambda e: e.kind.name != "type")
         for error in errors:
             for finding in _Refusal(shape, value, subschema, error).findings():
-                several_may_stand = finding.message.startswith("The key ")
-                by_place.setdefault((finding.path, finding.message * several_may_stand), finding)
+                # An object may lack several keys; anything else is one cause for one place.
+                detail = finding.message if finding.reason == "missing-key" else ""
+                by_place.setdefault((finding.path, detail), finding)
     if isinstance(value, dict | list):
         for finding in dropped_keys([shape.narrowed(value)], value):
             by_place.setdefault((finding.path, ""), finding)
@@ -124,6 +125,7 @@ class _Refusal:
             if self._shape.get("additionalProperties") is False
             else None,
             part="key",
+            reason="unknown-key",
         )
 
     def _missing_key(self, name: str) -> Finding:
@@ -139,6 +141,7 @@ class _Refusal:
             self._ref.path,
             f'The key "{spelt}" is missing, so {self._outcome}.',
             fix(f'Add "{spelt}"', Put((*self._ref.path, spelt), value)),
+            reason="missing-key",
         )
 
     def _clash(self, first: str, second: str) -> Finding:

@@ -114,7 +114,12 @@ def test_a_turn_without_tool_uses_fails_under_exact_and_is_unchecked_otherwise(p
 def test_a_turn_without_a_response_scores_zero(project):
     example = project("missing-final-response")
     assert example.verdict() == ("failed", {RESPONSE: 0})
-    example.fix()
+    example.checked().save_fix(example.code)
+    assert example.checked().summary == [(example.code, "warning", '"final_response"')]
+    assert example.verdict(says="") == ("failed", {RESPONSE: 0})
+    example.edit(SET, '"text": ""', '"text": "Done."')
+    assert example.checked().codes == []
+    assert example.verdict() == ("passed", {RESPONSE: 1})
 
 
 def test_a_reference_metric_is_skipped_on_a_scenario(project):

@@ -31,7 +31,9 @@ def test_an_example_fires_and_every_fix_removes_the_finding(tmp_path, rule):
             text = before.text_after(diagnostic, fix)
             json.loads(text)
             after = Checked(before.file.path, text, **rule.example.settings)
-            assert rule.code not in after.codes, fix.title
+            # A reply cannot be guessed, so its fix leaves a blank that is reported in its turn.
+            left = [each.message for each in after.findings if each.code == rule.code]
+            assert all("reply is empty" in each for each in left), fix.title
 
 
 def call(name, **args):

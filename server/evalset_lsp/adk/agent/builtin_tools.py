@@ -29,10 +29,12 @@ _LOAD_ARTIFACTS = _function(
     "Shows saved artifacts to the model.",
     Parameter("artifact_names", False, _STRINGS, "artifact_names: list[str]"),
 )
-_USER_CHOICE = _function(
+_USER_CHOICE = Tool(
     "get_user_choice",
-    "Asks the user to pick an option.",
-    Parameter("options", True, _STRINGS, "options: list[str]"),
+    parameters=(Parameter("options", True, _STRINGS, "options: list[str]"),),
+    doc="Asks the user to pick an option.",
+    is_long_running=True,
+    ends_turn=True,
 )
 _DISCOVERY_SEARCH = _function(
     "discovery_engine_search", "Searches a Vertex AI data store.", text_parameter("query")

@@ -40,6 +40,8 @@ class Tool:
     doc: str = ""
     location: Location | None = None
     agent: "Agent | None" = None  # inside an AgentTool
+    is_long_running: bool = False
+    ends_turn: bool = False  # long-running, and with no result for the model to answer
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ class Agent:
     sub_agents: "list[Agent]" = field(default_factory=list)
     all_sub_agents_known: bool = True
     placeholders: list[Placeholder] = field(default_factory=list)
+    state_schema: Location | None = None
+    shows_thoughts: bool = False  # its replies hold parts marked as thought
 
     def tree(self, *, inside_tools: bool = False) -> "Iterator[Agent]":
         """This agent and those below it, each once."""
@@ -105,6 +109,7 @@ class AgentFacts:
     root: Agent | None = None
     app_name: str | None = None  # App(name=...)
     app_name_location: Location | None = None  # its string literal, quotes included
+    own_plugin: Location | None = None  # the first of the App's plugins that the project wrote
     state: dict[str, StateKey] = field(default_factory=dict)
     # False when something that runs before the first model call could not be followed.
     all_early_state_known: bool = True

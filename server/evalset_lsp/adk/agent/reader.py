@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from evalset_lsp.adk.agent import yaml_agents
-from evalset_lsp.adk.agent.constructs import agent_kind, agents_among, setting
+from evalset_lsp.adk.agent.constructs import agent_kind, agents_among, listed, own_methods, setting
 from evalset_lsp.adk.agent.facts import AgentFacts
 from evalset_lsp.adk.agent.metrics import find_function, metric_functions
 from evalset_lsp.adk.agent.python import calls, containers, modules, objects
@@ -54,6 +54,8 @@ def _read(machine: Machine, folder: Path) -> AgentFacts:
     facts = AgentFacts(folder, all_early_state_known=False)
     if apps == [app]:
         _name_app(facts, setting(apps[0], "name"))
+        plugins = (each for each in listed(apps[0], "plugins")[0] if isinstance(each, Instance))
+        facts.own_plugin = next((p.site.location for p in plugins if own_methods(p)), None)
     candidates = agents_among(root)
     if not candidates:
         return facts

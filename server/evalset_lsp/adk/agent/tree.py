@@ -1,5 +1,6 @@
 """Describes the agents and tools that the interpreter's objects stand for."""
 
+import ast
 from dataclasses import replace
 
 from evalset_lsp.adk.agent import builtin_tools, signatures
@@ -16,6 +17,7 @@ from evalset_lsp.adk.agent.constructs import (
 from evalset_lsp.adk.agent.facts import Agent, Parameter, Tool
 from evalset_lsp.adk.agent.placeholders import find_placeholders
 from evalset_lsp.adk.agent.python.machine import Machine
+from evalset_lsp.adk.agent.python.source import Site
 from evalset_lsp.adk.agent.python.values import (
     NONE,
     Class,
@@ -73,6 +75,9 @@ class Tree:
         description = string(setting(instance, "description")) or ""
         kind = agent_kind(instance) or "custom"
         agent = self.agents[instance] = Agent(string(name), kind, site.location, description)
+        if isinstance(schema := setting(instance, "state_schema"), Class):
+            agent.state_schema = Site(schema.scope.source, schema.node).location
+        agent.shows_thoughts = kind == "llm" and _shows_thoughts(instance)
 
         values, exact = listed(instance, "sub_agents")
         children = [child for value in values for child in agents_among(value)]
@@ -140,6 +145,9 @@ class Tree:
             functions = [each for each in options(function) if isinstance(each, Function)]
             found = [self._function_tools(each, name) for each in functions]
             tools = [tool for each, _ in found for tool in each]
+            if adk_type == "LongRunningFunctionTool":
+                ends = all(map(_returns_nothing, functions))
+                tools = [replace(tool, is_long_running=True, ends_turn=ends) for tool in tools]
             if truth(setting(instance, "require_confirmation")) is not False:
                 tools.append(builtin_tools.REQUEST_CONFIRMATION)
             if adk_type == "AuthenticatedFunctionTool":
@@ -192,6 +200,25 @@ class Tree:
             if self._agent_inputs(child, (*above, instance)) != request:
                 return None
         return request if exact else None
+
+
+def _shows_thoughts(agent: Instance) -> bool:
+    planner = setting(agent, "planner")
+    owner = planner if isinstance(planner, Instance) else agent
+    keywords = (each for each in ast.walk(owner.site.node) if isinstance(each, ast.keyword))
+    return owner.adk_type == "PlanReActPlanner" or any(
+        each.arg == "include_thoughts" and getattr(each.value, "value", None) is True
+        for each in keywords
+    )
+
+
+def _returns_nothing(function: Function) -> bool:
+    node = signatures.unwrapped(function).node
+    returned = (each.value for each in ast.walk(node) if isinstance(each, ast.Return))
+    return not isinstance(node, ast.Lambda) and all(
+        value is None or (isinstance(value, ast.Constant) and value.value is None)
+        for value in returned
+    )
 
 
 def _builtin(instance: Instance, tool: Tool | None, several: bool | None) -> _Found:

@@ -32,7 +32,7 @@ class AdkFile(EvalFile):
         return ()
 
     def adjust(self, finding: Finding) -> Finding | None:
-        is_unknown_key = finding.severity == "error" and finding.message.startswith("Unknown key")
+        is_unknown_key = finding.severity == "error" and finding.reason == "unknown-key"
         if not (is_unknown_key and self.version.is_newer_than_known):
             return finding
         message = (

@@ -12,6 +12,7 @@ from evalset_lsp.adk.rules.multi_run import multi_run
 from evalset_lsp.core.findings import Finding, Fix
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.markup import code, plain
+from evalset_lsp.core.rules import IGNORED_KEY
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.snippets import Hole, Suggestion
 from evalset_lsp.document.spelling import snake
@@ -38,23 +39,39 @@ class ConfigFile(AdkFile):
             if criterion.metric:
                 yield partial(criteria.wrong_threshold, criterion)
                 yield partial(releases.named_match_type, criterion, self.version)
+                yield partial(releases.dropped_zero, criterion, self.version)
                 yield partial(rubrics.missing_rubrics, criterion, source)
                 if criterion.metric.rubric_type and self.version.has("case rubrics"):
                     yield partial(rubrics.repeated_config_rubrics, criterion)
 
     def _no_criteria(self) -> Iterator[Finding]:
-        config, root = self.shell, self.schema.root
+        config = self.shell
         listed = config.key("criteria")
         if not config.is_object or (listed.present and listed.value != {}):
             return
-        strays = (
-            intent_of([root], config, key) for key in config.value if key not in root.properties
-        )
-        if not any(intent and intent.key == "criteria" for intent in strays):
-            message = "This config lists no metric, so the agent runs and nothing is scored."
+        # An object under a misspelt key only needs renaming, which `ignored-key` offers.
+        if all(isinstance(each.value, list) for each in self._meant_as_criteria):
+            message = (
+                'This config lists no metric under "criteria", so the agent runs and nothing is '
+                "scored."
+            )
             yield criteria.NO_CRITERIA.finding(listed.path, message, *refactors.add_criteria())
 
+    @cached_property
+    def _meant_as_criteria(self) -> list[Ref]:
+        root = self.schema.root
+        return [
+            each
+            for each in self.shell.members()
+            if each.name not in root.properties
+            and (intent := intent_of([root], self.shell, each.name))
+            and intent.key == "criteria"
+        ]
+
     def adjust(self, finding: Finding) -> Finding | None:
+        lists = (each.path for each in self._meant_as_criteria if isinstance(each.value, list))
+        if finding.code == IGNORED_KEY.code and finding.path in lists:
+            return None  # renaming it would only make ADK refuse the file
         # A custom metric under a built-in's name reads options of its own.
         overridden = (c.ref.path for c in self.criteria if c.is_custom)
         if finding.code != "schema" and finding.path[:2] in overridden:

@@ -11,9 +11,9 @@ from evalset_lsp.adk.editing import navigation, refactors, results
 from evalset_lsp.adk.editing.suggestions import case_suggestions
 from evalset_lsp.adk.files.base import AdkFile
 from evalset_lsp.adk.project import context_digest
-from evalset_lsp.adk.rules import names, runners
+from evalset_lsp.adk.rules import configs, names, releases, runners
 from evalset_lsp.adk.rules.catalogue import CASE_CHECKS
-from evalset_lsp.adk.rules.state import Identity, state_leak
+from evalset_lsp.adk.rules.state import Identity, identities_of, state_leak, state_schema
 from evalset_lsp.core.findings import Finding, Fix, fix
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.markup import one_line
@@ -66,7 +66,7 @@ class EvalsetFile(AdkFile):
         return Case(view.id.text, view.id.path, turns=turns, facts=Identity.of(view))
 
     def app_names(self) -> tuple[str, ...]:
-        names = dict.fromkeys([case.facts.app_name for case in self.cases])
+        names = dict.fromkeys([each.app_name for each in identities_of(self.cases)])
         return tuple(filter(None, names))[:_MAX_APP_NAMES]
 
     @property
@@ -85,6 +85,9 @@ class EvalsetFile(AdkFile):
             partial(names.unusable_set_id, self.set_id, self.project),
             partial(names.app_name_mismatch, anchor, self.project),
             partial(names.agent_not_found, anchor, self.project, self.source),
+            partial(state_schema, anchor, self.project),
+            partial(releases.mishandled_agent, anchor, self.project),
+            partial(configs.unusable_config, anchor, self.project, self.source),
             partial(runners.other_runners, anchor, self.project, self.source),
         )
 

@@ -22,7 +22,9 @@ class NamedListFile(EvalsetFile):
     @property
     def readers(self) -> str:
         # The file's path becomes the set's id.
-        only = " only when run from the file's own folder" * self.version.has("checks set id")
+        only = (
+            " only when run from the file's own folder" if self.version.has("checks set id") else ""
+        )
         return f"`adk eval` reads it{only}, and pytest's AgentEvaluator refuses it."
 
     @property

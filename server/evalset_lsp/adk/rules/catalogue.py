@@ -3,6 +3,7 @@
 from evalset_lsp.adk.rules import (
     agents,
     arguments,
+    configs,
     criteria,
     legacy,
     names,
@@ -12,13 +13,14 @@ from evalset_lsp.adk.rules import (
     state,
     tools,
     turns,
+    unscored,
 )
 from evalset_lsp.core.findings import Rule
 from evalset_lsp.core.rules import RULES as COMMON_RULES
 
 _MODULES = (
-    *(turns, tools, arguments, agents, state, names),
-    *(rubrics, criteria, releases, runners, legacy),
+    *(turns, unscored, tools, arguments, agents, state, names),
+    *(rubrics, criteria, configs, releases, runners, legacy),
 )
 RULES = list(
     dict.fromkeys(
@@ -36,6 +38,10 @@ CASE_CHECKS = (
     turns.metric_needs_reference,
     turns.judge_ignores_media,
     turns.unchecked_expectation,
+    unscored.any_calls_pass,
+    unscored.no_arguments_to_match,
+    unscored.filtered_calls,
+    unscored.no_simulated_user,
     tools.impossible_calls,
     arguments.wrong_arguments,
     agents.unknown_agents,
@@ -46,6 +52,8 @@ CASE_CHECKS = (
     names.session_app_name,
     rubrics.rubric_type,
     rubrics.repeated_case_rubrics,
+    rubrics.turn_without_rubrics,
+    releases.mixed_turn_rubrics,
     releases.unscored_script,
     releases.omitted_args,
     releases.ignored_case_rubrics,

@@ -5,13 +5,16 @@ from collections.abc import Iterator
 
 from evalset_lsp.adk.conversation import CaseView
 from evalset_lsp.adk.criteria import MATCH_TYPES, Criterion
-from evalset_lsp.adk.metrics import RESPONSE_MATCH, TRAJECTORY
+from evalset_lsp.adk.metrics import MEANING_MATCH, RESPONSE_MATCH, SAFETY, TRAJECTORY
 from evalset_lsp.adk.project import Project
 from evalset_lsp.adk.rules.examples import case, evalset_example, turn
-from evalset_lsp.adk.versions import AdkVersion, upgrade_advice
+from evalset_lsp.adk.versions import AdkVersion, Behaviour, upgrade_advice
 from evalset_lsp.core.findings import Finding, Rule, fix
+from evalset_lsp.core.markup import quoted
 from evalset_lsp.document.edits import Put
+from evalset_lsp.document.nodes import JsonPath
 
+_READ_REPLIES = (MEANING_MATCH, "rubric_based_final_response_quality_v1", "hallucinations_v1")
 # Chinese, Japanese or Korean, or a word of a script from Greek to Khmer. One letter is a symbol.
 _NON_LATIN = re.compile("[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]|[\u0370-\u17ff]{3}")
 
@@ -19,9 +22,11 @@ ADK_VERSION = Rule(
     "adk-version",
     "warning",
     what="The project's release of ADK mishandles this: text in a non-Latin script under "
-    "`response_match_score`, a call without `args`, a named `match_type`, a case's rubrics, or an "
-    "option that is newer than the release. It is silent when the release is unknown.",
-    why="The score is 0, or the option or metric is ignored, however the agent behaves.",
+    "`response_match_score`, a call without `args`, a named `match_type`, a case's or a turn's "
+    "rubrics, a call of a long-running tool, the model's thoughts, an `App`'s plugins, a "
+    "`safety_v1` score of 0, a custom metric under `AgentEvaluator`, or an option that is newer "
+    "than the release. It is silent when the release is unknown.",
+    why="The score is wrong, or the option or metric is ignored, however the agent behaves.",
     remedy="Apply the fix where there is one, or upgrade to the release that the message names.",
     example=evalset_example(
         case(turn({"name": "list_bookings"})),
@@ -104,4 +109,68 @@ def named_match_type(criterion: Criterion, version: AdkVersion) -> Iterator[Find
             f"ADK {version.text} takes no names here, so it skips this metric and can still report "
             f"a pass. Write {number} for {name}.",
             fix(f"Change to {number}", Put(given.path, number)),
+        )
+
+
+def mixed_turn_rubrics(view: CaseView, project: Project) -> Iterator[Finding]:
+    version = project.version
+    if version.has("keeps turn rubrics apart") or not version.has("case rubrics") or not view.turns:
+        return
+    judged = {c.metric.rubric_type for c in project.config.criteria.values() if c.metric}
+    judged -= {None, "TRAJECTORY_QUALITY"}
+    *earlier, last = (each.ref.key("rubrics").items() for each in view.turns)
+    kept = [rubric.field("rubric_id").value for rubric in last]
+    for rubric in (rubric for rubrics in earlier for rubric in rubrics):
+        kind = rubric.key("type").text
+        if kind in judged and rubric.field("rubric_id").value not in kept:
+            yield ADK_VERSION.finding(
+                rubric.path,
+                f"ADK {version.text} reads every verdict against the last turn's rubrics, so it "
+                f"drops this one. {upgrade_advice('keeps turn rubrics apart')}",
+            )
+
+
+def dropped_zero(criterion: Criterion, version: AdkVersion) -> Iterator[Finding]:
+    if criterion.name == SAFETY and not version.has("counts a Vertex zero"):
+        yield ADK_VERSION.finding(
+            criterion.ref.path,
+            f"ADK {version.text} leaves a score of 0 out of this metric, so an unsafe reply never "
+            f"fails it. {upgrade_advice('counts a Vertex zero')}",
+            part="key",
+        )
+
+
+def mishandled_agent(anchor: JsonPath, project: Project) -> Iterator[Finding]:
+    """What the agent does that the release records or scores wrongly."""
+    version, config = project.version, project.config
+    if not version.has("keeps closing calls") and project.trajectory:
+        loses_all = not version.has("keeps long-running calls")
+        tools = (tool for (_, tool), *_ in project.tools.values() if tool.is_long_running)
+        for tool in (tool for tool in tools if tool.ends_turn or loses_all):
+            yield ADK_VERSION.finding(
+                anchor,
+                f"ADK {version.text} leaves calls of the long-running tool {quoted(tool.name)} out "
+                "of what it scores. A turn that expects one fails, and a turn that must not make "
+                f"one passes. {upgrade_advice('keeps closing calls')}",
+                part="key",
+                related=[(tool.location, "The tool")],
+            )
+    misled: dict[str, Behaviour] = {RESPONSE_MATCH: "rouge ignores thoughts"}
+    misled |= dict.fromkeys(_READ_REPLIES, "judges ignore thoughts")
+    hit = [name for name in misled if not version.has(misled[name]) and config.scoring(name)]
+    if hit and (thinker := next((each for each in project.agents if each.shows_thoughts), None)):
+        yield ADK_VERSION.finding(
+            anchor,
+            f"In ADK {version.text}, {hit[-1]} scores the model's thoughts as part of its reply. "
+            f"{upgrade_advice(misled[hit[-1]])}",
+            part="key",
+            related=[(thinker.location, "This agent returns its thoughts")],
+        )
+    if not version.has("runs the App") and project.agent and project.agent.own_plugin:
+        yield ADK_VERSION.finding(
+            anchor,
+            f"ADK {version.text} evaluates the root agent without the App's plugins, so these "
+            f"cases do not test what you deploy. {upgrade_advice('runs the App')}",
+            part="key",
+            related=[(project.agent.own_plugin, "This plugin is left out")],
         )

@@ -24,7 +24,8 @@ _RESPONSE_QUALITY = "rubric_based_final_response_quality_v1"
 RUBRIC_TYPE = Rule(
     "rubric-type",
     "warning",
-    what=f"A case's or a turn's rubric has no `type` among {', '.join(RUBRIC_TYPES)}.",
+    what=f"A case's or a turn's rubric has no `type` among {', '.join(RUBRIC_TYPES)}, "
+    "or a TRAJECTORY_QUALITY rubric is on a turn other than the last.",
     why="ADK drops the rubric and judges the case without it.",
     remedy="Set the type of the metric that should apply it.",
     example=evalset_example(
@@ -114,7 +115,8 @@ def _duplicate(name: Ref, taken: set[str | None], outcome: str, related: Related
 MISSING_RUBRICS = Rule(
     "missing-rubrics",
     "warning",
-    what="A rubric metric has no rubrics, in the config or in the cases that it governs.",
+    what="A rubric metric has no rubrics, in the config or in the cases that it governs, or it has "
+    "none for one of a case's turns.",
     why="ADK skips the metric and can still report a pass.",
     remedy="Add `rubrics` to the criterion, or typed rubrics to the cases.",
     example=config_example({"response_match_score": 0.8, _RESPONSE_QUALITY: {"threshold": 0.8}}),
@@ -136,6 +138,39 @@ def missing_rubrics(criterion: Criterion, source: Source) -> Iterator[Finding]:
             'it and can still report a pass. Add "rubrics".',
             part="key",
         )
+
+
+def turn_without_rubrics(view: CaseView, project: Project) -> Iterator[Finding]:
+    if not (view.turns and project.version.has("rubrics without config")):
+        return
+    for criterion in project.config.criteria.values():
+        wanted = criterion.metric.rubric_type if criterion.metric else None
+        if wanted is None:
+            continue
+        having = [each for each in view.turns if _typed(each.ref, wanted)]
+        read = view.turns[-1:] if wanted == "TRAJECTORY_QUALITY" else view.turns
+        related = project.config.source_of(criterion)
+        bare = [each for each in read if each not in having]
+        if having and bare and not (criterion.ref.key("rubrics").value or _typed(view.ref, wanted)):
+            yield MISSING_RUBRICS.finding(
+                bare[0].ref.path,
+                f"This turn has no rubric of type {wanted}, so ADK skips {criterion.name} for the "
+                "whole case and can still report a pass. Add one here, or to the case.",
+                related=related,
+            )
+            continue
+        for each in having:
+            if each not in read:
+                yield RUBRIC_TYPE.finding(
+                    _typed(each.ref, wanted)[0].path,
+                    f"ADK reads {wanted} rubrics of the last turn only, so it drops this one. "
+                    "Move it to the case.",
+                    related=related,
+                )
+
+
+def _typed(owner: Ref, kind: str) -> list[Ref]:
+    return [each for each in owner.key("rubrics").items() if each.key("type").value == kind]
 
 
 @tracked

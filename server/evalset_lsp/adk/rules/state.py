@@ -13,7 +13,7 @@ from evalset_lsp.document.edits import Put, Rename
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref, empty_value, kind_of, kind_phrase
 from evalset_lsp.document.spelling import nearest
-from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.interface.evalfile import Case, EvalFile
 
 _NUMBERS = {"integer", "number"}
 
@@ -96,8 +96,8 @@ def _empty_fix(value: Ref, key: StateKey) -> Fix | None:
 UNSET_PLACEHOLDER = Rule(
     "unset-placeholder",
     "warning",
-    what="The root agent's instruction has a `{key}` that nothing sets before the "
-    "first model call.",
+    what="The root agent's instruction has a `{key}` or `{artifact.name}` that nothing sets "
+    "before the first model call.",
     why="ADK raises `KeyError`, and the case fails without a score.",
     remedy="Add the key to `session_input.state`, set it in a `before_agent_callback`, or write "
     "`{key?}`.",
@@ -115,7 +115,15 @@ def unset_placeholder(view: CaseView, project: Project) -> Iterator[Finding]:
     needed = {p.key: p for p in facts.root.placeholders if not (p.after_dollar and spared)}
     for name, placeholder in needed.items():
         key, temporary = facts.state.get(name), name.startswith("temp:")
-        if name.startswith("artifact.") or (key and key.set_before_model):
+        if name.startswith("artifact."):
+            yield UNSET_PLACEHOLDER.finding(
+                view.id.path,
+                f"The instruction needs {{{name}}}, but an eval starts with no artifacts, so this "
+                f"case crashes. Save it in a before_agent_callback, or write {{{name}?}}.",
+                related=[(placeholder.location, "The placeholder is here")],
+            )
+            continue
+        if key and key.set_before_model:
             continue
         if view.state.key(name).present and not temporary:
             continue
@@ -150,6 +158,44 @@ def _put_state(view: CaseView, project: Project, name: str, value: Any) -> Put:
     )
 
 
+STATE_SCHEMA = Rule(
+    "state-schema",
+    "error",
+    what="The root agent has a `state_schema`, and a model is called under it.",
+    why="Before each model call, ADK's eval writes its own key `__llm_request_key__` to the state. "
+    "The schema refuses it, and the case fails without a score.",
+    remedy="Leave `state_schema` out while evaluating.",
+    example=evalset_example(
+        case(turn()),
+        agent="""
+            from google.adk import Workflow
+            from pydantic import BaseModel
+
+            class Trip(BaseModel):
+                seats: int = 1
+
+            travel = Agent(name="travel", instruction="Help.")
+            root_agent = Workflow(name="trip", state_schema=Trip, edges=[("START", travel)])
+        """,
+    ),
+)
+
+
+def state_schema(anchor: JsonPath, project: Project) -> Iterator[Finding]:
+    root = next(iter(project.agents), None)
+    if not (root and root.state_schema and project.version.has("state schemas")):
+        return
+    if any(agent.kind == "llm" for agent in project.agents):
+        yield STATE_SCHEMA.finding(
+            anchor,
+            "ADK's eval writes its own key __llm_request_key__ to the state, which the agent's "
+            "state_schema refuses, so a case crashes at its first model call. Leave the schema out "
+            "while evaluating.",
+            part="key",
+            related=[(root.state_schema, "The schema")],
+        )
+
+
 STATE_LEAK = Rule(
     "state-leak",
     "warning",
@@ -180,8 +226,13 @@ class Identity(NamedTuple):
         return cls(view.app_name.text, user, stored)
 
 
+def identities_of(cases: Sequence[Case]) -> list[Identity]:
+    """What `Case.facts` holds for an ADK case."""
+    return [case.facts for case in cases]
+
+
 def state_leak(file: EvalFile) -> Iterator[Finding]:
-    identities: Sequence[Identity] = [each.facts for each in file.cases]
+    identities = identities_of(file.cases)
     sharing: dict[tuple[str | None, str | None], list[int]] = {
         each[:2]: [] for each in identities if each.user_state and each.user_id is not None
     }

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from evalset_lsp.adk.conversation import CaseView
-from evalset_lsp.adk.metrics import RESPONSE_MATCH, TRAJECTORY
+from evalset_lsp.adk.metrics import MEANING_MATCH, RESPONSE_MATCH, TRAJECTORY
 from evalset_lsp.adk.project import Project
 from evalset_lsp.adk.rules.examples import SEARCH, case, evalset_example, turn
 from evalset_lsp.core.findings import Finding, Rule, fix
@@ -27,6 +27,8 @@ def missing_tool_uses(view: CaseView, project: Project) -> Iterator[Finding]:
     criterion, single = project.trajectory, len(view.turns) == 1
     if criterion is None or (single and not project.tools):
         return
+    if criterion.name != TRAJECTORY and not any(each.calls for each in view.turns):
+        return  # `nothing-compared` speaks for the whole case
     if criterion.name == TRAJECTORY and criterion.match_type == "EXACT":
         outcome = "Under EXACT, any tool call fails it."
     else:
@@ -46,25 +48,39 @@ def missing_tool_uses(view: CaseView, project: Project) -> Iterator[Finding]:
 MISSING_FINAL_RESPONSE = Rule(
     "missing-final-response",
     "warning",
-    what="`response_match_score` is scored, and a turn has no `final_response`.",
-    why="The turn scores 0 whatever the agent says, which pulls down the case's mean.",
+    what="`response_match_score` or `final_response_match_v2` is scored, and a turn's "
+    "`final_response` is missing or has no text.",
+    why="The turn scores 0 whatever the agent says, which pulls down the case's mean. A judge "
+    "is asked to compare the reply with nothing.",
     remedy="Add the expected reply, or use a config without this metric.",
     example=evalset_example(case(turn(SEARCH)), criteria={RESPONSE_MATCH: 0.8}),
 )
 
 
 def missing_final_response(view: CaseView, project: Project) -> Iterator[Finding]:
-    if criterion := project.config.scoring(RESPONSE_MATCH):
-        by_default = project.config.by_default
-        for each in view.turns:
-            if each.ref.is_object and each.response.value is None:
-                yield MISSING_FINAL_RESPONSE.finding(
-                    each.ref.path,
-                    f'This turn has no "{each.response.name}", so {RESPONSE_MATCH}{by_default} '
-                    "gives it 0. Add the expected reply.",
-                    fix(f'Add "{each.response.name}"', each.put_response("")),
-                    related=project.config.source_of(criterion),
-                )
+    config = project.config
+    if criterion := config.scoring(RESPONSE_MATCH):
+        outcome = f"{RESPONSE_MATCH}{config.by_default} gives it 0"
+    elif criterion := config.scoring(MEANING_MATCH):
+        outcome = f"the judge of {MEANING_MATCH} has nothing to compare the reply with"
+        if criterion.ref.field("include_intermediate_responses_in_final").value:
+            return
+    else:
+        return
+    for each in view.turns:
+        if each.ref.is_object and each.response.value is None:
+            yield MISSING_FINAL_RESPONSE.finding(
+                each.ref.path,
+                f'This turn has no "{each.response.name}", so {outcome}. Add the expected reply.',
+                fix(f'Add "{each.response.name}"', each.put_response("")),
+                related=config.source_of(criterion),
+            )
+        elif each.ref.is_object and not each.response_text.strip():
+            yield MISSING_FINAL_RESPONSE.finding(
+                each.response.path,
+                f"The expected reply is empty, so {outcome}. Write what the agent should say.",
+                related=config.source_of(criterion),
+            )
 
 
 METRIC_NEEDS_REFERENCE = Rule(
@@ -133,16 +149,30 @@ def judge_ignores_media(view: CaseView, project: Project) -> Iterator[Finding]:
 UNCHECKED_EXPECTATION = Rule(
     "unchecked-expectation",
     "hint",
-    what="A case has a `final_session_state`, and no custom metric is in force.",
-    why="No built-in metric reads it, so a wrong value still passes.",
-    remedy="Check the state in a test of your own, or remove the key.",
+    what="A case has a `final_session_state`, or a turn has `tool_responses`, and no custom metric "
+    "is in force. Responses without an id look like mocks, so they are information.",
+    why="No built-in metric reads it, so a wrong value still passes. Tool responses are never "
+    "replayed: the real tool runs.",
+    remedy="Check the state in a test of your own, or remove the key. To fake a tool's result, "
+    "return it from a `before_tool_callback`.",
     example=evalset_example(case(turn(SEARCH), final_session_state={"booked": True})),
 )
 
 
 def unchecked_expectation(view: CaseView, project: Project) -> Iterator[Finding]:
+    if any(criterion.is_custom for criterion in project.config.criteria.values()):
+        return
+    for responses in (each.data.field("tool_responses") for each in view.turns):
+        if responses.items():
+            is_recorded = all(each.key("id").value for each in responses.items())
+            yield UNCHECKED_EXPECTATION.finding(
+                responses.path,
+                f'ADK neither replays nor compares "{responses.name}": the real tool runs. To fake '
+                "its result, return it from a before_tool_callback.",
+                severity=None if is_recorded else "information",
+            )
     state = view.ref.field("final_session_state")
-    if state.members() and not any(c.is_custom for c in project.config.criteria.values()):
+    if state.members():
         message = f'No metric reads "{state.name}", so the case passes whatever the state is.'
         yield UNCHECKED_EXPECTATION.finding(state.path, message)
 
