@@ -109,9 +109,9 @@ class AgentFacts:
     root: Agent | None = None
     app_name: str | None = None  # App(name=...)
     app_name_location: Location | None = None  # its string literal, quotes included
-    own_plugin: Location | None = None  # the first of the App's plugins that the project wrote
     state: dict[str, StateKey] = field(default_factory=dict)
     # False when something that runs before the first model call could not be followed.
     all_early_state_known: bool = True
     sources: tuple[Path, ...] = ()  # every project file these facts came from
     unparsed: Path | None = None  # the first of them that is broken, or too new for this Python
+    own_plugin: Location | None = None  # the first of the App's plugins that the project wrote
