@@ -3,6 +3,7 @@
 import shutil
 import time
 
+from tests.support import stand_in
 from tests.support.programs import REPOSITORY, adk_python, missing, runner_python
 from tests.support.projects import copy_example
 from tests.uipath.cloud import harness as cloud
@@ -31,7 +32,15 @@ def line_of(path, text):
 
 def travel_project(parent):
     """The travel example with its own environment. Its first case expects a seat too many."""
-    project = copy_example("adk-travel", parent)
+    return _with_a_failure(copy_example("adk-travel", parent))
+
+
+def slow_project(parent, model):
+    """The same, on the stand-in for a model."""
+    return _with_a_failure(stand_in.travel_project(parent, model))
+
+
+def _with_a_failure(project):
     (project / ".venv").symlink_to(adk_python().parents[1])
     replace(project / EVALSET, '"seats": 2', '"seats": 3')
     return project

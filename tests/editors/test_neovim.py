@@ -9,12 +9,14 @@ from tests.editors.harness import (
     hold_runs,
     line_of,
     replace,
+    slow_project,
     travel_project,
     uipath_projects,
 )
 from tests.editors.neovim import SETUP, VERSIONS, Neovim
 from tests.support.programs import EVALSET_LSP, REPOSITORY
 from tests.support.projects import write
+from tests.support.stand_in import StandIn
 
 
 @pytest.fixture
@@ -108,6 +110,54 @@ def test_from_a_mistake_to_scores_and_their_history(start, project):
     nvim.command("Evalset restart")
     nvim.until(lambda: nvim.lua("return vim.lsp.buf_is_attached(0, 2)"))
     nvim.row("search_then_book", "✓ trajectory 1.00", sign="✓")
+
+
+def test_nothing_is_green_for_a_cancelled_stale_or_incomplete_result(start, tmp_path):
+    def shows(*signs, summary):
+        drawn = """
+            local namespace = vim.api.nvim_get_namespaces()['evalset.signs']
+            local marks = vim.api.nvim_buf_get_extmarks(0, namespace, 0, -1, { details = true })
+            return vim.tbl_map(function(mark) return mark[4].sign_hl_group end, marks)
+        """
+        nvim.until(lambda: nvim.lua(drawn) == [f"Evalset{sign}" for sign in signs])
+        line = nvim.lua("return require('evalset').summary()")
+        assert summary in line and not line.startswith("✓"), line
+
+    with StandIn() as model:
+        project = slow_project(tmp_path, model)
+        nvim = start(project)
+        nvim.command(f"edit {EVALSET}")
+        nvim.row("▶ Run set")
+        with model.hang(when=lambda request: "Tokyo" not in request.message):
+            nvim.command("Evalset set")
+            shows("Running", "Passed", "Running", summary="2 not run")
+            nvim.command("Evalset cancel")
+            shows("Passed", summary="2 not run")
+        nvim.command("Evalset quickfix")
+        nvim.says("no failures to list. • 1/3 passed")
+
+        nvim.command("Evalset set")
+        shows("Failed", "Passed", "Passed", summary="1 failed")
+        with model.hang() as hung:
+            nvim.command("Evalset failed")
+            hung.wait()
+            shows("Running", "Passed", "Passed", summary="1 failed")
+            nvim.command("Evalset cancel")
+            shows("Failed", "Passed", "Passed", summary="1 failed")
+
+        nvim.command("%s/Yes, book two/Yes, book/")
+        shows("Stale", "Passed", "Passed", summary="stale")
+        nvim.row('"eval_id": "search_then_book"', sign="~")
+
+        judged = {"final_response_match_v2": 0.5, "response_match_score": 0.1}
+        write(project, {"tests/eval/eval_config.json": {"criteria": judged}})
+        model.nonsense(role="judge")
+        nvim.until(lambda: "3 stale" in nvim.lua("return require('evalset').summary()"))
+        nvim.command("Evalset set")
+        shows(*["Incomplete"] * 3, summary="3 incomplete")
+        nvim.until(nvim.diagnostics)
+        nvim.command("Evalset quickfix")
+        nvim.row("booking.evalset.json|", "warning")
 
 
 def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(start, tmp_path):

@@ -12,6 +12,7 @@ local SIGNS = {
   incomplete = { '?', 'EvalsetIncomplete' },
   scored = { '•', 'EvalsetScored' },
   running = { '…', 'EvalsetRunning' },
+  stale = { '~', 'EvalsetStale' },
 }
 local HIGHLIGHTS = {
   EvalsetPassed = 'DiagnosticOk',
@@ -47,11 +48,11 @@ end
 local function draw_signs(bufnr, cases)
   vim.api.nvim_buf_clear_namespace(bufnr, namespace, 0, -1)
   for _, case in ipairs(options.signs == false and {} or cases) do
-    local sign = SIGNS[case.running and 'running' or case.status]
+    local sign = SIGNS[case.running and 'running' or case.stale and 'stale' or case.status]
     if sign then
       vim.api.nvim_buf_set_extmark(bufnr, namespace, case.idRange.start.line, 0, {
         sign_text = sign[1],
-        sign_hl_group = case.stale and not case.running and 'EvalsetStale' or sign[2],
+        sign_hl_group = sign[2],
         strict = false,
       })
     end

@@ -18,7 +18,8 @@ function M.quickfix()
     return diagnostic.source == 'evalset run'
   end, vim.diagnostic.get())
   if #failures == 0 then
-    return server.tell('There are no failures to list.')
+    -- Having no failures is not the same as having passed.
+    return server.tell(vim.trim('There are no failures to list. ' .. require('evalset').summary()))
   end
   vim.fn.setqflist({}, ' ', { title = 'Eval failures', items = vim.diagnostic.toqflist(failures) })
   vim.cmd('botright copen')
