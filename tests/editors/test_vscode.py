@@ -19,11 +19,13 @@ from tests.editors.harness import (
     eventually,
     hold_runs,
     replace,
+    slow_project,
     travel_project,
     uipath_projects,
 )
 from tests.support.programs import EVALSET_LSP, REPOSITORY, adk_python, missing
 from tests.support.projects import copy_example, write
+from tests.support.stand_in import StandIn
 
 STATUS = ".statusbar-item"
 
@@ -142,6 +144,7 @@ def test_the_explorer_streams_cancels_debugs_and_keeps_incomplete_from_green(sta
     code.lens("Cancel run")
     code.command("Test: Cancel Test Run")
     code.test("cancel_booking", "Skipped")
+    code.lacks(".test-explorer .monaco-list-row[aria-label*='(Passed)']", "booking.evalset.json")
     code.lens("Run set")
     gate.unlink()
 
@@ -164,6 +167,113 @@ def test_the_explorer_streams_cancels_debugs_and_keeps_incomplete_from_green(sta
     code.run_test("search_from_home", "Run Test")
     code.test("search_from_home", "Errored")
     code.shows(STATUS, "1 incomplete")
+
+
+SET = "booking.evalset.json"
+BOOK, HOME, CANCEL = "search_then_book", "search_from_home", "cancel_booking"
+
+
+@pytest.fixture
+def model():
+    with StandIn() as model:
+        model.slow(0.5)
+        yield model
+
+
+def asked(model, text):
+    return sum(text in request.message for request in model.requests)
+
+
+def test_a_set_is_green_only_if_every_case_is(start, model, tmp_path):
+    project = slow_project(tmp_path, model)
+    code = start(project)
+    code.open(project / EVALSET)
+    code.lens("Run set")
+    code.show_tests()
+
+    with model.hang(when=lambda request: "Tokyo" not in request.message):
+        code.run_test(SET, "Run Test")
+        code.icons({HOME: "Passed", BOOK: "Running"})
+        code.command("Test: Cancel Test Run")
+        gap = "2 cases have no verdict"
+        code.icons({SET: "Errored", HOME: "Passed", BOOK: "Skipped", gap: "Errored"})
+    code.page.screenshot(path=tmp_path / "gap.png")
+
+    code.run_test(SET, "Run Test")
+    red = {SET: "Failed", BOOK: "Failed", HOME: "Passed", CANCEL: "Passed"}
+    code.icons(red)
+    code.lacks(".test-explorer .monaco-list-row", "no verdict")
+
+    for start_run in (lambda: code.run_test(SET, "Run Test"), code.lens("Rerun").click):
+        with model.hang(when=lambda request: "London" in request.message) as hung:
+            start_run()
+            hung.wait()
+            code.icons({BOOK: "Running", HOME: "Passed", CANCEL: "Passed"})
+            code.command("Test: Cancel Test Run")
+            code.icons(red)
+    model.reset()
+    with model.hang() as hung:
+        code.command("Test: Rerun Failed Tests")
+        hung.wait()
+        code.command("Test: Cancel Test Run")
+        code.icons(red)
+    assert asked(model, "London") == len(model.requests)
+
+    code.run_test(HOME, "Run Test")
+    eventually(lambda: asked(model, "Tokyo") == 2)
+    code.icons(red)
+    code.test(BOOK).click()
+    code.shows(".test-output-peek .editor.original .view-line", "seats: 3")
+
+
+def test_outdated_marks_just_the_stale_results_whoever_ran_them(start, model, tmp_path):
+    project = slow_project(tmp_path, model)
+    evalset = project / EVALSET
+    code = start(project)
+    code.open(evalset)
+    code.lens("Run set")
+    code.show_tests()
+
+    subprocess.run([EVALSET_LSP, "run", evalset], capture_output=True, check=False)
+    code.icons({SET: "Failed", BOOK: "Failed", HOME: "Passed", CANCEL: "Passed"})
+    code.test(BOOK).click()
+    code.shows(".test-output-peek .editor.original .view-line", "seats: 3")
+    code.shows(".test-output-peek .codicon-close").click()
+
+    replace(evalset, '"seats": 3', '"seats": 2')
+    replace(evalset, "Yes, book", "Book")
+    code.icons({SET: "Failed, outdated", BOOK: "Failed, outdated", HOME: "Passed"})
+    code.run_test(BOOK, "Run Test")
+    green = dict.fromkeys((SET, BOOK, HOME, CANCEL), "Passed")
+    code.icons(green)
+
+    code.go_to(evalset, "any flights")
+    code.keys.type("x")
+    one_stale = green | dict.fromkeys((SET, HOME), "Passed, outdated")
+    code.icons(one_stale)
+    code.keys.press("Control+z")
+    code.icons(green)
+    code.reload()
+    code.show_tests()
+    code.icons(green)
+
+    replace(evalset, "any flights", "cheap flights")
+    code.icons(one_stale)
+    model.reset()
+    code.run_test(CANCEL, "Run Test")
+    eventually(lambda: model.usage["agent"]["calls"] == 2)
+    code.icons(one_stale)
+    code.page.screenshot(path=tmp_path / "outdated.png")
+    code.command("Test: Rerun Last Run")
+    eventually(lambda: model.usage["agent"]["calls"] == 4)
+    code.icons(one_stale)
+    assert asked(model, "cancel") == len(model.requests)
+    code.reload()
+    code.show_tests()
+    code.icons(one_stale)
+
+    replace(project / "app/agent.py", "You help", "You assist")
+    code.icons(dict.fromkeys(green, "Passed, outdated"))
 
 
 def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(start, tmp_path):

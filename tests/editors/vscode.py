@@ -211,6 +211,31 @@ class VSCode:
         label = f"[aria-label*={json.dumps(f'({state})')}]" if state else ""
         return self.shows(f".test-explorer .monaco-list-row{label}", name)
 
+    def icons(self, expected):
+        """Wait until these rows of the Test Explorer have such states as "Passed, outdated"."""
+
+        def states():
+            rows = self.find(".test-explorer .monaco-list-row")
+            read = "row => [row.querySelector('.label').firstChild?.textContent, row.ariaLabel]"
+            return {
+                name: re.findall(r"\((\D+?)\)", label)[-1] + ", outdated" * ("outdated" in label)
+                for name, label in rows.evaluate_all(f"rows => rows.map({read})")
+            }
+
+        def holds():
+            now = states()
+            return all(now.get(name) == state for name, state in expected.items())
+
+        def stays():
+            """The extension corrects icons a moment after a change, so a glimpse is not enough."""
+            return holds() and not self.page.wait_for_timeout(500) and holds()
+
+        eventually(stays, states)
+
+    def reload(self):
+        self.page.reload()
+        self.shows(".statusbar-item", "agent:")
+
     def show_tests(self):
         """Open the Test Explorer, with the cases of its only set on show."""
         self.command("Testing: Focus on Test Explorer View")

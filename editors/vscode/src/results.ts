@@ -1,15 +1,15 @@
 // Shows every run of the server as a test run, whether a lens or the explorer started it.
 import * as vscode from "vscode";
 import type { CaseFinished, Notifications } from "./protocol";
-import { type Server, toRange } from "./server";
+import type { Server } from "./server";
 import { forTerminal } from "./text";
 import type { Tree } from "./tree";
+import type { Verdicts } from "./verdicts";
 
 interface Followed {
   run: vscode.TestRun;
-  /** Whether the test run was made for this run alone, and so ends with it. */
-  isOwn: boolean;
-  unfinished: Set<vscode.TestItem>;
+  /** The sets of a test run that was made for this run alone, and so ends with it. */
+  ownSets: Set<vscode.TestItem> | undefined;
   cancellation: vscode.Disposable;
 }
 
@@ -26,18 +26,17 @@ export class Results {
 
   constructor(
     private readonly tree: Tree,
+    private readonly verdicts: Verdicts,
     private readonly server: Server,
     private readonly profile: vscode.TestRunProfile,
   ) {
     server.on("runStarted", (params) => this.start(params));
     server.on("caseFinished", (params) => this.finishCase(params));
-    server.on("output", ({ runId, text }) => {
-      this.followed.get(runId)?.run.appendOutput(forTerminal(text));
-    });
-    server.on("runFinished", ({ runId, error }) => this.finish(runId, error));
+    server.on("output", ({ runId, text }) => this.print(runId, text));
+    server.on("runFinished", ({ runId, error }) => void this.finish(runId, error));
     server.on("stopped", () => {
       for (const runId of this.followed.keys()) {
-        this.finish(runId, "The server stopped during the run.");
+        void this.finish(runId, "The server stopped during the run.");
       }
     });
   }
@@ -50,75 +49,44 @@ export class Results {
     }
     const run =
       expected?.run ??
-      this.tree.controller.createTestRun(new vscode.TestRunRequest(items, [], this.profile));
+      this.verdicts.begin(new vscode.TestRunRequest(items, [], this.profile), items);
     const cancel = () => void this.server.ask("cancel", { runId }).catch(() => undefined);
     const cancellation = run.token.onCancellationRequested(cancel);
-    this.followed.set(runId, { run, isOwn: !expected, unfinished: new Set(items), cancellation });
+    const ownSets = expected ? undefined : new Set(items.map((item) => item.parent ?? item));
+    this.followed.set(runId, { run, ownSets, cancellation });
     items.forEach((item) => run.started(item));
   }
 
-  private finishCase(finished: CaseFinished): void {
-    const followed = this.followed.get(finished.runId);
-    if (!followed) {
-      return;
-    }
-    const { run } = followed;
-    const { id, status, seconds } = finished.result;
-    const item = this.tree.caseItem(finished.uri, id);
-    const duration = seconds === null ? undefined : seconds * 1000;
-    followed.unfinished.delete(item);
-    this.tree.shown.set(item, status);
-    run.appendOutput(forTerminal(`${item.label}  ${finished.label}\n`), undefined, item);
-    if (status === "passed") {
-      run.passed(item, duration);
-    } else if (status === "scored") {
-      run.skipped(item); // the only neutral icon: with no threshold, a score of 0 is "scored" too
-    } else if (status === "failed") {
-      run.failed(item, messagesOf(finished), duration);
-    } else {
-      run.errored(item, messagesOf(finished), duration);
+  private print(runId: string, text: string, item?: vscode.TestItem): void {
+    const run = this.followed.get(runId)?.run;
+    if (run) {
+      this.verdicts.print(run, forTerminal(text), item);
     }
   }
 
-  private finish(runId: string, error: string | null): void {
+  private finishCase(finished: CaseFinished): void {
+    const run = this.followed.get(finished.runId)?.run;
+    if (run) {
+      const item = this.tree.caseItem(finished.uri, finished.result.id);
+      this.print(finished.runId, `${item.label}  ${finished.label}\n`, item);
+      this.verdicts.finish(run, item, finished);
+    }
+  }
+
+  private async finish(runId: string, error: string | null): Promise<void> {
     const followed = this.followed.get(runId);
     if (!followed) {
       return;
     }
-    const { run, unfinished } = followed;
-    this.followed.delete(runId);
-    followed.cancellation.dispose();
     if (error) {
-      run.appendOutput(forTerminal(`${error}\n`));
+      this.print(runId, `${error}\n`);
     }
-    for (const item of unfinished) {
-      if (error) {
-        run.errored(item, new vscode.TestMessage(error));
-      } else {
-        run.skipped(item);
-      }
-    }
-    if (followed.isOwn) {
-      run.end();
+    const { run, ownSets, cancellation } = followed;
+    this.followed.delete(runId);
+    cancellation.dispose();
+    if (ownSets) {
+      await Promise.all([...ownSets].map((set) => this.verdicts.settle(run, set)));
+      this.verdicts.end(run);
     }
   }
-}
-
-function messagesOf(finished: CaseFinished): vscode.TestMessage[] {
-  const { result, failures, expected, actual } = finished;
-  const messages = failures.map(({ message, range }) => {
-    const shown = new vscode.TestMessage(message);
-    shown.location = new vscode.Location(vscode.Uri.parse(finished.uri), toRange(range));
-    return shown;
-  });
-  if (messages.length === 0) {
-    messages.push(new vscode.TestMessage(result.error ?? finished.label));
-  }
-  if (result.status === "failed" && expected !== actual) {
-    // VS Code opens a test's last message, and prints a line's first one beside that line.
-    const diff = vscode.TestMessage.diff("Expected and actual", expected, actual);
-    diff.location = messages[0]?.location;
-    messages.push(diff);
-  }
-  return messages;
 }

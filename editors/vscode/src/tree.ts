@@ -5,6 +5,17 @@ import type { CaseOutcome, FileStatus } from "./protocol";
 import { type Server, toRange } from "./server";
 import { withoutIcons } from "./text";
 
+export const RUNNABLE = new vscode.TestTag("runnable");
+const GAP = "gap"; // a case's item id is in quotes
+
+/** How the server says that an item stands. */
+export interface Row {
+  item: vscode.TestItem;
+  status: CaseOutcome | null;
+  stale: boolean;
+  label: string;
+}
+
 /** An item's id may not hold every character that a case's id may. */
 export function caseIdOf(item: vscode.TestItem): string {
   return JSON.parse(item.id) as string;
@@ -14,9 +25,18 @@ export function childrenOf(items: vscode.TestItemCollection): vscode.TestItem[] 
   return [...items].map(([, item]) => item);
 }
 
+export function isCase(item: vscode.TestItem): boolean {
+  return item.id !== GAP;
+}
+
+export function casesOf(set: vscode.TestItem): vscode.TestItem[] {
+  return childrenOf(set.children).filter(isCase);
+}
+
 export class Tree {
-  /** What the explorer's icons show. Another window or the command line may have run since. */
-  readonly shown = new WeakMap<vscode.TestItem, CaseOutcome>();
+  private readonly rowsBySet = new WeakMap<vscode.TestItem, Row[]>();
+  private readonly changed = new vscode.EventEmitter<void>();
+  readonly onDidChange = this.changed.event;
 
   constructor(
     readonly controller: vscode.TestController,
@@ -31,12 +51,22 @@ export class Tree {
     });
   }
 
+  rows(set: vscode.TestItem): Row[] {
+    return this.rowsBySet.get(set) ?? [];
+  }
+
+  holds(item: vscode.TestItem): boolean {
+    const set = this.controller.items.get((item.parent ?? item).id);
+    return item === set || item === set?.children.get(item.id);
+  }
+
   /** Made if need be: a run may name a case before its file's status arrives. */
   caseItem(uri: string, id: string): vscode.TestItem {
     const set = this.setItem(vscode.Uri.parse(uri));
     let item = set.children.get(JSON.stringify(id));
     if (!item) {
       item = this.controller.createTestItem(JSON.stringify(id), withoutIcons(id), set.uri);
+      item.tags = [RUNNABLE];
       set.children.add(item);
     }
     return item;
@@ -45,8 +75,9 @@ export class Tree {
   private setItem(uri: vscode.Uri): vscode.TestItem {
     let item = this.controller.items.get(uri.toString());
     if (!item) {
+      // No range: a gutter icon would show the set's last run, even if that was of one case.
       item = this.controller.createTestItem(uri.toString(), setLabel(uri), uri);
-      item.range = new vscode.Range(0, 0, 0, 0);
+      item.tags = [RUNNABLE];
       this.controller.items.add(item);
     }
     return item;
@@ -57,7 +88,7 @@ export class Tree {
     this.controller.items.replace(sets.map((status) => this.update(status)));
   }
 
-  private async reload(uri: vscode.Uri): Promise<void> {
+  async reload(uri: vscode.Uri): Promise<void> {
     const status = await this.server.status(uri);
     if (status?.runnable) {
       this.update(status);
@@ -69,26 +100,39 @@ export class Tree {
   private update(status: FileStatus): vscode.TestItem {
     const set = this.setItem(vscode.Uri.parse(status.uri));
     set.description = status.summary ?? undefined;
-    const items = new Set<vscode.TestItem>();
-    const outdated = [];
+    const byItem = new Map<vscode.TestItem, Row>();
     for (const each of status.cases) {
       const item = this.caseItem(status.uri, each.id);
-      if (items.has(item)) {
+      if (byItem.has(item) && !each.stale) {
         continue; // a repeated id, which has its own diagnostic
       }
-      items.add(item);
+      byItem.set(item, { item, status: each.status, stale: each.stale, label: each.label ?? "" });
       item.label = withoutIcons(each.name ?? each.id);
       item.description = each.label ? withoutIcons(each.label) : undefined;
       item.range = toRange(each.range);
-      if (each.status && (each.stale || each.status !== this.shown.get(item))) {
-        outdated.push(item);
-      }
     }
-    set.children.replace([...items]);
-    if (outdated.length > 0) {
-      this.controller.invalidateTestResults(outdated);
-    }
+    const cases = [...byItem.values()];
+    const rows = status.running ? cases : [...cases, ...this.gap(set, cases)];
+    set.children.replace(rows.map((row) => row.item));
+    this.rowsBySet.set(set, rows);
+    this.changed.fire();
     return set;
+  }
+
+  /**
+   * VS Code makes a set green if one case passed and the rest have neutral icons. This row prevents
+   * that. An error on the set itself would too, but "Rerun Failed Tests" would then run all of it.
+   */
+  private gap(set: vscode.TestItem, cases: Row[]): Row[] {
+    const passed = cases.filter(({ status }) => status === "passed").length;
+    const neutral = cases.filter(({ status }) => status === null || status === "scored").length;
+    if (passed === 0 || neutral === 0 || passed + neutral < cases.length) {
+      return [];
+    }
+    const item = set.children.get(GAP) ?? this.controller.createTestItem(GAP, "");
+    item.label = `${String(neutral)} ${neutral === 1 ? "case has" : "cases have"} no verdict`;
+    const label = "The set has not passed: some cases have not run, or have no threshold.";
+    return [{ item, status: "incomplete", stale: false, label }];
   }
 }
 
