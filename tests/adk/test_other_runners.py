@@ -11,7 +11,7 @@ from evalset_lsp.adk.rules.examples import SEARCH, case, evalset_example, turn
 from evalset_lsp.adk.usage import runner_uses
 from evalset_lsp.core.files import Files
 from evalset_lsp.runs.job import RunError
-from tests.support.checking import Checked
+from tests.support.checking import Checked, workspace
 from tests.support.programs import ADK_VERSIONS, adk_python
 from tests.support.projects import write
 
@@ -265,3 +265,19 @@ def test_a_use_pairs_a_set_with_its_agent(tmp_path, name, text):
 )
 def test_a_command_that_may_not_differ_is_silent(project, text):
     assert project({"Makefile": text}).codes == []
+
+
+def test_a_finding_follows_changes_to_the_config_and_the_makefile(tmp_path):
+    write(tmp_path, SOUND | {"Makefile": f"eval:\n\tadk eval app {SET}\n"})
+    shared = workspace(tmp_path)
+
+    def codes_after(files):
+        write(tmp_path, files)
+        shared.files.refresh(changed=True)
+        return Checked(tmp_path / SET, within=shared).codes
+
+    assert codes_after({}) == ["other-config"]
+    defaults = {"criteria": {TRAJECTORY: 1, RESPONSE: 0.8}}
+    assert "other-config" not in codes_after({"eval_config.json": defaults})
+    assert codes_after({"eval_config.json": SOUND["eval_config.json"]}) == ["other-config"]
+    assert codes_after({"Makefile": ""}) == []

@@ -104,11 +104,11 @@ def find_project(source: Source, version: AdkVersion, app_names: tuple[str, ...]
         candidates = (settings.agent,) if is_agent_folder(files, settings.agent) else ()
     else:
         candidates = locate_agents(files, folder, source.root, app_names)
-    return _load_project(files, folder, source.root, settings.config, version, candidates)
+    return load_project(files, folder, source.root, settings.config, version, candidates)
 
 
 @tracked
-def _load_project(
+def load_project(
     files: Files,
     folder: Path,
     root: Path,

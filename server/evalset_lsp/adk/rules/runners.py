@@ -1,9 +1,7 @@
 """Sets that ADK's own runners cannot load, or would score otherwise than we do."""
 
-from collections.abc import Iterator
-
 from evalset_lsp.adk.differences import Runners
-from evalset_lsp.adk.project import Project
+from evalset_lsp.adk.project import Project, load_project
 from evalset_lsp.adk.rules.criteria import CUSTOM_METRIC
 from evalset_lsp.adk.rules.examples import SEARCH, case, evalset_example, turn, with_files
 from evalset_lsp.adk.rules.releases import ADK_VERSION
@@ -42,9 +40,21 @@ _RULES = {
 }
 
 
-def other_runners(anchor: JsonPath, project: Project, source: Source) -> Iterator[Finding]:
-    for each in Runners(source, project).differences():
-        if each.is_finding:
-            yield _RULES[each.about].finding(
+def other_runners(anchor: JsonPath, project: Project, source: Source) -> list[Finding]:
+    settings = source.settings
+    inputs = (source.root, settings.config, project.version, project.candidates)
+
+    def find() -> list[Finding]:
+        # Asking for the project here ties the answer to all that it was made from.
+        current = load_project(source.files, source.path.parent, *inputs)
+        return [
+            _RULES[each.about].finding(
                 anchor, each.message, each.fix, part="key", related=[(each.place, "The cause")]
             )
+            for each in Runners(source, current).differences()
+            if each.is_finding
+        ]
+
+    # Nothing here depends on the set's text, so a keystroke in it reuses the answer.
+    key = (other_runners, source.path, settings.python, anchor, inputs)
+    return source.files.cached(key, find)
