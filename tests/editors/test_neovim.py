@@ -109,7 +109,7 @@ def test_from_a_mistake_to_scores_and_their_history(start, project):
 
     nvim.command("Evalset restart")
     nvim.until(lambda: nvim.lua("return vim.lsp.buf_is_attached(0, 2)"))
-    nvim.row("search_then_book", "✓ trajectory 1.00", sign="✓")
+    nvim.row("search_then_book", "trajectory 1.00", "stale", sign="~")  # the tools were edited
 
 
 def test_nothing_is_green_for_a_cancelled_stale_or_incomplete_result(start, tmp_path):

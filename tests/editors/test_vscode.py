@@ -249,7 +249,7 @@ def test_outdated_marks_just_the_stale_results_whoever_ran_them(start, model, tm
 
     code.go_to(evalset, "any flights")
     code.keys.type("x")
-    one_stale = green | dict.fromkeys((SET, HOME), "Passed, outdated")
+    one_stale = green | {SET: "Errored, outdated", HOME: "Skipped, outdated"}
     code.icons(one_stale)
     code.keys.press("Control+z")
     code.icons(green)
@@ -273,7 +273,7 @@ def test_outdated_marks_just_the_stale_results_whoever_ran_them(start, model, tm
     code.icons(one_stale)
 
     replace(project / "app/agent.py", "You help", "You assist")
-    code.icons(dict.fromkeys(green, "Passed, outdated"))
+    code.icons(dict.fromkeys(green, "Skipped, outdated"))
 
 
 def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(start, tmp_path):

@@ -106,7 +106,9 @@ export class Tree {
       if (byItem.has(item) && !each.stale) {
         continue; // a repeated id, which has its own diagnostic
       }
-      byItem.set(item, { item, status: each.status, stale: each.stale, label: each.label ?? "" });
+      // An outdated pass is drawn nearly as green as a current one, so it gets the neutral icon.
+      const shown = each.stale && each.status === "passed" ? "scored" : each.status;
+      byItem.set(item, { item, status: shown, stale: each.stale, label: each.label ?? "" });
       item.label = withoutIcons(each.name ?? each.id);
       item.description = each.label ? withoutIcons(each.label) : undefined;
       item.range = toRange(each.range);
@@ -131,7 +133,8 @@ export class Tree {
     }
     const item = set.children.get(GAP) ?? this.controller.createTestItem(GAP, "");
     item.label = `${String(neutral)} ${neutral === 1 ? "case has" : "cases have"} no verdict`;
-    const label = "The set has not passed: some cases have not run, or have no threshold.";
+    const label =
+      "The set has not passed: some cases have not run, are stale or have no threshold.";
     return [{ item, status: "incomplete", stale: false, label }];
   }
 }
