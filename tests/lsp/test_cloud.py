@@ -63,7 +63,8 @@ def test_a_cancelled_run_can_be_fetched_afterwards(client):
     client.uip.script()
     report = choose(client, "☁ Fetch the scores of the last cloud run")
     assert client.hints(SET)[1:] == ["• semantic 0.95", "• semantic 0.40"]
-    assert [each["runId"] for each in client.command("history", uri=uri)] == [report["runId"]]
+    fetched, cancelled = client.command("history", uri=uri)
+    assert (fetched["runId"], cancelled["label"].endswith("cancelled")) == (report["runId"], True)
 
 
 def test_runs_are_started_listed_and_compared(client):

@@ -202,7 +202,7 @@ def test_a_reply_with_a_secret_taken_out_cannot_be_accepted(client):
 
 def test_results_survive_a_restart(client):
     run_case(client)
-    with Client(client.root) as second:
+    with Client(client.root, {"python": adk_python()}) as second:
         assert second.hints(second.open(client.set)) == client.hints(client.set) != []
 
 

@@ -24,7 +24,10 @@ def test_case_labels():
 
     assert case_label(now, None, False) == "✓ trajectory 1.00 · response 0.91"
     assert case_label(now, before, True) == "✓ trajectory 1.00 · response 0.91 (+0.05) · stale"
-    assert case_label(repeated, None, False) == "✓ 2/3 passed · response 0.90 [0.70–1.00]"
+    assert (
+        case_label(repeated, None, False)
+        == "✓ 2/3 passed (the mean decides) · response 0.90 [0.70–1.00]"
+    )
     assert case_label(skipped, before, False) == "? incomplete · response skipped"
     assert case_label(case(status="error", error="Boom\nmore"), now, False) == "✗ error: Boom"
 

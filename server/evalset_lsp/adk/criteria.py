@@ -13,6 +13,7 @@ from evalset_lsp.core.jsonfile import JsonFile, read_json
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.project import folders_up_to
 from evalset_lsp.document.ref import Ref
+from evalset_lsp.runs.job import digest
 
 MATCH_TYPES = ("EXACT", "IN_ORDER", "ANY_ORDER")
 _OPTIONS = (
@@ -79,6 +80,19 @@ class Config:
     path: Path | None  # none for ADK's defaults
     file: JsonFile | None  # none too if the file cannot be read
     criteria: dict[str, Criterion]
+
+    @cached_property
+    def digest(self) -> str:
+        """A config that ADK would refuse has another than any that it loads."""
+        is_valid = self.file is not None and self.file.document.is_valid()
+        return digest([self.file.ref.value if self.file else None, is_valid or self.path is None])
+
+    @cached_property
+    def needs_project(self) -> bool:
+        """Whether scoring takes the project's code or a service, and not just judges' answers."""
+        is_local = (c.metric and c.metric.judge != "vertex" for c in self.criteria.values())
+        rules = Ref(self.options.get("multi_run_config"))
+        return not all(is_local) or bool(rules.field("custom_methods").value)
 
     def scoring(self, name: str) -> Criterion | None:
         """The built-in metric of that name, if it is listed and can fail."""

@@ -1,6 +1,5 @@
 """What the rules know besides the file itself: the ADK release, the config and the agent."""
 
-import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,12 +12,9 @@ from evalset_lsp.adk.criteria import Config, Criterion, config_in_force
 from evalset_lsp.adk.metrics import PARAMETER_MATCH, TRAJECTORY
 from evalset_lsp.adk.versions import AdkVersion
 from evalset_lsp.core.files import Files, tracked
-from evalset_lsp.core.project import nearby_files
 from evalset_lsp.interface.source import Source
-from evalset_lsp.runs.job import digest
 
 TRANSFER = TRANSFER_TO_AGENT.name
-_AGENT_SUFFIXES = frozenset({".py", ".yaml", ".yml", ".md", ".txt", ".j2", ".jinja", ".prompt"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,14 +120,5 @@ def load_project(
 
 
 def context_digest(files: Files, project: Project) -> str:
-    """Of the config, and of the agent's code and prompts as they are saved."""
-    config = project.config.file.ref.value if project.config.file else None
-    agent = project.agent
-    return digest([config, agent and _agent_digest(files, agent.folder, agent.sources)])
-
-
-@tracked
-def _agent_digest(files: Files, folder: Path, sources: tuple[Path, ...]) -> str:
-    own = (path for path in nearby_files(files, folder) if path.suffix in _AGENT_SUFFIXES)
-    paths = sorted({*own, *sources})
-    return digest([(path.name, zlib.crc32(files.saved_bytes(path))) for path in paths])
+    """Of the config. What the agent is made of is observed when it runs."""
+    return project.config.digest

@@ -26,9 +26,12 @@ class Workspace:
     """`overrides` gives, for a file, the settings that outrank its project's, weakest first."""
 
     def __init__(
-        self, overrides: Callable[[Path], tuple[Layer, ...]], complain: Callable[[str], None]
+        self,
+        overrides: Callable[[Path], tuple[Layer, ...]],
+        complain: Callable[[str], None],
+        files: Files | None = None,
     ) -> None:
-        self.files = Files()
+        self.files = files or Files()
         self._overrides = overrides
         self._complain = complain
 

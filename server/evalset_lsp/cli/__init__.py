@@ -12,6 +12,7 @@ from evalset_lsp import __version__
 _MODULES = {
     "check": "check",
     "run": "run",
+    "rescore": "run",
     "runs": "runs",
     "cloud": "cloud",
     "set": "manage",

@@ -1,17 +1,19 @@
 """What the commands share: settings from flags, and opening the files they are given."""
 
+import contextlib
 import functools
-import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from evalset_lsp.analysis.workspace import UnknownFile, Workspace
-from evalset_lsp.core.configuration import parse_layer
+from evalset_lsp.analysis.workspace import Workspace
+from evalset_lsp.api import project
+from evalset_lsp.api.project import absolute as absolute
 from evalset_lsp.core.markup import printable
 from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.runs.job import RunError
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -40,27 +42,20 @@ def project_options(command: _Command) -> _Command:
 
 def open_workspace(**flags: Any) -> Workspace:
     """`flags` are named like the settings; those that are `None` were not given."""
-    layer = parse_layer(flags, Path.cwd(), "Command line")
-
-    def complain(message: str) -> None:
-        raise Misuse(message)
-
-    return Workspace(lambda _: (layer,), complain)
+    return project.open_workspace(flags, "Command line", Misuse)
 
 
 def open_file(workspace: Workspace, path: str | Path) -> EvalFile:
+    with misuse_on(RunError):
+        return project.open_file(workspace, path)
+
+
+@contextlib.contextmanager
+def misuse_on(*refusals: type[Exception]) -> Iterator[None]:
     try:
-        file = workspace.open(absolute(path), expected=True)
-    except OSError as error:
-        raise Misuse(f"Cannot read {path}: {error.strerror or error}") from None
-    if file is None or (isinstance(file, UnknownFile) and file.document.is_valid()):
-        raise Misuse(f"{path} is no ADK or UiPath eval file.")
-    return file
-
-
-def absolute(path: str | Path) -> Path:
-    """Without "..", but with links kept, as an editor would name the file."""
-    return Path(os.path.abspath(path))  # noqa: PTH100
+        yield
+    except refusals as error:
+        raise Misuse(str(error)) from None
 
 
 def shown(path: Path) -> str:

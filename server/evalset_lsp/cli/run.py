@@ -1,39 +1,67 @@
-"""`evalset-lsp run`."""
+"""`evalset-lsp run` and `evalset-lsp rescore`."""
 
 from __future__ import annotations
 
+import functools
 import signal
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalset_lsp.cli.options import Misuse, open_file, open_workspace, project_options
-from evalset_lsp.core.markup import quoted
+from evalset_lsp.api.project import open_sets
+from evalset_lsp.api.results import Results
+from evalset_lsp.cli.options import Misuse, absolute, misuse_on, open_workspace, project_options
+from evalset_lsp.cli.output import note
+from evalset_lsp.core.settings import Settings
 from evalset_lsp.interface.evalfile import EvalFile
-from evalset_lsp.runs.job import Job, RunError, RunOptions
+from evalset_lsp.runs.job import Job, RunError
 
 if TYPE_CHECKING:
+    from evalset_lsp.api.planning import Selection
+    from evalset_lsp.api.runner import Runner
     from evalset_lsp.runs.model import Run
-    from evalset_lsp.runs.session import RunSession
+
+_COUNT = click.IntRange(min=1)
+
+
+def _scoring_options(command: Callable[..., None]) -> Callable[..., None]:
+    option = click.option
+    options = (
+        click.argument("paths", metavar="[PATH]...", nargs=-1),
+        option(
+            "--case", "case_ids", metavar="ID", multiple=True, help="Only this case. Repeatable."
+        ),
+        option("--failed", is_flag=True, help="Only the cases whose last result was no pass."),
+        option("--format", "format_", type=click.Choice(["text", "json", "junit"]), default="text"),
+        option("--verbose", "-v", is_flag=True, help="Show every turn, metric, rubric and step."),
+        project_options,
+        option("--repeat", type=_COUNT, metavar="N", help="Run each case N times."),
+        option("--max-calls", type=int, metavar="N", help="Stop before model call N + 1."),
+        option("--timeout", type=float, metavar="SECONDS", help="Stop the run after this long."),
+        option("--parallelism", type=_COUNT, metavar="N", help="Cases at a time."),
+        option("--server-url", metavar="URL", help="ADK: run on this `adk web` server."),
+        option("--eval-storage-uri", metavar="URI", help="ADK: where ADK stores its results."),
+        option("--threshold", type=float, help="UiPath: the score, 0 to 1, that passes."),
+        option("--entrypoint", metavar="NAME", help="UiPath: the entry point to evaluate."),
+        option("--solution-id", metavar="ID", help="UiPath: the solution of a cloud run."),
+    )
+    return functools.reduce(lambda decorated, each: each(decorated), reversed(options), command)
 
 
 @click.command("run")
-@click.argument("paths", metavar="FILE...", nargs=-1, required=True)
-@click.option("--case", "case_ids", metavar="ID", multiple=True, help="Only this case. Repeatable.")
-@click.option("--failed", is_flag=True, help="Only the cases whose last result was no pass.")
-@click.option("--format", "format_", type=click.Choice(["text", "json", "junit"]), default="text")
-@click.option("--verbose", "-v", is_flag=True, help="Show every turn, metric and rubric.")
-@project_options
-@click.option("--repeat", type=click.IntRange(min=1), metavar="N", help="Run each case N times.")
-@click.option("--timeout", type=float, metavar="SECONDS", help="Stop the run after this long.")
-@click.option("--parallelism", type=click.IntRange(min=1), metavar="N", help="Cases at a time.")
-@click.option("--server-url", metavar="URL", help="ADK: run on this `adk web` server.")
-@click.option("--eval-storage-uri", metavar="URI", help="ADK: where ADK stores its results.")
+@_scoring_options
+@click.option("--outdated", is_flag=True, help="Run or re-score only what needs it.")
+@click.option(
+    "--replay",
+    metavar="[RUN|FILE]",
+    is_flag=False,
+    flag_value="",
+    help="Answer every model call from a run or a recording; by default each case's newest.",
+)
+@click.option("--print-command", is_flag=True, help="Print the vendor's own command instead.")
 @click.option("--cloud", is_flag=True, help="UiPath: run in the cloud service.")
-@click.option("--threshold", type=float, help="UiPath: the score, 0 to 1, that passes.")
-@click.option("--entrypoint", metavar="NAME", help="UiPath: the entry point to evaluate.")
-@click.option("--solution-id", metavar="ID", help="UiPath: the solution of a cloud run.")
 def run(
     paths: tuple[str, ...],
     case_ids: tuple[str, ...],
@@ -41,25 +69,93 @@ def run(
     format_: str,
     verbose: bool,
     cloud: bool,
+    outdated: bool = False,
+    replay: str | None = None,
+    print_command: bool = False,
     **flags: Any,
 ) -> None:
-    """Run eval sets and print their scores.
+    """Run eval sets, or every one found in folders, and print their scores.
 
     Exits with 0 if every case passed or was scored, 1 if not, and 2 if nothing could start.
     """
+    from evalset_lsp.api.planning import Selection
+
+    if outdated and (failed or replay is not None):
+        raise Misuse(
+            "--outdated chooses its own cases, and goes with neither --failed nor --replay."
+        )
+    if cloud and replay is not None:
+        raise Misuse("A cloud run cannot be replayed.")
+    # In `run --replay PATH`, the path is no recording.
+    if replay and _holds_sets(replay, flags):
+        paths, replay = (replay, *paths), ""
+    is_file = replay and (Path(replay).exists() or Path(replay).suffix)
+    selection = Selection(
+        case_ids,
+        "outdated" if outdated else "failed" if failed else "all",
+        "run" if replay is None else "replay",
+        recording=absolute(replay) if replay and is_file else replay,
+        cloud=cloud,
+    )
+    if print_command:
+        with misuse_on(RunError):
+            for file in open_sets(open_workspace(**flags), paths or ["."]):
+                click.echo(file.runner_command(case_ids))
+        return
+    _score(paths, selection, format_, verbose, flags)
+
+
+@click.command("rescore")
+@_scoring_options
+@click.option("--offline", is_flag=True, help="Ask no judge either.")
+def rescore(
+    paths: tuple[str, ...],
+    case_ids: tuple[str, ...],
+    failed: bool,
+    format_: str,
+    verbose: bool,
+    offline: bool,
+    **flags: Any,
+) -> None:
+    """Score what the agent last did against today's expectations, without running it.
+
+    A judge is asked only what it has not answered before. Exits as `run` does.
+    """
+    from evalset_lsp.api.planning import Selection
+
+    reach: Any = "project" if offline else "judges"
+    selection = Selection(case_ids, "failed" if failed else "all", "rescore", reach)
+    _score(paths, selection, format_, verbose, flags)
+
+
+def _holds_sets(path: str, flags: dict[str, Any]) -> bool:
+    try:
+        return all(each.is_runnable for each in open_sets(open_workspace(**flags), [path]))
+    except RunError:
+        return False
+
+
+def _score(
+    paths: Sequence[str], selection: Selection, format_: str, verbose: bool, flags: dict[str, Any]
+) -> None:
+    from evalset_lsp.api.planning import NothingToDoError, plan
+    from evalset_lsp.api.runner import Runner, empty_run
     from evalset_lsp.runs.export import EXPORTERS
     from evalset_lsp.runs.tables import render_run
 
     workspace = open_workspace(**flags)
-    files = list({file.path: file for file in (open_file(workspace, p) for p in paths)}.values())
-    try:
-        jobs = [
-            file.job(RunOptions(case_ids=ids, repeat=file.settings.repeat, cloud=cloud))
-            for file, ids in _selection(files, case_ids, failed)
-        ]
-    except RunError as error:
-        raise Misuse(str(error)) from None
-    result = execute(jobs, max(file.settings.timeout for file in files))
+    results = Results(note, workspace)
+    with misuse_on(RunError):
+        files = open_sets(workspace, paths or ["."])
+        try:
+            result = _execute(Runner(results, reused=False), files, plan(results, files, selection))
+        except NothingToDoError as error:
+            if selection.among != "outdated":
+                raise
+            note(str(error))
+            result = empty_run()
+    if selection.among == "outdated":
+        result = results.completed(result, files, selection.case_ids)
     if format_ != "text":
         click.echo(EXPORTERS[format_](result), nl=False)
     if result.state == "failed" and not result.cases:
@@ -69,65 +165,34 @@ def run(
     raise SystemExit(0 if result.succeeded else 1)
 
 
-def _selection(
-    files: Sequence[EvalFile], case_ids: tuple[str, ...], only_failed: bool
-) -> list[tuple[EvalFile, tuple[str, ...]]]:
-    """Each file to run, with its case ids; none means all."""
-    if not only_failed and (not case_ids or len(files) == 1):
-        return [(file, case_ids) for file in files]
-    known = {case.id for file in files for case in file.cases}
-    if unknown := [each for each in case_ids if each not in known]:
-        raise Misuse(f"None of the files has a case {quoted(unknown[0])}.")
-    selection = []
-    for file in files:
-        ids = [case.id for case in file.cases if case.id and case.id in (case_ids or known)]
-        if only_failed:
-            failed = _last_failed(file)
-            ids = [each for each in ids if each in failed]
-        if ids:
-            selection.append((file, tuple(ids)))
-    if not selection:
-        raise Misuse("No case failed in its last run, so there is nothing to run.")
-    return selection
-
-
-def _last_failed(file: EvalFile) -> set[str]:
-    from evalset_lsp.runs.history import History, HistoryError
-
-    try:
-        recent = History(file.root).recent(file.path)
-    except HistoryError as error:
-        raise Misuse(str(error)) from None
-    results = [(newest.finished_at, newest.result) for newest, *_ in recent.values()]
-    results += file.vendor_results().values()
-    last = {result.id: result for _, result in sorted(results, key=lambda dated: dated[0])}
-    return {case_id for case_id, result in last.items() if not result.succeeded}
-
-
 def execute(jobs: Sequence[Job], timeout: float) -> Run:
+    from evalset_lsp.api.runner import Runner
+
+    return _execute(Runner(reused=False), (), jobs, Settings(timeout=timeout))
+
+
+def _execute(
+    runner: Runner, files: Sequence[EvalFile], jobs: Sequence[Job], settings: Settings | None = None
+) -> Run:
     import asyncio
 
     from evalset_lsp.cli.report import ProgressReporter
-    from evalset_lsp.runs.session import RunSession
 
     reporter = ProgressReporter(sum(len(job.cases) for job in jobs))
+    session = runner.session(files, jobs, reporter, settings)
+
+    async def until_interrupted() -> Run:
+        loop = asyncio.get_running_loop()
+        handlers = {
+            number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(session.cancel))
+            for number in (signal.SIGINT, signal.SIGTERM)
+        }
+        try:
+            async with runner:
+                return await runner.execute(session)
+        finally:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+
     with reporter.bar:
-        return asyncio.run(_until_interrupted(RunSession(jobs, reporter, timeout)))
-
-
-async def _until_interrupted(session: RunSession) -> Run:
-    import asyncio
-
-    from evalset_lsp.runs import processes
-
-    loop = asyncio.get_running_loop()
-    handlers = {
-        number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(session.cancel))
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
-    try:
-        return await session.execute()
-    finally:
-        await processes.shutdown()
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+        return asyncio.run(until_interrupted())

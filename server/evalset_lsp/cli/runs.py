@@ -7,13 +7,10 @@ from pathlib import Path
 
 import click
 
+from evalset_lsp.api.history import NoSuchRunError, PastRuns
 from evalset_lsp.cli.options import Misuse, absolute
-from evalset_lsp.core.files import Files
-from evalset_lsp.core.project import project_root
-from evalset_lsp.runs.compare import compare
-from evalset_lsp.runs.export import EXPORTERS, to_json
-from evalset_lsp.runs.history import History, HistoryError
-from evalset_lsp.runs.model import Run
+from evalset_lsp.runs.export import FORMATS, exported, to_json
+from evalset_lsp.runs.history import HistoryError
 from evalset_lsp.runs.tables import render_comparison, render_list, render_run
 
 _path_option = click.option(
@@ -27,30 +24,12 @@ _format_option = click.option(
 )
 
 
-class _Runs:
-    """The runs of a project, or of one of its files."""
-
-    def __init__(self, path: Path) -> None:
-        self._file = path if path.is_file() else None
-        self._history = History(project_root(Files(), path.parent if self._file else path))
-
-    def newest(self, limit: int) -> list[Run]:
-        return self._history.runs(self._file, limit)
-
-    def get(self, run_id: str | None, age: int = 0) -> Run:
-        """Without an id, the newest run, or the one `age` runs before it."""
-        if run_id:
-            return self._history.get(run_id)
-        if older := self.newest(age + 1)[age:]:
-            return older[0]
-        count = "are fewer than two runs" if age else "is no run"
-        raise HistoryError(f"There {count} in {self._history.root}. `evalset-lsp run` adds one.")
-
-
 @contextlib.contextmanager
-def _opened(path: str) -> Iterator[_Runs]:
+def _opened(path: str) -> Iterator[PastRuns]:
     try:
-        yield _Runs(absolute(path))
+        yield PastRuns(absolute(path))
+    except NoSuchRunError as error:
+        raise Misuse(f"{error} `evalset-lsp run` adds one.") from None
     except HistoryError as error:
         raise Misuse(str(error)) from None
 
@@ -84,7 +63,7 @@ def list_runs(limit: int, path: str, format_: str) -> None:
 def show(run_id: str | None, only_failed: bool, verbose: bool, path: str, format_: str) -> None:
     """Show a run, by default the newest."""
     with _opened(path) as stored:
-        run = stored.get(run_id)
+        run = stored.shown(run_id)
     if format_ == "json":
         run.cases = [case for case in run.cases if not (only_failed and case.succeeded)]
         click.echo(to_json(run), nl=False)
@@ -100,7 +79,7 @@ def show(run_id: str | None, only_failed: bool, verbose: bool, path: str, format
 def compare_runs(before: str | None, after: str | None, path: str, format_: str) -> None:
     """Compare two runs by case and metric, by default the two newest."""
     with _opened(path) as stored:
-        comparison = compare(stored.get(before, age=1), stored.get(after))
+        comparison = stored.compare(before, after)
     if format_ == "json":
         click.echo(comparison.model_dump_json(indent=2))
     else:
@@ -109,13 +88,13 @@ def compare_runs(before: str | None, after: str | None, path: str, format_: str)
 
 @runs.command("export")
 @click.argument("run_id", metavar="[RUN]", required=False)
-@click.option("--format", "format_", type=click.Choice(list(EXPORTERS)), default="json")
+@click.option("--format", "format_", type=click.Choice(FORMATS), default="json")
 @click.option("--output", "-o", type=click.Path(dir_okay=False), help="Default: stdout.")
 @_path_option
 def export(run_id: str | None, format_: str, output: str | None, path: str) -> None:
     """Write a run, by default the newest, for other programs."""
     with _opened(path) as stored:
-        text = EXPORTERS[format_](stored.get(run_id))
+        text = exported(stored.shown(run_id), format_, stored.history)
     if output is None:
         click.echo(text, nl=False)
         return

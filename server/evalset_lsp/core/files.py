@@ -127,6 +127,11 @@ class Files:
         stamp = self._observe(("saved", str(path)))
         return stamp[0] / 1e9 if isinstance(stamp, tuple) else 0.0
 
+    def changed_at(self, path: Path) -> float:
+        """As `saved_at`, but a file that was moved here counts as new."""
+        stamp = self._observe(("saved", str(path)))
+        return max(stamp[:2]) / 1e9 if isinstance(stamp, tuple) else 0.0
+
     def cached(self, key: Hashable, compute: Callable[[], _T]) -> _T:
         """`compute()`, reused until something it read through this object changes."""
         result = self._results.get(key)

@@ -1,6 +1,7 @@
 """Keeps users' text and agents' output inert in Markdown and in terminals."""
 
 import re
+from collections.abc import Iterable
 
 # An underscore inside a word is no syntax, and Neovim would show its backslash.
 _MARKDOWN_SYNTAX = re.compile(
@@ -48,6 +49,13 @@ def code_block(text: str, language: str = "text") -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def listed(items: Iterable[str], limit: int = 5) -> str:
+    """Such as `a, b, c and 2 more`."""
+    names = list(items)
+    more = f" and {len(names) - limit} more" if names[limit:] else ""
+    return ", ".join(names[:limit]) + more
 
 
 def _longest_tick_run(text: str) -> int:

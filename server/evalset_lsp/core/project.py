@@ -78,13 +78,18 @@ def find_interpreter(files: Files, root: Path, setting: str | None) -> Path:
     return Path(sys.executable)
 
 
+def package_folders(files: Files, interpreter: Path) -> Iterator[Path]:
+    """Where an interpreter's packages may be installed."""
+    for prefix in (interpreter.parent.parent, interpreter.parent):
+        libraries = [prefix / "lib" / name for name in files.listing(prefix / "lib").folders]
+        yield from (library / "site-packages" for library in (*libraries, prefix / "Lib"))
+
+
 @tracked
 def installed_version(files: Files, interpreter: Path, distribution: str) -> str | None:
     """The version of `distribution` (spelt as in its dist-info) beside an interpreter."""
-    for prefix in (interpreter.parent.parent, interpreter.parent):
-        libraries = [prefix / "lib" / name for name in files.listing(prefix / "lib").folders]
-        for library in (*libraries, prefix / "Lib"):
-            for name in files.listing(library / "site-packages").folders:
-                if name.startswith(f"{distribution}-") and name.endswith(".dist-info"):
-                    return name.removeprefix(f"{distribution}-").removesuffix(".dist-info")
+    for folder in package_folders(files, interpreter):
+        for name in files.listing(folder).folders:
+            if name.startswith(f"{distribution}-") and name.endswith(".dist-info"):
+                return name.removeprefix(f"{distribution}-").removesuffix(".dist-info")
     return None

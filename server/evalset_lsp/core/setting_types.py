@@ -12,6 +12,8 @@ _NARROWER: dict[str, Any] = {
     "timeout": Annotated[float, Field(gt=0, allow_inf_nan=False)],
     "repeat": Annotated[int, Field(ge=1)],
     "parallelism": Annotated[int, Field(ge=1)],
+    "keep_evidence": Annotated[int, Field(ge=0, le=1_000_000)],
+    "max_calls": Annotated[int, Field(ge=0)],
     "threshold": Annotated[float, Field(ge=0, le=1)],
     "server_url": Annotated[str, Field(pattern=r"^https?://")],
 }

@@ -8,6 +8,10 @@ from typing import Literal
 Severity = Literal["error", "warning", "information", "hint"]
 
 
+class Patience(float):
+    """A timeout that starts anew whenever a case begins or ends."""
+
+
 @dataclass(frozen=True)
 class Settings:
     """Paths are absolute. `docs/settings.md` describes each field."""
@@ -16,7 +20,7 @@ class Settings:
     agent: Path | None = None
     config: Path | None = None
     adk_version: str | None = None
-    timeout: float = 600.0
+    timeout: float = Patience(600)
     repeat: int | None = None
     parallelism: int | None = None
     server_url: str | None = None
@@ -26,3 +30,5 @@ class Settings:
     solution_id: str | None = None
     uip: str | None = None
     rules: Mapping[str, Severity | Literal["off"]] = field(default_factory=dict, hash=False)
+    keep_evidence: int = 10
+    max_calls: int | None = None

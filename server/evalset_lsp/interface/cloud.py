@@ -21,7 +21,6 @@ Notice = Callable[[str], None]
 _FIRST_PAUSES = (0.5, 1.0, 2.0)
 _PAUSE = 5.0  # as the vendor's own program waits
 _MAX_MISSES = 3
-_RUNS_SEARCHED = 100
 
 
 class PassingError(RunError):
@@ -141,18 +140,10 @@ class Cloud(ABC):
 
 def keep(history: History, run: Run, notice: Notice) -> Run:
     """Store a fetched run that is over, unless the history has it. Returns the stored one."""
-
-    def essence(each: Run) -> list[object]:
-        return [(c.cloud_run_id, c.id, c.status, c.error, c.metrics) for c in each.cases]
-
     if run.state == "running" or not run.cases:
         return run
     try:
-        for known in history.runs(limit=_RUNS_SEARCHED):
-            if essence(known) == essence(run):
-                return known
-        for position, case in enumerate(run.cases):
-            history.add_result(run, case, position)
+        return history.keep_fetched(run)
     except HistoryError as error:
         notice(f"{error} These results are not saved.")
-    return run
+        return run

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from evalset_lsp.core.findings import Finding, Fix, Replacement
 from evalset_lsp.core.location import Location
+from evalset_lsp.core.project import find_interpreter
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.nodes import JsonPath, Node
 from evalset_lsp.document.ref import Ref
@@ -81,6 +82,8 @@ def refuse_broken(path: Path, document: Document) -> None:
 class EvalFile:
     kind = ""  # for people: "ADK evalset"
     is_runnable = False
+    can_rescore = False  # its jobs keep evidence, and can score that again
+    can_replay = False  # and run on the model answers in it
     is_config = False  # the `config` setting can name it
     repeated_id_outcome = ""  # a sentence on what the runner does with two cases of one id
 
@@ -229,9 +232,38 @@ class EvalFile:
         """The vendor's service, for this set's runs there. Raises `RunError`."""
         raise RunError(f"{self.path.name} is no UiPath eval set, so it has no runs in the cloud.")
 
+    def runner_command(self, case_ids: Sequence[str]) -> str:
+        """How to run these cases, or all, with the vendor's own program. Raises `RunError`."""
+        raise RunError(f"There is no such command for {self.path.name}.")
+
+    @property
+    def interpreter(self) -> Path:
+        return find_interpreter(self.files, self.root, self.settings.python)
+
     def context_digest(self) -> str:
-        """Changes when anything but a case itself could change that case's scores."""
+        """Of what, besides the case, decides the scores of given behaviour: the config."""
         return ""
+
+    @property
+    def setup_digest(self) -> str:
+        """Of the settings that decide what the agent is, and how it is run."""
+        return ""
+
+    def asked(self, case: Ref) -> Any:
+        """The part of a case that the agent sees, as JSON."""
+        return case.value
+
+    def judge_requests(self, index: int) -> dict[str, int]:
+        """The calls that judging a case takes, by a digest of the expectation that they carry.
+
+        A key that starts with "*" counts for each turn that a simulated user brings about. One
+        that ends with "!" is of a service whose answers cannot be stored.
+        """
+        return {}
+
+    def asked_digest(self, index: int) -> str:
+        own = self.per_case(self.case_nodes[index], "asked", lambda case: digest(self.asked(case)))
+        return f"{own} {self.setup_digest}"
 
     def case_digest(self, index: int) -> str:
         return self.per_case(self.case_nodes[index], "digest", lambda case: digest(case.value))
@@ -245,7 +277,13 @@ class EvalFile:
         if not known - {None}:
             raise RunError(f"{self.path.name} has no case with an id, so there is nothing to run.")
         return tuple(
-            PlannedCase(case.id, self.case_digest(index), case.name)
+            PlannedCase(
+                case.id,
+                self.case_digest(index),
+                case.name,
+                self.asked_digest(index),
+                self.judge_requests(index),
+            )
             for index, case in enumerate(self.cases)
             if case.id is not None and (not options.case_ids or case.id in options.case_ids)
         )

@@ -14,7 +14,7 @@ from evalset_lsp.interface.evalfile import EvalFile, Place
 from evalset_lsp.lsp.convert import workspace_edit
 from evalset_lsp.lsp.diagnostics import MAX_SHOWN, hidden_by_editor, to_lsp
 from evalset_lsp.lsp.editor import Editor, View
-from evalset_lsp.lsp.inline import command, set_commands
+from evalset_lsp.lsp.inline import case_commands, command, set_commands
 from evalset_lsp.lsp.publisher import Publisher
 
 Kind = types.CodeActionKind
@@ -106,7 +106,12 @@ def _on_request(editor: Editor, view: View, place: Place) -> Iterator[types.Code
     if file.is_runnable:
         runs = list(set_commands(editor, view))
         if index is not None and (case_id := file.cases[index].id) is not None:
-            runs.insert(0, command("▶ Run case", "runCase", uri=view.uri, caseIds=[case_id]))
+            score = editor.scores.of(file).get(index)
+            runs[:0] = case_commands(view, index, score)
+            if score and score.result.succeeded:
+                runs.append(command("Trace", "trace", uri=view.uri, caseId=case_id))
+            if score and file.can_replay:
+                runs.append(command("Replay case", "replay", uri=view.uri, caseIds=[case_id]))
         yield from (types.CodeAction(run.title, command=run) for run in runs)
     for title, name, argument in file.offers(place) if file.document.is_valid() else ():
         offered = command(title, name, uri=view.uri, **argument)

@@ -1,6 +1,6 @@
 """The one object that each of our commands takes."""
 
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
@@ -26,7 +26,9 @@ class Arguments(BaseModel):
     token: str | None = None
     only_failed: bool = False
     show: bool | None = None
-    format: Literal["json", "csv"] = "json"
+    offline: bool = False
+    failing_repetition: bool = False
+    format: str = "json"
     path: str | None = None
 
     @classmethod

@@ -17,8 +17,8 @@ from evalset_lsp.lsp.transport import RequestError
 if TYPE_CHECKING:
     from evalset_lsp.lsp.running import Runs
 
-_RUNS = ("runCase", "runSet", "runFailed")
-_REPORTS = ("history", "showRun", "compare", "export", "diff")
+_RUNS = ("runCase", "runSet", "runFailed", "runOutdated", "rescore", "replay")
+_REPORTS = ("history", "showRun", "compare", "export", "diff", "trace", "runnerCommand")
 _MANAGE = (
     *("addSet", "listSets", "removeSet", "addCase", "listCases", "removeCase"),
     *("addEvaluator", "listEvaluators", "removeEvaluator", "evaluatorTypes"),
@@ -75,6 +75,10 @@ class Commands:
         from evalset_lsp.lsp.arguments import Arguments
 
         self._runs.cancel(Arguments())
+
+    async def close(self) -> None:
+        if "_runs" in vars(self):
+            await self._runs.runner.close()
 
     async def _views(self) -> list[View]:
         uris = map(self._editor.uri, await self._publisher.paths())

@@ -9,6 +9,7 @@ from lsprotocol import types
 
 from evalset_lsp.analysis.checking import SEVERITIES, Diagnostic, check, place, unreadable
 from evalset_lsp.analysis.workspace import is_missed
+from evalset_lsp.api.standing import Standing
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.findings import Finding, Fix, Related
 from evalset_lsp.core.location import Location
@@ -18,7 +19,6 @@ from evalset_lsp.document.scanner import BYTE_ORDER_MARK, NOT_UTF8
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.lsp.convert import START, location
 from evalset_lsp.lsp.editor import Editor, View
-from evalset_lsp.lsp.scores import Score
 
 MAX_SHOWN = 500
 _RUN_PREFIX = "run-"
@@ -110,7 +110,7 @@ def run_failures(editor: Editor, file: EvalFile) -> list[Diagnostic]:
     return list(place(file, found))
 
 
-def failures_of(file: EvalFile, index: int, score: Score) -> Iterator[Finding]:
+def failures_of(file: EvalFile, index: int, score: Standing) -> Iterator[Finding]:
     from evalset_lsp.runs.failures import failures
 
     raised_at = score.result.error_at

@@ -12,12 +12,12 @@ from pygls.uris import from_fs_path, to_fs_path
 
 from evalset_lsp import __version__
 from evalset_lsp.analysis.workspace import Workspace
+from evalset_lsp.api.results import Results
 from evalset_lsp.core.configuration import Layer, merged, parse_layer, project_layers
 from evalset_lsp.core.markup import without_links
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.text import Encoding, Text
 from evalset_lsp.interface.evalfile import EvalFile
-from evalset_lsp.lsp.scores import Scores
 from evalset_lsp.lsp.transport import Protocol
 
 _SELECTED_PYTHON = "selected_python"
@@ -64,7 +64,7 @@ class Editor(LanguageServer):
         super().__init__("evalset-lsp", __version__, protocol_cls=Protocol)
         self.analysis = Workspace(self._overrides, self.warn_once)
         self.files = self.analysis.files
-        self.scores = Scores(self.warn_once)
+        self.scores = Results(self.warn_once, self.analysis)
         self.buffers: dict[Path, Buffer] = {}
         self.is_trusted = True
         # Weakest first: at start-up, then sent by the client, then asked for by folder.

@@ -2,16 +2,16 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from lsprotocol import types
 
-from evalset_lsp.core.markup import counted, one_line
-from evalset_lsp.interface.evalfile import TURN_TITLE_LENGTH
+from evalset_lsp.api.standing import Standing, judge_calls, turn_pairs
+from evalset_lsp.core.markup import counted, listed, one_line, plain
+from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.lsp.convert import markdown
 from evalset_lsp.lsp.editor import Editor, View
-from evalset_lsp.lsp.scores import Score
 from evalset_lsp.lsp.status import case_label, id_span, set_label
 
 _LINE_REST = re.compile(r"(?:[ \t]*,)?(?=[ \t]*(?:[\r\n]|\Z))")
@@ -31,15 +31,48 @@ def set_commands(editor: Editor, view: View) -> Iterator[types.Command]:
     if editor.scores.running_cases(file.path):
         yield command("■ Cancel run", "cancel", uri=uri)
         return
+    scores = editor.scores.of(file)
+    cost = _run_cost(scores.values(), len(file.cases))
     context = "".join(f" · {name}: {value}" for name, value in file.run_context().items())
-    yield command(f"▶ Run set{context}", "runSet", uri=uri)
-    scores = editor.scores.of(file).values()
-    if failed := sum(not score.result.succeeded for score in scores):
+    yield command(f"▶ Run set{cost}{context}", "runSet", uri=uri)
+    if failed := sum(not score.result.succeeded for score in scores.values()):
         yield command(f"Rerun {counted(failed, 'failed case')}", "runFailed", uri=uri)
+    to_rescore = {index: score for index, score in scores.items() if score.remedy == "rescore"}
+    to_run = len(file.cases) - sum(score.remedy != "run" for score in scores.values())
+    if to_rescore:
+        title = f"Re-score {counted(len(to_rescore), 'case')}{_judge_cost(file, to_rescore)}"
+        yield command(title, "rescore", uri=uri)
+    if 0 < to_run < len(file.cases):
+        rest = f", {len(to_rescore)} to re-score" if to_rescore else ""
+        yield command(f"Run what is out of date ({to_run} to run{rest})", "runOutdated", uri=uri)
     for choice in file.run_choices():
         yield command(choice.title, "runSet", uri=uri, cloud=choice.options.cloud)
     if scores:
         yield command("History", "history", uri=uri, show=True)
+
+
+def case_commands(view: View, index: int, score: Standing | None) -> Iterator[types.Command]:
+    file, uri, case_id = view.file, view.uri, view.file.cases[index].id
+    cost = _run_cost([score] if score else [], 1)
+    yield command(f"▶ Run case{cost}", "runCase", uri=uri, caseIds=[case_id])
+    if score and score.remedy == "rescore":
+        title = f"Re-score{_judge_cost(file, {index: score})}"
+        yield command(title, "rescore", uri=uri, caseIds=[case_id])
+    if score and not score.result.succeeded:
+        yield command("Trace", "trace", uri=uri, caseId=case_id)
+
+
+def _run_cost(scores: Iterable[Standing], cases: int) -> str:
+    """From the last results, taking the cases that have none for average ones."""
+    known = [each.result.usage for each in scores if each.result.usage]
+    if not (calls := sum(usage.calls for usage in known)):
+        return ""
+    return f" (about {counted(round(calls * cases / len(known)), 'model call')})"
+
+
+def _judge_cost(file: EvalFile, scores: dict[int, Standing]) -> str:
+    calls = sum(judge_calls(file, index, score) for index, score in scores.items())
+    return f" ({counted(calls, 'judge call')})"
 
 
 def code_lenses(editor: Editor, params: types.CodeLensParams) -> list[types.CodeLens] | None:
@@ -49,14 +82,15 @@ def code_lenses(editor: Editor, params: types.CodeLensParams) -> list[types.Code
     file = view.file
     top = view.range(file.document.root.start, file.document.root.start)
     lenses = [types.CodeLens(top, each) for each in set_commands(editor, view)]
-    running = editor.scores.running_cases(file.path)
-    for case, node in zip(file.cases, file.case_nodes, strict=True):
+    running, scores = editor.scores.running_cases(file.path), editor.scores.of(file)
+    for index, (case, node) in enumerate(zip(file.cases, file.case_nodes, strict=True)):
         if case.id is not None and node is not file.document.root:
             if case.id in running:
-                action = command("■ Running… cancel", "cancel", uri=view.uri)
+                actions = [command("■ Running… cancel", "cancel", uri=view.uri)]
             else:
-                action = command("▶ Run case", "runCase", uri=view.uri, caseIds=[case.id])
-            lenses.append(types.CodeLens(view.range(node.start, node.start), action))
+                actions = list(case_commands(view, index, scores.get(index)))
+            where = view.range(node.start, node.start)
+            lenses += [types.CodeLens(where, action) for action in actions]
     return lenses
 
 
@@ -90,29 +124,26 @@ def inlay_hints(editor: Editor, params: types.InlayHintParams) -> list[types.Inl
 
 
 def _score_labels(
-    view: View, index: int, score: Score, explained: bool
+    view: View, index: int, score: Standing, explained: bool
 ) -> Iterator[tuple[int, str, str | None]]:
     from evalset_lsp.runs.inline import turn_label
 
     file = view.file
     yield id_span(file, index)[1], case_label(score), explanation(score) if explained else None
     turns, earlier = file.cases[index].turns, score.previous.turns if score.previous else []
-    for number, ran in enumerate(score.result.turns if turns else ()):
-        # After an edit, a score stays with the turn that has its user's words.
-        title = one_line(ran.user_text, TURN_TITLE_LENGTH)
-        moved = (turn for turn in (*turns[number : number + 1], *turns) if turn.title == title)
-        same_place = turns[number] if len(turns) == len(score.result.turns) else None
-        if turn := (next(moved, same_place) if score.case_changed else same_place):
-            label = turn_label(ran, earlier[number] if number < len(earlier) else None, score.stale)
-            opening, closing = file.document.locate(file.case_path(index) + turn.path, "value")[0]
-            offset = opening + 1 if _LINE_REST.match(view.text.value, opening + 1) else closing
-            yield offset, label, explanation(score, number) if explained else None
+    for own, number in turn_pairs(file, index, score).items():
+        before = earlier[number] if number < len(earlier) else None
+        label = turn_label(score.result.turns[number], before, score.stale)
+        opening, closing = file.document.locate(file.case_path(index) + turns[own].path, "value")[0]
+        offset = opening + 1 if _LINE_REST.match(view.text.value, opening + 1) else closing
+        yield offset, label, explanation(score, number) if explained else None
 
 
-def explanation(score: Score, turn: int | None = None) -> str:
+def explanation(score: Standing, turn: int | None = None) -> str:
     from evalset_lsp.runs.explain import explain_case, explain_turn
 
     text = explain_case(score.result) if turn is None else explain_turn(score.result.turns[turn])
-    changed = "The case" if score.case_changed else "The config or the agent"
-    is_outdated = score.stale and not score.result.stale_reason
-    return f"*{changed} has changed since this run.*\n\n{text}" if is_outdated and text else text
+    if not (score.stale and text) or (score.result.stale_reason and turn is None):
+        return text
+    way = "A re-score will do." if score.remedy == "rescore" else "The case has to run again."
+    return f"*Stale: {plain(listed(score.changes))}. {way}*\n\n{text}"

@@ -3,6 +3,7 @@
 from lsprotocol import types
 
 from evalset_lsp.analysis import editing
+from evalset_lsp.api.standing import turn_pairs
 from evalset_lsp.document.cursor import cursor_at, path_at
 from evalset_lsp.document.snippets import insertion
 from evalset_lsp.interface.evalfile import Place
@@ -96,8 +97,9 @@ def _explain_result(editor: Editor, view: View, place: Place) -> str:
     case = view.file.cases[place.case]
     if place.inner in ((), case.id_path):
         return explanation(score)
-    for number, (turn, ran) in enumerate(zip(case.turns, score.result.turns, strict=False)):
-        failed = any(metric.status == "failed" for metric in ran.metrics)
+    for own, number in turn_pairs(view.file, place.case, score).items():
+        turn, ran = case.turns[own], score.result.turns[number]
+        failed = any(metric.status == "failed" or metric.gap for metric in ran.metrics)
         if place.inner[: len(turn.path)] == turn.path and (
             failed or len(place.inner) <= len(turn.path) + 1
         ):

@@ -83,7 +83,4 @@ async def _serve() -> None:
     try:
         await serve_stdio(cast(Protocol, editor.protocol), editor.files.refresh)
     finally:
-        if processes := sys.modules.get("evalset_lsp.runs.processes"):
-            # Or their unfinished cases would be stored as crashes.
-            executor.cancel_runs()
-            await processes.shutdown()
+        await executor.close()

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+from collections.abc import Callable
 from pathlib import Path
 
 from lsprotocol import types
@@ -35,6 +36,7 @@ class Publisher:
         self._wake = asyncio.Event()
         self._scan: asyncio.Task[None] | None = None
         self._is_due = False
+        self.on_change: Callable[[], None] = lambda: None  # hears of edits, and of each sweep
 
     @property
     def is_pulled(self) -> bool:
@@ -50,7 +52,11 @@ class Publisher:
             if not self._edited:
                 asyncio.get_running_loop().call_soon(self._publish_edited)
             self._edited.add(path)
+        self.on_change()
         self.soon()
+
+    def now(self) -> None:
+        self._wake.set()
 
     def soon(self) -> None:
         """Look for changes in everything, shortly."""
@@ -182,6 +188,7 @@ class Publisher:
             self._editor.files.refresh()
             try:
                 await self.sweep()
+                self.on_change()
             except Exception:
                 logger.exception("Could not refresh the workspace's diagnostics")
 

@@ -7,17 +7,26 @@ from typing import Any
 
 from lsprotocol import types
 
+from evalset_lsp.api.history import PastRuns
+from evalset_lsp.api.standing import Standing
 from evalset_lsp.core.writing import write_atomically
 from evalset_lsp.lsp.arguments import Arguments
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.transport import RequestError
-from evalset_lsp.runs.compare import compare
-from evalset_lsp.runs.export import EXPORTERS
+from evalset_lsp.runs.export import FORMATS, exported
 from evalset_lsp.runs.failures import expected_and_actual
-from evalset_lsp.runs.history import History, HistoryError
-from evalset_lsp.runs.inline import set_label
+from evalset_lsp.runs.history import HistoryError
+from evalset_lsp.runs.job import RunError
 from evalset_lsp.runs.model import Run
-from evalset_lsp.runs.tables import render_comparison, render_list, render_run
+from evalset_lsp.runs.tables import (
+    render_comparison,
+    render_list,
+    render_run,
+    render_trace,
+    run_summary,
+)
+
+_SUFFIXES = {"junit": "xml", "recording": "recording.json"}
 
 
 def answer(editor: Editor, name: str, arguments: Arguments) -> Any:
@@ -27,63 +36,74 @@ def answer(editor: Editor, name: str, arguments: Arguments) -> Any:
         "compare": _compare,
         "export": _export,
         "diff": _diff,
+        "trace": _trace,
+        "runnerCommand": _runner_command,
     }
     try:
         return handlers[name](editor, arguments.views(editor)[0], arguments)
-    except HistoryError as error:
+    except (HistoryError, RunError) as error:
         raise RequestError(str(error)) from None
 
 
+def _past(view: View) -> PastRuns:
+    return PastRuns(view.file.path, view.file.files)
+
+
 def _list(editor: Editor, view: View, arguments: Arguments) -> Any:
-    runs = History(view.file.root).runs(view.file.path)
+    runs = _past(view).newest()
     if arguments.show:
         deliver(editor, "history.md", render_list(runs, markdown=True), arguments)
     return [{"runId": run.run_id, "label": _label(run)} for run in runs]
 
 
 def _label(run: Run) -> str:
-    outcome = set_label(run.cases, len(run.cases), 0) or run.state
-    return f"{run.started_at.astimezone():%Y-%m-%d %H:%M:%S}  {outcome}"
+    return f"{run.started_at.astimezone():%Y-%m-%d %H:%M:%S}  {run_summary(run)}"
 
 
 def _show(editor: Editor, view: View, arguments: Arguments) -> Any:
-    run = _run(view, arguments.run_id)
+    run = _past(view).shown(arguments.run_id)
     text = render_run(run, only_failed=arguments.only_failed, verbose=True, markdown=True)
     return deliver(editor, f"run-{run.run_id}.md", text, arguments)
 
 
 def _compare(editor: Editor, view: View, arguments: Arguments) -> Any:
-    after = _run(view, arguments.run_id)
-    before = _run(view, arguments.base_run_id, before=after)
-    text = render_comparison(compare(before, after), markdown=True)
-    return deliver(editor, f"compare-{before.run_id}-{after.run_id}.md", text, arguments)
+    comparison = _past(view).compare(arguments.base_run_id, arguments.run_id)
+    text = render_comparison(comparison, markdown=True)
+    return deliver(editor, f"compare-{comparison.before}-{comparison.after}.md", text, arguments)
 
 
 def _export(editor: Editor, view: View, arguments: Arguments) -> Any:
-    run = _run(view, arguments.run_id)
-    text = EXPORTERS[arguments.format](run)
-    target = view.file.root / (arguments.path or f"eval-results-{run.run_id}.{arguments.format}")
-    return deliver(editor, target, text, arguments)
+    if (format_ := arguments.format) not in FORMATS:
+        raise RequestError(f"The command's format is wrong: it takes {', '.join(FORMATS)}.")
+    past = _past(view)
+    run = past.shown(arguments.run_id)
+    name = arguments.path or f"eval-results-{run.run_id}.{_SUFFIXES.get(format_, format_)}"
+    return deliver(editor, view.file.root / name, exported(run, format_, past.history), arguments)
 
 
 def _diff(editor: Editor, view: View, arguments: Arguments) -> Any:
-    for score in editor.scores.of(view.file).values():
-        if score.result.id == arguments.case_id:
-            return dict(zip(("expected", "actual"), expected_and_actual(score.result), strict=True))
+    texts = expected_and_actual(_standing(editor, view, arguments).result)
+    return dict(zip(("expected", "actual"), texts, strict=True))
+
+
+def _trace(editor: Editor, view: View, arguments: Arguments) -> Any:
+    standing = _standing(editor, view, arguments)
+    result = standing.result.model_copy(update={"changes": list(standing.changes)})
+    return deliver(editor, "trace.md", render_trace(result), arguments)
+
+
+def _runner_command(editor: Editor, view: View, arguments: Arguments) -> Any:
+    command = view.file.runner_command(arguments.case_ids)
+    if arguments.show is not False:
+        editor.tell(f"In {view.file.root}: {command}")
+    return {"command": command, "cwd": str(view.file.root)}
+
+
+def _standing(editor: Editor, view: View, arguments: Arguments) -> Standing:
+    for standing in editor.scores.of(view.file).values():
+        if standing.result.id == arguments.case_id:
+            return standing
     raise RequestError("This case has not been run yet.")
-
-
-def _run(view: View, run_id: str | None, before: Run | None = None) -> Run:
-    """The run of that id; by default the file's newest, or its newest before another."""
-    history = History(view.file.root)
-    if run_id:
-        return history.get(run_id)
-    for run in history.runs(view.file.path):
-        if before is None or run.started_at < before.started_at:
-            return run
-    raise RequestError(
-        "There is no earlier run to compare with." if before else "This file has not been run yet."
-    )
 
 
 @cache

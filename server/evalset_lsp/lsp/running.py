@@ -1,25 +1,34 @@
 """Carries out the run commands, and reports on them while they last."""
 
-import uuid
+import asyncio
 from contextlib import suppress
-from datetime import UTC, datetime
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from evalset_lsp.api.planning import NothingToDoError, Selection, plan
+from evalset_lsp.api.runner import Runner, empty_run
+from evalset_lsp.api.standing import Standing
 from evalset_lsp.core.markup import counted, one_line, printable, without_links
 from evalset_lsp.lsp.arguments import Arguments
 from evalset_lsp.lsp.diagnostics import failures_of
+from evalset_lsp.lsp.drafts import Drafts
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.publisher import Publisher
-from evalset_lsp.lsp.scores import Score
 from evalset_lsp.lsp.status import case_label
 from evalset_lsp.runs.failures import expected_and_actual
-from evalset_lsp.runs.job import Job, RunError, RunOptions
+from evalset_lsp.runs.job import Job, RunError
 from evalset_lsp.runs.model import CaseResult, Run
-from evalset_lsp.runs.session import RunSession
+
+_SELECTIONS = {
+    "runFailed": Selection(among="failed"),
+    "runOutdated": Selection(among="outdated"),
+    "rescore": Selection(origin="rescore"),
+    "replay": Selection(origin="replay"),
+}
 
 
 class Runs:
@@ -27,6 +36,8 @@ class Runs:
         self._editor = editor
         self._publisher = publisher
         self._active: dict[str, _ActiveRun] = {}
+        self.runner = Runner(editor.scores)
+        publisher.on_change = Drafts(editor, publisher, self.runner).soon
 
     async def run(
         self, name: str, arguments: Arguments, progress: types.ProgressToken | None
@@ -36,23 +47,31 @@ class Runs:
         views = arguments.views(editor)
         try:
             jobs = self._jobs(name, arguments, views)
+            # A double click must not pay twice.
+            if twin := next((each for each in self._active.values() if each.covers(jobs)), None):
+                await twin.ended.wait()
+                return twin.session.run.model_dump(mode="json")
+            active = _ActiveRun(editor, self._publisher, self.runner, views, jobs)
         except RunError as error:
-            run = _unstarted(str(error))
+            is_done = isinstance(error, NothingToDoError) and name != "runFailed"
+            run = empty_run(None if is_done else str(error))
+            if is_done:
+                editor.tell(str(error))
             editor.notify(
                 "runStarted", {"runId": run.run_id, "token": arguments.token, "cases": []}
             )
-        else:
-            active = _ActiveRun(editor, self._publisher, views, jobs)
-            self._active[active.id] = active
-            try:
-                run = await active.execute(arguments.token, progress)
-            finally:
-                del self._active[active.id]
-        await self._publisher.sweep()
-        editor.notify("runFinished", {"runId": run.run_id, "state": run.state, "error": run.error})
-        if run.error:
-            editor.tell(run.error, types.MessageType.Error)
-        return run.model_dump(mode="json")
+            self._announce_end(run)
+            return run.model_dump(mode="json")
+        self._active[active.id] = active
+        try:
+            await active.execute(arguments.token, progress)
+            await self._publisher.sweep()
+        finally:
+            # Also when the client has cancelled the request.
+            del self._active[active.id]
+            active.ended.set()
+            self._announce_end(active.session.run)
+        return active.session.run.model_dump(mode="json")
 
     def cancel(self, arguments: Arguments) -> None:
         path = self._editor.path(arguments.uri) if arguments.uri else None
@@ -60,51 +79,72 @@ class Runs:
             if arguments.run_id in (None, active.id) and (path is None or path in active.views):
                 active.session.cancel()
 
+    def _announce_end(self, run: Run) -> None:
+        ending = {"runId": run.run_id, "state": run.state, "error": run.error}
+        self._editor.notify("runFinished", ending | {"usage": run.usage.model_dump()})
+        if run.error:
+            is_fault = run.state != "cancelled"
+            self._editor.tell(
+                run.error, types.MessageType.Error if is_fault else types.MessageType.Warning
+            )
+
     def _jobs(self, name: str, arguments: Arguments, views: list[View]) -> list[Job]:
         if not self._editor.is_trusted:
             raise RunError("A run executes the project's code. Trust this workspace to allow it.")
-        jobs = []
-        for view in views:
-            file = view.file
-            case_ids: tuple[str, ...] = ()
-            scores = self._editor.scores.of(file)
-            if name == "runCase":
-                case_ids = tuple(arguments.case_ids or filter(None, [arguments.case_id]))
-            elif name == "runFailed":
-                case_ids = tuple(s.result.id for s in scores.values() if not s.result.succeeded)
-            if case_ids or name == "runSet":
-                options = RunOptions(
-                    case_ids, arguments.repeat, arguments.cloud, arguments.debug_port
-                )
-                jobs.append(file.job(options))
-        if not jobs:
-            raise RunError("No case has failed." if name == "runFailed" else "No case was named.")
-        return jobs
-
-
-def _unstarted(reason: str) -> Run:
-    now = datetime.now(UTC)
-    return Run(
-        run_id=uuid.uuid4().hex[:12], state="failed", started_at=now, finished_at=now, error=reason
-    )
+        named = tuple(arguments.case_ids or filter(None, [arguments.case_id]))
+        if name == "runCase" and not named:
+            raise RunError("No case was named.")
+        selection = replace(
+            _SELECTIONS.get(name, Selection()),
+            case_ids=() if name in ("runSet", "runFailed") else named,
+            reach="project" if arguments.offline else "judges",
+            recording=arguments.run_id,
+            only_failing_repetition=arguments.failing_repetition,
+            repeat=arguments.repeat,
+            cloud=arguments.cloud,
+            debug_port=arguments.debug_port,
+        )
+        if name == "rescore" and not named:
+            selection = replace(selection, among="rescorable")
+        return plan(self._editor.scores, [view.file for view in views], selection)
 
 
 class _ActiveRun:
     def __init__(
-        self, editor: Editor, publisher: Publisher, views: list[View], jobs: list[Job]
+        self,
+        editor: Editor,
+        publisher: Publisher,
+        runner: Runner,
+        views: list[View],
+        jobs: list[Job],
     ) -> None:
         self._editor = editor
         self._publisher = publisher
+        self._runner = runner
         self.views = {view.file.path: view for view in views}
         self._indexes = {
             path: {case.id: index for index, case in enumerate(view.file.cases)}
             for path, view in self.views.items()
         }
-        self._owed = {job.file: {case.id for case in job.cases} for job in jobs}
+        self._owed: dict[Path, set[str]] = {}
+        for job in jobs:
+            self._owed.setdefault(job.file, set()).update(case.id for case in job.cases)
         self._planned = [{"uri": self.views[j.file].uri, "id": c.id} for j in jobs for c in j.cases]
-        self.session = RunSession(jobs, self, max(view.file.settings.timeout for view in views))
+        self.session = runner.session([view.file for view in views], jobs, self)
         self.id = self.session.run.run_id
+        self.ended = asyncio.Event()
         self._progress: types.ProgressToken | None = None
+
+    def covers(self, jobs: list[Job]) -> bool:
+        """Whether it has yet to give the very results that `jobs` would."""
+        owed = {
+            (job.file, job.origin, job.context_digest, case)
+            for job in self.session.jobs
+            for case in job.cases
+            if case.id in self._owed[job.file] and not job.debugging
+        }
+        wanted = ((j.file, j.origin, j.context_digest, case) for j in jobs for case in j.cases)
+        return not any(job.debugging for job in jobs) and owed.issuperset(wanted)
 
     async def execute(self, token: str | None, progress: types.ProgressToken | None) -> Run:
         editor = self._editor
@@ -114,7 +154,7 @@ class _ActiveRun:
         self._mention_unsaved_code()
         opening = editor.spawn(self._begin_progress(progress))
         try:
-            return await self.session.execute()
+            return await self._runner.execute(self.session)
         finally:
             opening.cancel()
             del editor.scores.running[self.id]
@@ -126,7 +166,8 @@ class _ActiveRun:
         editor, view = self._editor, self.views[Path(result.file)]
         file = view.file
         self._owed[file.path].discard(result.id)
-        score = Score(result, editor.scores.add(file, result), case_changed=False, stale=False)
+        editor.scores.changed(file)
+        score = Standing(result, editor.scores.previous(file, result.id), False, False)
         self._publisher.soon()
         self._report(one_line(result.name or result.id, 60))
         failures = []
@@ -161,8 +202,8 @@ class _ActiveRun:
         self._report(one_line(message))
 
     def _changed(self) -> None:
-        for path in self.views:
-            self._editor.files.announce(f"scores {path}")
+        for view in self.views.values():
+            self._editor.scores.changed(view.file)
         self._publisher.soon()
 
     def _mention_unsaved_code(self) -> None:

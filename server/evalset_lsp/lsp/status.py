@@ -4,11 +4,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evalset_lsp.analysis.workspace import is_missed
-from evalset_lsp.core.project import find_interpreter
+from evalset_lsp.api.standing import Standing
 from evalset_lsp.document.nodes import Span
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.lsp.editor import Editor, View
-from evalset_lsp.lsp.scores import Score
 
 
 def is_eval_file(editor: Editor, path: Path) -> bool:
@@ -22,13 +21,13 @@ def id_span(file: EvalFile, index: int) -> Span:
     return file.document.locate(file.case_path(index) + file.cases[index].id_path)[0]
 
 
-def case_label(score: Score) -> str:
+def case_label(score: Standing) -> str:
     from evalset_lsp.runs import inline
 
     return inline.case_label(score.result, score.previous, score.stale)
 
 
-def set_label(file: EvalFile, scores: dict[int, Score]) -> str | None:
+def set_label(file: EvalFile, scores: dict[int, Standing]) -> str | None:
     if not scores:
         return None
     from evalset_lsp.runs import inline
@@ -48,6 +47,9 @@ def file_status(editor: Editor, view: View) -> dict[str, Any]:
             "idRange": view.range(*id_span(file, index)),
             "status": score.result.status if score else None,
             "stale": bool(score and score.stale),
+            "changes": list(score.changes) if score else [],
+            "remedy": score.remedy if score else "run",
+            "origin": score.result.origin if score else None,
             "running": case.id in running,
             "label": case_label(score) if score else None,
         }
@@ -60,7 +62,9 @@ def file_status(editor: Editor, view: View) -> dict[str, Any]:
         "kind": file.kind,
         "runnable": file.is_runnable,
         "context": file.run_context(),
-        "python": str(find_interpreter(file.files, file.root, file.settings.python)),
+        "python": str(file.interpreter),
+        "canReplay": file.can_replay,
+        "status": editor.scores.status(file),
         "summary": set_label(file, scores),
         "running": bool(running),
         "cases": cases,
@@ -80,7 +84,7 @@ def fingerprint(editor: Editor, path: Path) -> Fingerprint | None:
         if view is None:
             return None
         file, buffer = view.file, editor.buffers.get(path)
-        scores = [(id(s.result), s.stale) for s in editor.scores.of(file).values()]
+        scores = [(s.result, s.changes, s.remedy) for s in editor.scores.of(file).values()]
         inline = (
             file.run_context(),
             scores,

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from evalset_lsp.core.markup import code, code_block, counted, one_line, plain
 from evalset_lsp.runs.alignment import align, call_text
-from evalset_lsp.runs.failures import argument_difference, failures, output_text
-from evalset_lsp.runs.inline import MARKS, score_text, spread_text
-from evalset_lsp.runs.model import CaseResult, MetricResult, RubricVerdict, TurnResult
+from evalset_lsp.runs.failures import argument_difference, failures, output_text, why_unchecked
+from evalset_lsp.runs.inline import MARKS, ORIGINS, score_and_threshold, score_text, spread_text
+from evalset_lsp.runs.model import CaseResult, MetricResult, RubricVerdict, TurnResult, Usage
 
 _MAX_TEXT = 3000
 _MAX_STEPS = 40
@@ -17,9 +17,12 @@ _WORDS = re.compile(r"\s+|[A-Za-z0-9_]+|.")
 
 
 def explain_case(result: CaseResult) -> str:
-    facts = cost_labels(result.seconds, result.tokens)
-    if result.repetitions:
-        facts.insert(0, f"{result.repetitions.passed} of {result.repetitions.total} runs passed")
+    facts = case_costs(result)
+    if runs := result.repetitions:
+        rule = f", and {runs.decided_by} decides" if 0 < runs.passed < runs.total else ""
+        facts.insert(0, f"{runs.passed} of {runs.total} runs passed{rule}")
+    if result.origin != "run":
+        facts.insert(0, ORIGINS[result.origin])
     blocks = [" · ".join([f"**{MARKS[result.status]} {result.status.capitalize()}**", *facts])]
     if result.stale_reason:
         blocks.append(plain(result.stale_reason))
@@ -29,13 +32,18 @@ def explain_case(result: CaseResult) -> str:
         line = result.error_at.line
         blocks.append(f"Raised at [{plain(path.name)}:{line}]({path.as_uri()}#L{line})")
     requested = [metric for metric in result.metrics if metric.requested]
-    if result.status == "incomplete" and not requested:
-        blocks.append("No metric was requested, so nothing was checked.")
+    is_explained = result.error or any(each.status == "not_evaluated" for each in requested)
+    if result.status == "incomplete" and not (is_explained or result.stale_reason):
+        blocks.append(why_unchecked(result))
     blocks.append(_metrics(requested))
     failed_turns = sorted({each.turn for each in failures(result) if each.turn is not None})
     for index in failed_turns[:_MAX_TURNS]:
         turn = result.turns[index]
         blocks += [f"**Turn {index + 1}**: {plain(turn.user_text, 120)}", *_differences(turn)]
+        told = {metric.reason for metric in requested} | {None}
+        blocks.append(
+            _metrics([m for m in turn.metrics if m.status == "failed" and m.reason not in told])
+        )
     if hidden := failed_turns[_MAX_TURNS:]:
         blocks.append(f"{counted(len(hidden), 'more turn')} failed.")
     if not result.turns:
@@ -51,6 +59,32 @@ def explain_turn(turn: TurnResult) -> str:
     return _joined([metrics, *_differences(turn), costs])
 
 
+def case_costs(result: CaseResult) -> list[str]:
+    if result.usage and result.usage.calls:
+        return [*cost_labels(result.seconds, None), usage_text(result.usage)]
+    return cost_labels(result.seconds, result.tokens)
+
+
+def usage_text(usage: Usage) -> str:
+    """Such as `14 model calls and 9,120 tokens (agent 4 and 800; judge 10 and 8,320)`."""
+    spends = [(role, spend) for role, spend in usage if spend.calls]
+    parts = (f"{role} {spend.calls:,} and {spend.tokens:,}" for role, spend in spends)
+    split = "; ".join(parts) if spends[1:] else "".join(role for role, _ in spends)
+    return f"{counted(usage.calls, 'model call')} and {usage.tokens:,} tokens ({split})"
+
+
+def trace_lines(turn: TurnResult) -> list[str]:
+    """Who said and called what, each call's result, and each change to the state."""
+    forms = {
+        "text": "{author} says: {text}",
+        "thought": "{author} thinks: {text}",
+        "call": "{author} calls {name} with {text}",
+        "result": "{name} returns {text}",
+        "state": "{author} sets {name} to {text}",
+    }
+    return [forms[step.kind].format(**step.model_dump()) for step in turn.trace]
+
+
 def cost_labels(seconds: float | None, tokens: int | None) -> list[str]:
     labels = [] if seconds is None else [f"{seconds:.2f} s"]
     return labels if tokens is None else [*labels, counted(tokens, "token")]
@@ -59,11 +93,12 @@ def cost_labels(seconds: float | None, tokens: int | None) -> list[str]:
 def metric_outcome(metric: MetricResult) -> str:
     """Such as `0.75 (threshold 0.80)`."""
     if metric.status == "not_evaluated":
-        return "not evaluated"
-    notes = [] if metric.threshold is None else [f"threshold {score_text(metric.threshold)}"]
+        return "not evaluated" if metric.score is None else f"{score_text(metric.score)}, unchecked"
+    score, threshold = score_and_threshold(metric)
+    notes = [] if metric.threshold is None else [f"threshold {threshold}"]
     if spread := spread_text(metric):
         notes.append(f"runs {spread}")
-    return score_text(metric.score) + (f" ({', '.join(notes)})" if notes else "")
+    return score + (f" ({', '.join(notes)})" if notes else "")
 
 
 def rubric_mark(rubric: RubricVerdict) -> str:
@@ -103,7 +138,7 @@ def _metrics(metrics: list[MetricResult]) -> str:
 
 
 def _differences(turn: TurnResult) -> list[str]:
-    blocks = []
+    blocks = [plain(turn.note or "")]
     if lines := call_lines(turn):
         differs = any(not line.startswith(" ") for line in lines)
         if len(lines) > _MAX_STEPS:

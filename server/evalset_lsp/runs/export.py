@@ -7,14 +7,16 @@ from collections.abc import Callable
 from pathlib import Path
 from xml.etree import ElementTree
 
-from evalset_lsp.core.markup import printable
+from evalset_lsp.core.markup import listed, printable
 from evalset_lsp.runs.failures import failures
-from evalset_lsp.runs.inline import score_labels
+from evalset_lsp.runs.history import History
+from evalset_lsp.runs.inline import outcome_labels
 from evalset_lsp.runs.model import CaseResult, Run
+from evalset_lsp.runs.recording import to_recording
 
 _COLUMNS = (
     *("run_id", "file", "case", "name", "case_status", "error", "seconds", "tokens"),
-    *("metric", "score", "threshold", "metric_status", "reason"),
+    *("metric", "score", "threshold", "metric_status", "reason", "origin", "changed_since"),
 )
 _FORMULA_STARTS = ("=", "+", "-", "@")
 # `incomplete` is not `skipped`, because CI systems show a skipped test as harmless.
@@ -35,8 +37,9 @@ def to_csv(run: Run) -> str:
         metrics: list[tuple[object, ...]] = [
             (m.name, m.score, m.threshold, m.status, m.reason) for m in case.metrics if m.requested
         ]
+        tail = (case.origin, "; ".join(case.changes))
         for metric in metrics or [(None,) * 5]:
-            writer.writerow(map(_cell, (*lead, case.seconds, case.tokens, *metric)))
+            writer.writerow(map(_cell, (*lead, case.seconds, case.tokens, *metric, *tail)))
     return text.getvalue()
 
 
@@ -82,8 +85,10 @@ def _add_case(suite: ElementTree.Element, case: CaseResult) -> None:
         messages = [_xml(failure.located_message) for failure in failures(case)]
         problem = ElementTree.SubElement(test, tag, type=case.status, message=messages[0])
         problem.text = "\n".join(messages)
-    if scores := score_labels(case.metrics, []):
-        ElementTree.SubElement(test, "system-out").text = _xml("\n".join(scores))
+    # A run's report stays the record of that run, so what has changed since is only noted.
+    stale = [f"Stale: {listed(case.changes)}."] if case.changes else []
+    if lines := [*outcome_labels(case), *stale]:
+        ElementTree.SubElement(test, "system-out").text = _xml("\n".join(lines))
 
 
 def _xml(text: str) -> str:
@@ -91,3 +96,9 @@ def _xml(text: str) -> str:
 
 
 EXPORTERS: dict[str, Callable[[Run], str]] = {"json": to_json, "csv": to_csv, "junit": to_junit}
+FORMATS = (*EXPORTERS, "recording")
+
+
+def exported(run: Run, format_: str, history: History) -> str:
+    """In one of `FORMATS`. Raises `HistoryError`."""
+    return to_recording(history, run) if format_ == "recording" else EXPORTERS[format_](run)

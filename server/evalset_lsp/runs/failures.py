@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 from evalset_lsp.core.markup import one_line, printable, quoted
 from evalset_lsp.runs.alignment import Step, call_problems, call_text, value_text
-from evalset_lsp.runs.inline import score_text
+from evalset_lsp.runs.inline import score_and_threshold
 from evalset_lsp.runs.model import CaseResult, MetricResult, ToolCall, TurnResult
 
-_MAX_MESSAGE = 600
+_MAX_MESSAGE = 900
 
 
 @dataclass(frozen=True)
@@ -33,30 +33,41 @@ def failures(result: CaseResult) -> list[Failure]:
     """Only metrics that failed for the whole case count, whatever single turns scored."""
     if result.succeeded:
         return []
-    found = [Failure(result.error, "error")] if result.error else []
+    is_unfinished = result.status == "incomplete"
+    found = [Failure(result.error, "skipped" if is_unfinished else "error")] if result.error else []
     for metric in result.metrics:
         if metric.status == "failed":
             found += _turn_failures(result, metric) or _general_failures(metric)
+            if metric.gap:
+                found.append(Failure(_skip_message(metric), "skipped", metric=metric.name))
         elif metric.status == "not_evaluated" and metric.requested:
             found.append(Failure(_skip_message(metric), "skipped", metric=metric.name))
     if result.stale_reason:
         found.append(Failure(result.stale_reason, "skipped"))
     if not found and result.status == "incomplete":
-        found.append(Failure("No metric was requested, so nothing was checked.", "skipped"))
+        found.append(Failure(why_unchecked(result), "skipped"))
     elif not found:
         kind: Literal["error", "failed"] = "error" if result.status == "error" else "failed"
         found.append(Failure("The runner gave no reason for this result.", kind))
     return list(dict.fromkeys(replace(f, message=one_line(f.message, _MAX_MESSAGE)) for f in found))
 
 
+def why_unchecked(result: CaseResult) -> str:
+    if any(metric.requested for metric in result.metrics):
+        return "No metric can fail under its threshold, so nothing was checked."
+    return "No metric was requested, so nothing was checked."
+
+
 def _skip_message(metric: MetricResult) -> str:
+    if metric.gap:
+        return f"{metric.name} did not check everything. {metric.gap} {metric.advice or ''}"
     reason = (metric.reason or "the runner gave no reason").rstrip(".")
     return f"{metric.name} was not evaluated: {one_line(reason, 400)}. {metric.advice or ''}"
 
 
 def _turn_failures(result: CaseResult, overall: MetricResult) -> list[Failure]:
     return [
-        replace(failure, turn=index)
+        replace(failure, turn=index, message=f"{failure.message} {turn.note or ''}")
         for index, turn in enumerate(result.turns)
         for metric in turn.metrics
         if metric.name == overall.name and metric.status == "failed"
@@ -77,7 +88,8 @@ def _causes(turn: TurnResult, metric: MetricResult) -> list[Failure]:
             message += f" The model gave no answer: {quoted(turn.refusal)}"
         else:
             message += " The agent said nothing."
-        return [Failure(message, subject="response")]
+        reason = f" The judge: {metric.reason}" if metric.reason and not metric.gap else ""
+        return [Failure(message + reason, subject="response")]
     return _general_failures(metric)
 
 
@@ -93,9 +105,7 @@ def _general_failures(metric: MetricResult) -> list[Failure]:
 def _shortfall(metric: MetricResult) -> str:
     if metric.score is None or metric.threshold is None:
         return f"{metric.name} failed."
-    score, threshold = score_text(metric.score), score_text(metric.threshold)
-    if score == threshold:
-        score, threshold = f"{metric.score:g}", f"{metric.threshold:g}"
+    score, threshold = score_and_threshold(metric)
     return f"{metric.name} is {score}, and the threshold is {threshold}."
 
 

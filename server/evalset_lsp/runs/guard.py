@@ -1,6 +1,6 @@
 """Ends process trees. Run as a script, it does so for a parent that was killed.
 
-The parent writes `+PID` and `-PID` lines to the script's stdin. However the parent ends, that
+The parent writes `+PID MARK` and `-PID` lines to the script's stdin. However the parent ends, that
 pipe closes, and the script ends every tree that is still listed.
 """
 
@@ -8,6 +8,8 @@ import contextlib
 import os
 import signal
 import sys
+
+MARK_VARIABLE = "EVALSET_LSP_PROCESS"
 
 
 def kill_tree(pid: int) -> None:
@@ -29,15 +31,33 @@ def kill_tree(pid: int) -> None:
                 os.killpg(group, signal.SIGKILL)
 
 
+def kill_marked(mark: str, since: float = 0, spared: int | None = None) -> None:
+    """Kill what has left its tree, as a daemon does, but still has the environment we gave it."""
+    import psutil
+
+    for pid in psutil.pids():
+        with contextlib.suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if (
+                pid != spared
+                and process.create_time() >= since
+                and (process.environ().get(MARK_VARIABLE) == mark)
+            ):
+                process.kill()
+
+
 def _guard() -> None:
-    watched: set[int] = set()
+    watched: dict[int, list[str]] = {}
     for line in sys.stdin:
+        pid, *marks = line[1:].split()
         if line.startswith("+"):
-            watched.add(int(line[1:]))
+            watched[int(pid)] = marks
         else:
-            watched.discard(int(line[1:]))
-    for pid in watched:
-        kill_tree(pid)
+            watched.pop(int(pid), None)
+    for leader, marks in watched.items():
+        kill_tree(leader)
+        for mark in marks:
+            kill_marked(mark)
 
 
 if __name__ == "__main__":

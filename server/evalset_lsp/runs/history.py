@@ -1,44 +1,41 @@
-"""A project's past runs, in SQLite."""
+"""A project's past runs, with the evidence behind their results."""
 
-import contextlib
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
-from pydantic import ValidationError
 
 from evalset_lsp.core.markup import quoted
+from evalset_lsp.runs import blobs
+from evalset_lsp.runs.database import FORMAT_VERSION, HistoryError, reading, writing
+from evalset_lsp.runs.inputs import Inputs
+from evalset_lsp.runs.job import Evidence
 from evalset_lsp.runs.model import CaseResult, Run
 from evalset_lsp.runs.store import store_path
 
-FORMAT_VERSION = 1
-_LOCK_SECONDS = 5.0
-_TABLES = (
-    """CREATE TABLE runs (
-        number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,
-        pid INTEGER NOT NULL, pid_started REAL NOT NULL, run TEXT NOT NULL)""",
-    """CREATE TABLE results (
-        number INTEGER PRIMARY KEY, run_id TEXT NOT NULL, position INTEGER NOT NULL,
-        file TEXT NOT NULL, case_id TEXT NOT NULL, finished_at REAL NOT NULL,
-        result TEXT NOT NULL)""",
-    "CREATE INDEX results_by_run ON results (run_id, file)",
-    "CREATE INDEX results_by_case ON results (file, case_id, number)",
-)
-_RECENT = """
-    SELECT result, run_id, finished_at FROM results WHERE number IN (
-        SELECT number FROM (
-            SELECT number, row_number() OVER (PARTITION BY case_id ORDER BY number DESC) AS age
-            FROM results WHERE file = ?)
-        WHERE age <= 2)
-    ORDER BY number DESC"""
+__all__ = ["FORMAT_VERSION", "History", "HistoryError", "Stored"]
+
+_INPUTS = "inputs"
+_ORIGIN = "coalesce(json_extract(result, '$.origin'), 'run')"
+_HAS_EVIDENCE = f"EXISTS (SELECT 1 FROM holdings h WHERE h.result = number AND part != '{_INPUTS}')"
+_SAYS_SOMETHING = "json_extract(result, '$.says_nothing') IS NOT 1"
+_IS_RECORDING = f"{_ORIGIN} != 'replay' AND {_HAS_EVIDENCE}"
+_NEWEST_RUNS = """
+    FROM runs WHERE :file IS NULL OR id IN (SELECT run_id FROM run_files WHERE file = :file)
+    ORDER BY julianday(json_extract(run, '$.started_at')) DESC, number DESC LIMIT :limit"""
+_RUNS_SEARCHED = 100
 
 
-class HistoryError(Exception):
-    """The history cannot be read or written, or has no such run. The message is for the user."""
+def _newest_results(condition: str, count: int = 1) -> str:
+    """The numbers of each case's newest results in `:file`."""
+    order = "PARTITION BY case_id ORDER BY finished_at DESC, number DESC"
+    return f"""SELECT number FROM (
+        SELECT number, row_number() OVER ({order}) AS age
+        FROM results WHERE file = :file AND {condition}) WHERE age <= {count}"""
 
 
 @dataclass(frozen=True)
@@ -46,6 +43,9 @@ class Stored:
     result: CaseResult
     run_id: str
     finished_at: float
+    inputs: Inputs | None = None  # none from a version that did not record them
+    number: int | None = None  # in the history
+    has_evidence: bool = False
 
 
 class History:
@@ -58,18 +58,15 @@ class History:
     def runs(self, file: Path | None = None, limit: int = 20) -> list[Run]:
         """Newest first. With `file`, the runs that included it, holding only its cases."""
         name = self._relative(str(file)) if file else None
-        query = """
-            SELECT run, pid, pid_started FROM runs
-            WHERE :file IS NULL OR id IN (SELECT run_id FROM results WHERE file = :file)
-            ORDER BY number DESC LIMIT :limit"""
-        with self._reading() as db:
+        query = f"SELECT run, pid, pid_started {_NEWEST_RUNS}"
+        with reading(self.path) as db:
             rows = db.execute(query, {"file": name, "limit": limit}).fetchall() if db else []
             return [self._load(db, *row, file=name) for row in rows if db]
 
     def get(self, run_id: str) -> Run:
         """The one run whose id starts with `run_id`."""
         query = "SELECT run, pid, pid_started FROM runs WHERE instr(id, ?) = 1 LIMIT 2"
-        with self._reading() as db:
+        with reading(self.path) as db:
             rows = db.execute(query, (run_id,)).fetchall() if db else []
             if db and len(rows) == 1:
                 return self._load(db, *rows[0])
@@ -82,34 +79,108 @@ class History:
     def recent(self, file: Path) -> dict[str, list[Stored]]:
         """For each case id, its newest result and then the one before, if there is one."""
         found: dict[str, list[Stored]] = {}
-        with self._reading() as db:
-            rows = db.execute(_RECENT, (self._relative(str(file)),)).fetchall() if db else []
-            for text, run_id, finished_at in rows:
-                result = self._result(text)
-                found.setdefault(result.id, []).append(Stored(result, run_id, finished_at))
+        newest = f"number IN ({_newest_results(_SAYS_SOMETHING, 2)})"
+        for stored in self._stored(newest, file=self._relative(str(file))):
+            found.setdefault(stored.result.id, []).append(stored)
         return found
 
-    def add_result(self, run: Run, result: CaseResult, position: int = 0) -> None:
-        """Store one case at once. `position` orders the run's cases."""
+    def recordings(self, file: Path) -> list[Stored]:
+        """Each case's newest result whose model answers came from a model."""
+        newest = f"number IN ({_newest_results(_IS_RECORDING)})"
+        return self._stored(newest, file=self._relative(str(file)))
+
+    def of_run(self, run_id: str) -> list[Stored]:
+        return self._stored("run_id = :run_id", run_id=run_id)
+
+    def evidence(self, numbers: Iterable[int]) -> dict[int, Evidence]:
+        """Empty where it has expired."""
+        query = f"SELECT part, digest FROM holdings WHERE result = ? AND part != '{_INPUTS}'"
+        with reading(self.path) as db:
+            return {
+                number: {part: blobs.get(db, key) for part, key in db.execute(query, (number,))}
+                for number in numbers
+                if db
+            }
+
+    def begin(self, run: Run, file: Path) -> None:
+        """Store that the run includes `file`, whether or not it gets as far as a result."""
+        with writing(self.path) as db:
+            _save_run(db, run, self._relative(str(file)))
+
+    def add_result(
+        self,
+        run: Run,
+        result: CaseResult,
+        position: int = 0,
+        inputs: Inputs | None = None,
+        evidence: Evidence | None = None,
+        finished_at: float | None = None,
+    ) -> int:
+        """Store one case at once, and return its number. `position` orders the run's cases."""
         stored = _with_paths(result, self._relative)
-        with self._writing() as db:
-            _save_run(db, run)
-            db.execute(
-                "INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-                (
-                    run.run_id,
-                    position,
-                    stored.file,
-                    stored.id,
-                    time.time(),
-                    stored.model_dump_json(),
-                ),
-            )
+        when, text = finished_at or time.time(), stored.model_dump_json()
+        with writing(self.path) as db:
+            _save_run(db, run, stored.file)
+            row = (run.run_id, position, stored.file, stored.id, when, text)
+            number = db.execute(
+                "INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?)", row
+            ).lastrowid
+            assert number
+            if inputs:
+                blobs.put(db, number, _INPUTS, inputs.model_dump(), whole=True)
+            for part, value in (evidence or {}).items():
+                blobs.put(db, number, part, value)
+        return number
+
+    def replace_inputs(self, inputs: Mapping[int, Inputs]) -> None:
+        """By the result's number."""
+        with writing(self.path) as db:
+            for number, each in inputs.items():
+                blobs.release(db, f"result = :number AND part = '{_INPUTS}'", {"number": number})
+                blobs.put(db, number, _INPUTS, each.model_dump(), whole=True)
+
+    def expire(self, file: Path, runs_kept: int) -> None:
+        """Drop the evidence of older runs, except what a case's standing or replay rests on."""
+        expired = f"""part IS NOT '{_INPUTS}' AND result IN (
+            SELECT number FROM results WHERE file = :file AND {_HAS_EVIDENCE}
+            AND run_id NOT IN (SELECT id {_NEWEST_RUNS})
+            AND number NOT IN ({_newest_results(_SAYS_SOMETHING)})
+            AND number NOT IN ({_newest_results(_IS_RECORDING)}))"""
+        with writing(self.path) as db:
+            blobs.release(db, expired, {"file": self._relative(str(file)), "limit": runs_kept})
 
     def save_run(self, run: Run) -> None:
         """Store the run's own state, without its cases."""
-        with self._writing() as db:
+        with writing(self.path) as db:
             _save_run(db, run)
+
+    def keep_fetched(self, run: Run) -> Run:
+        """Store a run that took place elsewhere, in its place in time, unless it is known."""
+
+        def essence(each: Run) -> list[object]:
+            return [(c.cloud_run_id, c.id, c.status, c.error, c.metrics) for c in each.cases]
+
+        for known in self.runs(limit=_RUNS_SEARCHED):
+            if essence(known) == essence(run):
+                return known
+        started = run.started_at.timestamp()
+        for position, case in enumerate(run.cases):
+            self.add_result(run, case, position, Inputs.unknown(started), finished_at=started)
+        return run
+
+    def _stored(self, condition: str, **values: str) -> list[Stored]:
+        query = f"""
+            SELECT result, run_id, finished_at, number, {_HAS_EVIDENCE}, (
+                SELECT digest FROM holdings WHERE holdings.result = number AND part = '{_INPUTS}')
+            FROM results WHERE {condition} ORDER BY finished_at DESC, number DESC"""
+        with reading(self.path) as db:
+            rows = db.execute(query, values).fetchall() if db else []
+            keys = {row[-1] for row in rows} - {None}
+            inputs = {key: Inputs.model_validate(blobs.get(db, key)) for key in keys if db}
+            return [
+                Stored(self._result(text), run_id, finished_at, inputs.get(key), number, bool(kept))
+                for text, run_id, finished_at, number, kept, key in rows
+            ]
 
     def _load(
         self,
@@ -137,68 +208,10 @@ class History:
         inside = Path(path).is_relative_to(self.root)
         return Path(path).relative_to(self.root).as_posix() if inside else path
 
-    @contextlib.contextmanager
-    def _reading(self) -> Iterator[sqlite3.Connection | None]:
-        with self._explained("read"):
-            if not self.path.exists():
-                yield None
-                return
-            # Not `ro`: after a kill in mid-write, the first reader has to roll the journal back.
-            with self._connect("rw") as db:
-                db.execute("BEGIN")
-                yield db if self._has_tables(db) else None
 
-    @contextlib.contextmanager
-    def _writing(self) -> Iterator[sqlite3.Connection]:
-        with self._explained("write"):
-            self.path.parent.mkdir(exist_ok=True)
-            if not (ignore := self.path.with_name(".gitignore")).exists():
-                ignore.write_text("*\n")
-            with self._connect("rwc") as db:
-                db.execute("BEGIN IMMEDIATE")
-                if not self._has_tables(db):
-                    for statement in (*_TABLES, f"PRAGMA user_version = {FORMAT_VERSION}"):
-                        db.execute(statement)
-                before = self.path.stat().st_mtime_ns
-                yield db
-                db.execute("COMMIT")
-            # File times move in ticks, and two commits can fall within one.
-            if self.path.stat().st_mtime_ns <= before:
-                os.utime(self.path, ns=(before, before + 1000))
-
-    def _connect(self, mode: str) -> contextlib.closing[sqlite3.Connection]:
-        uri = f"{self.path.absolute().as_uri()}?mode={mode}"
-        return contextlib.closing(
-            sqlite3.connect(uri, uri=True, timeout=_LOCK_SECONDS, isolation_level=None)
-        )
-
-    def _has_tables(self, db: sqlite3.Connection) -> bool:
-        (version,) = db.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT_VERSION:
-            raise HistoryError(
-                f"The history {self.path} was written by a newer evalset-lsp and is left as it is. "
-                "Upgrade evalset-lsp to use it."
-            )
-        if version < FORMAT_VERSION and db.execute("SELECT 1 FROM sqlite_master").fetchone():
-            raise sqlite3.DatabaseError("it holds another program's tables")
-        return bool(version == FORMAT_VERSION)
-
-    @contextlib.contextmanager
-    def _explained(self, action: str) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, UnicodeError, sqlite3.OperationalError) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise HistoryError(f"Cannot {action} the history {self.path}: {cause}.") from error
-        except (sqlite3.DatabaseError, ValidationError) as error:
-            cause = error if isinstance(error, sqlite3.Error) else "a record is unreadable"
-            raise HistoryError(
-                f"The history {self.path} is damaged ({cause}) and is left as it is. "
-                "Move or delete it to start a new one."
-            ) from error
-
-
-def _save_run(db: sqlite3.Connection, run: Run) -> None:
+def _save_run(db: sqlite3.Connection, run: Run, file: str | None = None) -> None:
+    if file is not None:
+        db.execute("INSERT OR IGNORE INTO run_files VALUES (?, ?)", (run.run_id, file))
     db.execute(
         "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?)"
         " ON CONFLICT (id) DO UPDATE SET run = excluded.run",

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from evalset_lsp.core.markup import one_line
 from evalset_lsp.runs.model import CaseResult, MetricResult, TurnResult
+from evalset_lsp.runs.verdict import set_status
 
 MARKS = {
     "passed": "✓",
@@ -15,18 +16,28 @@ MARKS = {
     "scored": "•",
     "informational": "•",
 }
+ORIGINS = {"rescore": "re-scored", "replay": "replayed"}
 _SEPARATOR = " · "
 
 
 def case_label(result: CaseResult, previous: CaseResult | None, stale: bool) -> str:
     """Such as `✓ trajectory 1.00 · response 0.91 (+0.05)`."""
-    parts: list[str] = [result.status] if result.status in ("incomplete", "error") else []
+    parts = outcome_labels(result, previous)
     if result.status == "error" and result.error:
-        parts = [f"error: {one_line(result.error.splitlines()[0], 80)}"]
-    if result.repetitions:
-        parts.append(f"{result.repetitions.passed}/{result.repetitions.total} passed")
-    parts += score_labels(result.metrics, previous.metrics if previous else [])
+        parts[0] = f"error: {one_line(result.error.splitlines()[0], 80)}"
     return _label(MARKS[result.status], parts, stale or result.stale_reason is not None)
+
+
+def outcome_labels(result: CaseResult, previous: CaseResult | None = None) -> list[str]:
+    parts: list[str] = [result.status] if result.status in ("incomplete", "error") else []
+    if runs := result.repetitions:
+        is_split = 0 < runs.passed < runs.total and result.status in ("passed", "failed")
+        rule = f" ({runs.decided_by} decides)" if is_split else ""
+        parts.append(f"{runs.passed}/{runs.total} passed{rule}")
+    parts += score_labels(result.metrics, previous.metrics if previous else [])
+    return (
+        parts if result.origin == "run" or result.says_nothing else [*parts, ORIGINS[result.origin]]
+    )
 
 
 def turn_label(turn: TurnResult, previous_turn: TurnResult | None, stale: bool) -> str:
@@ -42,16 +53,12 @@ def turn_label(turn: TurnResult, previous_turn: TurnResult | None, stale: bool) 
 
 def set_label(results: Iterable[CaseResult], total_cases: int, stale_count: int) -> str:
     """Ticked only when every case has a current pass. Empty when nothing has run."""
+    results = list(results)
     counts: Counter[str] = Counter(result.status for result in results)
     if not counts:
         return ""
     not_run = total_cases - counts.total()
-    if counts["failed"] or counts["error"]:
-        mark = MARKS["failed"]
-    elif counts["incomplete"]:
-        mark = MARKS["incomplete"]
-    else:
-        mark = MARKS["scored" if counts["scored"] or not_run > 0 or stale_count else "passed"]
+    mark = MARKS[set_status(results, total_cases, stale_count) or "scored"]
     lead = "scored" if counts["scored"] and not counts["passed"] else "passed"
     rest = {status: counts[status] for status in ("scored", "failed", "error", "incomplete")}
     rest |= {"not run": not_run, "stale": stale_count, lead: 0}
@@ -67,6 +74,15 @@ def score_labels(metrics: Sequence[MetricResult], previous: Sequence[MetricResul
 
 def score_text(score: float | None) -> str:
     return "-" if score is None else f"{score:.2f}"
+
+
+def score_and_threshold(metric: MetricResult) -> tuple[str, str]:
+    """With as many decimals as it takes to show a score below its threshold."""
+    score, threshold = metric.score, metric.threshold
+    if score is None or threshold is None or score >= threshold:
+        return score_text(score), score_text(threshold)
+    digits = next((n for n in range(2, 17) if round(score, n) != round(threshold, n)), 17)
+    return f"{score:.{digits}f}", score_text(threshold) if digits == 2 else f"{threshold:g}"
 
 
 def change_text(before: float | None, after: float | None) -> str:
@@ -85,8 +101,8 @@ def spread_text(metric: MetricResult) -> str:
 def _score_label(metric: MetricResult, before: float | None) -> str:
     name = one_line(metric.label, 40)
     if metric.status == "not_evaluated":
-        return f"{name} skipped"
-    text = f"{name} {score_text(metric.score)}"
+        return f"{name} {'skipped' if metric.score is None else 'unchecked'}"
+    text = f"{name} {score_and_threshold(metric)[0]}"
     if spread := spread_text(metric):
         text += f" [{spread}]"
     if change := change_text(before, metric.score):

@@ -5,10 +5,36 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from evalset_lsp.runs.job import Origin, Remedy
+from evalset_lsp.worker.protocol import Role
+
 CaseStatus = Literal["passed", "failed", "incomplete", "error", "scored"]
 MetricStatus = Literal["passed", "failed", "not_evaluated", "informational"]
 CallMatching = Literal["exact", "in_order", "any_order"]
 RunState = Literal["running", "completed", "cancelled", "timed_out", "interrupted", "failed"]
+
+
+class Spend(BaseModel):
+    calls: int = 0  # that a model answered
+    tokens: int = 0
+
+
+class Usage(BaseModel):
+    agent: Spend = Spend()
+    judge: Spend = Spend()
+    simulator: Spend = Spend()
+
+    def add(self, role: Role, calls: int, tokens: int) -> None:
+        spend = getattr(self, role)
+        setattr(self, role, Spend(calls=spend.calls + calls, tokens=spend.tokens + tokens))
+
+    @property
+    def calls(self) -> int:
+        return self.agent.calls + self.judge.calls + self.simulator.calls
+
+    @property
+    def tokens(self) -> int:
+        return self.agent.tokens + self.judge.tokens + self.simulator.tokens
 
 
 class ToolCall(BaseModel):
@@ -39,6 +65,16 @@ class MetricResult(BaseModel):
     # How the metric compares calls, which decides the differences that count as causes.
     call_matching: CallMatching | None = None
     ignores_args: bool = False
+    gap: str | None = None  # what it should have checked and did not, whatever its score
+
+
+class TraceStep(BaseModel):
+    """One thing that happened in a turn."""
+
+    kind: Literal["text", "thought", "call", "result", "state"]
+    author: str
+    name: str | None = None  # of the tool, or the state's key
+    text: str  # shortened; the evidence has all of it
 
 
 class TurnResult(BaseModel):
@@ -48,6 +84,8 @@ class TurnResult(BaseModel):
     expected_response: str | None = None
     actual_response: str | None = None
     refusal: str | None = None  # what the model reported in place of an answer
+    note: str | None = None  # why the runner scored something else than what happened
+    trace: list[TraceStep] = []
     metrics: list[MetricResult] = []
     seconds: float | None = None
     tokens: int | None = None
@@ -61,6 +99,7 @@ class SourceLine(BaseModel):
 class Repetitions(BaseModel):
     total: int
     passed: int
+    decided_by: str = "the mean"
 
 
 class CaseResult(BaseModel):
@@ -77,9 +116,16 @@ class CaseResult(BaseModel):
     repetitions: Repetitions | None = None
     seconds: float | None = None
     tokens: int | None = None
-    # What was run. A result is stale once either differs from the project's present one.
+    origin: Origin = "run"  # only a run is a new sample of the agent
+    usage: Usage | None = None  # what it takes to run and judge this case afresh
+    needs: Remedy | None = None  # to finish a result that was cut short
+    says_nothing: bool = False  # there was nothing to score or replay, so the last result stands
+    # What was run. A result is stale once one differs from the project's present one.
     case_digest: str = ""
+    asked_digest: str = ""  # of the part that the agent sees
     context_digest: str = ""
+    judge_requests: dict[str, int] = {}  # see `EvalFile.judge_requests`
+    changes: list[str] = []  # since then, filled in when a past run is shown
     stale_reason: str | None = None  # set when the runner is known to have used another copy
     cloud_run_id: str | None = None  # the service's id of the run, if it ran there
 
@@ -101,6 +147,9 @@ class Run(BaseModel):
     error: str | None = None  # why the run could not start or did not finish
     cases: list[CaseResult] = []
     total_cases: int = 0  # planned; a run that was cut short has fewer results
+    origin: Origin = "run"
+    usage: Usage = Usage()  # as spent by this run
+    notices: list[str] = []
 
     @property
     def succeeded(self) -> bool:

@@ -2,8 +2,11 @@
 
 import asyncio
 import contextlib
+import os
 import subprocess
 import sys
+import time
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -21,6 +24,8 @@ if sys.platform == "win32":
 else:
     _APART: dict[str, Any] = {"start_new_session": True}
 _DRAIN_SECONDS = 0.5
+# Start times are derived from the boot time, which drifts a little.
+_CLOCK_SLACK_SECONDS = 5
 
 
 class _Guard:
@@ -30,7 +35,7 @@ class _Guard:
         self._process: subprocess.Popen[bytes] | None = None
         self._watched: set[int] = set()
 
-    def watch(self, pid: int) -> None:
+    def watch(self, pid: int, mark: str = "") -> None:
         if self._process is None:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", guard.__file__],
@@ -41,7 +46,7 @@ class _Guard:
                 **_APART,
             )
         self._watched.add(pid)
-        self._tell(f"+{pid}\n")
+        self._tell(f"+{pid} {mark}\n")
 
     def release(self, pid: int) -> None:
         self._watched.discard(pid)
@@ -78,6 +83,9 @@ class Child(asyncio.SubprocessProtocol):
     def __init__(self, stdout: Sink, stderr: Sink) -> None:
         self._sinks = {1: stdout, 2: stderr}
         self._closed = asyncio.Event()
+        self.mark = uuid.uuid4().hex
+        self.loop = asyncio.get_running_loop()
+        self._since = time.time() - _CLOCK_SLACK_SECONDS
 
     @property
     def pid(self) -> int:
@@ -99,6 +107,10 @@ class Child(asyncio.SubprocessProtocol):
         if self.running:
             guard.kill_tree(self.pid)
 
+    def end_strays(self) -> None:
+        """End all that it started, wherever that has gone."""
+        guard.kill_marked(self.mark, self._since, spared=self.pid)
+
     async def end(self) -> None:
         self.kill()
         await self.wait()
@@ -106,12 +118,13 @@ class Child(asyncio.SubprocessProtocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
         _children.add(self)
-        watch_tree(self.pid)
+        _guard.watch(self.pid, self.mark)
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self._sinks[fd](data)
 
     def process_exited(self) -> None:
+        self.end_strays()
         end_tree(self.pid)
         # A daemon that escaped the tree would hold the pipes open for ever.
         asyncio.get_running_loop().call_later(_DRAIN_SECONDS, self._transport.close)
@@ -132,12 +145,13 @@ async def start(
     writable: bool = False,
 ) -> Child:
     """Start `command`, whose stdin is empty unless `writable`. Raises `RunError`."""
+    child = Child(stdout, stderr)
     try:
-        _, child = await asyncio.get_running_loop().subprocess_exec(
-            lambda: Child(stdout, stderr),
+        await child.loop.subprocess_exec(
+            lambda: child,
             *map(str, command),
             cwd=cwd,
-            env=env,
+            env={**(os.environ if env is None else env), guard.MARK_VARIABLE: child.mark},
             stdin=subprocess.PIPE if writable else subprocess.DEVNULL,
             **_APART,
         )
@@ -164,5 +178,6 @@ async def run_to_end(
 
 
 async def shutdown() -> None:
-    """End every child, idle or busy. Call it before the event loop closes."""
-    await asyncio.gather(*(child.end() for child in list(_children)))
+    """End every child of this event loop, idle or busy, for a program without a `Runner`."""
+    loop = asyncio.get_running_loop()
+    await asyncio.gather(*(child.end() for child in list(_children) if child.loop is loop))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
+from evalset_lsp.runs.job import digest
 from evalset_lsp.runs.model import CaseResult
 from evalset_lsp.worker.redaction import Redactor
 
@@ -22,6 +23,7 @@ _SHORTEST_SECRET = 8
 _SHORTEST_PASSWORD = 4
 _STRUCTURAL_FIELDS = frozenset(
     {"id", "name", "label", "file", "path", "status", "subject", "call_matching"}
+    | {"kind", "origin", "needs"}
 )
 _MAX_OUTPUT = 1_000_000
 _MAX_LINE = 64_000
@@ -38,12 +40,20 @@ def env_files(folder: Path) -> dict[Path, bytes]:
     return found
 
 
+def is_secret(name: str) -> bool:
+    """Whether a variable is named like a key, a token or a password."""
+    return bool(_SECRET_NAME.search(name) or _PASSWORD_NAME.search(name))
+
+
+def value_digest(name: str, value: str | None) -> str:
+    """Long enough to notice a change, and too short to confirm a guess at a key."""
+    return digest([name, value])[:8]
+
+
 def find_secrets(dotenvs: Iterable[Path]) -> Redactor:
     """Hides every value in `dotenvs`, and those of our variables named like a secret."""
     variables: list[tuple[str, str | None]] = [
-        (name, value)
-        for name, value in os.environ.items()
-        if _SECRET_NAME.search(name) or _PASSWORD_NAME.search(name)
+        (name, value) for name, value in os.environ.items() if is_secret(name)
     ]
     for path in dotenvs:
         # The runner reads the same file, and reports it if it cannot.

@@ -2,35 +2,69 @@
 
 import asyncio
 import logging
+import time
 import uuid
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TypeVar
 
-from evalset_lsp.runs.history import History, HistoryError
-from evalset_lsp.runs.job import Job, Reporter, RunError
+from evalset_lsp.core.markup import listed
+from evalset_lsp.core.settings import Patience, Settings
+from evalset_lsp.runs.history import History, HistoryError, Stored
+from evalset_lsp.runs.inputs import Inputs, Unobserved
+from evalset_lsp.runs.job import Evidence, Job, Reporter, RunError, RunStoppedError
 from evalset_lsp.runs.model import CaseResult, Run, RunState
+from evalset_lsp.runs.workers import Workers, unowned
+from evalset_lsp.worker.protocol import Role
 
 logger = logging.getLogger(__name__)
+_T = TypeVar("_T")
+_FIRST = asyncio.FIRST_COMPLETED
+
+
+def new_run(jobs: Sequence[Job] = ()) -> Run:
+    origins = {job.origin for job in jobs}
+    return Run(
+        run_id=uuid.uuid4().hex[:12],
+        runner=", ".join(dict.fromkeys(job.runner for job in jobs if job.runner)),
+        started_at=datetime.now(UTC),
+        total_cases=sum(len(job.cases) for job in jobs),
+        origin=origins.pop() if len(origins) == 1 else "run",
+    )
 
 
 class RunSession:
-    def __init__(self, jobs: Sequence[Job], reporter: Reporter, timeout: float | None) -> None:
-        self.run = Run(
-            run_id=uuid.uuid4().hex[:12],
-            runner=", ".join(dict.fromkeys(job.runner for job in jobs)),
-            started_at=datetime.now(UTC),
-            total_cases=sum(len(job.cases) for job in jobs),
-        )
-        self._jobs = jobs
-        self._reporter = reporter
+    """`on_stored` hears of each result before the reporter, and again if its inputs grow."""
+
+    def __init__(
+        self,
+        jobs: Sequence[Job],
+        reporter: Reporter,
+        timeout: float | None,
+        *,
+        workers: Workers | None = None,
+        max_calls: int | None = None,
+        runs_with_evidence: int = Settings.keep_evidence,
+        on_stored: Callable[[Stored], object] = lambda stored: None,
+        is_stored: bool = True,
+    ) -> None:
+        self.run = new_run(jobs)
+        self.jobs = jobs
+        self.reporter = reporter
+        self.workers = workers
+        self.max_calls = max_calls
+        self.on_stored = on_stored
+        self.progressed_at = time.monotonic()
+        self._runs_with_evidence = runs_with_evidence
         self._timeout = None if any(job.debugging for job in jobs) else timeout or None
         planned = [(str(job.file), case.id) for job in jobs for case in job.cases]
         self._positions = {key: position for position, key in enumerate(planned)}
         self._errors: list[str] = []
         self._stop_asked = asyncio.Event()
-        self._stored_in: set[Path] = set()
-        self._unwritable: set[Path] = set()
+        self._begun: list[_JobRecorder] = []
+        self._unwritable: set[Path] = set() if is_stored else {job.root for job in jobs}
 
     def cancel(self) -> None:
         """Make `execute` end the runner's processes and return what has finished."""
@@ -38,106 +72,202 @@ class RunSession:
 
     async def execute(self) -> Run:
         work = asyncio.create_task(self._run_jobs())
-        stop = asyncio.create_task(self._stop_asked.wait())
         state: RunState = "cancelled"
         try:
-            await asyncio.wait(
-                (work, stop), timeout=self._timeout, return_when=asyncio.FIRST_COMPLETED
-            )
+            await self._wait_for(work)
             if self._stop_asked.is_set():
-                state = "cancelled"
                 self._errors += self._left_running()
             elif work.done():
                 state = "failed" if self._errors else "completed"
             else:
                 state = "timed_out"
-                remote = self._left_running()
-                self._errors.append(
-                    f"{'Stopped waiting' if remote else 'The run was stopped'} after "
-                    f"{self._timeout:g} s. Raise the `timeout` setting if it needs longer."
-                )
-                self._errors += remote
+                self._errors += self._explain_timeout()
         finally:
-            stop.cancel()
             work.cancel()
             try:
                 await asyncio.wait((work,))
+                if state == "timed_out" and self._begun:
+                    self._begun[-1].give_up(f"This case did not finish in {self._timeout:g} s.")
             finally:
                 self._finish(state)
         return self.run
 
+    async def _wait_for(self, work: asyncio.Task[None]) -> None:
+        stop = asyncio.create_task(self._stop_asked.wait())
+        self.progressed_at, seconds = time.monotonic(), self._timeout
+        try:
+            while not (await asyncio.wait((work, stop), timeout=seconds, return_when=_FIRST))[0]:
+                if not isinstance(self._timeout, Patience):
+                    return
+                if (seconds := self.progressed_at + self._timeout - time.monotonic()) <= 0:
+                    return
+        finally:
+            stop.cancel()
+
+    def _explain_timeout(self) -> list[str]:
+        remote, current = self._left_running(), self._begun[-1] if self._begun else None
+        lead = f"{'Stopped waiting' if remote else 'The run was stopped'} after {self._timeout:g} s"
+        sentences = [
+            f"{lead} in which no case ended." if isinstance(self._timeout, Patience) else f"{lead}."
+        ]
+        if current and (hung := current.unfinished()):
+            sentences.append(
+                f"Unfinished: {listed(current.awaited[each].name or each for each in hung)}."
+            )
+        if current and current.last_wait:
+            sentences.append(
+                f"It was waiting: {current.last_wait} Lower `parallelism`, or check the quota."
+            )
+        else:
+            sentences.append("Raise the `timeout` setting if it needs longer.")
+        return [" ".join(sentences), *remote]
+
     def _left_running(self) -> list[str]:
-        return [note for job in self._jobs if (note := job.left_running())]
+        return [note for job in self.jobs if (note := job.left_running())]
 
     async def _run_jobs(self) -> None:
         if not self.run.total_cases:
             self._errors.append("There is no case to run.")
-        for job in self._jobs:
+        several_files = len({job.file for job in self.jobs}) > 1
+        for job in self.jobs:
             if job.cases and not self._stop_asked.is_set() and (error := await self._run_job(job)):
-                self._errors.append(f"{job.file.name}: {error}" if self._jobs[1:] else error)
+                self._errors.append(f"{job.file.name}: {error}" if several_files else error)
 
     async def _run_job(self, job: Job) -> str | None:
-        reporter = _JobReporter(job, self._reporter, self._record)
+        self._begun.append(recorder := _JobRecorder(job, self))
+        self.store(job.root, lambda history: history.begin(self.run, job.file))
+        for notice in job.notices:
+            recorder.remark(notice)
         try:
-            await job.run(reporter)
+            await job.run(recorder)
+        except RunStoppedError as reason:
+            self.cancel()
+            return str(reason) or None
         except RunError as error:
             return str(error)
         except Exception as error:
             logger.exception("The runner failed")
             return f"evalset-lsp failed while running ({type(error).__name__}). See its log."
-        for case_id in list(reporter.awaited):
-            error_text = "The runner ended without a result for this case."
-            reporter.case_finished(CaseResult(id=case_id, status="error", error=error_text))
+        for case_id in list(recorder.awaited):
+            text = "The runner ended without a result for this case."
+            result = CaseResult(id=case_id, status="error", error=text, needs="run")
+            result.says_nothing = job.origin == "rescore"
+            recorder.case_finished(result)
         return None
-
-    def _record(self, job: Job, result: CaseResult) -> None:
-        self.run.cases.append(result)
-        self._store(job.root, lambda h: h.add_result(self.run, result, self._position(result)))
 
     def _finish(self, state: RunState) -> None:
         self.run.state = state
         self.run.error = "\n".join(self._errors) or None
         self.run.finished_at = datetime.now(UTC)
-        self.run.cases.sort(key=self._position)
-        for root in list(self._stored_in):
-            self._store(root, lambda history: history.save_run(self.run))
+        self.run.cases.sort(key=self.position)
+        for recorder in self._begun:
+            recorder.close(self._runs_with_evidence)
+        for root in {recorder.job.root for recorder in self._begun}:
+            self.store(root, lambda history: history.save_run(self.run))
 
-    def _position(self, result: CaseResult) -> int:
+    def position(self, result: CaseResult) -> int:
         return self._positions.get((result.file, result.id), len(self._positions))
 
-    def _store(self, root: Path, write: Callable[[History], None]) -> None:
-        if root in self._unwritable:
-            return
+    def store(self, root: Path, write: Callable[[History], _T]) -> _T | None:
         try:
-            write(History(root))
-            self._stored_in.add(root)
+            return None if root in self._unwritable else write(History(root))
         except HistoryError as error:
             self._unwritable.add(root)
-            self._reporter.notice(f"{error} This run goes on without being saved.")
+            self.reporter.notice(f"{error} This run goes on without being saved.")
+            return None
 
 
-class _JobReporter:
-    """Stamps and records one job's results on their way to the user."""
+class _JobRecorder:
+    """Stamps and stores one job's results on their way to the user."""
 
-    def __init__(
-        self, job: Job, reporter: Reporter, record: Callable[[Job, CaseResult], None]
-    ) -> None:
+    def __init__(self, job: Job, session: RunSession) -> None:
+        self.job = job
         self.awaited = {case.id: case for case in job.cases}
-        self._job = job
-        self._reporter = reporter
-        self._record = record
+        self.last_wait: str | None = None
+        self._session = session
+        self._started_at = time.time()
+        self._underway: set[str] = set()
+        self._observed: Inputs | None = None
+        self._stored: list[Stored] = []
 
-    def case_finished(self, result: CaseResult) -> None:
-        result.file = str(self._job.file)
-        result.context_digest = self._job.context_digest
-        if planned := self.awaited.pop(result.id, None):
-            result.case_digest = planned.digest
-            result.name = result.name or planned.name
-        self._record(self._job, result)
-        self._reporter.case_finished(result)
+    @property
+    def workers(self) -> Workers:
+        return self._session.workers or unowned()
+
+    @property
+    def calls_left(self) -> int | None:
+        budget = self._session.max_calls
+        return None if budget is None else max(budget - self._session.run.usage.calls, 0)
+
+    def case_progressed(self, case_id: str) -> None:
+        self._underway.add(case_id)
+        self._session.progressed_at = time.monotonic()
+
+    def observed(self, inputs: Inputs) -> None:
+        self._observed = inputs.model_copy(update={"choices": dict(self.job.choices)})
+
+    def spent(self, role: Role, calls: int, tokens: int) -> None:
+        self._session.run.usage.add(role, calls, tokens)
+
+    def case_finished(self, result: CaseResult, evidence: Evidence | None = None) -> None:
+        session, job = self._session, self.job
+        job.stamp(result, self.awaited.pop(result.id, None))
+        session.run.cases.append(result)
+        session.progressed_at, self.last_wait = time.monotonic(), None
+        now, inputs, position = time.time(), self._inputs(result), session.position(result)
+        number = session.store(
+            job.root, lambda h: h.add_result(session.run, result, position, inputs, evidence, now)
+        )
+        stored = Stored(result, session.run.run_id, now, inputs, number, bool(number and evidence))
+        self._stored.append(stored)
+        session.on_stored(stored)
+        session.reporter.case_finished(result)
 
     def output(self, text: str) -> None:
-        self._reporter.output(text)
+        self._session.reporter.output(text)
 
     def notice(self, message: str) -> None:
-        self._reporter.notice(message)
+        self._session.reporter.notice(message)
+
+    def remark(self, message: str) -> None:
+        if message not in self._session.run.notices:
+            self._session.run.notices.append(message)
+            self.notice(message)
+
+    def waiting(self, message: str) -> None:
+        self.last_wait = message
+        self.notice(message)
+
+    def unfinished(self) -> list[str]:
+        """Those that are under way. If the job has shown no sign of life, any may be."""
+        if self._underway or self._stored:
+            return [each for each in self.awaited if each in self._underway]
+        return list(self.awaited)
+
+    def give_up(self, reason: str) -> None:
+        """Or an earlier pass would stand for a case that now hangs."""
+        text = f"{reason} {self.last_wait or ''}".rstrip()
+        for case_id in () if self.job.origin == "rescore" else self.unfinished():
+            self.case_finished(CaseResult(id=case_id, status="incomplete", error=text, needs="run"))
+
+    def close(self, runs_with_evidence: int) -> None:
+        """Only now is it known which of the files that the run read it also writes."""
+        session, job = self._session, self.job
+        grown = [
+            replace(stored, inputs=inputs)
+            for stored in self._stored
+            if (inputs := self._inputs(stored.result)) != stored.inputs
+        ]
+        if numbered := {each.number: each.inputs for each in grown if each.number and each.inputs}:
+            session.store(job.root, lambda history: history.replace_inputs(numbered))
+        session.store(job.root, lambda history: history.expire(job.file, runs_with_evidence))
+        for stored in grown:
+            session.on_stored(stored)
+
+    def _inputs(self, result: CaseResult) -> Inputs | None:
+        if self.job.origin == "rescore":
+            return self.job.inputs_after(result.id, self._observed)
+        if self._observed is None:
+            blind = Unobserved.of(self.job.root, "could not be watched", self._started_at)
+            self.observed(Inputs(unobserved=blind))
+        return self._observed

@@ -6,11 +6,25 @@ from pathlib import Path
 
 from rich.cells import cell_len
 
-from evalset_lsp.core.markup import code_block, counted, one_line, plain, printable
+from evalset_lsp.core.markup import code_block, counted, listed, one_line, plain, printable
 from evalset_lsp.runs.compare import CaseChange, Comparison
-from evalset_lsp.runs.explain import call_lines, cost_labels, metric_outcome, rubric_mark
+from evalset_lsp.runs.explain import (
+    call_lines,
+    case_costs,
+    metric_outcome,
+    rubric_mark,
+    trace_lines,
+    usage_text,
+)
 from evalset_lsp.runs.failures import failures, output_text
-from evalset_lsp.runs.inline import MARKS, change_text, score_labels, score_text, set_label
+from evalset_lsp.runs.inline import (
+    MARKS,
+    ORIGINS,
+    change_text,
+    outcome_labels,
+    score_text,
+    set_label,
+)
 from evalset_lsp.runs.model import CaseResult, MetricResult, Run
 
 _INDENT = "    "
@@ -24,7 +38,7 @@ def render_list(runs: Sequence[Run], *, markdown: bool = False) -> str:
             run.run_id,
             _started(run),
             ", ".join(dict.fromkeys(Path(case.file).name for case in run.cases)),
-            _summary(run),
+            run_summary(run),
         )
         for run in runs
     ]
@@ -46,10 +60,20 @@ def render_run(
         blocks.append(
             f"## {plain(name)}\n\n{code_block(body)}" if markdown else printable(f"{name}\n{body}")
         )
-    blocks.append(_summary(run))
+    blocks.append(run_summary(run))
+    if run.usage.calls:
+        blocks.append(usage_text(run.usage))
+    elif run.origin != "run":
+        blocks.append("No model was called.")
     if run.error:
         blocks.append(plain(run.error) if markdown else printable(run.error))
     return "\n\n".join(blocks) + "\n"
+
+
+def render_trace(case: CaseResult) -> str:
+    """One case in full, as Markdown."""
+    lines = _case_lines(case, 0, verbose=True)
+    return f"# {plain(case.title)}\n\n{code_block(chr(10).join(lines))}\n"
 
 
 def render_comparison(comparison: Comparison, *, markdown: bool = False) -> str:
@@ -84,12 +108,11 @@ def _change_rows(case: CaseChange, with_file: bool) -> list[tuple[str, ...]]:
 
 
 def _case_lines(case: CaseResult, width: int, verbose: bool) -> list[str]:
-    scores: list[str] = [case.status] if case.status in ("incomplete", "error") else []
-    if case.repetitions:
-        scores.append(f"{case.repetitions.passed}/{case.repetitions.total} passed")
-    scores += score_labels(case.metrics, [])
+    scores = [*outcome_labels(case), "stale"] if case.changes else outcome_labels(case)
     title = _padded(one_line(case.title, 60), width)
     details = [failure.located_message for failure in failures(case)]
+    if case.changes:
+        details.append(f"Since then: {listed(case.changes)}.")
     if case.error_at:
         details.append(f"at {_near(case.error_at.path)}:{case.error_at.line}")
     advice = dict.fromkeys(m.advice for m in case.metrics if m.advice and m.status == "failed")
@@ -102,14 +125,16 @@ def _case_lines(case: CaseResult, width: int, verbose: bool) -> list[str]:
 
 def _verbose_lines(case: CaseResult) -> list[str]:
     lines = _metric_lines(case.metrics)
-    if costs := cost_labels(case.seconds, case.tokens):
+    if costs := case_costs(case):
         lines.append(" · ".join(costs))
     for number, turn in enumerate(case.turns, 1):
         lines.append(f"Turn {number}: {turn.user_text}")
         texts = (("Expected", turn.expected_response), ("Actual", turn.actual_response))
         responses = [f"{word}: {text}" for word, text in texts if text]
         metrics = _metric_lines([metric for metric in turn.metrics if metric.requested])
-        lines += _indented([*call_lines(turn), *responses, *metrics])
+        trace = ["Trace:", *_indented(trace_lines(turn))] if turn.trace else []
+        notes = [turn.note] if turn.note else []
+        lines += _indented([*call_lines(turn), *responses, *notes, *metrics, *trace])
     outputs = (("Expected", case.expected_output), ("Actual", case.actual_output))
     return lines + [f"{word}: {output_text(value)}" for word, value in outputs if value is not None]
 
@@ -130,9 +155,11 @@ def _indented(texts: list[str]) -> list[str]:
     return [_INDENT + line for text in texts for line in text.split("\n")]
 
 
-def _summary(run: Run) -> str:
-    total = max(run.total_cases, len(run.cases))
-    label = set_label(run.cases, total, 0) or f"{counted(total, 'case')} not run"
+def run_summary(run: Run) -> str:
+    total, stale = max(run.total_cases, len(run.cases)), sum(bool(c.changes) for c in run.cases)
+    label = set_label(run.cases, total, stale) or f"{counted(total, 'case')} not run"
+    if run.origin != "run":
+        label += f" · {ORIGINS[run.origin]}"
     return label if run.state == "completed" else f"{label} · run {run.state.replace('_', ' ')}"
 
 

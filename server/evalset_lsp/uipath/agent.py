@@ -1,12 +1,10 @@
 """The agent's entry points and their schemas, as its project files declare them."""
 
-import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.jsonfile import read_json
-from evalset_lsp.core.project import nearby_files
 from evalset_lsp.runs.job import digest
 from evalset_lsp.uipath.contract import Field, contract
 
@@ -17,7 +15,6 @@ _MANIFESTS = {
     "llama_index.json": ("workflows",),
     "openai_agents.json": ("agents",),
 }
-_CODE_SUFFIXES = frozenset({".py", ".md", ".txt", ".j2", ".jinja", ".prompt"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +73,6 @@ def choose_entry_point(
 
 @tracked
 def agent_digest(files: Files, root: Path) -> str:
-    """Of the agent's code, prompts and description as they are saved."""
-    own = [path for path in nearby_files(files, root) if path.suffix in _CODE_SUFFIXES]
-    own += [root / name for name in ("agent.json", *_MANIFESTS)]
-    return digest([(path.name, zlib.crc32(files.saved_bytes(path))) for path in own])
+    """Of the saved files that say what the agent is. Its code is observed when it runs."""
+    saved = (files.saved_bytes(root / name) for name in ("agent.json", *_MANIFESTS))
+    return digest([each.decode("utf-8", "replace") for each in saved])

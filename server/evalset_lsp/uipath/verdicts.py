@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from evalset_lsp.runs import verdict
 from evalset_lsp.runs.model import CaseStatus, MetricResult
 
 
@@ -21,9 +22,4 @@ def metric_result(
 
 
 def case_status(metrics: Sequence[MetricResult]) -> CaseStatus:
-    statuses = {metric.status for metric in metrics}
-    if "failed" in statuses:
-        return "failed"
-    if not statuses or "not_evaluated" in statuses:
-        return "incomplete"
-    return "passed" if "passed" in statuses else "scored"
+    return verdict.case_status(metrics, scores_suffice=True)

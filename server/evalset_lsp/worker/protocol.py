@@ -1,26 +1,63 @@
 """What the server and the worker say to each other: one JSON object a line.
 
-The server sends a `Request`. The worker answers with events, named by their `event` key:
-
-    unusable       error      ADK cannot be imported, and the worker exits
-    started        pid        the process that does this run, and whether it is `forked`
-    notice         text
-    refused        text       ADK does not accept the set, the config or an option
-    import_failed  error      the agent cannot be loaded
-    case           report     a `CaseReport`
-    done                      the run's process now waits to be killed, with all it started
-    exited         code       a forked process has gone, and the worker is free
+The server sends a `Request`. The worker answers with `Event`s.
 """
 
 import json
 import os
 import sys
 import threading
-from dataclasses import dataclass
-from typing import Any, TypedDict
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypedDict
+
+from .fingerprints import Aspect
 
 # Marks the results we save for `adk web`, in their otherwise deprecated `eval_set_file` field.
 OWN_RESULT = "evalset-lsp"
+
+Role = Literal["agent", "judge", "simulator"]
+Task = Literal[
+    "run",
+    "replay",
+    "rescore",
+    "rescore offline",  # may import the project, but asks no judge
+    "rescore in place",  # by the waiting worker itself: no new process, project code or model
+]
+
+
+class Raised(TypedDict):
+    """An exception, and the innermost line of the user's own code that it passed through."""
+
+    text: str
+    path: str | None
+    line: int | None
+
+
+class Exchange(TypedDict, total=False):
+    """One model call."""
+
+    role: Role
+    metric: str  # that asked, for a judge
+    at: float
+    request: dict[str, Any]
+    responses: list[dict[str, Any]]  # ADK's `LlmResponse`s
+    error: str
+
+
+class Behaviour(TypedDict, total=False):
+    """What the agent did in one repetition."""
+
+    inference: dict[str, Any]  # ADK's `InferenceResult`
+    session: dict[str, Any]  # every event, and the final state
+    exchanges: list[Exchange]  # of the agent and the simulated user
+    error: Raised
+
+
+class Recorded(TypedDict):
+    """One stored repetition."""
+
+    behaviour: Behaviour
+    answers: list[Exchange]  # of the judges
 
 
 @dataclass(frozen=True)
@@ -36,14 +73,10 @@ class Request:
     eval_storage_uri: str | None
     debug_port: int | None
     secrets: dict[str, str]
-
-
-class Raised(TypedDict):
-    """An exception, and the innermost line of the user's own code that it passed through."""
-
-    text: str
-    path: str | None
-    line: int | None
+    task: Task = "run"
+    recorded: dict[str, list[Recorded]] = field(default_factory=dict)  # by case
+    needs_project: bool = True  # to score, whatever judge answers are stored
+    max_calls: int | None = None
 
 
 class Attempt(TypedDict, total=False):
@@ -52,14 +85,67 @@ class Attempt(TypedDict, total=False):
     result: dict[str, Any]
     error: Raised
     reasons: dict[str, str]  # what ADK logged while it computed each metric
+    behaviour: Behaviour
+    answers: list[Exchange]  # the judges' that the scores rest on
+    spare_answers: list[Exchange]  # stored ones that today's expectations did not call for
+    unanswered: dict[str, int]  # by metric, the judge calls that were needed and not made
+    mismatch: str  # how a request of a replay differs from the recording
+    over_budget: Role  # whose call was the first to be refused
 
 
 class CaseReport(TypedDict, total=False):
     id: str
     attempts: list[Attempt]
     verdict: dict[str, Any]  # shaped like ADK's `MultiRunCaseSummary`, where it has one
+    has_own_rule: bool  # for repetitions, in place of the mean
     ignored_calls: list[str]  # the framework's calls, which this ADK leaves out of trajectories
+    project_metrics: list[str]  # those that the project's code has put into ADK's registry
+    rubrics: list[dict[str, Any]]  # the case's own, which ADK 1.20 passes on to no turn
+    release: str  # of ADK
     seconds: float
+
+
+class Observed(TypedDict):
+    """What a run has read so far."""
+
+    paths: dict[Aspect, dict[str, str]]  # each with its fingerprint
+    variables: list[str]  # of the environment
+    packages: dict[str, list[str]]  # by folder
+    unobserved: str | None  # what it did that hides further reading
+
+
+class Event(TypedDict, total=False):
+    event: Literal[
+        "unusable",  # `error`: ADK cannot be imported, and the worker exits
+        "started",  # `pid` of the process that does this run, and whether it is `forked`
+        "notice",  # `text`
+        "retrying",  # `text`: a model refused, and its client waits
+        "refused",  # `text`: ADK does not accept the set, the config or an option
+        "import_failed",  # `error`: the agent cannot be loaded
+        "progress",  # the case `id` has begun, or one of its repetitions has ended
+        "spent",  # `calls` and `tokens` to add to a `role`
+        "observed",  # `observed`, and among its paths the `metric_files`
+        "case",  # `report`
+        "over_budget",
+        "debugger_left",
+        "done",  # the run's process now waits to be killed, with all it started
+        "exited",  # `code`: the request is over, and the worker is free
+        # The server says these two to itself.
+        "starting",  # `text`
+        "ended",  # `code`: the worker has gone
+    ]
+    error: Raised
+    pid: int
+    forked: bool
+    text: str
+    id: str
+    role: Role
+    calls: int
+    tokens: int
+    observed: Observed
+    metric_files: list[str]
+    report: CaseReport
+    code: int
 
 
 class Channel:

@@ -1,42 +1,67 @@
-"""One run, in a process that has imported ADK but none of the user's code."""
+"""One request, in a process that has imported ADK but none of the user's code."""
 
 import asyncio
-import importlib.machinery
-import logging
+import contextlib
+import functools
+import importlib
 import os
 import sys
+import threading
+import time
 import traceback
+from collections.abc import Coroutine, Iterator
 from pathlib import Path
 from typing import Any
 
-from . import saving
-from .errors import RefusedError, describe, is_users_code
-from .evaluation import Evaluation, NoteTaker
+from google.adk.agents import BaseAgent
+
+from . import logs, models, saving
+from .errors import RefusedError, describe
+from .evaluation import Evaluation
 from .inputs import load_agent, load_config, load_eval_set
-from .protocol import Channel, Request
+from .observing import Observer
+from .protocol import CaseReport, Channel, Request, Role
 from .redaction import Redactor
+from .tapes import JudgeTape, ReplayTape, Tape
+
+_DEBUGGER_POLL_SECONDS = 0.02
+
+
+class _ImportFailedError(Exception):
+    """Its cause is what the project raised."""
 
 
 def run(request: Request, channel: Channel) -> None:
+    _enter_project(request)
+    work = _Work(request, channel)
     try:
-        _enter_project(request)
-        _evaluate(request, channel)
+        work.carry_out()
     except RefusedError as error:
         channel.send("refused", text=str(error))
+    except _ImportFailedError as error:
+        assert error.__cause__
+        traceback.print_exception(error.__cause__)
+        work.report_observed()
+        channel.send("import_failed", error=describe(error.__cause__))
+
+
+def rescore_in_place(request: Request, channel: Channel) -> None:
+    try:
+        work = _Work(request, channel)
+        work.config.custom_metrics = None  # none is in use, and later runs inherit the registry
+        for report in work.score_without_project().values():
+            channel.send("case", report=report)
+    except Exception as error:
+        channel.send("refused", text=describe(error)["text"])
 
 
 def _enter_project(request: Request) -> None:
     os.chdir(request.root)
     sys.path[:0] = _import_roots(Path(request.root), Path(request.agent))
     importlib.invalidate_caches()
-    _distrust_users_bytecode()
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed()  # or every fork would draw the same numbers
-    adk_logger = logging.getLogger("google_adk")
-    for handler in (NoteTaker(), logging.StreamHandler()):
-        handler.setLevel(logging.WARNING)
-        handler.setFormatter(logging.Formatter("%(levelname)s: %(message)s"))
-        adk_logger.addHandler(handler)
+    logs.show_warnings()
 
 
 def _import_roots(root: Path, agent: Path) -> list[str]:
@@ -48,47 +73,190 @@ def _import_roots(root: Path, agent: Path) -> list[str]:
     return [str(folder) for folder in folders if folder.is_dir()]
 
 
-def _distrust_users_bytecode() -> None:
-    """A `.pyc` records whole seconds and a size, so it hides a quick edit of equal length."""
-    loader = importlib.machinery.SourceFileLoader
-    stats = loader.path_stats
+class _Work:
+    def __init__(self, request: Request, channel: Channel) -> None:
+        self._request = request
+        self._channel = channel
+        self._agent = Path(request.agent)
+        self._meter = models.Meter(request.max_calls, self._report_spent)
+        self._observer: Observer | None = None
+        self._agents_modules: set[str] = set()
 
-    def path_stats(self: Any, path: str) -> Any:
-        if is_users_code(path):
-            raise OSError  # a loader's way to say that bytecode is neither read nor written
-        return stats(self, path)
+    @functools.cached_property
+    def config(self) -> Any:
+        return load_config(self._request.config_text)
 
-    loader.path_stats = path_stats  # type: ignore[method-assign]
+    @functools.cached_property
+    def _eval_set(self) -> Any:
+        return load_eval_set(self._request.text, Path(self._request.file).stem)
 
+    def carry_out(self) -> None:
+        request = self._request
+        _ = self._eval_set, self.config  # a refusal should not wait for the agent's imports
+        logs.report_retries(lambda text: self._channel.send("retrying", text=text))
+        if request.task in ("run", "replay"):
+            self._run_agent()
+        else:
+            self._rescore()
+        self.report_observed()
+        if self._meter.has_refused:
+            self._channel.send("over_budget")
 
-def _evaluate(request: Request, channel: Channel) -> None:
-    def notice(text: str) -> None:
-        channel.send("notice", text=text)
+    def _run_agent(self) -> None:
+        request = self._request
+        root_agent, app = self._import_project()
+        with _refusing():
+            manager = saving.results_manager(self._agent, request.eval_storage_uri)
+        evaluation = self._evaluation(root_agent, app)
 
-    agent = Path(request.agent)
-    eval_set = load_eval_set(request.text, Path(request.file).stem)
-    config = load_config(request.config_text)
-    if request.debug_port:
-        _attach_debugger(request.debug_port)
-    try:
-        root_agent, app = load_agent(agent, notice)
-    except (Exception, SystemExit) as error:
-        traceback.print_exc()
-        channel.send("import_failed", error=describe(error))
-        return
-    try:
-        manager = saving.results_manager(agent, request.eval_storage_uri)
-        evaluation = Evaluation(
-            agent.name, root_agent, app, eval_set, config, request.repeat, request.parallelism
+        async def run_case(case_id: str) -> None:
+            progress = functools.partial(self._channel.send, "progress", id=case_id)
+            tapes = self._replay_tapes(evaluation.cases[case_id])
+            self._report(await evaluation.run_case(case_id, len(request.case_ids), tapes, progress))
+
+        _complete(evaluation.each(request.case_ids, run_case))
+        try:
+            if evaluation.results and request.task == "run":
+                redactor, summaries = Redactor(request.secrets), evaluation.summaries()
+                saving.save(manager, self._agent, evaluation.results, redactor, summaries)
+        except Exception as error:
+            cause = describe(error)["text"]
+            self._notice(f"`adk web` will not show this run, as saving failed: {cause}")
+
+    def _replay_tapes(self, case: Any) -> list[Tape]:
+        redactor = Redactor(self._request.secrets)
+        return [
+            ReplayTape(
+                [*each["behaviour"]["exchanges"], *each["answers"]],
+                case.model_dump_json(),
+                redactor,
+            )
+            for each in self._request.recorded.get(case.eval_id, ())
+        ]
+
+    def _rescore(self) -> None:
+        request, left = self._request, list(self._request.case_ids)
+        may_ask = request.task == "rescore"
+        for case_id, report in (
+            {} if request.needs_project else self.score_without_project()
+        ).items():
+            if not (may_ask and any(each["unanswered"] for each in report["attempts"])):
+                self._report(report)
+                left.remove(case_id)
+        if not left:
+            return
+        self._import_project()  # it may register a judge or a metric
+        evaluation = self._evaluation(BaseAgent(name="not_run"), None)
+
+        async def score_case(case_id: str) -> None:
+            self._channel.send("progress", id=case_id)
+            self._report(await self._score(evaluation, case_id, may_ask))
+
+        _complete(evaluation.each(left, score_case))
+
+    def score_without_project(self) -> dict[str, CaseReport]:
+        evaluation = self._evaluation(BaseAgent(name="not_run"), None)
+
+        async def score() -> dict[str, CaseReport]:
+            ids = self._request.case_ids
+            return {each: await self._score(evaluation, each, may_ask=False) for each in ids}
+
+        with models.without_models():
+            return asyncio.run(score())
+
+    async def _score(self, evaluation: Evaluation, case_id: str, may_ask: bool) -> CaseReport:
+        recorded = self._request.recorded[case_id]
+        stored = [(each["behaviour"], JudgeTape(each["answers"], may_ask)) for each in recorded]
+        return await evaluation.score_case(case_id, stored)
+
+    def _import_project(self) -> tuple[Any, Any]:
+        request = self._request
+        if request.debug_port:
+            _attach_debugger(request.debug_port)
+            self._stop_with_debugger()
+        models.install()
+        is_sending = request.task in ("run", "rescore")
+        stray_tape = Tape() if is_sending else ReplayTape([], "", Redactor({}))
+        models.adopt_strays(models.Caller(self._meter, stray_tape))
+        self._observer = Observer(request.root).start()
+        try:
+            return load_agent(self._agent, self._notice)
+        except (Exception, SystemExit) as error:
+            raise _ImportFailedError from error
+        finally:
+            self._agents_modules = set(self._observer.observed()["paths"]["content"])
+
+    def _evaluation(self, root_agent: Any, app: Any) -> Evaluation:
+        request = self._request
+        with _refusing():
+            return Evaluation(
+                self._agent.name,
+                root_agent,
+                app,
+                self._eval_set,
+                self.config,
+                request.repeat,
+                request.parallelism,
+                self._meter,
+            )
+
+    def report_observed(self) -> None:
+        if self._observer is None:
+            return
+        custom = (getattr(self.config, "custom_metrics", None) or {}).values()
+        modules = (sys.modules.get(each.code_config.name.rpartition(".")[0]) for each in custom)
+        files = {getattr(module, "__file__", None) for module in modules}
+        metric_files = [each for each in files - self._agents_modules if each]
+        self._channel.send(
+            "observed", observed=self._observer.observed(), metric_files=metric_files
         )
+
+    def _report(self, report: CaseReport) -> None:
+        self.report_observed()
+        self._channel.send("case", report=report)
+
+    def _report_spent(self, role: Role, calls: int, tokens: int) -> None:
+        if calls or tokens:
+            self._channel.send("spent", role=role, calls=calls, tokens=tokens)
+
+    def _notice(self, text: str) -> None:
+        self._channel.send("notice", text=text)
+
+    def _stop_with_debugger(self) -> None:
+        """A debugger that leaves resumes the agent, which would go on calling tools and models."""
+        import debugpy
+
+        def watch() -> None:
+            while debugpy.is_client_connected():
+                time.sleep(_DEBUGGER_POLL_SECONDS)
+            self._meter.limit = 0
+            self._channel.send("debugger_left")
+
+        watcher = threading.Thread(target=watch, daemon=True)
+        # Or it would stand still with the others at a breakpoint.
+        vars(watcher).update(pydev_do_not_trace=True, is_pydev_daemon_thread=True)
+        watcher.start()
+
+
+@contextlib.contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except RefusedError:
+        raise
     except Exception as error:
         raise RefusedError(f"ADK cannot start this run: {describe(error)['text']}") from error
-    asyncio.run(evaluation.run(request.case_ids, lambda case: channel.send("case", report=case)))
-    try:
-        if evaluation.results:
-            saving.save(manager, agent, evaluation.results, Redactor(request.secrets))
-    except Exception as error:
-        notice(f"`adk web` will not show this run, as saving failed: {describe(error)['text']}")
+
+
+def _complete(work: Coroutine[Any, Any, None]) -> None:
+    """As `asyncio.run`, except that `sys.exit` in one task ends only that task."""
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    task = loop.create_task(work)
+    while not task.done():
+        with contextlib.suppress(SystemExit):
+            loop.run_until_complete(task)
+    task.result()
 
 
 def _attach_debugger(port: int) -> None:

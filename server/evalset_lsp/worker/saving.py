@@ -1,6 +1,7 @@
 """Saves a run with ADK's own results manager, where `adk web` finds it."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +27,16 @@ def results_manager(agent: Path, storage_uri: str | None) -> Any:
     return LocalEvalSetResultsManager(agents_dir=str(agent.parent))
 
 
-def save(manager: Any, agent: Path, results: list[Any], redactor: Redactor) -> None:
-    copies = []
-    for result in results:
-        fields = redactor.value(result.model_dump(mode="json", exclude_none=True), _IDENTIFIERS)
-        fields["eval_set_file"] = OWN_RESULT
-        copies.append(type(result).model_validate_json(json.dumps(fields)))
+def save(
+    manager: Any, agent: Path, results: list[Any], redactor: Redactor, summaries: Sequence[Any] = ()
+) -> None:
+    def redacted(value: Any, **changes: str) -> Any:
+        fields = redactor.value(value.model_dump(mode="json", exclude_none=True), _IDENTIFIERS)
+        return type(value).model_validate_json(json.dumps(fields | changes))
+
     manager.save_eval_set_result(
-        app_name=agent.name, eval_set_id=results[0].eval_set_id, eval_case_results=copies
+        app_name=agent.name,
+        eval_set_id=results[0].eval_set_id,
+        eval_case_results=[redacted(each, eval_set_file=OWN_RESULT) for each in results],
+        **({"multi_run_case_summaries": list(map(redacted, summaries))} if summaries else {}),
     )

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from .errors import RefusedError, describe
+from .fingerprints import packages_in
 from .protocol import Channel, Request
 
 
@@ -34,6 +35,12 @@ def serve(agent: Path) -> None:
     gc.freeze()
     # Leaving without a `started` event makes the server start a new worker.
     while (request := channel.receive()) and _installed_packages(packages) == packages:
+        if request.task == "rescore in place":
+            from .run import rescore_in_place
+
+            rescore_in_place(request, channel)
+            channel.send("exited", code=0)
+            continue
         if not _can_fork():
             _run(request, channel, forked=False)
         if (pid := os.fork()) == 0:
@@ -84,10 +91,7 @@ def _run(request: Request, channel: Channel, *, forked: bool) -> NoReturn:
 
 def _installed_packages(known: dict[str, list[str]] | None = None) -> dict[str, list[str]]:
     """What is installed in each folder of `sys.path`, or of an earlier answer."""
-    return {
-        folder: sorted(entry.name for entry in Path(folder).glob("*.dist-info"))
-        for folder in known or sys.path
-    }
+    return {folder: packages_in(folder) for folder in known or sys.path}
 
 
 @contextlib.contextmanager

@@ -3,19 +3,20 @@
 import importlib.util
 import sys
 from pathlib import Path
+from types import ModuleType
 
 # Loading the package by path keeps all of evalset-lsp's folders off the user's `sys.path`.
 _PACKAGE = "_evalset_lsp_worker"
 
 
-def _start() -> None:
+def load(module: str) -> ModuleType:
     folder = Path(__file__).resolve().parent
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != folder]
     spec = importlib.util.spec_from_file_location(_PACKAGE, folder / "__init__.py")
     assert spec
     sys.modules[_PACKAGE] = importlib.util.module_from_spec(spec)
-    importlib.import_module(f"{_PACKAGE}.serve").serve(Path(sys.argv.pop()))
+    return importlib.import_module(f"{_PACKAGE}.{module}")
 
 
 if __name__ == "__main__":
-    _start()
+    load("serve").serve(Path(sys.argv.pop()))

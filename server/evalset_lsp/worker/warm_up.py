@@ -13,6 +13,7 @@ from google.genai import types
 from . import run  # noqa: F401 - imported here so that no run has to
 from .evaluation import Evaluation
 from .inputs import load_config, load_eval_set
+from .logs import take_notes
 
 _TURN = {"query": "Ping.", "reference": "Done."}
 
@@ -33,6 +34,7 @@ def ping(text: str) -> str:
 
 
 def warm_up() -> None:
+    take_notes()
     # This only saves time later, so an ADK that dislikes our agent still runs the user's.
     with contextlib.suppress(Exception):
         agent = Agent(name="warm_up", model=_Model(model="warm-up"), tools=[ping])

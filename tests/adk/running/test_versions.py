@@ -90,12 +90,17 @@ def test_a_wrong_argument_is_found_in_the_unsaved_text(bench):
 
 def test_an_extra_call_suggests_in_order_which_then_passes(bench):
     eval_set = bench.eval_set()
-    del eval_set["eval_cases"][2]["conversation"][0]["intermediate_data"]
+    twice = "types.Part.from_function_call(name='cancel_booking', args={'flight_id': 'XX000'})"
+    bench.edit("app/model.py", "=[reply]", f"=[reply] + [{twice}] * bool(reply.function_call)")
     in_order = {"criteria": {TRAJECTORY: {"threshold": 1.0, "matchType": 1}}}
 
     assert "IN_ORDER" in bench.one(eval_set=eval_set).metrics[0].advice
     allowed = bench.one(eval_set=eval_set, config=in_order)
     assert (allowed.status, allowed.metrics[0].call_matching) == ("passed", "in_order")
+    del eval_set["eval_cases"][2]["conversation"][0]["intermediate_data"]
+    vacuous = bench.one(eval_set=eval_set, config=in_order)
+    assert vacuous.status == "incomplete"
+    assert "No turn expects a call" in vacuous.metrics[0].reason
 
 
 def test_rubrics_come_with_verdict_and_rationale(bench):

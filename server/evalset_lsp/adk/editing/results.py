@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
 from typing import TYPE_CHECKING
 
 from evalset_lsp.adk.conversation import CaseView, TurnView
@@ -11,12 +10,10 @@ from evalset_lsp.adk.project import Project
 from evalset_lsp.core.findings import Fix, fix
 from evalset_lsp.document.edits import Put
 from evalset_lsp.document.nodes import JsonPath
-from evalset_lsp.document.ref import Ref
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.worker.redaction import MARK
 
 if TYPE_CHECKING:
-    from evalset_lsp.adk.running.imported import Imported
     from evalset_lsp.runs.failures import Failure
     from evalset_lsp.runs.model import CaseResult, TurnResult
 
@@ -78,7 +75,7 @@ def _accept_response(turn: TurnView, actual: TurnResult) -> Put | None:
 def recorded_by_adk(
     file: EvalFile, project: Project, set_id: str | None
 ) -> dict[str, tuple[float, CaseResult]]:
-    """What `adk eval` and `adk web` stored, stamped as current only where it still is."""
+    """What `adk eval` and `adk web` stored, each with the time at which it began."""
     agent = project.agent
     if (
         agent is None
@@ -86,23 +83,6 @@ def recorded_by_adk(
         or not file.files.is_dir(agent.folder / ".adk" / "eval_history")
     ):
         return {}
-    from evalset_lsp.adk.running.imported import imported_results
+    from evalset_lsp.adk.running.attribution import attributed
 
-    imported = imported_results(file.files, agent.folder, set_id)
-    inputs = (*agent.sources, *filter(None, [project.config.path]))
-    changed_at = max((file.files.saved_at(path) for path in inputs), default=0.0)
-    found = {}
-    for index, case in enumerate(file.cases):
-        if case.id is not None and (stored := imported.get(case.id)):
-            key, compare = ("imported", stored.finished_at), partial(_is_same_case, stored)
-            same_case = file.per_case(file.case_nodes[index], key, compare)
-            digests = {
-                "case_digest": file.case_digest(index) if same_case else "",
-                "context_digest": file.context_digest() if changed_at <= stored.finished_at else "",
-            }
-            found[case.id] = stored.finished_at, stored.result.model_copy(update=digests)
-    return found
-
-
-def _is_same_case(stored: Imported, case: Ref) -> bool:
-    return stored.matches(case.value)
+    return attributed(file, project, agent.folder, set_id)

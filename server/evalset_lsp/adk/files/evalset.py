@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from typing import TYPE_CHECKING
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 from evalset_lsp.adk.conversation import CaseView, TurnView
 from evalset_lsp.adk.editing import navigation, refactors, results
@@ -17,7 +18,6 @@ from evalset_lsp.adk.rules.state import Identity, identities_of, state_leak, sta
 from evalset_lsp.core.findings import Finding, Fix, fix
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.markup import one_line
-from evalset_lsp.core.project import find_interpreter
 from evalset_lsp.core.rules import EMPTY_SET
 from evalset_lsp.document.edits import Insert
 from evalset_lsp.document.nodes import JsonPath
@@ -32,7 +32,7 @@ from evalset_lsp.interface.evalfile import (
     Turn,
     refuse_broken,
 )
-from evalset_lsp.runs.job import Job, RunError, RunOptions
+from evalset_lsp.runs.job import Job, RunError, RunOptions, digest
 
 if TYPE_CHECKING:
     from evalset_lsp.runs.failures import Failure
@@ -45,6 +45,7 @@ class EvalsetFile(AdkFile):
     kind = "ADK evalset"
     schema_name = "evalset"
     is_runnable = True
+    can_rescore = can_replay = True
     repeated_id_outcome = "ADK refuses the set, or scores both against the first."
 
     @property
@@ -135,7 +136,47 @@ class EvalsetFile(AdkFile):
     def context_digest(self) -> str:
         return context_digest(self.files, self.project)
 
+    @cached_property
+    def setup_digest(self) -> str:
+        agent, options = self.project.agent, self.project.config.options
+        folder = os.path.relpath(agent.folder, self.root) if agent else None
+        repeat = Ref(options.get("multi_run_config")).field("num_runs").value
+        return digest([folder, options.get("live_model_config"), repeat])
+
+    def asked(self, case: Ref) -> Any:
+        view = self.view(case)
+        messages = [turn.ref.field("user_content").value or turn.user_text for turn in view.turns]
+        return [
+            messages,
+            case.field("conversation_scenario").value,
+            view.session and view.session.value,
+        ]
+
+    def asked_digest(self, index: int) -> str:
+        if self.cases[index].turns:
+            return super().asked_digest(index)
+        simulator = self.project.config.options.get("user_simulator_config")
+        return f"{super().asked_digest(index)} {digest(simulator)}"
+
+    def judge_requests(self, index: int) -> dict[str, int]:
+        from evalset_lsp.adk.running.estimates import judge_requests
+
+        return judge_requests(self.project.config, lambda: self.view(self.case(index)))
+
+    def runner_command(self, case_ids: Sequence[str]) -> str:
+        from evalset_lsp.adk.other_runners import adk_eval_command
+
+        return adk_eval_command(self, case_ids)
+
+    def _text_with(self, case_ids: Sequence[str]) -> str:
+        """Without the other cases, which ADK would take longer to load than to score these."""
+        text, nodes = self.document.text, self.case_nodes
+        kept = (n for n, case in zip(nodes, self.cases, strict=True) if case.id in case_ids)
+        cases = ",".join(text[node.start : node.end] for node in kept)
+        return text[: nodes[0].start] + cases + text[nodes[-1].end :]
+
     def job(self, options: RunOptions) -> Job:
+        from evalset_lsp.adk.other_runners import notices
         from evalset_lsp.adk.running.job import AdkJob
 
         project, config = self.project, self.project.config
@@ -156,12 +197,16 @@ class EvalsetFile(AdkFile):
             cases=cases,
             context_digest=self.context_digest(),
             runner="adk web" if self.settings.server_url else f"google-adk {self.version.text}",
-            text=self.document.text,
+            notices=tuple(notices(self)) if options.origin == "run" else (),
+            text=self._text_with(options.case_ids)
+            if options.reach == "nothing"
+            else self.document.text,
             agent=project.agent.folder,
-            python=find_interpreter(self.files, self.root, self.settings.python),
+            python=self.interpreter,
             config_text=config.file.document.text if config.file else None,
             settings=self.settings,
             options=options,
+            needs_project=config.needs_project,
         )
 
     def vendor_results(self) -> dict[str, tuple[float, CaseResult]]:

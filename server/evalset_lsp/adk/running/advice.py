@@ -6,6 +6,10 @@ from pathlib import Path
 from evalset_lsp.runs.alignment import call_problems
 from evalset_lsp.runs.model import MetricResult, TurnResult
 
+NO_STATUS = "It gave a score but no status, and ADK does not hold a custom score to its threshold."
+CANNOT_FAIL = "No score lies below its threshold, so it cannot fail."
+_RATE_LIMITED = "The model's quota is used up. Lower `parallelism`, or try again later."
+_FORBIDDEN = "Check that the key or account may use this model."
 _AFTER_FAILURE = {
     "tool_parameter_match": (
         "Describe the arguments more exactly in the tool's docstring, or correct the expected ones."
@@ -33,11 +37,20 @@ _AFTER_ERROR = {
         "Install the module in the project's environment, or point the `python` setting at the "
         "one that has it."
     ),
+    "__llm_request_key__": (
+        "That key is ADK's own: its evaluation writes it to the state. Declare it in the "
+        "state_schema, or evaluate without the schema."
+    ),
+    "RESOURCE_EXHAUSTED": _RATE_LIMITED,
+    "PERMISSION_DENIED": _FORBIDDEN,
     "DefaultCredentialsError": "Sign in with `gcloud auth application-default login`.",
     "API key": "Put GOOGLE_API_KEY in the agent's .env file.",
     "api_key": "Put the model's API key in the agent's .env file.",
 }
 _AFTER_SKIP = {
+    NO_STATUS: "Set `overall_eval_status` in the function's result.",
+    "RESOURCE_EXHAUSTED": _RATE_LIMITED,
+    "PERMISSION_DENIED": _FORBIDDEN,
     "not found in the rubrics": "The judge has to repeat each rubric word for word. Shorten it.",
     "expected_invocations": (
         "A simulated conversation has no expected turns. Use a rubric metric or hallucinations_v1."
@@ -83,6 +96,8 @@ def after_metric(metric: MetricResult, turns: list[TurnResult]) -> str | None:
         for turn in turns
         if any(each.name == metric.name and each.status == "failed" for each in turn.metrics)
     ]
+    if failed_turns and all(turn.note for turn in failed_turns):
+        return None  # the note has the cause, and the usual advice would mislead
     if metric.call_matching:
         return _after_trajectory(metric, failed_turns)
     if metric.subject == "response" and any(not turn.expected_response for turn in failed_turns):
@@ -101,6 +116,8 @@ def _after_trajectory(metric: MetricResult, turns: list[TurnResult]) -> str | No
         return 'ADK 1.x tells missing `args` from empty ones. Write `"args": {}`.'
     if any(problem.expected and problem.expected.name == "google_search" for problem in problems):
         return "google_search runs inside the model and is never seen as a call. Do not expect it."
+    if kinds == {"extra"} and not any(turn.expected_calls for turn in turns):
+        return "No call is expected here. Expect these, or tell the agent when not to make them."
     if kinds == {"extra"}:
         return (
             'Every expected call was made. Set "match_type": "IN_ORDER" to allow further calls, '

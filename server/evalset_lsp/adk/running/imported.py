@@ -24,10 +24,18 @@ class Imported:
     result: CaseResult
     finished_at: float
     conversation: list[Any]  # the essence of the expected turns; none for a crash or a scenario
+    started_at: float = 0
+    criteria: Any = None  # the essence of each requested metric's options, by its name
 
     def matches(self, case: dict[str, Any]) -> bool:
         """Whether the result is known to be of the turns that `case` has now."""
         return bool(self.conversation) and essence(case.get("conversation")) == self.conversation
+
+
+def options_of(criterion: Any) -> dict[str, Any]:
+    """The same for a criterion as it is written and as ADK stores it."""
+    options = essence(criterion) if isinstance(criterion, dict) else {"threshold": criterion}
+    return {name: value for name, value in options.items() if value is not False}
 
 
 @tracked
@@ -75,9 +83,17 @@ def _results(stored: dict[str, Any], eval_set_id: str, agent: Path) -> dict[str,
             report["verdict"] = summary
         turns = raws[0]["eval_metric_result_per_invocation"]
         expected = [turn["expected_invocation"] for turn in turns if "expected_invocation" in turn]
+        finished_at = float(stored["creation_timestamp"])
+        stamps = (turn["actual_invocation"].get("creation_timestamp") for turn in turns)
         imported[case_id] = Imported(
             redact_result(case_result(report), redactor),
-            float(stored["creation_timestamp"]),
+            finished_at,
             essence(expected),
+            min(filter(None, stamps), default=finished_at),
+            {
+                each["metric_name"]: options_of(each.get("criterion") or each["threshold"])
+                for each in raws[0]["overall_eval_metric_results"]
+                if "threshold" in each
+            },
         )
     return imported

@@ -1,17 +1,37 @@
-"""One ADK eval file, ready to run."""
+"""One ADK eval file, ready to run, replay or score again."""
 
 import signal
 from dataclasses import dataclass
 from pathlib import Path
 
 from evalset_lsp.adk.running import advice
-from evalset_lsp.adk.running.results import case_result, error_result
-from evalset_lsp.adk.running.workers import Event, WorkerKey, run_in_worker
+from evalset_lsp.adk.running.evidence import evidence_of, recorded, used_project_metrics
+from evalset_lsp.adk.running.results import error_result, result_and_worst
+from evalset_lsp.adk.running.workers import WorkerKey, run_in_worker
+from evalset_lsp.core.markup import listed
 from evalset_lsp.core.settings import Settings
-from evalset_lsp.runs.job import Job, Reporter, RunError, RunOptions
+from evalset_lsp.runs.inputs import Watch
+from evalset_lsp.runs.job import (
+    Earlier,
+    Evidence,
+    Job,
+    Origin,
+    Reach,
+    Recorder,
+    Reporter,
+    RunError,
+    RunOptions,
+    RunStoppedError,
+)
 from evalset_lsp.runs.model import CaseResult
 from evalset_lsp.runs.secrets import OutputStream, Redactor, env_files, find_secrets, redact_result
-from evalset_lsp.worker.protocol import Request
+from evalset_lsp.worker.protocol import CaseReport, Event, Recorded, Request, Task
+
+_RESCORES: dict[Reach, Task] = {
+    "judges": "rescore",
+    "project": "rescore offline",
+    "nothing": "rescore in place",
+}
 
 
 @dataclass(frozen=True)
@@ -22,27 +42,43 @@ class AdkJob(Job):
     config_text: str | None  # none means ADK's defaults
     settings: Settings
     options: RunOptions
+    needs_project: bool = True  # to score: for a metric that is not ADK's own, or not local
 
     @property
     def debugging(self) -> bool:
         return self.options.debug_port is not None
 
     @property
+    def origin(self) -> Origin:
+        return self.options.origin
+
+    @property
+    def counts_calls(self) -> bool:
+        return not self._is_remote
+
+    @property
     def repeat(self) -> int | None:
         return self.options.repeat or self.settings.repeat
 
-    async def run(self, reporter: Reporter) -> None:
+    @property
+    def _is_remote(self) -> bool:
+        return bool(self.settings.server_url) and self.origin == "run"
+
+    def earlier(self, case_id: str) -> Earlier | None:
+        return self.options.earlier.get(case_id)
+
+    async def run(self, reporter: Recorder) -> None:
         dotenvs = env_files(self.agent)
         redactor = find_secrets(dotenvs)
-        redacting = _RedactingReporter(reporter, redactor)
         try:
-            if self.settings.server_url:
+            if self._is_remote:
                 from evalset_lsp.adk.running.web import run_on_server
 
-                await run_on_server(self, self.settings.server_url, redacting)
+                redacting = _RedactingReporter(reporter, redactor)
+                await run_on_server(self, self.settings.server_url or "", redacting)
             else:
                 key = WorkerKey(self.python, self.root, self.agent, tuple(dotenvs.items()))
-                await _WorkerRun(self, redacting, redactor).run(key)
+                await _WorkerRun(self, reporter, redactor).run(key)
         except RunError as error:
             raise RunError(redactor.text(str(error))) from None
 
@@ -56,19 +92,20 @@ class _RedactingReporter:
         self.reporter.case_finished(redact_result(result, self.redactor))
 
     def output(self, text: str) -> None:
-        self.reporter.output(text)  # already through an `OutputStream`
+        self.reporter.output(self.redactor.text(text))
 
     def notice(self, message: str) -> None:
         self.reporter.notice(self.redactor.text(message))
 
 
 class _WorkerRun:
-    def __init__(self, job: AdkJob, reporter: Reporter, redactor: Redactor) -> None:
+    def __init__(self, job: AdkJob, recorder: Recorder, redactor: Redactor) -> None:
         self._job = job
-        self._reporter = reporter
+        self._recorder = recorder
         self._redactor = redactor
+        self._watch = Watch(job.root, job.agent, job.python)
         self._awaited = [case.id for case in job.cases]
-        self._refusal: str | None = None
+        self._ending: Exception | None = None
 
     async def run(self, key: WorkerKey) -> None:
         job = self._job
@@ -77,47 +114,106 @@ class _WorkerRun:
                 f"There is no Python at {job.python}. "
                 "Point the `python` setting at the interpreter that has google-adk."
             )
-        request = Request(
+        request = self._request()
+        if not request.case_ids:
+            return
+        if request.task == "rescore in place" and request.needs_project:
+            raise RunError("Scoring this needs the project's code or a service.")
+        output = OutputStream(self._redactor, self._recorder.output)
+        try:
+            workers = self._recorder.workers
+            exit_code = await run_in_worker(key, request, self._handle, output.feed, workers)
+        finally:
+            output.flush()
+        if self._ending:
+            raise self._ending
+        if exit_code is not None:
+            self._report_death(exit_code, output.tail)
+
+    def _request(self) -> Request:
+        job, options = self._job, self._job.options
+        stored = {each: found for each in list(self._awaited) if (found := self._recorded(each))}
+        earlier = (each.evidence for each in options.earlier.values())
+        return Request(
             root=str(job.root),
             agent=str(job.agent),
             file=str(job.file),
             text=job.text,
             config_text=job.config_text,
             case_ids=list(self._awaited),
-            repeat=job.repeat,
+            repeat=max(map(len, stored.values()), default=job.repeat),
             parallelism=job.settings.parallelism,
             eval_storage_uri=job.settings.eval_storage_uri,
-            debug_port=job.options.debug_port,
+            debug_port=options.debug_port,
             secrets=self._redactor.secrets,
+            task=_RESCORES[options.reach] if options.origin == "rescore" else options.origin,
+            recorded=stored,
+            needs_project=job.needs_project or any(map(used_project_metrics, earlier)),
+            max_calls=self._recorder.calls_left,
         )
-        output = OutputStream(self._redactor, self._reporter.output)
-        try:
-            exit_code = await run_in_worker(key, request, self._handle, output.feed)
-        finally:
-            output.flush()
-        if self._refusal:
-            raise RunError(self._refusal)
-        if exit_code is not None:
-            self._report_death(exit_code, output.tail)
+
+    def _recorded(self, case_id: str) -> list[Recorded]:
+        job = self._job
+        if job.origin == "run":
+            return []
+        evidence, only_worst = (
+            job.options.earlier[case_id].evidence,
+            job.options.only_failing_repetition,
+        )
+        found, lost = recorded(evidence, self._redactor, only_worst=only_worst)
+        # A replay finds out by itself whether the value matters.
+        if lost and job.origin == "rescore":
+            text = f"What the agent did holds an earlier value of {listed(sorted(lost))}."
+            self._finish(CaseResult(id=case_id, status="incomplete", error=text, says_nothing=True))
+            return []
+        return found
 
     def _handle(self, event: Event) -> None:
+        recorder, redacted = self._recorder, self._redactor.text
         match event["event"]:
+            case "starting":
+                recorder.notice(event["text"])
             case "notice":
-                self._reporter.notice(event["text"])
+                recorder.remark(redacted(event["text"]))
+            case "retrying":
+                recorder.waiting(redacted(event["text"]))
+            case "progress":
+                recorder.case_progressed(event["id"])
+            case "spent":
+                recorder.spent(event["role"], event["calls"], event["tokens"])
+            case "observed":
+                recorder.observed(self._watch.inputs(event["observed"], event["metric_files"]))
             case "refused":
-                self._refusal = event["text"]
+                self._ending = RunError(event["text"])
             case "unusable":
-                self._refusal = advice.adk_unusable(self._job.python, event["error"]["text"])
+                self._ending = RunError(
+                    advice.adk_unusable(self._job.python, event["error"]["text"])
+                )
+            case "over_budget":
+                self._ending = RunStoppedError("The run has spent its budget of model calls.")
+            case "debugger_left" if self._awaited:
+                raise RunStoppedError
             case "import_failed":
-                while self._awaited:
-                    lead = "The agent failed to import"
-                    self._finish(error_result(self._awaited[0], lead, event["error"]))
+                for case_id in list(self._awaited):
+                    result = error_result(case_id, "The agent failed to import", event["error"])
+                    self._finish(result.model_copy(update={"needs": "run"}))
             case "case":
-                self._finish(case_result(event["report"]))
+                self._finish_case(event["report"])
 
-    def _finish(self, result: CaseResult) -> None:
+    def _finish_case(self, report: CaseReport) -> None:
+        # An agent that the budget cut short has done nothing wrong.
+        if any(each.get("over_budget") in ("agent", "simulator") for each in report["attempts"]):
+            return
+        result, worst = result_and_worst(report)
+        if (earlier := self._job.earlier(result.id)) and earlier.result:
+            result.seconds = earlier.result.seconds
+        self._finish(result, evidence_of(report, worst, self._redactor))
+
+    def _finish(self, result: CaseResult, evidence: Evidence | None = None) -> None:
         self._awaited.remove(result.id)
-        self._reporter.case_finished(result)
+        # Trouble with a re-score takes nothing away from the behaviour that is stored.
+        result.says_nothing |= self._job.origin == "rescore" and evidence is None
+        self._recorder.case_finished(redact_result(result, self._redactor), evidence)
 
     def _report_death(self, exit_code: int, output: str) -> None:
         how = (-exit_code in signal.valid_signals() and signal.strsignal(-exit_code)) or (
@@ -128,4 +224,4 @@ class _WorkerRun:
         if last_lines:
             text += f" Its last output:\n{last_lines}"
         while self._awaited:
-            self._finish(CaseResult(id=self._awaited[0], status="error", error=text))
+            self._finish(CaseResult(id=self._awaited[0], status="error", error=text, needs="run"))

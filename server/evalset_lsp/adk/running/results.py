@@ -3,31 +3,34 @@
 import contextlib
 import math
 import statistics
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from evalset_lsp.adk.metrics import label
-from evalset_lsp.adk.running import advice
+from evalset_lsp.adk.metrics import METRICS, label
+from evalset_lsp.adk.running import advice, judges
+from evalset_lsp.adk.running.gaps import Scored, close_gaps
 from evalset_lsp.adk.running.shapes import snake_keys
+from evalset_lsp.adk.running.turns import read_turn
+from evalset_lsp.adk.versions import AdkVersion
 from evalset_lsp.runs.model import (
     CallMatching,
     CaseResult,
-    CaseStatus,
     MetricResult,
     MetricStatus,
     Repetitions,
     RubricVerdict,
     SourceLine,
-    ToolCall,
-    TurnResult,
+    Usage,
 )
+from evalset_lsp.runs.verdict import case_status, leave_unchecked
 from evalset_lsp.worker.protocol import Attempt, CaseReport, Raised
 
 Json = dict[str, Any]
 
 _STATUSES: dict[int, MetricStatus] = {1: "passed", 2: "failed", 4: "informational"}
 _ADK_FAILED = 2
+_BOILERPLATE = "aggregated score derived from individual entries"  # in place of a rationale
 _MATCHINGS: dict[str, CallMatching] = {
     "1": "in_order",
     "inorder": "in_order",
@@ -58,6 +61,11 @@ def error_result(case_id: str, lead: str, raised: Raised) -> CaseResult:
 
 def case_result(report: CaseReport) -> CaseResult:
     """One result for all repetitions. It shows the turns of the worst one."""
+    return result_and_worst(report)[0]
+
+
+def result_and_worst(report: CaseReport) -> tuple[CaseResult, int]:
+    """With the index of the repetition that is shown."""
     attempts = [_attempt(report, attempt) for attempt in report["attempts"]]
     verdict = snake_keys(report.get("verdict", {}))
     scored = [each for each in attempts if each.status != "error"]
@@ -68,25 +76,33 @@ def case_result(report: CaseReport) -> CaseResult:
     if len(attempts) > 1:
         passed = sum(each.status == "passed" for each in attempts)
         result.repetitions = Repetitions(total=len(attempts), passed=passed)
+        if report.get("has_own_rule"):
+            result.repetitions.decided_by = "multi_run_config"
         result.tokens = _total(each.tokens for each in attempts)
     result.seconds = report.get("seconds", result.seconds)
+    result.usage = _usage(report["attempts"])
+    result.needs = next((each.needs for each in attempts if each.needs), None)
     if tolerated:
         judged = {raw["metric_name"]: raw for raw in verdict.get("overall_eval_metric_results", [])}
         result.metrics = [_combined(m, scored, judged.get(m.name)) for m in worst.metrics]
         result.metrics += [
             _cross_run_criterion(raw) for raw in verdict.get("cross_run_results", [])
         ]
-        result.status = _status(result.metrics)
+        result.status = case_status(result.metrics)
         for metric in result.metrics:
             metric.advice = advice.after_metric(metric, result.turns)
-    return result
+    if mismatch := next((a["mismatch"] for a in report["attempts"] if "mismatch" in a), None):
+        result.status, result.error, result.error_at = "incomplete", mismatch, None
+        result.needs, result.metrics = "run", []
+    return result, attempts.index(worst)
 
 
 def _attempt(report: CaseReport, attempt: Attempt) -> CaseResult:
     if raised := attempt.get("error"):
         return error_result(report["id"], "The case raised", raised)
     raw = snake_keys(attempt["result"])
-    events = raw.get("session_details", {}).get("events", [])
+    session = attempt.get("behaviour", {}).get("session") or raw.get("session_details", {})
+    events = session.get("events", [])
     overall = raw.get("overall_eval_metric_results", [])
     if not overall and raw["final_eval_status"] == _ADK_FAILED:
         logged = next((e["error_message"] for e in reversed(events) if "error_message" in e), None)
@@ -95,27 +111,45 @@ def _attempt(report: CaseReport, attempt: Attempt) -> CaseResult:
         return error_result(report["id"], "The case raised", unlocated)
     raw_turns = raw.get("eval_metric_result_per_invocation", [])
     rubrics = _rubric_texts(overall, raw_turns)
-    reasons = attempt.get("reasons")
-    turns = [
-        _turn(turn, events, rubrics, reasons, report.get("ignored_calls", [])) for turn in raw_turns
-    ]
+    answers, version = attempt.get("answers", []), AdkVersion.parse(report.get("release"))
+    causes = judges.failures(attempt)
+    reasons = attempt["reasons"] | causes if "reasons" in attempt else None
+    turns = [read_turn(t, events, report.get("ignored_calls", []), version) for t in raw_turns]
+    for turn, raw_turn in zip(turns, raw_turns, strict=True):
+        turn.metrics = [
+            _metric(m, rubrics, reasons) for m in raw_turn.get("eval_metric_results", [])
+        ]
     metrics = [_metric(each, rubrics, reasons) for each in overall]
+    scored = Scored(turns, raw_turns, overall, events, report.get("rubrics", []), answers, version)
+    judges.add_reasoning(turns, answers)
+    close_gaps(metrics, scored, reasons or {})
+    for metric in metrics:
+        if metric.name in attempt.get("unanswered", ()):
+            metric.score, metric.status, metric.reason = None, "not_evaluated", causes[metric.name]
+    is_mendable = any(m.name in causes and (m.gap or m.score is None) for m in metrics)
     return CaseResult(
         id=report["id"],
-        status=_status(metrics),
+        status=case_status(metrics),
         metrics=metrics,
         turns=turns,
         seconds=_total(turn.seconds for turn in turns),
         tokens=_total(turn.tokens for turn in turns),
+        needs="rescore" if is_mendable else None,
     )
 
 
-def _status(metrics: list[MetricResult]) -> CaseStatus:
-    """ADK passes a case whose other metrics were skipped. Green has to mean checked."""
-    statuses = {metric.status for metric in metrics if metric.requested}
-    if "failed" in statuses:
-        return "failed"
-    return "passed" if "passed" in statuses and "not_evaluated" not in statuses else "incomplete"
+def _usage(attempts: list[Attempt]) -> Usage | None:
+    if not all("behaviour" in each for each in attempts):
+        return None
+    usage = Usage()
+    for attempt in attempts:
+        for exchange in (*attempt["behaviour"]["exchanges"], *attempt["answers"]):
+            counts = (
+                r.get("usage_metadata", {}).get("total_token_count") for r in exchange["responses"]
+            )
+            if exchange["responses"]:
+                usage.add(exchange["role"], 1, max(filter(None, counts), default=0))
+    return usage
 
 
 def _metric(
@@ -136,15 +170,26 @@ def _metric(
                 id=verdict["rubric_id"],
                 text=rubrics.get(verdict["rubric_id"]),
                 score=verdict.get("score"),
-                rationale=verdict.get("rationale"),
+                rationale=None
+                if _BOILERPLATE in (why := verdict.get("rationale", ""))
+                else why or None,
             )
             for verdict in raw.get("details", {}).get("rubric_scores", [])
         ],
     )
     if metric.status == "not_evaluated":
-        metric.reason = advice.why_skipped(name, reasons)
+        has_score = metric.score is not None
+        metric.reason = advice.NO_STATUS if has_score else advice.why_skipped(name, reasons)
     if "custom_function_path" not in raw:
         metric.subject = _SUBJECTS.get(name, "other")
+        limits = METRICS[name].limits if name in METRICS else None
+        if (
+            metric.status == "passed"
+            and limits
+            and threshold is not None
+            and threshold <= limits[0]
+        ):
+            metric.status, metric.reason = "informational", advice.CANNOT_FAIL
     if name == _TRAJECTORY and metric.subject == "calls":
         match_type = "".join(filter(str.isalnum, str(criterion.get("match_type")).lower()))
         metric.call_matching = _MATCHINGS.get(match_type, "exact")
@@ -159,17 +204,20 @@ def _combined(shown: MetricResult, attempts: list[CaseResult], judged: Json | No
     combined = shown.model_copy()
     if len(runs) > 1:
         combined.scores = scores
-    if judged:
+    if judged and scores:
         combined.score = _finite(judged.get("score"))
         combined.threshold = judged.get("threshold", shown.threshold)
-        combined.status = _STATUSES.get(judged["eval_status"], "not_evaluated")
+        if shown.status != "informational" or combined.threshold != shown.threshold:
+            combined.status = _STATUSES.get(judged["eval_status"], "not_evaluated")
     elif len(runs) > 1 and scores:
         combined.score = statistics.mean(scores)
         if len({metric.status for metric in runs}) > 1 and shown.threshold is not None:
             combined.status = "passed" if combined.score >= shown.threshold else "failed"
-    skipped = next((metric for metric in runs if metric.status == "not_evaluated"), None)
-    if skipped and combined.status != "failed":
-        combined.status, combined.reason = "not_evaluated", skipped.reason
+    if unchecked := next((m for m in runs if m.gap or m.status == "not_evaluated"), None):
+        # A failure that only the unchecked repetitions gave is no failure.
+        is_void = all(metric.status != "failed" for metric in runs)
+        leave_unchecked(combined, unchecked.gap or unchecked.reason or "", even_if_failed=is_void)
+        combined.gap = unchecked.gap
     return combined
 
 
@@ -182,57 +230,6 @@ def _cross_run_criterion(raw: Json) -> MetricResult:
         status=_STATUSES.get(raw["status"], "not_evaluated"),
         reason=raw.get("note"),
     )
-
-
-def _turn(
-    raw: Json,
-    session_events: list[Json],
-    rubrics: Mapping[str, str],
-    reasons: Mapping[str, str] | None,
-    ignored_calls: Collection[str],
-) -> TurnResult:
-    actual, expected = raw["actual_invocation"], raw.get("expected_invocation", {})
-    # Before 2.x only the session's events carry token counts.
-    events = [e for e in session_events if e.get("invocation_id") == actual.get("invocation_id")]
-    events = events or actual.get("intermediate_data", {}).get("invocation_events", [])
-    return TurnResult(
-        user_text=_text(actual.get("user_content")) or "",
-        expected_calls=_calls(expected, ignored_calls) if "intermediate_data" in expected else None,
-        actual_calls=_calls(actual, ignored_calls),
-        expected_response=_text(expected.get("final_response")),
-        actual_response=_text(actual.get("final_response")),
-        refusal=next(filter(None, map(_refusal, reversed(events))), None),
-        metrics=[_metric(each, rubrics, reasons) for each in raw.get("eval_metric_results", [])],
-        seconds=actual.get("duration"),
-        tokens=_total(e.get("usage_metadata", {}).get("total_token_count") for e in events),
-    )
-
-
-def _refusal(event: Json) -> str:
-    """Such as SAFETY or MAX_TOKENS, which ADK scores as an empty reply."""
-    return ": ".join(event[key] for key in ("error_code", "error_message") if event.get(key))
-
-
-def _calls(invocation: Json, ignored: Collection[str]) -> list[ToolCall]:
-    data = invocation.get("intermediate_data", {})
-    calls = data.get("tool_uses") or [
-        part["function_call"]
-        for event in data.get("invocation_events", [])
-        for part in event.get("content", {}).get("parts", [])
-        if "function_call" in part
-    ]
-    return [
-        ToolCall(name=call.get("name", ""), args=call.get("args"))
-        for call in calls
-        if call.get("name") not in ignored
-    ]
-
-
-def _text(content: Json | None) -> str | None:
-    if content is None:
-        return None
-    parts = content.get("parts", [])
-    return "\n".join(part["text"] for part in parts if part.get("text") and not part.get("thought"))
 
 
 def _rubric_texts(metrics: list[Json], turns: list[Json]) -> dict[str, str]:

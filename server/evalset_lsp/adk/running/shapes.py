@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 # Keys below these are the user's own, and every value there counts.
-_USER_DATA = frozenset({"args", "response", "state", "final_session_state"})
+_USER_DATA = frozenset({"args", "response", "state", "state_delta", "final_session_state"})
 # ADK fills these in, and no score depends on them.
 _BOOKKEEPING = frozenset({"creation_timestamp", "invocation_id", "id", "role", "app_details"})
 _CAPITAL = re.compile(r"(?<=[a-z0-9])[A-Z]")

@@ -77,10 +77,9 @@ class UipCloud(Cloud):
         listed = (run.created_at for run in await self.runs() if run.cloud_run_id == run_id)
         started_at = next(listed, None)
         outdated, unsaved = self._changed_since(started_at), self._unsaved()
-        digests, context = {c.id: c.digest for c in self._cases}, self._file.context_digest()
+        job, planned = self.job(), {case.id: case for case in self._cases}
         for case in cases:
-            case.file, case.context_digest = str(self._file.path), context
-            case.case_digest = digests.get(case.id, "")
+            job.stamp(case, planned.get(case.id))
             case.stale_reason = case.stale_reason or unsaved.get(case.id) or outdated
         now = datetime.now(UTC)
         return Run(

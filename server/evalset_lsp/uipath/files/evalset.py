@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalset_lsp.core.findings import Finding, Fix
 from evalset_lsp.core.location import Location
+from evalset_lsp.core.project import find_interpreter
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.snippets import Suggestion
@@ -20,7 +22,7 @@ from evalset_lsp.uipath.agent import EntryPoint, agent_digest, choose_entry_poin
 from evalset_lsp.uipath.code import agent_code
 from evalset_lsp.uipath.editing import navigation, refactors, suggestions
 from evalset_lsp.uipath.files.base import UiPathFile
-from evalset_lsp.uipath.keys import distinct_id, is_guid
+from evalset_lsp.uipath.keys import distinct_id, is_guid, member
 from evalset_lsp.uipath.project import Evaluator, custom_schema, is_flow
 from evalset_lsp.uipath.rules.cases import REPEATED_ID_OUTCOME
 from evalset_lsp.uipath.rules.catalogue import CASE_CHECKS, FLOW_CHECKS, SET_CHECKS
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
     from evalset_lsp.interface.cloud import Cloud
     from evalset_lsp.runs.failures import Failure
     from evalset_lsp.runs.model import CaseResult
+
+_RUN_OPTIONS = ("version", "modelSettings", "agentMemoryEnabled", "agentMemorySettings")
 
 
 class SetFile(UiPathFile):
@@ -183,9 +187,21 @@ class SetFile(UiPathFile):
             context["threshold"] = f"{self.settings.threshold:g}"
         return context
 
+    @property
+    def interpreter(self) -> Path:
+        return find_interpreter(self.files, self.project.root, self.settings.python)
+
     def context_digest(self) -> str:
         evaluators = [each.file.ref.value for each in self.scoring.evaluators]
-        return digest([evaluators, agent_digest(self.files, self.project.root), self.run_context()])
+        # UiPath refuses the set for a ref that dangles, and for any evaluator that is not JSON.
+        loadable = all(each.file.document.is_valid() for each in self.evaluators)
+        return digest([evaluators, self.refs.value, loadable, self.settings.threshold])
+
+    @cached_property
+    def setup_digest(self) -> str:
+        entry_point = self.entry_point.name if self.entry_point else self.settings.entrypoint
+        options = [member(self.shell, key).value for key in _RUN_OPTIONS]
+        return digest([entry_point, agent_digest(self.files, self.project.root), options])
 
     def job(self, options: RunOptions) -> Job:
         if options.cloud:

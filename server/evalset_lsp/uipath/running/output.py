@@ -14,13 +14,18 @@ _DECORATION = re.compile(
 
 
 class WithoutReport:
-    def __init__(self, emit: Callable[[str], None]) -> None:
+    def __init__(
+        self, emit: Callable[[str], None], on_case: Callable[[], None] = lambda: None
+    ) -> None:
+        self._on_case = on_case
         self._emit = emit
         self._in_scores = False
         self.has_started = False  # loading is over, and the agent has been called
 
     def feed(self, text: str) -> None:
-        self.has_started |= " - Running..." in text
+        if " - Running..." in text:
+            self.has_started = True
+            self._on_case()
         if kept := "".join(filter(self._keeps, text.splitlines(keepends=True))):
             self._emit(kept)
 

@@ -1,0 +1,85 @@
+"""Finds past runs, and says how they stand against today's files."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from evalset_lsp.analysis.workspace import Workspace
+from evalset_lsp.api.results import Results
+from evalset_lsp.core.configuration import parse_layer
+from evalset_lsp.core.files import Files
+from evalset_lsp.core.project import project_root
+from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.runs.compare import Comparison, compare
+from evalset_lsp.runs.history import History, HistoryError, Stored
+from evalset_lsp.runs.model import Run
+
+_RUNS_SEARCHED = 50
+
+
+class NoSuchRunError(HistoryError):
+    """There are not that many runs."""
+
+
+class PastRuns:
+    """Those of a project, or of one of its files. Every method raises `HistoryError`."""
+
+    def __init__(self, path: Path, files: Files | None = None) -> None:
+        self._files = files or Files()
+        self._file = None if self._files.is_dir(path) else path
+        self.history = History(project_root(self._files, path.parent if self._file else path))
+
+    def newest(self, limit: int = 20) -> list[Run]:
+        return self.history.runs(self._file, limit)
+
+    def get(self, key: str | None = None) -> Run:
+        """By its id or the start of that; by default the newest."""
+        if key:
+            return self.history.get(key)
+        if runs := self.newest(1):
+            return runs[0]
+        raise NoSuchRunError(f"There is no run of {self._file or self.history.root} yet.")
+
+    def before(self, run: Run) -> Run:
+        """The newest earlier one that has results for one of the same files."""
+        files = {case.file for case in run.cases}
+        for other in self.newest(_RUNS_SEARCHED):
+            if other.started_at < run.started_at and files & {case.file for case in other.cases}:
+                return other
+        raise NoSuchRunError("There is no earlier run of the same file to compare with.")
+
+    def compare(self, before: str | None = None, after: str | None = None) -> Comparison:
+        earlier, later = self.get(before) if before else None, self.get(after)
+        return compare(earlier or self.before(later), later)
+
+    def shown(self, key: str | None = None) -> Run:
+        """With what has changed since, under the settings that the run itself was given."""
+        run = self.get(key)
+        cases = {(case.file, case.id): case for case in run.cases}
+        groups: dict[tuple[str, str], list[Stored]] = {}
+        for stored in self.history.of_run(run.run_id):
+            if stored.inputs and (stored.result.file, stored.result.id) in cases:
+                choices = json.dumps(stored.inputs.choices)
+                groups.setdefault((stored.result.file, choices), []).append(stored)
+        for (path, choices), group in groups.items():
+            for case_id, changes in self._changes(Path(path), json.loads(choices), group).items():
+                cases[path, case_id].changes = changes
+        return run
+
+    def _changes(
+        self, path: Path, choices: dict[str, Any], group: list[Stored]
+    ) -> dict[str, list[str]]:
+        layer = parse_layer(choices, self.history.root, "History")
+        workspace = Workspace(lambda _: (layer,), lambda complaint: None, self._files)
+        try:
+            file: EvalFile | None = workspace.open(path)
+        except OSError:
+            file = None
+        changes = {each.result.id: ["the case is no longer in its file"] for each in group}
+        if file:
+            present = Results(lambda warning: None, workspace).present(file)
+            indexes = {case.id: index for index, case in enumerate(file.cases)}
+            for each in group:
+                if (index := indexes.get(each.result.id)) is not None:
+                    changes[each.result.id] = list(present.standing(index, each).changes)
+        return changes

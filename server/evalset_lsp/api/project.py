@@ -1,0 +1,117 @@
+"""Opens, checks and fixes the files that a user names."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from evalset_lsp.analysis.checking import Diagnostic, check, unreadable
+from evalset_lsp.analysis.fixing import safe_edits
+from evalset_lsp.analysis.workspace import UnknownFile, Workspace, is_missed
+from evalset_lsp.core.configuration import parse_layer
+from evalset_lsp.core.writing import write_atomically
+from evalset_lsp.document.text import apply_edits
+from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.runs.job import RunError
+
+_MAX_FIX_ROUNDS = 5
+
+
+class UsageError(RunError):
+    """A path or a setting cannot be used."""
+
+
+class Checked(NamedTuple):
+    path: Path
+    file: EvalFile | None  # none if it cannot be read
+    diagnostics: list[Diagnostic]
+    fixed: int = 0
+    not_fixed: str | None = None  # why
+
+
+def absolute(path: str | Path) -> Path:
+    """Without "..", but with links kept, as an editor would name the file."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def open_workspace(
+    settings: dict[str, Any], origin: str, error: Callable[[str], Exception] = UsageError
+) -> Workspace:
+    """`settings` outrank the project's. Those that are `None` were not given."""
+    layer = parse_layer(settings, Path.cwd(), origin)
+
+    def complain(message: str) -> None:
+        raise error(message)
+
+    return Workspace(lambda _: (layer,), complain)
+
+
+def open_file(workspace: Workspace, path: str | Path) -> EvalFile:
+    try:
+        file = workspace.open(absolute(path), expected=True)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror or error}") from None
+    if file is None or (isinstance(file, UnknownFile) and file.document.is_valid()):
+        raise UsageError(f"{path} is no ADK or UiPath eval file.")
+    return file
+
+
+def open_sets(workspace: Workspace, paths: Iterable[str | Path]) -> list[EvalFile]:
+    """Each named file, and every set in each named folder."""
+    files: dict[Path, EvalFile] = {}
+    for given in paths:
+        if not absolute(given).is_dir():
+            files[absolute(given)] = open_file(workspace, given)
+            continue
+        found = [each for each in _open_all(workspace, [given]) if each.file or each.diagnostics]
+        if unread := next((each for each in found if not each.file), None):
+            raise UsageError(f"{unread.path}: {unread.diagnostics[0].finding.message}")
+        if not (sets := {c.path: c.file for c in found if c.file and c.file.is_runnable}):
+            raise UsageError(f"There is no eval set in {given}.")
+        files |= sets
+    return list(files.values())
+
+
+def check_all(
+    workspace: Workspace, paths: Iterable[str | Path], *, fix: bool = False
+) -> Iterator[Checked]:
+    for each in _open_all(workspace, paths):
+        if each.file and fix:
+            each = _fixed(workspace, each.file)
+        yield each._replace(diagnostics=check(each.file)) if each.file else each
+
+
+def _open_all(workspace: Workspace, paths: Iterable[str | Path]) -> Iterator[Checked]:
+    for path, is_named in dict(sorted(_candidates(paths), key=lambda each: each[1])).items():
+        try:
+            if file := workspace.open(path, expected=is_named):
+                yield Checked(path, file, [])
+        except OSError as error:
+            if is_named or is_missed(path, error):
+                yield Checked(path, None, [Diagnostic(unreadable(error))])
+
+
+def _candidates(paths: Iterable[str | Path]) -> Iterator[tuple[Path, bool]]:
+    for path in map(absolute, paths):
+        if path.is_dir():
+            from evalset_lsp.analysis.discovery import json_files
+
+            yield from ((each, False) for each in json_files(path))
+        else:
+            yield path, True
+
+
+def _fixed(workspace: Workspace, original: EvalFile) -> Checked:
+    file, count = original, 0
+    for _ in range(_MAX_FIX_ROUNDS):
+        if not (edits := safe_edits(file, check(file))):
+            break
+        text, count = apply_edits(file.document.text, edits), count + len(edits)
+        file = workspace.open(file.path, text, previous=file.document, expected=True) or file
+    if count:
+        try:
+            write_atomically(file.path, file.document.text)
+        except OSError as error:
+            return Checked(file.path, original, [], not_fixed=str(error.strerror or error))
+        workspace.files.refresh(changed=True)
+    return Checked(file.path, file, [], count)

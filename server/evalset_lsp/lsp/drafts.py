@@ -1,0 +1,65 @@
+"""Makes scores follow edits, for as long as the worker of a run that the user asked for waits."""
+
+import asyncio
+from pathlib import Path
+
+from evalset_lsp.api.runner import Runner
+from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.lsp.editor import Editor
+from evalset_lsp.lsp.publisher import Publisher
+
+_PAUSE_SECONDS = 0.03  # a burst of keystrokes is scored once, and after its diagnostics
+_BATCH = 20  # a run that starts meanwhile waits for one batch at most
+
+
+class Drafts:
+    def __init__(self, editor: Editor, publisher: Publisher, runner: Runner) -> None:
+        self._editor = editor
+        self._publisher = publisher
+        self._runner = runner
+        self._timer: asyncio.TimerHandle | None = None
+        self._working = asyncio.Lock()
+        self._tried: dict[Path, dict[str, object]] = {}  # what each case was when last tried
+
+    def soon(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._runner.can_draft:
+            loop = asyncio.get_running_loop()
+            self._timer = loop.call_later(
+                _PAUSE_SECONDS, lambda: self._editor.spawn(self._update())
+            )
+
+    async def _update(self) -> None:
+        async with self._working:
+            for path in self._editor.scores.files_run:
+                while (file := self._open(path)) and (ids := self._due(file)):
+                    await self._runner.draft(file, ids)
+                    self._publisher.now()
+                if file and self._is_saved(file):
+                    await self._runner.store_drafts(file)
+
+    def _open(self, path: Path) -> EvalFile | None:
+        view = self._editor.view(self._editor.uri(path)) if self._runner.can_draft else None
+        return view.file if view and view.file.document.is_valid() else None
+
+    def _due(self, file: EvalFile) -> list[str]:
+        tried, due = self._tried.setdefault(file.path, {}), list[str]()
+        for index, each in self._editor.scores.of(file).items():
+            if not (each.stale and each.remedy == "rescore" and each.stored):
+                tried.pop(each.result.id, None)
+            elif len(due) < _BATCH:
+                state = file.case_digest(index), file.context_digest(), each.stored.finished_at
+                if tried.get(each.result.id) != state:
+                    tried[each.result.id] = state
+                    due.append(each.result.id)
+        return due
+
+    def _is_saved(self, file: EvalFile) -> bool:
+        """The config counts too, and whatever else is open beside it."""
+        editor = self._editor
+        return all(
+            editor.files.saved_bytes(path).decode("utf-8-sig", "replace") == buffer.text.value
+            for path, buffer in editor.buffers.items()
+            if buffer.is_json and path.is_relative_to(file.root)
+        )
