@@ -1,0 +1,111 @@
+"""The one-line checks that a rubric of type CHECK holds."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from . import patterns
+from .matchers import match_type_of
+
+RUBRIC_TYPE = "CHECK"
+
+Kind = Literal["never", "calls", "at most", "before", "contains", "lacks", "matches", "match type"]
+# As people are shown them.
+FORMS: dict[Kind, str] = {
+    "never": "never calls TOOL",
+    "calls": "calls TOOL",
+    "at most": "calls TOOL at most N times",
+    "before": "calls A before B",
+    "contains": 'reply contains "text"',
+    "lacks": 'reply does not contain "text"',
+    "matches": 'reply matches "regex"',
+    "match type": "match_type IN_ORDER",
+}
+_TOOL = r"[\w.:-]+"
+_GRAMMAR: dict[Kind, str] = {
+    "never": rf"never calls (?P<tool>{_TOOL})",
+    "calls": rf"calls (?P<tool>{_TOOL})",
+    "at most": rf"calls (?P<tool>{_TOOL}) at most (?P<text>[0-9]{{1,9}}) times?",
+    "before": rf"calls (?P<tool>{_TOOL}) before (?P<later>{_TOOL})",
+    "contains": r'reply contains "(?P<text>.+)"',
+    "lacks": r'reply does not contain "(?P<text>.+)"',
+    "matches": r'reply matches "(?P<text>.+)"',
+    "match type": r"match_type (?P<text>\w+)",
+}
+_PATTERNS = {k: re.compile(v.replace(" ", "[ \t]+"), re.IGNORECASE) for k, v in _GRAMMAR.items()}
+
+
+class CheckError(ValueError):
+    """A line is no check. The message is for the user."""
+
+
+class Check(NamedTuple):
+    kind: Kind
+    tools: tuple[str, ...] = ()
+    text: str = ""  # what is between the quotes as it stands, the count, or the match type
+
+
+class Turn(NamedTuple):
+    calls: Sequence[str]
+    reply: str
+
+
+def parse(line: str) -> Check:
+    """Raises `CheckError`."""
+    for kind, pattern in _PATTERNS.items():
+        if match := pattern.fullmatch(line.strip()):
+            found = match.groupdict()
+            # With a sentence's full stop, the name would be that of no tool.
+            tools = tuple(found[key].rstrip(".") for key in ("tool", "later") if key in found)
+            return _validated(Check(kind, tools, found.get("text", "")))
+    raise CheckError(f"This line is no check. A check is one of: {'; '.join(FORMS.values())}.")
+
+
+def _validated(check: Check) -> Check:
+    if check.kind == "match type":
+        if not (name := match_type_of(check.text)):
+            raise CheckError("The match types are EXACT, IN_ORDER and ANY_ORDER.")
+        return check._replace(text=name)
+    try:
+        if check.kind == "matches":
+            patterns.parsed(check.text)
+    except patterns.PatternError as error:
+        raise CheckError(f"The pattern {error}.") from None
+    return check
+
+
+def violations(check: Check, turns: Sequence[Turn]) -> dict[int, str]:
+    """Why the check fails, by the turn to blame. What never happened is the last turn's fault."""
+    last, tool = len(turns) - 1, check.tools[0] if check.tools else ""
+    made = [(number, name) for number, turn in enumerate(turns) for name in turn.calls]
+    own = [number for number, name in made if name == tool]
+    if check.kind == "never":
+        return dict.fromkeys(own, f'The agent called "{tool}".')
+    if check.kind == "at most":
+        times = "once" if len(own) == 1 else f"{len(own)} times"
+        return dict.fromkeys(own[int(check.text) :], f'The agent called "{tool}" {times}.')
+    if check.kind == "before":
+        first = next(((number, name) for number, name in made if name in check.tools), None)
+        if first and first[1] != tool:
+            return {first[0]: f'The agent called "{first[1]}" without calling "{tool}" first.'}
+    if check.kind in ("calls", "before"):
+        return {} if own else {last: f'The agent did not call "{tool}".'}
+    return {} if check.kind == "match type" else _reply_violations(check, turns)
+
+
+def _reply_violations(check: Check, turns: Sequence[Turn]) -> dict[int, str]:
+    last = len(turns) - 1
+    try:
+        is_in = patterns.search if check.kind == "matches" else lambda text, reply: text in reply
+        found = [number for number, turn in enumerate(turns) if is_in(check.text, turn.reply)]
+    except patterns.PatternError as error:
+        return {last: f"The pattern {error}."}
+    if check.kind == "lacks":
+        return dict.fromkeys(found, f'The reply contains "{check.text}".')
+    verb = "match" if check.kind == "matches" else "contain"
+    lead = (
+        f"No reply {verb}{'es' if verb == 'match' else 's'}"
+        if last
+        else f"The reply does not {verb}"
+    )
+    return {} if found else {last: f'{lead} "{check.text}".'}

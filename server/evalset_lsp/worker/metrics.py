@@ -1,0 +1,127 @@
+"""The `calls` and `checks` metrics, as ADK calls a custom metric. See `evalset_lsp.checks`."""
+
+import contextlib
+import json
+import statistics
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from google.adk.evaluation.eval_case import get_all_tool_calls
+from google.adk.evaluation.eval_rubrics import RubricScore
+from google.adk.evaluation.evaluator import EvalStatus, EvaluationResult, PerInvocationResult
+
+from . import check_lines
+from .matchers import Call, match_type_of, unmatched
+
+# The framework's own, which ADK leaves out of trajectories from 2.15.
+_FRAMEWORK_CALLS = ("adk_request_confirmation", "adk_request_credential")
+
+
+def calls(metric: Any, actual: list[Any], expected: list[Any] | None, scenario: Any = None) -> Any:
+    """The share of turns whose calls match the expected ones."""
+    if not expected:
+        raise ValueError("expected_invocations is needed by this metric.")
+    options = metric.criterion.model_dump()
+    usual = match_type_of(options.get("match_type", options.get("matchType", "EXACT")))
+    if usual is None:
+        raise ValueError("match_type is EXACT, IN_ORDER or ANY_ORDER.")
+    verdicts = []
+    for made, wanted in zip(actual, expected, strict=True):
+        # The turn's own choice comes first, and then the case's.
+        chosen = (
+            c.text for c in _checks([*_lines(wanted), *_lines(made)]) if c.kind == "match type"
+        )
+        match_type = next(chosen, usual)
+        missing, extra = unmatched(_calls(wanted), _calls(made), match_type)
+        faults = [f"Expected {_shown(call)}." for call in missing]
+        faults += [f"The agent called {_shown(call)}." for call in extra]
+        verdicts.append([_verdict(match_type, " ".join(faults))])
+    return _result(metric, actual, expected, verdicts)
+
+
+def checks(metric: Any, actual: list[Any], expected: list[Any] | None, scenario: Any = None) -> Any:
+    """The mean, over the turns, of the share of checks that hold."""
+    turns = [
+        check_lines.Turn([call.name for call in _calls(each)], _reply(each)) for each in actual
+    ]
+    own = [dict(_lines(each)) for each in expected or ()] or [{} for _ in actual]
+    verdicts: list[list[Any]] = [[] for _ in actual]
+    # ADK gives a metric no case, but puts the case's rubrics on each actual turn.
+    for name, line in _lines(actual[0]) if actual else ():
+        if name not in own[0] and (faults := _faults(line, turns)) is not None:
+            for number, found in enumerate(verdicts):
+                found.append(_verdict(name, faults.get(number)))
+    for turn, lines, found in zip(turns, own, verdicts, strict=True):
+        for name, line in lines.items():
+            if (faults := _faults(line, [turn])) is not None:
+                found.append(_verdict(name, faults.get(0)))
+    return _result(metric, actual, expected, verdicts)
+
+
+def _lines(invocation: Any) -> list[tuple[str, str]]:
+    rubrics = (r for r in invocation.rubrics or () if r.type == check_lines.RUBRIC_TYPE)
+    return [(each.rubric_id, each.rubric_content.text_property or "") for each in rubrics]
+
+
+def _checks(lines: Sequence[tuple[str, str]]) -> Iterator[check_lines.Check]:
+    for _, line in lines:
+        with contextlib.suppress(check_lines.CheckError):
+            yield check_lines.parse(line)
+
+
+def _faults(line: str, turns: Sequence[check_lines.Turn]) -> dict[int, str] | None:
+    """`None` for a line that only chooses the match type."""
+    try:
+        check = check_lines.parse(line)
+    except check_lines.CheckError as error:
+        return {len(turns) - 1: str(error)}
+    return None if check.kind == "match type" else check_lines.violations(check, turns)
+
+
+def _calls(invocation: Any) -> list[Call]:
+    found = list(get_all_tool_calls(invocation.intermediate_data))
+    # Before 2.3, a turn's closing long-running call is recorded only as its reply.
+    closing = (part.function_call for part in _reply_parts(invocation))
+    found += [call for call in closing if call and call not in found]
+    return [Call(call.name, call.args or {}) for call in found if call.name not in _FRAMEWORK_CALLS]
+
+
+def _reply_parts(invocation: Any) -> list[Any]:
+    return (invocation.final_response and invocation.final_response.parts) or []
+
+
+def _reply(invocation: Any) -> str:
+    return "\n".join(p.text for p in _reply_parts(invocation) if p.text and not p.thought)
+
+
+def _shown(call: Call) -> str:
+    return f"{call.name}({json.dumps(call.args, ensure_ascii=False, default=str)})"
+
+
+def _verdict(name: str, fault: str | None) -> Any:
+    return RubricScore(rubric_id=name, score=0.0 if fault else 1.0, rationale=fault or None)
+
+
+def _result(metric: Any, actual: list[Any], expected: list[Any] | None, verdicts: list[Any]) -> Any:
+    """Every turn has a score, since `AgentEvaluator` goes by their mean and not by the status."""
+
+    def status(score: float) -> Any:
+        return EvalStatus.PASSED if score >= metric.criterion.threshold else EvalStatus.FAILED
+
+    if not actual:
+        return EvaluationResult()
+    scores = [statistics.mean([each.score for each in found] or [1.0]) for found in verdicts]
+    turns = [
+        PerInvocationResult(
+            actual_invocation=made,
+            expected_invocation=expected[number] if expected else None,
+            score=scores[number],
+            eval_status=status(scores[number]),
+            rubric_scores=verdicts[number],
+        )
+        for number, made in enumerate(actual)
+    ]
+    overall = statistics.mean(scores)
+    return EvaluationResult(
+        overall_score=overall, overall_eval_status=status(overall), per_invocation_results=turns
+    )
