@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from evalset_lsp.adk.metrics import DEFAULT_CRITERIA, METRICS, PARAMETER_MATCH, Metric
+from evalset_lsp.adk.metrics import DEFAULT_CRITERIA, METRICS, OWN_METRICS, PARAMETER_MATCH, Metric
 from evalset_lsp.adk.versions import AdkVersion
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.jsonfile import JsonFile, read_json
@@ -32,6 +32,7 @@ class Criterion:
     ref: Ref
     metric: Metric | None  # none unless this ADK's built-in metric scores it
     is_custom: bool
+    own: Metric | None = None  # if its function is one of ours
 
     @property
     def name(self) -> str:
@@ -60,9 +61,18 @@ class Criterion:
         return MATCH_TYPES[int(given.value)] if given.value in (0, 1, 2) else None
 
 
+def runs_own_metrics(version: AdkVersion) -> bool:
+    """Older releases have no custom metrics, or call them without their threshold and options."""
+    return version.has("passes the metric to custom code")
+
+
 def criteria_of(config: Ref, version: AdkVersion) -> list[Criterion]:
     supported = version.has_key("EvalConfig.custom_metrics")
-    custom = {each.name for each in config.field("custom_metrics").members() if supported}
+    custom = {
+        each.name: each.field("code_config").key("name").text or ""
+        for each in config.field("custom_metrics").members()
+        if supported
+    }
     return [
         Criterion(
             ref,
@@ -70,6 +80,7 @@ def criteria_of(config: Ref, version: AdkVersion) -> list[Criterion]:
             if version.has_metric(ref.name) and ref.name not in custom
             else None,
             ref.name in custom,
+            OWN_METRICS.get(custom.get(ref.name, "")) if runs_own_metrics(version) else None,
         )
         for ref in config.key("criteria").members()
     ]
@@ -100,6 +111,11 @@ class Config:
         return (
             criterion if criterion and criterion.metric and (criterion.threshold or 0) > 0 else None
         )
+
+    def own(self, name: str) -> Criterion | None:
+        """`calls` or `checks`, under whatever name it is listed, if it can fail."""
+        listed = (c for c in self.criteria.values() if c.own and c.own.name == name)
+        return next((each for each in listed if (each.threshold or 0) > 0), None)
 
     @cached_property
     def options(self) -> dict[str, Any]:

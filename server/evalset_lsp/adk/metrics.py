@@ -1,4 +1,4 @@
-"""ADK's built-in metrics: what each measures, needs and is good for."""
+"""ADK's built-in metrics and our own two: what each measures, needs and is good for."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -9,6 +9,9 @@ RESPONSE_MATCH = "response_match_score"
 MEANING_MATCH = "final_response_match_v2"
 SIMULATOR_QUALITY = "per_turn_user_simulator_quality_v1"
 SAFETY = "safety_v1"
+CALLS = "calls"
+CHECKS = "checks"
+OWN_MODULE = "evalset_lsp.checks"
 DEFAULT_CRITERIA = {TRAJECTORY: 1.0, RESPONSE_MATCH: 0.8}
 
 
@@ -182,6 +185,33 @@ METRICS = {
         _figure("inference_call_count_v1", "model calls", "The mean number of model calls a turn."),
         _figure("token_usage_v1", "tokens", "The mean number of tokens used in a turn."),
         _figure("invocation_duration_v1", "seconds", "The mean duration of a turn."),
+    )
+}
+# Custom metrics to ADK, by their functions. A config may list them under any name.
+OWN_METRICS = {
+    f"{OWN_MODULE}.{metric.name}": metric
+    for metric in (
+        Metric(
+            CALLS,
+            CALLS,
+            "The share of turns whose tool calls match `tool_uses`, where a value may be a "
+            "matcher: `$any`, `$regex`, `$oneOf` or `$range`.",
+            choose=f"In place of `{TRAJECTORY}`, when an argument differs from run to run or "
+            "one case needs a match type of its own.",
+            pitfall="IN_ORDER and ANY_ORDER allow any extra call. Forbid the dangerous ones with "
+            "a `never calls` check.",
+            criterion="ToolTrajectoryCriterion",
+            needs_reference=True,
+            usual_threshold=1.0,
+        ),
+        Metric(
+            CHECKS,
+            CHECKS,
+            "The share of the rubrics of type `CHECK` that hold, such as `never calls refund`.",
+            choose="To forbid, count or order calls, or to test a reply's text, without a judge.",
+            pitfall="Under a threshold below 1, a case can pass although a check fails.",
+            usual_threshold=1.0,
+        ),
     )
 }
 RUBRIC_TYPES = tuple(metric.rubric_type for metric in METRICS.values() if metric.rubric_type)

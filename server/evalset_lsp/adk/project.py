@@ -26,6 +26,7 @@ class Project:
     candidates: tuple[Path, ...]  # agent folders; exactly one means that the agent is found
     agent: AgentFacts | None
     transfers_in_code: bool  # a tool or callback may hand over without a visible call
+    folder: Path = Path()  # of the set
 
     @cached_property
     def trajectory(self) -> Criterion | None:
@@ -116,7 +117,7 @@ def load_project(
     agent = read_agent(files, candidates[0]) if len(candidates) == 1 else None
     sources = agent.sources if agent else ()
     transfers = any(f"actions.{TRANSFER}" in (files.text(path) or "") for path in sources)
-    return Project(version, config, candidates, agent, transfers)
+    return Project(version, config, candidates, agent, transfers, folder)
 
 
 def context_digest(files: Files, project: Project) -> str:
