@@ -12,6 +12,7 @@ from tests.uipath.manage.harness import HOSTILE, errors, read, snapshot
 BOOKING = "adk-travel/tests/eval/evalsets/booking.evalset.json"
 SMOKE = "uipath-coded/evaluations/eval-sets/smoke.json"
 EXPENSES = "uipath-low-code/evals/eval-sets/expenses.json"
+NO_REFS = {"evaluatorRefs": [], "evaluations": []}
 
 
 @pytest.fixture(scope="module")
@@ -157,3 +158,17 @@ def test_an_editor_without_file_operations_still_can_delete(tmp_path):
 
         assert not path.exists()
         assert list(client.sent("workspace/applyEdit")[0]["edit"]) == ["changes"]
+
+
+def test_deleting_an_evaluator_says_what_undo_misses_and_what_is_still_on_disk(client):
+    folder = (client.root / SMOKE).parent
+    write(folder, {name: read(client.root / SMOKE) for name in ("closed.json", "edited.json")})
+    edited = client.open(folder / "edited.json")
+    client.replace(edited, client.text(edited), json.dumps(read(folder / "edited.json") | NO_REFS))
+
+    client.command("removeEvaluator", uri=client.uri(client.open(SMOKE)), evaluator="team")
+
+    told = client.wait_until(lambda: client.sent("window/showMessage"))[-1]["message"]
+    assert "Its criteria in 2 cases of closed.json went with it." in told
+    assert "Undo will not bring its refs and criteria back to closed.json:" in told
+    assert "Save edited.json, smoke.json: until then the refs are still on disk" in told

@@ -11,7 +11,7 @@ from pathlib import Path
 from evalset_lsp.analysis.checking import check
 from evalset_lsp.analysis.workspace import Workspace
 from evalset_lsp.core.rules import EMPTY_SET
-from evalset_lsp.core.writing import write_atomically
+from evalset_lsp.core.writing import ChangedError, write_atomically
 from evalset_lsp.interface.plan import ManageError, Plan
 
 _MAX_FINDINGS = 10
@@ -26,12 +26,13 @@ class OutdatedError(ManageError):
 def write(plan: Plan) -> Callable[[], None]:
     """Returns a function that takes the changes back. Raises `ManageError`."""
     wanted: dict[Path, str | None] = {**plan.texts, **dict.fromkeys(plan.deleted)}
-    done: dict[Path, str | None] = {}
+    done: dict[Path, tuple[str | None, str | None]] = {}  # the text before and after
 
     def undo() -> None:
-        for path, text in reversed(done.items()):
+        for path, (before, after) in reversed(done.items()):
             with contextlib.suppress(OSError):
-                _put(path, text)
+                if _saved_text(path) == after:  # or else someone has saved it since
+                    _put(path, before, after)
 
     with _locked():
         try:
@@ -40,8 +41,12 @@ def write(plan: Plan) -> Callable[[], None]:
                 _require_unchanged(plan, path, before)
                 # The editor reads a file without its byte order mark.
                 mark = _BOM if before and before.startswith(_BOM) else ""
-                _put(path, text and mark + text.removeprefix(mark))
-                done[path] = before
+                after = text and mark + text.removeprefix(mark)
+                _put(path, after, before)
+                done[path] = before, after
+        except ChangedError:
+            undo()
+            raise OutdatedError(f"{path.name} was changed meanwhile. Try again.") from None
         except OSError as error:
             undo()
             raise ManageError(f"Cannot change {path}: {error.strerror or error}.") from None
@@ -81,11 +86,11 @@ def _saved_text(path: Path) -> str | None:
     return path.read_bytes().decode("utf-8", "surrogateescape") if path.exists() else None
 
 
-def _put(path: Path, text: str | None) -> None:
+def _put(path: Path, text: str | None, replacing: str | None) -> None:
     if text is None:
         path.unlink(missing_ok=True)
     else:
-        write_atomically(path, text)
+        write_atomically(path, text, replacing)
 
 
 def _locked() -> contextlib.AbstractContextManager[object]:

@@ -1,6 +1,7 @@
 """Runs every check on a file, redoing only the cases whose text or context changed."""
 
 import itertools
+import json
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -12,7 +13,7 @@ from evalset_lsp.core.files import MAX_FILE_BYTES, FileTooLargeError
 from evalset_lsp.core.findings import Finding, Fix, fix
 from evalset_lsp.core.markup import one_line, quoted
 from evalset_lsp.core.settings import Severity
-from evalset_lsp.document.edits import Put
+from evalset_lsp.document.edits import Put, in_the_way
 from evalset_lsp.document.nodes import JsonPath, Problem, Span
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import unused
@@ -98,7 +99,7 @@ def _unplaced(file: EvalFile) -> Iterator[Diagnostic]:
     checks = [lambda: _repeated_ids(file), *file.file_checks()]
     if not whole_file_is_a_case:
         checks.insert(0, lambda: _schema_findings(file, shape, file.shell))
-    yield from map(Diagnostic, _run(checks))
+    yield from (Diagnostic(_owning_up(each, file.shell)) for each in _run(checks))
     yield from _case_diagnostics(file, shape)
 
 
@@ -128,7 +129,20 @@ def _check_case(file: EvalFile, shape: Shape | None, case: Ref) -> tuple[Finding
     others = _run(file.case_checks(case))
     # One cause, one finding: what the loader refuses or misreads gets no second opinion.
     causes = {r.path[:-1] if r.part == "key" else r.path for r in refusals if r.severity == "error"}
-    return (*refusals, *(finding for finding in others if finding.path not in causes))
+    return (*refusals, *(_owning_up(each, case) for each in others if each.path not in causes))
+
+
+def _owning_up(finding: Finding, root: Ref) -> Finding:
+    """The title of a fix names any value that the fix has to overwrite on its way."""
+
+    def titled(each: Fix) -> Fix:
+        lost = next(filter(None, (in_the_way(root, change) for change in each.changes)), None)
+        if lost is None:
+            return each
+        shown = one_line(json.dumps(lost.value, ensure_ascii=False), 40)
+        return replace(each, title=f"{each.title}, replacing {shown}", safe=False)
+
+    return replace(finding, fixes=tuple(map(titled, finding.fixes))) if finding.fixes else finding
 
 
 def _schema_findings(file: EvalFile, shape: Shape | None, ref: Ref) -> Iterator[Finding]:

@@ -110,7 +110,7 @@ def _fixed(workspace: Workspace, original: EvalFile) -> Checked:
         file = workspace.open(file.path, text, previous=file.document, expected=True) or file
     if count:
         try:
-            write_atomically(file.path, file.document.text)
+            write_atomically(file.path, file.document.text, replacing=original.document.text)
         except OSError as error:
             return Checked(file.path, original, [], not_fixed=str(error.strerror or error))
         workspace.files.refresh(changed=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.nodes import JsonPath, Node
+from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.text import Edit, indentation, starts_line
 
 
@@ -20,7 +21,10 @@ class Put:
 
 @dataclass(frozen=True)
 class Insert:
-    """Add an item to the list at `path`, at its end unless an index is given."""
+    """Add an item to the list at `path`, at its end unless an index is given.
+
+    A value there that is no list becomes the first item.
+    """
 
     path: JsonPath
     value: Any
@@ -40,6 +44,17 @@ class Remove:
 
 Change = Put | Insert | Rename | Remove | Edit
 _Entry = tuple[str | None, Any]  # a key, unless it is a list item, and a value
+_BLANKS: tuple[Any, ...] = (None, "", [], {})
+
+
+def in_the_way(root: Ref, change: Change) -> Ref | None:
+    """A value that `change` overwrites because it needs an object in that place."""
+    if isinstance(change, Put | Insert):
+        for depth, step in enumerate(change.path):
+            owner = root.at(change.path[:depth])
+            if isinstance(step, str) and not owner.is_object:
+                return None if owner.value in (*_BLANKS, change.value) else owner
+    return None
 
 
 def edits_for(document: Document, changes: Iterable[Change], base: JsonPath = ()) -> list[Edit]:
@@ -64,7 +79,8 @@ class _Editor:
             return self._put(path, change.value)
         if isinstance(change, Insert):
             if node is None or node.kind != "array":
-                return self._put(path, [change.value])
+                kept = [node.value()] if node and node.value() not in _BLANKS else []
+                return self._put(path, [*kept, change.value])
             index = len(node.children) if change.index is None else change.index
             return [self._splice(node, parent, index, index, [(None, change.value)])]
         if node is None or parent is None:

@@ -1,5 +1,6 @@
 """The commands that add, list and remove sets, cases and evaluators."""
 
+from collections.abc import Iterator
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,6 +10,7 @@ from pygls.exceptions import JsonRpcException
 
 from evalset_lsp.analysis.applying import write
 from evalset_lsp.analysis.managing import Catalogue
+from evalset_lsp.analysis.workspace import Workspace
 from evalset_lsp.core.markup import one_line, printable
 from evalset_lsp.document.text import Text
 from evalset_lsp.interface.evalfile import EvalFile
@@ -83,6 +85,8 @@ async def answer(editor: Editor, publisher: Publisher, name: str, given: Any) ->
         if name.startswith("list"):
             return _list(editor, catalogue, name, arguments)
         plan = _plan(catalogue, name, arguments)
+        if name == "removeEvaluator":
+            plan = replace(plan, notes=[*plan.notes, *_removal_notes(editor, plan)])
         await _apply(editor, plan)
     except ManageError as error:
         raise RequestError(printable(str(error))) from None
@@ -150,11 +154,37 @@ def _entry(editor: Editor, entry: Entry) -> dict[str, Any]:
     return entry_json(entry, camel_case=True) | place
 
 
+def _removal_notes(editor: Editor, plan: Plan) -> Iterator[str]:
+    """The editor's undo reaches only open files, and a runner reads only saved ones."""
+    closed = [each.path.name for each in plan.rewritten if each.path not in editor.buffers]
+    if closed:
+        yield (
+            f"Undo will not bring its refs and criteria back to {', '.join(closed)}: "
+            "a closed set is saved at once."
+        )
+    if not _editor_deletes(editor):
+        yield f"Undo will not bring back {plan.deleted[0].name}."
+    try:  # a saved set may have a ref that its buffer has already lost
+        saved = Catalogue(Workspace(lambda _: (), lambda _: None), plan.deleted[0])
+        referring = saved.manager(of_evaluators=True).remove_evaluator(plan.deleted[0]).rewritten
+    except ManageError:
+        referring = plan.rewritten
+    if unsaved := [each.path.name for each in referring if each.path in editor.buffers]:
+        yield (
+            f"Save {', '.join(unsaved)}: until then the refs are still on disk, where "
+            "`uipath eval` refuses them."
+        )
+
+
+def _editor_deletes(editor: Editor) -> bool:
+    operations = editor.can("workspace.workspace_edit.resource_operations") or ()
+    return "delete" in operations and bool(editor.can("workspace.apply_edit"))
+
+
 async def _apply(editor: Editor, plan: Plan) -> None:
     """Closed files are written here: left unsaved in an editor, they would break the next run."""
     in_buffers = [each for each in plan.rewritten if each.path in editor.buffers]
-    can_delete = "delete" in (editor.can("workspace.workspace_edit.resource_operations") or ())
-    handed_over = plan.deleted if can_delete and editor.can("workspace.apply_edit") else ()
+    handed_over = plan.deleted if _editor_deletes(editor) else ()
     steps: list[Any] = []
     for rewrite in in_buffers:
         buffer = editor.buffers[rewrite.path]

@@ -10,6 +10,7 @@ from jsonschema_rs import ValidationError
 from evalset_lsp.core.findings import Finding, Fix, did_you_mean, fix
 from evalset_lsp.core.markup import one_line, quoted
 from evalset_lsp.core.rules import SCHEMA
+from evalset_lsp.document.conversion import converted
 from evalset_lsp.document.edits import Put, Remove
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref, kind_of, kind_phrase
@@ -160,18 +161,16 @@ class _Refusal:
 
     def _conversion(self) -> Fix | None:
         value, shape = self._ref.value, self._shape
-        candidates = []
         if isinstance(value, str) and shape.get("x-wrap"):
             wrapped = json.dumps(shape.get("x-wrap")).replace('"$1"', json.dumps(value))
-            candidates.append(("Wrap the text", json.loads(wrapped)))
-        if isinstance(value, int | float):
-            candidates.append(("Make it a string", json.dumps(value)))
-        if value is not None:
-            candidates.append(("Wrap it in a list", [value]))
-        for title, converted in candidates:
-            if shape.accepts(converted):
-                return fix(title, Put(self._ref.path, converted))
-        return None
+            if shape.accepts(json.loads(wrapped)):
+                return fix("Wrap the text", Put(self._ref.path, json.loads(wrapped)))
+        if (other := converted(value, shape.accepts)) is None:
+            return None
+        title = (
+            "Wrap it in a list" if other == [value] else f"Make it {kind_phrase(kind_of(other))}"
+        )
+        return fix(title, Put(self._ref.path, other))
 
     def _wrong_value(self) -> Finding:
         value, options = self._ref.value, [option for option, _ in choices(self._shape)]

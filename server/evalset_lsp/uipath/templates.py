@@ -68,7 +68,10 @@ def blank_criteria(evaluator: Evaluator, scoring: Scoring) -> Any:
     kind = evaluator.kind
     if kind is None:
         known = dict(scoring.custom_criteria).get(evaluator.id or "")
-        return known.skeleton() if known else Hole({})
+        # Empty criteria would stand for the default, which it may not have.
+        if known and known.properties:
+            return known.skeleton(complete=not known.required)
+        return Hole({})
     expected = blank_output(scoring.output, [evaluator])
     if evaluator.flavour == "low-code":
         return {OUTPUT: expected, BEHAVIOR: Hole()}

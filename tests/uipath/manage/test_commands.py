@@ -226,10 +226,10 @@ def test_a_removal_that_cannot_be_completed_changes_nothing(project, monkeypatch
     answer(project, "set", "remove", "broken.json")
     really_write = applying.write_atomically
 
-    def write_unless_second(path, text):
+    def write_unless_second(path, *texts):
         if path.name == "second.json":
             raise OSError(28, "No space left on device")
-        really_write(path, text)
+        really_write(path, *texts)
 
     monkeypatch.setattr(applying, "write_atomically", write_unless_second)
     assert "No space left" in refusal(project, "evaluator", "remove", "exact")

@@ -7,8 +7,9 @@ from functools import cached_property
 
 from evalset_lsp.adk.conversation import CaseView, LegacyTurnView
 from evalset_lsp.adk.files.evalset import EvalsetFile
-from evalset_lsp.adk.rules.legacy import LEGACY_FORMAT, as_evalset
+from evalset_lsp.adk.rules.legacy import LEGACY_FORMAT, as_evalset, left_behind
 from evalset_lsp.core.findings import Finding, fix
+from evalset_lsp.core.markup import one_line, quoted
 from evalset_lsp.document.edits import Put
 from evalset_lsp.document.nodes import JsonPath, Node
 from evalset_lsp.document.ref import Ref
@@ -50,10 +51,13 @@ class NamedListFile(EvalsetFile):
             return
         views = [(case.id or "", self.view(self.case(i))) for i, case in enumerate(self.cases)]
         set_id = re.sub(r"\W", "_", self.path.name.split(".")[0])
+        title = "Convert to an evalset"
+        if dropped := dict.fromkeys(key for _, view in views for key in left_behind(view)):
+            title += f", dropping {one_line(', '.join(map(quoted, dropped)), 80)}"
         yield LEGACY_FORMAT.finding(
             (),
             f"This is one of ADK's older formats. {self.readers} An evalset works with both.",
-            fix("Convert to an evalset", Put((), as_evalset(set_id, self.project.app_name, views))),
+            fix(title, Put((), as_evalset(set_id, self.project.app_name, views))),
         )
 
 

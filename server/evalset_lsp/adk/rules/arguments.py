@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import Any
 
 from evalset_lsp.adk.agent.facts import Parameter, Tool, ValueType
@@ -11,6 +10,7 @@ from evalset_lsp.adk.project import TRANSFER, Project
 from evalset_lsp.adk.rules.examples import case, evalset_example, turn
 from evalset_lsp.core.findings import Example, Finding, Rule, did_you_mean, fix
 from evalset_lsp.core.markup import one_line, quoted
+from evalset_lsp.document.conversion import converted
 from evalset_lsp.document.edits import Put, Remove, Rename
 from evalset_lsp.document.ref import Ref, empty_value, kind_of, kind_phrase
 from evalset_lsp.document.spelling import nearest
@@ -125,13 +125,15 @@ def _wrong_value(
         found = one_line(json.dumps(value, ensure_ascii=False), 40)
     if isinstance(argument.path[-1], int):
         expected += " for each item"
-    converted = next((each for each in _conversions(value, wanted) if _fits(each, wanted)), None)
-    title = f"Change to {one_line(json.dumps(converted, ensure_ascii=False), 40)}"
+    names = [choice for choice in wanted.choices or () if isinstance(choice, str)]
+    guess = nearest(value, names, cutoff=0.6) if isinstance(value, str) else None
+    other = guess or converted(value, lambda each: _fits_throughout(each, wanted))
+    title = f"Change to {one_line(json.dumps(other, ensure_ascii=False), 40)}"
     yield ARGUMENT_TYPE.finding(
         argument.path,
         f"{quoted(parameter.name)} of {quoted(tool.name)} takes {expected}, not {found}, so the "
         "call will not match.",
-        None if converted is None else fix(title, Put(argument.path, converted)),
+        None if other is None else fix(title, Put(argument.path, other)),
         related=[(parameter.location or tool.location, f"{parameter.name} is declared here")],
     )
 
@@ -147,14 +149,10 @@ def _fits(value: Any, wanted: ValueType) -> bool:
     return kind in wanted.kinds
 
 
-def _conversions(value: Any, wanted: ValueType) -> Iterator[Any]:
-    if isinstance(value, str):
-        yield nearest(value, [c for c in wanted.choices or () if isinstance(c, str)], cutoff=0.6)
-        with suppress(ValueError, RecursionError):
-            yield json.loads(value.lower() if value.isalpha() else value, parse_constant=int)
-    elif isinstance(value, int | float):
-        yield json.dumps(value)
-    yield [value]
+def _fits_throughout(value: Any, wanted: ValueType) -> bool:
+    items = value if isinstance(value, list) else ()
+    inner = wanted.items
+    return _fits(value, wanted) and (not inner or all(_fits_throughout(e, inner) for e in items))
 
 
 def sample_value(wanted: ValueType | None) -> Any:

@@ -1,6 +1,6 @@
 """ADK's two list-shaped formats, and their conversion to an evalset."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from evalset_lsp.adk.conversation import CaseView, TurnView
@@ -28,6 +28,18 @@ def as_evalset(set_id: str, app_name: str, cases: Iterable[tuple[str, CaseView]]
     """The evalset that ADK would make of these legacy cases, but with no session unnamed."""
     converted = [_case(name, app_name, view) for name, view in cases]
     return {"eval_set_id": set_id, "eval_cases": converted}
+
+
+def left_behind(view: CaseView) -> Iterator[str]:
+    """The keys of a legacy case that an evalset has no place for."""
+    responses = "expected_intermediate_agent_responses"
+    owners = [(view.ref, ["name", "data", "initial_session"])]
+    for turn in view.turns:
+        owners.append((turn.ref, ["query", "expected_tool_use", "reference", responses]))
+        owners += [(call.ref, ["tool_name", "tool_input"]) for call in turn.calls]
+        owners += [(each, ["author", "text"]) for each in turn.ref.key(responses).items()]
+    for owner, kept in owners:
+        yield from (each.name for each in owner.members() if each.name not in kept)
 
 
 def _case(name: str, app_name: str, view: CaseView) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Session state that does not suit the agent, or that one case passes to another."""
 
+import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from evalset_lsp.adk.project import Project
 from evalset_lsp.adk.rules.examples import case, evalset_example, turn
 from evalset_lsp.core.findings import Finding, Fix, Rule, fix
 from evalset_lsp.core.markup import quoted
+from evalset_lsp.document.conversion import converted
 from evalset_lsp.document.edits import Put, Rename
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref, empty_value, kind_of, kind_phrase
@@ -62,7 +64,7 @@ def state_type_mismatch(view: CaseView, project: Project) -> Iterator[Finding]:
                 value.path,
                 f"{is_given}, but the agent uses {use.operation} on it, which {outcome}. "
                 f"It needs {kind_phrase(expected_kind(key) or 'string')}.",
-                _empty_fix(value, key),
+                _type_fix(value, key),
                 severity="error" if use.certain else None,
                 related=[(use.location, "Used here"), (key.initial_location, "Initialised here")],
             )
@@ -71,7 +73,7 @@ def state_type_mismatch(view: CaseView, project: Project) -> Iterator[Finding]:
                 value.path,
                 f"{is_given}, but the agent starts it as {kind_phrase(initial)}. "
                 "This value takes the place of the agent's.",
-                _empty_fix(value, key),
+                _type_fix(value, key),
                 related=[(key.initial_location, "Initialised here")],
             )
 
@@ -88,9 +90,16 @@ def expected_kind(key: StateKey) -> str | None:
     return next(suiting, None)
 
 
-def _empty_fix(value: Ref, key: StateKey) -> Fix | None:
-    kind = expected_kind(key)
-    return fix(f"Use {kind_phrase(kind)}", Put(value.path, empty_value(kind))) if kind else None
+def _type_fix(value: Ref, key: StateKey) -> Fix | None:
+    if (kind := expected_kind(key)) is None:
+        return None
+    title, blank = f"Use {kind_phrase(kind)}", empty_value(kind)
+    if value.value in (None, "", [], {}):
+        return fix(title, Put(value.path, blank))
+    kept = converted(value.value, lambda each: _suits(kind_of(each), {kind}))
+    if kept is None:
+        return fix(f"Replace the value with {json.dumps(blank)}", Put(value.path, blank))
+    return fix(title, Put(value.path, kept))
 
 
 UNSET_PLACEHOLDER = Rule(
@@ -151,7 +160,7 @@ def unset_placeholder(view: CaseView, project: Project) -> Iterator[Finding]:
 
 
 def _put_state(view: CaseView, project: Project, name: str, value: Any) -> Put:
-    if view.session is None or view.session.is_object or project.agent is None:
+    if view.session is None or view.session.value is not None or project.agent is None:
         return Put((*view.state.path, name), value)
     return Put(
         view.session.path, view.new_session(project.agent.folder.name, "user", {name: value})

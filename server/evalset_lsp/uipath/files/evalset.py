@@ -20,10 +20,11 @@ from evalset_lsp.schema.shape import Schema
 from evalset_lsp.uipath import schemas
 from evalset_lsp.uipath.agent import EntryPoint, agent_digest, choose_entry_point, entry_points
 from evalset_lsp.uipath.code import agent_code
+from evalset_lsp.uipath.criteria_class import criteria_schema
 from evalset_lsp.uipath.editing import navigation, refactors, suggestions
 from evalset_lsp.uipath.files.base import UiPathFile
 from evalset_lsp.uipath.keys import distinct_id, is_guid, member
-from evalset_lsp.uipath.project import Evaluator, custom_schema, is_flow
+from evalset_lsp.uipath.project import Evaluator, is_flow
 from evalset_lsp.uipath.rules.cases import REPEATED_ID_OUTCOME
 from evalset_lsp.uipath.rules.catalogue import CASE_CHECKS, FLOW_CHECKS, SET_CHECKS
 from evalset_lsp.uipath.rules.criteria import UNUSABLE_MOCK
@@ -87,7 +88,7 @@ class SetFile(UiPathFile):
             for each in listed
             if each.id
             and each.source
-            and (criteria := custom_schema(self.files, each, "evaluationCriteriaSchema"))
+            and (criteria := criteria_schema(self.files, self.project, each))
         )
         return Scoring(
             self.flavour,

@@ -44,6 +44,7 @@ from evalset_lsp.uipath.project import (
 from evalset_lsp.uipath.schemas import shipped_schema
 from evalset_lsp.uipath.scoring import expectations
 from evalset_lsp.uipath.templates import blank_set
+from evalset_lsp.uipath.views import criteria_paths
 
 # What `uip agent init` gives a low-code set.
 _SET_DEFAULTS = {
@@ -178,6 +179,11 @@ class UiPathManager(Manager):
                 rewritten.append(Rewrite.of(file.path, file.document, *changes))
                 if refs.falls_back(file.shell, file.refs, gone):
                     notes.append(f"{file.path.name} is now scored by its evaluatorRefs.")
+                if losing := sum(
+                    any(path[-1] in gone for path in criteria_paths(case)) for case in file.cases
+                ):
+                    cases = counted(losing, "case")
+                    notes.append(f"Its criteria in {cases} of {file.path.name} went with it.")
         message = f"Removed the evaluator {quoted(evaluator.name)}"
         message += f" and its refs in {counted(len(rewritten), 'set')}." if rewritten else "."
         return Plan(

@@ -45,5 +45,5 @@ def _additions(flavour: Flavour, where: str) -> Iterator[Offer]:
 
 
 def _deletion(evaluator: Evaluator, argument: dict[str, str]) -> Offer:
-    title = f"Delete the evaluator {quoted(evaluator.name)} and its refs in every set"
+    title = f"Delete the evaluator {quoted(evaluator.name)} with its refs and criteria in every set"
     return Offer(title, "removeEvaluator", argument)

@@ -24,6 +24,8 @@ from evalset_lsp.uipath.scoring import (
 )
 from evalset_lsp.uipath.views import EvaluatorView
 
+_MAX_TARGET_FIXES = 8
+
 INPUT_MISMATCH = Rule(
     "input-mismatch",
     "warning",
@@ -116,12 +118,16 @@ def unknown_targets(file: EvaluatorView) -> Iterator[Finding]:
         if all(output.rules_out(target_path(key.value)) for output in outputs):
             known = [name for output in outputs for name, _ in target_keys(output)]
             guess = nearest(key.value, known)
+            options = [guess] if guess else list(dict.fromkeys(known))[:_MAX_TARGET_FIXES]
+            fixes = [fix(f"Change to {quoted(each)}", Put(key.path, each)) for each in options]
+            if not isinstance(key.path[-1], int):
+                fixes.append(fix('Change to "*", the whole output', Put(key.path, "*")))
             is_false_pass = file.flavour == "low-code" and file.evaluator.kind is EXACT
             outcome = "passes every case unchecked" if is_false_pass else "has nothing to compare"
             yield OUTPUT_MISMATCH.finding(
                 key.path,
                 f"The agent's output has no {quoted(key.value)}, so this evaluator {outcome}."
                 + did_you_mean(guess, known, "Keys"),
-                fix(f"Change to {quoted(guess)}", Put(key.path, guess)) if guess else None,
+                *fixes,
                 related=[(outputs[0].location, "The agent's output")],
             )

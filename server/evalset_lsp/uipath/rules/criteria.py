@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from evalset_lsp.core.findings import Finding, Fix, Rule, did_you_mean, fix
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.document.edits import Put, Remove
+from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.snippets import filled
 from evalset_lsp.document.spelling import camel, nearest, snake
+from evalset_lsp.uipath.criteria_class import CriteriaClass
 from evalset_lsp.uipath.keys import member
 from evalset_lsp.uipath.kinds import BEHAVIOR, COMPARISONS, MULTICLASS, OUTPUT
+from evalset_lsp.uipath.project import Evaluator
 from evalset_lsp.uipath.rules.cases import is_misspelt
 from evalset_lsp.uipath.rules.examples import coded_case, coded_example
 from evalset_lsp.uipath.rules.mismatches import mismatches
@@ -68,7 +71,7 @@ INVALID_CRITERION = Rule(
     "invalid-criterion",
     "error",
     what="Criteria do not fit their evaluator's type, or are `null` and the evaluator has no "
-    "default. For a custom evaluator, whose saved schema may be out of date, it is a warning. "
+    "default. Criteria that do not fit a custom evaluator's class or saved schema are a warning. "
     "So is an expected call of a function that is not traced as a tool under that name.",
     why="The set loads, but UiPath gives up on the case and records a 0 for every evaluator. "
     "A call that is not in the trace only loses its own marks.",
@@ -83,16 +86,7 @@ def unusable_criteria(case: Ref, scoring: Scoring) -> Iterator[Finding]:
     """What the schema cannot tell. It checks the keys and their types."""
     for each in expectations(case, scoring):
         if each.is_default and not each.value.present:
-            yield INVALID_CRITERION.finding(
-                each.anchor,
-                f"{quoted(each.evaluator.name)} has no default criteria to fall back on, so "
-                f"UiPath {CRITERIA_OUTCOME}.",
-                fix(
-                    "Add criteria",
-                    Put(each.anchor, filled(blank_criteria(each.evaluator, scoring))),
-                ),
-                part="key",
-            )
+            yield _no_default(each.anchor, case, each.evaluator, scoring)
         elif each.kind is MULTICLASS and not each.is_default:
             classes = [
                 label.value for label in each.evaluator.option("classes").items() if label.text
@@ -104,6 +98,19 @@ def unusable_criteria(case: Ref, scoring: Scoring) -> Iterator[Finding]:
             for comparison in (count.at((0,)) for count in each.value.members()):
                 if comparison.text is not None and comparison.text not in COMPARISONS:
                     yield _not_among(comparison, COMPARISONS, "comparisons", each)
+
+
+def _no_default(path: JsonPath, case: Ref, evaluator: Evaluator, scoring: Scoring) -> Finding:
+    blank = filled(blank_criteria(evaluator, scoring))
+    keys = ", ".join(map(quoted, blank))
+    advice = f"Give {keys}." if keys else 'Give it "defaultEvaluationCriteria": {}.'
+    return INVALID_CRITERION.finding(
+        path,
+        f"{quoted(evaluator.name)} has no default criteria to fall back on, so "
+        f"UiPath {CRITERIA_OUTCOME}. {advice}",
+        fix("Add criteria", Put(path, blank)) if blank and not case.at(path).value else None,
+        part="key",
+    )
 
 
 def _not_among(given: Ref, known: list[str], noun: str, expectation: Expectation) -> Finding:
@@ -131,14 +138,18 @@ def untraced_tools(case: Ref, scoring: Scoring) -> Iterator[Finding]:
 
 def custom_criteria(case: Ref, scoring: Scoring) -> Iterator[Finding]:
     for evaluator_id, field in scoring.custom_criteria:
-        entry = criteria_of(case).key(evaluator_id)
-        if entry.is_object and entry.value:
+        entry, evaluator = criteria_of(case).key(evaluator_id), scoring.by_id[evaluator_id]
+        if entry.present and entry.value in (None, {}):
+            is_unset = evaluator.option("defaultEvaluationCriteria").value is None
+            if is_unset and isinstance(field, CriteriaClass) and field.lacks_default:
+                yield _no_default(entry.path, case, evaluator, scoring)
+        elif entry.is_object:
             # UiPath's base class for criteria takes both spellings, and a case's own output.
             given = {spell(key) for key in entry.value for spell in (camel, snake)}
             if member(case, OUTPUT).value is not None:
                 given |= {OUTPUT, snake(OUTPUT)}
             for found in mismatches(field, entry, also_given=given):
-                yield found.finding(INVALID_CRITERION, "The evaluator's schema", "", "warning")
+                yield found.finding(INVALID_CRITERION, quoted(evaluator.name), "", "warning")
 
 
 def unfit_evaluators(file: SetView) -> Iterator[Finding]:

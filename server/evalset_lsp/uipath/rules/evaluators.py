@@ -123,10 +123,12 @@ def prompt_placeholders(file: EvaluatorView) -> Iterator[Finding]:
         message = f"The prompt lacks {wanted}, so UiPath refuses this evaluator."
     else:
         message = f"UiPath leaves {' and '.join(slips.values())} unfilled. Did you mean {wanted}?"
+    title = f"Replace {' and '.join(slips.values())} with" if slips else "Append"
+    title += f" {wanted}"
     yield PROMPT_PLACEHOLDER.finding(
         prompt.path,
         message,
-        fix(f"{'Write' if slips else 'Append'} {wanted}", Put(prompt.path, mended)),
+        fix(title, Put(prompt.path, mended)),
         severity=None if required else "warning",
         part="key",
     )

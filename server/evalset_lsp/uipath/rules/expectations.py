@@ -1,8 +1,9 @@
 """Expectations that an evaluator cannot compare anything with."""
 
+import json
 from collections.abc import Iterator
 
-from evalset_lsp.core.findings import Finding, Fix, Rule, did_you_mean, fix
+from evalset_lsp.core.findings import Finding, Fix, Replacement, Rule, did_you_mean, fix
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.document.edits import Put, Rename
 from evalset_lsp.document.ref import Ref
@@ -25,6 +26,8 @@ from evalset_lsp.uipath.scoring import (
     target_path,
 )
 from evalset_lsp.uipath.templates import blank_output
+
+_MAX_RETARGETS = 4
 
 TARGET_KEY = Rule(
     "target-key",
@@ -113,16 +116,39 @@ def _absent_target(expectation: Expectation, key: Ref, scoring: Scoring) -> Find
         mend = fix(f"Rename to {quoted(name)}", Rename(path, name))
     elif not expectation.is_default:
         mend = _add_target(expectation, key, scoring)
+    fixes = [mend, *_retargets(expectation, key, scoring)]
+    if scoring.output and scoring.output.rules_out(steps):  # the evaluator is what is wrong
+        fixes = [*fixes[1:], mend]
     return TARGET_KEY.finding(
         path,
         f"{quoted(evaluator.name)} compares {quoted(key.value)}, which "
         f"{'its default' if expectation.is_default else 'this'} expected output lacks, so it "
         f"{outcome}.{advice}",
-        mend,
+        *fixes,
         severity="warning" if _uses_whole(expectation) else None,
         part="key" if advice else "head",
         related=[(evaluator.file.location(key.path), "The target key")],
     )
+
+
+def _retargets(expectation: Expectation, key: Ref, scoring: Scoring) -> Iterator[Fix]:
+    """Point the evaluator at a key that the expected output does have."""
+    evaluator, output = expectation.evaluator, scoring.output
+    taken = [each.value for each in evaluator.targets]
+    names = [
+        each.name
+        for each in Ref(expectation.output).members()
+        if target_path(each.name) == each.path
+        and each.name not in taken
+        and not (output and output.rules_out(each.path))
+    ]
+    guess = nearest(key.value, names)
+    for name in [guess] if guess else names[:_MAX_RETARGETS]:
+        text = json.dumps(name, ensure_ascii=False)
+        yield Fix(
+            f"Change the target key in {evaluator.path.name} to {quoted(name)}",
+            elsewhere=(Replacement(evaluator.file.location(key.path), text),),
+        )
 
 
 def _add_target(expectation: Expectation, key: Ref, scoring: Scoring) -> Fix | None:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from evalset_lsp.core.findings import Finding, Fix, Rule, did_you_mean, fix
 from evalset_lsp.core.markup import one_line, quoted
 from evalset_lsp.core.settings import Severity
+from evalset_lsp.document.conversion import converted
 from evalset_lsp.document.edits import Put, Remove, Rename
 from evalset_lsp.document.ref import Ref, kind_of, kind_phrase
 from evalset_lsp.document.snippets import filled
@@ -60,15 +61,25 @@ def _wrong_keys(
 ) -> Iterator[Mismatch]:
     absent = [name for name in field.properties if name not in ref.value]
     respelt = [name for name in absent if name in also_given]
-    explained = set(respelt)
+    meanings: dict[str, str | None] = {}
+    explained: set[str | None] = set(respelt)
     for key in ref.value if field.is_closed else ():
-        if key in field.properties or nearest(key, respelt, cutoff=1):
-            continue
-        path, meant = (*ref.path, key), nearest(key, [n for n in absent if n not in explained])
+        if key not in field.properties and not nearest(key, respelt, cutoff=1):
+            meanings[key] = nearest(key, [name for name in absent if name not in explained])
+            explained.add(meanings[key])
+    # A key that resembles none may still stand for the only one that is missing.
+    left = [name for name in absent if name not in explained]
+    gaps = [name for name in left if name in field.required] or left
+    only_gap = gaps[0] if len(gaps) == 1 else None
+    strangers = [key for key, meant in meanings.items() if not meant]
+    if len(strangers) == 1 and only_gap in field.required:
+        meanings[strangers[0]] = only_gap
+        explained.add(only_gap)
+    for key, meant in meanings.items():
+        path = (*ref.path, key)
         fixes = [fix("Remove the key", Remove(path))]
-        if meant:
-            explained.add(meant)
-            fixes.insert(0, fix(f"Rename to {quoted(meant)}", Rename(path, meant)))
+        if new_name := meant or only_gap:
+            fixes.insert(0, fix(f"Rename to {quoted(new_name)}", Rename(path, new_name)))
         advice = did_you_mean(meant, field.properties, "Keys")
         yield Mismatch(
             "unknown", ref.key(key), field, f"has no {quoted(key)}", advice, (*fixes,), meant
@@ -98,21 +109,14 @@ def _wrong_value(field: Field, ref: Ref, keyword: Ref) -> Mismatch:
 
 
 def _conversions(field: Field, ref: Ref) -> tuple[Fix, ...]:
-    candidates: list[Any] = [[ref.value]]
-    if isinstance(ref.value, int | float):
-        candidates.insert(0, json.dumps(ref.value))
-    elif ref.text and len(ref.text) < 30:
-        try:
-            parsed = json.loads(ref.text)
-            json.dumps(parsed, allow_nan=False)
-            candidates.insert(0, parsed)
-        except ValueError:
-            pass
-    item = field.child(0)
-    if item and any(item.broken_keywords(ref.value)):
-        candidates.pop()
-    fitting = [each for each in candidates if not any(field.broken_keywords(each))]
-    return tuple(fix(f"Change to {_shown(each)}", Put(ref.path, each)) for each in fitting[:1])
+    other = converted(ref.value, lambda each: _fits(field, each))
+    return () if other is None else (fix(f"Change to {_shown(other)}", Put(ref.path, other)),)
+
+
+def _fits(field: Field, value: Any) -> bool:
+    item = field.child(0) if isinstance(value, list) else None
+    is_broken = any(field.broken_keywords(value))
+    return not is_broken and (item is None or all(_fits(item, each) for each in value))
 
 
 def _shown(value: Any) -> str:
