@@ -1,19 +1,44 @@
 """One view of a case's turns and expected calls, whichever of ADK's formats holds them."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from evalset_lsp.document.edits import Put
+from evalset_lsp.document.edits import Insert, Put
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.document.spelling import camel
+from evalset_lsp.document.spelling import camel, unused
+from evalset_lsp.worker.check_lines import RUBRIC_TYPE, Check, CheckError, parse
 
 
 class Call(NamedTuple):
     ref: Ref
     name: Ref
     args: Ref
+
+
+class CheckLine(NamedTuple):
+    """A rubric of type CHECK."""
+
+    rubric: Ref
+    text: Ref
+
+    @property
+    def check(self) -> Check | None:
+        try:
+            return parse(self.text.text or "")
+        except CheckError:
+            return None
+
+
+def check_lines(owner: Ref) -> list[CheckLine]:
+    """Of a case or a turn."""
+    return [
+        CheckLine(rubric, rubric.field("rubric_content").field("text_property"))
+        for rubric in owner.key("rubrics").items()
+        if rubric.key("type").value == RUBRIC_TYPE
+    ]
 
 
 def text_of(content: Ref) -> str:
@@ -179,6 +204,28 @@ class CaseView:
     def rubrics(self) -> list[Ref]:
         owners = (self.ref, *(turn.ref for turn in self.turns))
         return [rubric for owner in owners for rubric in owner.key("rubrics").items()]
+
+    @cached_property
+    def check_lines(self) -> list[CheckLine]:
+        owners = (self.ref, *(turn.ref for turn in self.turns))
+        return [line for owner in owners for line in check_lines(owner)]
+
+    def own_match_type(self, turn: TurnView) -> str | None:
+        """What a `match_type` line of the turn chooses, or else one of the case."""
+        checks = (line.check for owner in (turn.ref, self.ref) for line in check_lines(owner))
+        return next((each.text for each in checks if each and each.kind == "match type"), None)
+
+    def add_check(self, owner: Ref, line: str) -> Insert:
+        """To this case or one of its turns, in the case's spelling and with a free id."""
+        spell = camel if self.ref.key("evalId").present else str
+        taken = {rubric.field("rubric_id").text for rubric in self.rubrics}
+        name = re.sub(r"\W+", "_", line).strip("_")
+        rubric = {
+            spell("rubric_id"): unused(name, taken) if name in taken else name,
+            "type": RUBRIC_TYPE,
+            spell("rubric_content"): {spell("text_property"): line},
+        }
+        return Insert(owner.key("rubrics").path, rubric)
 
     def turn_index(self, path: JsonPath) -> int | None:
         """The turn that `path` lies in."""

@@ -101,7 +101,9 @@ class Config:
     @cached_property
     def needs_project(self) -> bool:
         """Whether scoring takes the project's code or a service, and not just judges' answers."""
-        is_local = (c.metric and c.metric.judge != "vertex" for c in self.criteria.values())
+        is_local = (
+            c.own or (c.metric and c.metric.judge != "vertex") for c in self.criteria.values()
+        )
         rules = Ref(self.options.get("multi_run_config"))
         return not all(is_local) or bool(rules.field("custom_methods").value)
 

@@ -9,10 +9,11 @@ from evalset_lsp.adk.agent.facts import Agent, AgentFacts, Tool
 from evalset_lsp.adk.agent.locate import is_agent_folder, locate_agents
 from evalset_lsp.adk.agent.reader import read_agent
 from evalset_lsp.adk.criteria import Config, Criterion, config_in_force
-from evalset_lsp.adk.metrics import PARAMETER_MATCH, TRAJECTORY
+from evalset_lsp.adk.metrics import FINAL_STATE, PARAMETER_MATCH, TRAJECTORY
 from evalset_lsp.adk.versions import AdkVersion
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.interface.source import Source
+from evalset_lsp.runs.job import digest
 
 TRANSFER = TRANSFER_TO_AGENT.name
 
@@ -27,6 +28,7 @@ class Project:
     agent: AgentFacts | None
     transfers_in_code: bool  # a tool or callback may hand over without a visible call
     folder: Path = Path()  # of the set
+    compares_state: bool = False  # the `compare_final_state` setting
 
     @cached_property
     def trajectory(self) -> Criterion | None:
@@ -101,7 +103,15 @@ def find_project(source: Source, version: AdkVersion, app_names: tuple[str, ...]
         candidates = (settings.agent,) if is_agent_folder(files, settings.agent) else ()
     else:
         candidates = locate_agents(files, folder, source.root, app_names)
-    return load_project(files, folder, source.root, settings.config, version, candidates)
+    return load_project(
+        files,
+        folder,
+        source.root,
+        settings.config,
+        version,
+        candidates,
+        settings.compare_final_state,
+    )
 
 
 @tracked
@@ -112,14 +122,16 @@ def load_project(
     config_setting: Path | None,
     version: AdkVersion,
     candidates: tuple[Path, ...],
+    compares_state: bool = False,
 ) -> Project:
     config = config_in_force(files, folder, root, config_setting, version)
     agent = read_agent(files, candidates[0]) if len(candidates) == 1 else None
     sources = agent.sources if agent else ()
     transfers = any(f"actions.{TRANSFER}" in (files.text(path) or "") for path in sources)
-    return Project(version, config, candidates, agent, transfers, folder)
+    return Project(version, config, candidates, agent, transfers, folder, compares_state)
 
 
 def context_digest(files: Files, project: Project) -> str:
-    """Of the config. What the agent is made of is observed when it runs."""
-    return project.config.digest
+    """Of what decides the scores. What the agent is made of is observed when it runs."""
+    config = project.config.digest
+    return digest([config, FINAL_STATE]) if project.compares_state else config

@@ -32,3 +32,4 @@ class Settings:
     rules: Mapping[str, Severity | Literal["off"]] = field(default_factory=dict, hash=False)
     keep_evidence: int = 10
     max_calls: int | None = None
+    compare_final_state: bool = False

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from evalset_lsp.core.markup import code, code_block, counted, one_line, plain
-from evalset_lsp.runs.alignment import align, call_text
+from evalset_lsp.runs.alignment import align, allowed_in, call_text
 from evalset_lsp.runs.failures import argument_difference, failures, output_text, why_unchecked
 from evalset_lsp.runs.inline import MARKS, ORIGINS, score_and_threshold, score_text, spread_text
 from evalset_lsp.runs.model import CaseResult, MetricResult, RubricVerdict, TurnResult, Usage
@@ -111,12 +111,15 @@ def call_lines(turn: TurnResult) -> list[str]:
     """The calls as a diff: `-` was expected, and `+` is what the agent did instead."""
     if turn.expected_calls is None and not any(m.call_matching for m in turn.metrics):
         return [f"  {one_line(call_text(call), 300)}" for call in turn.actual_calls]
-    lines = []
+    lines, allowed = [], allowed_in(turn)
     for step in align(turn, ignore_args=any(metric.ignores_args for metric in turn.metrics)):
         if step.expected and step.kind in ("missing", "arguments"):
             lines.append(f"- {one_line(call_text(step.expected), 300)}")
         if step.actual:
-            line = f"{' ' if step.kind == 'same' else '+'} {one_line(call_text(step.actual), 300)}"
+            is_allowed = step.kind == "same" or step.kind in allowed
+            line = f"{' ' if is_allowed else '+'} {one_line(call_text(step.actual), 300)}"
+            if step.kind == "extra" and is_allowed:
+                line += "  (not expected, but allowed)"
             if step.kind == "moved" and step.index is not None:
                 line += f"  (expected as call {step.index + 1})"
             lines.append(line)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from evalset_lsp.core.markup import one_line, printable, quoted
-from evalset_lsp.runs.alignment import Step, call_problems, call_text, value_text
+from evalset_lsp.runs.alignment import Step, as_met, call_problems, call_text, value_text
 from evalset_lsp.runs.inline import score_and_threshold
-from evalset_lsp.runs.model import CaseResult, MetricResult, ToolCall, TurnResult
+from evalset_lsp.runs.model import CaseResult, MetricResult, Subject, ToolCall, TurnResult
 
 _MAX_MESSAGE = 900
 
@@ -17,11 +17,12 @@ _MAX_MESSAGE = 900
 class Failure:
     message: str
     kind: Literal["failed", "skipped", "error"] = "failed"
-    subject: Literal["calls", "response", "other"] = "other"
+    subject: Subject = "other"
     turn: int | None = None
     call: int | None = None  # index into the turn's expected calls
     argument: str | None = None
     metric: str | None = None  # set where no turn shows the cause
+    rubric: str | None = None  # the id of a check, or a key of the state
 
     @property
     def located_message(self) -> str:
@@ -53,6 +54,9 @@ def failures(result: CaseResult) -> list[Failure]:
 
 
 def why_unchecked(result: CaseResult) -> str:
+    idle = [m for m in result.metrics if m.requested and (m.threshold or 0) > 0 and m.reason]
+    if idle := [m for m in idle if m.reads_matchers or m.subject == "checks"]:
+        return " ".join(["Nothing was checked.", *(f"{m.name}: {m.reason}" for m in idle)])
     if any(metric.requested for metric in result.metrics):
         return "No metric can fail under its threshold, so nothing was checked."
     return "No metric was requested, so nothing was checked."
@@ -94,12 +98,23 @@ def _causes(turn: TurnResult, metric: MetricResult) -> list[Failure]:
 
 
 def _general_failures(metric: MetricResult) -> list[Failure]:
+    if metric.subject in ("checks", "state") and (unmet := list(_unmet(metric))):
+        return unmet
     messages = [
         f"Rubric {quoted(rubric.id)} failed: {rubric.rationale or 'the judge gave no rationale.'}"
         for rubric in metric.rubrics
         if rubric.score is not None and rubric.score < 1
     ] or [f"{_shortfall(metric)} {metric.reason or ''}"]
     return [Failure(message, subject=metric.subject, metric=metric.name) for message in messages]
+
+
+def _unmet(metric: MetricResult) -> Iterator[Failure]:
+    for each in (rubric for rubric in metric.rubrics if rubric.score == 0):
+        if metric.subject == "state":
+            message = f"The state's {quoted(each.id)} differs. {each.rationale} {metric.reason}"
+        else:
+            message = f"Check failed: {one_line(each.text or each.id, 200)}. {each.rationale}"
+        yield Failure(message, subject=metric.subject, rubric=each.id)
 
 
 def _shortfall(metric: MetricResult) -> str:
@@ -144,7 +159,7 @@ def expected_and_actual(result: CaseResult) -> tuple[str, str]:
         return output_text(result.expected_output) + "\n", output_text(actual) + "\n"
     turns = list(enumerate(result.turns, 1))
     return (
-        "\n".join(_turn_text(n, t, t.expected_calls, t.expected_response) for n, t in turns),
+        "\n".join(_turn_text(n, t, as_met(t), t.expected_response) for n, t in turns),
         "\n".join(_turn_text(n, t, t.actual_calls, t.actual_response) for n, t in turns),
     )
 

@@ -11,6 +11,7 @@ from evalset_lsp.worker.protocol import Role
 CaseStatus = Literal["passed", "failed", "incomplete", "error", "scored"]
 MetricStatus = Literal["passed", "failed", "not_evaluated", "informational"]
 CallMatching = Literal["exact", "in_order", "any_order"]
+Subject = Literal["calls", "response", "checks", "state", "other"]
 RunState = Literal["running", "completed", "cancelled", "timed_out", "interrupted", "failed"]
 
 
@@ -58,7 +59,7 @@ class MetricResult(BaseModel):
     reason: str | None = None  # why it was not evaluated, or the evaluator's own details
     advice: str | None = None  # what to try next, on a failure
     # What a failure is about, so that it can be shown on the calls or on the response.
-    subject: Literal["calls", "response", "other"] = "other"
+    subject: Subject = "other"
     requested: bool = True  # false for figures the runner adds by itself
     rubrics: list[RubricVerdict] = []
     scores: list[float] = []  # one for each repetition, when there were several
@@ -66,6 +67,7 @@ class MetricResult(BaseModel):
     call_matching: CallMatching | None = None
     ignores_args: bool = False
     gap: str | None = None  # what it should have checked and did not, whatever its score
+    reads_matchers: bool = False  # in expected arguments, such as {"$any": true}
 
 
 class TraceStep(BaseModel):

@@ -50,6 +50,10 @@ class Turn(NamedTuple):
     reply: str
 
 
+def is_tool_name(name: str) -> bool:
+    return bool(re.fullmatch(_TOOL, name))
+
+
 def parse(line: str) -> Check:
     """Raises `CheckError`."""
     for kind, pattern in _PATTERNS.items():

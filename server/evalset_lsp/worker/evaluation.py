@@ -29,6 +29,7 @@ from .errors import describe
 from .logs import NoteTaker
 from .models import Caller, Meter
 from .protocol import Attempt, Behaviour, CaseReport, Raised, Role
+from .registry import provide_own_metrics
 from .tapes import Tape
 
 try:
@@ -310,6 +311,7 @@ def _is_projects(metric: Any) -> bool:
 def _register_custom_metrics(config: Any) -> None:
     if not getattr(config, "custom_metrics", None):
         return
+    provide_own_metrics()
     if hasattr(metric_evaluator_registry, "register_custom_metrics_from_config"):
         metric_evaluator_registry.register_custom_metrics_from_config(config)
         return

@@ -1,5 +1,6 @@
 """Compares expected calls, whose arguments may hold matchers, with the calls that were made."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -7,6 +8,8 @@ from . import patterns
 
 MATCHERS = ("$any", "$regex", "$oneOf", "$range")
 MATCH_TYPES = ("EXACT", "IN_ORDER", "ANY_ORDER")
+# ADK leaves these out of trajectories from 2.15, and our metrics do in every release.
+FRAMEWORK_CALLS = ("adk_request_confirmation", "adk_request_credential")
 
 
 class Call(NamedTuple):
@@ -58,6 +61,11 @@ def match_type_of(given: Any) -> str | None:
     return MATCH_TYPES[int(given)] if given in (0, 1, 2) else None
 
 
+def is_true(option: Any) -> bool:
+    """As pydantic reads a flag."""
+    return str(option).lower() in ("true", "1", "1.0", "yes", "on", "t", "y")
+
+
 def unmatched(
     expected: Sequence[Call], actual: Sequence[Call], match_type: str
 ) -> tuple[list[Call], list[Call]]:
@@ -70,7 +78,7 @@ def unmatched(
         ]
         for call in expected
     ]
-    paired = _in_any_order(fits) if match_type == "ANY_ORDER" else _in_order(fits)
+    paired = in_any_order(fits) if match_type == "ANY_ORDER" else _in_order(fits)
     missing = [call for i, call in enumerate(expected) if i not in paired.values()]
     extra = [call for j, call in enumerate(actual) if j not in paired]
     return missing, extra if missing or match_type == "EXACT" else []
@@ -84,8 +92,8 @@ def _in_order(fits: list[list[int]]) -> dict[int, int]:
     return paired
 
 
-def _in_any_order(fits: list[list[int]]) -> dict[int, int]:
-    """A loose expectation gives way when a stricter one needs its call."""
+def in_any_order(fits: list[list[int]]) -> dict[int, int]:
+    """For each actual call, the expected one. A loose one gives way to a stricter one."""
     paired: dict[int, int] = {}
 
     def place(i: int, tried: set[int]) -> bool:
@@ -107,12 +115,15 @@ def _satisfies(name: str, given: Any, actual: Any) -> bool:
         return any(matches(each, actual) for each in given)
     if name == "$range":
         return _is_number(actual) and bool(given[0] <= actual <= given[1])
-    if name == "$regex":
-        try:
-            return isinstance(actual, str) and patterns.search(given, actual)
-        except patterns.PatternError:
-            return False
-    return True
+    return name == "$any" or (isinstance(actual, str) and _is_found(given, actual))
+
+
+@functools.lru_cache(maxsize=256)  # a result's hints, hovers and diagnostics all ask again
+def _is_found(pattern: str, text: str) -> bool:
+    try:
+        return patterns.search(pattern, text)
+    except patterns.PatternError:
+        return False
 
 
 def _is_number(value: Any) -> bool:

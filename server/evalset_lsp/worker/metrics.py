@@ -11,10 +11,7 @@ from google.adk.evaluation.eval_rubrics import RubricScore
 from google.adk.evaluation.evaluator import EvalStatus, EvaluationResult, PerInvocationResult
 
 from . import check_lines
-from .matchers import Call, match_type_of, unmatched
-
-# The framework's own, which ADK leaves out of trajectories from 2.15.
-_FRAMEWORK_CALLS = ("adk_request_confirmation", "adk_request_credential")
+from .matchers import FRAMEWORK_CALLS, Call, is_true, match_type_of, unmatched
 
 
 def calls(metric: Any, actual: list[Any], expected: list[Any] | None, scenario: Any = None) -> Any:
@@ -25,6 +22,7 @@ def calls(metric: Any, actual: list[Any], expected: list[Any] | None, scenario: 
     usual = match_type_of(options.get("match_type", options.get("matchType", "EXACT")))
     if usual is None:
         raise ValueError("match_type is EXACT, IN_ORDER or ANY_ORDER.")
+    ignores_args = is_true(options.get("ignore_args", options.get("ignoreArgs")))
     verdicts = []
     for made, wanted in zip(actual, expected, strict=True):
         # The turn's own choice comes first, and then the case's.
@@ -32,7 +30,9 @@ def calls(metric: Any, actual: list[Any], expected: list[Any] | None, scenario: 
             c.text for c in _checks([*_lines(wanted), *_lines(made)]) if c.kind == "match type"
         )
         match_type = next(chosen, usual)
-        missing, extra = unmatched(_calls(wanted), _calls(made), match_type)
+        missing, extra = unmatched(
+            _calls(wanted, ignores_args), _calls(made, ignores_args), match_type
+        )
         faults = [f"Expected {_shown(call)}." for call in missing]
         faults += [f"The agent called {_shown(call)}." for call in extra]
         verdicts.append([_verdict(match_type, " ".join(faults))])
@@ -78,12 +78,13 @@ def _faults(line: str, turns: Sequence[check_lines.Turn]) -> dict[int, str] | No
     return None if check.kind == "match type" else check_lines.violations(check, turns)
 
 
-def _calls(invocation: Any) -> list[Call]:
+def _calls(invocation: Any, without_args: bool = False) -> list[Call]:
     found = list(get_all_tool_calls(invocation.intermediate_data))
     # Before 2.3, a turn's closing long-running call is recorded only as its reply.
     closing = (part.function_call for part in _reply_parts(invocation))
     found += [call for call in closing if call and call not in found]
-    return [Call(call.name, call.args or {}) for call in found if call.name not in _FRAMEWORK_CALLS]
+    kept = (call for call in found if call.name not in FRAMEWORK_CALLS)
+    return [Call(call.name, {} if without_args else call.args or {}) for call in kept]
 
 
 def _reply_parts(invocation: Any) -> list[Any]:

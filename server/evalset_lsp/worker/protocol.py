@@ -101,6 +101,7 @@ class CaseReport(TypedDict, total=False):
     ignored_calls: list[str]  # the framework's calls, which this ADK leaves out of trajectories
     project_metrics: list[str]  # those that the project's code has put into ADK's registry
     rubrics: list[dict[str, Any]]  # the case's own, which ADK 1.20 passes on to no turn
+    expected_state: dict[str, Any]  # added by the server, if it is to be compared
     release: str  # of ADK
     seconds: float
 

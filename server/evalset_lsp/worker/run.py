@@ -15,7 +15,7 @@ from typing import Any
 
 from google.adk.agents import BaseAgent
 
-from . import logs, models, saving
+from . import logs, models, registry, saving
 from .errors import RefusedError, describe
 from .evaluation import Evaluation
 from .inputs import load_agent, load_config, load_eval_set
@@ -48,8 +48,9 @@ def run(request: Request, channel: Channel) -> None:
 def rescore_in_place(request: Request, channel: Channel) -> None:
     try:
         work = _Work(request, channel)
-        work.config.custom_metrics = None  # none is in use, and later runs inherit the registry
-        for report in work.score_without_project().values():
+        with registry.restored():
+            reports = work.score_without_project()
+        for report in reports.values():
             channel.send("case", report=report)
     except Exception as error:
         channel.send("refused", text=describe(error)["text"])

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from evalset_lsp.adk.conversation import CaseView, TurnView
-from evalset_lsp.adk.editing import navigation, refactors, results
+from evalset_lsp.adk.editing import after_run, navigation, refactors, results
 from evalset_lsp.adk.editing.suggestions import case_suggestions
 from evalset_lsp.adk.files.base import AdkFile
 from evalset_lsp.adk.project import context_digest
@@ -213,7 +213,10 @@ class EvalsetFile(AdkFile):
         return results.recorded_by_adk(self, self.project, self.set_id.text)
 
     def failure_path(self, case: Ref, failure: Failure) -> JsonPath | None:
-        return results.failure_path(self.view(case), failure)
+        view = self.view(case)
+        return after_run.failure_path(view, failure) or results.failure_path(view, failure)
 
     def accept_actions(self, place: Place, result: CaseResult) -> Iterable[Fix]:
-        return results.accept_actions(self.view(place.scope), place.inner, result)
+        view = self.view(place.scope)
+        yield from after_run.actions(view, place.inner, result, self.project)
+        yield from results.accept_actions(view, place.inner, result)

@@ -42,7 +42,13 @@ _RULES = {
 
 def other_runners(anchor: JsonPath, project: Project, source: Source) -> list[Finding]:
     settings = source.settings
-    inputs = (source.root, settings.config, project.version, project.candidates)
+    inputs = (
+        source.root,
+        settings.config,
+        project.version,
+        project.candidates,
+        project.compares_state,
+    )
 
     def find() -> list[Finding]:
         # Asking for the project here ties the answer to all that it was made from.

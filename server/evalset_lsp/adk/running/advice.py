@@ -55,6 +55,7 @@ _AFTER_SKIP = {
     "expected_invocations": (
         "A simulated conversation has no expected turns. Use a rubric metric or hallucinations_v1."
     ),
+    "this metric is not in force": "Add it to the config. The finding on the rubric has the fix.",
     "Rubrics are required": "Add `rubrics` to the criterion.",
     "custom metric function": "Check `code_config.name`: it is a module path, then the function.",
     "API key": _AFTER_ERROR["API key"],
@@ -104,6 +105,8 @@ def after_metric(metric: MetricResult, turns: list[TurnResult]) -> str | None:
         return "A turn with no expected response scores 0. Write one, or accept the actual one."
     if failed_turns and all(turn.refusal and not turn.actual_response for turn in failed_turns):
         return "Look at the model's safety settings and token limit before the instruction."
+    if metric.subject in ("checks", "state"):
+        return None  # each failure says what to look at
     if metric.rubrics:
         return "Address each failed rubric in the agent's instruction."
     return _AFTER_FAILURE.get(metric.name)

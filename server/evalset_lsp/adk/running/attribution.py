@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from evalset_lsp.adk.metrics import FINAL_STATE
 from evalset_lsp.adk.project import Project
 from evalset_lsp.adk.running.imported import Imported, imported_results, options_of
 from evalset_lsp.core.files import Files, tracked
@@ -39,6 +40,8 @@ def attributed(
                 doubt: str | None = (
                     "ADK's own runner scored this by other criteria than the config's."
                 )
+            elif project.compares_state and file.case(index).field(FINAL_STATE).value:
+                doubt = f"ADK's own runner does not compare {FINAL_STATE}."
             else:
                 doubt = _doubt(file, set_id, stored.started_at)
             stamps = {

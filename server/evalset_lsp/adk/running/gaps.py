@@ -9,6 +9,7 @@ from typing import Any
 
 from evalset_lsp.adk.metrics import (
     METRICS,
+    OWN_METRICS,
     PARAMETER_MATCH,
     RESPONSE_MATCH,
     RUBRIC_TYPES,
@@ -20,6 +21,7 @@ from evalset_lsp.adk.versions import AdkVersion
 from evalset_lsp.core.markup import listed, one_line, quoted
 from evalset_lsp.runs.model import MetricResult, TurnResult
 from evalset_lsp.runs.verdict import leave_unchecked
+from evalset_lsp.worker.check_lines import RUBRIC_TYPE as CHECK
 from evalset_lsp.worker.protocol import Exchange
 
 Json = dict[str, Any]
@@ -42,6 +44,12 @@ class Scored:
 
     def raw_metric(self, name: str) -> Json:
         return next(each for each in self.raw_metrics if each["metric_name"] == name)
+
+    def written_rubrics(self) -> list[Json]:
+        return _written_rubrics(self, self.raw_turns)
+
+    def is_own(self, name: str) -> bool:
+        return self.raw_metric(name).get("custom_function_path") in OWN_METRICS
 
     def is_built_in(self, name: str) -> bool:
         return name in METRICS and "custom_function_path" not in self.raw_metric(name)
@@ -73,7 +81,13 @@ def close_gaps(metrics: list[MetricResult], scored: Scored, logged: Mapping[str,
 
 def _lost_call(metric: MetricResult, scored: Scored, index: int) -> str | None:
     """This one can cause a failure as well as a pass."""
-    lost = lost_calls(scored.raw_turns[index]["actual_invocation"], scored.events)
+    actual = scored.raw_turns[index]["actual_invocation"]
+    lost = lost_calls(actual, scored.events)
+    if scored.is_own(metric.name):  # these also read the call that ends a turn
+        closing = [
+            part.get("function_call") for part in actual.get("final_response", {}).get("parts", [])
+        ]
+        lost = [call for call in lost if call not in closing]
     if not lost or (metric.name in _READ_ONLY_THE_REPLY and scored.is_built_in(metric.name)):
         return None
     names = listed(quoted(call.get("name", "")) for call in lost)
@@ -180,9 +194,10 @@ def _case_gaps(metric: MetricResult, own: list[MetricResult], scored: Scored) ->
         yield "ADK left the turns that scored 0 out of the mean."
     # A custom metric may read rubrics of any type.
     if built_in.rubric_type and all(
-        scored.is_built_in(m["metric_name"]) for m in scored.raw_metrics
+        scored.is_built_in(m["metric_name"]) or scored.is_own(m["metric_name"])
+        for m in scored.raw_metrics
     ):
         rubrics = _written_rubrics(scored, scored.raw_turns)
-        untyped = {r["rubric_id"] for r in rubrics if r.get("type") not in RUBRIC_TYPES}
+        untyped = {r["rubric_id"] for r in rubrics if r.get("type") not in (*RUBRIC_TYPES, CHECK)}
         if untyped:
             yield f"No judge read {listed(map(quoted, sorted(untyped)))}, for want of a known type."

@@ -2,14 +2,19 @@
 
 import signal
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+from evalset_lsp.adk.metrics import FINAL_STATE
 from evalset_lsp.adk.running import advice
 from evalset_lsp.adk.running.evidence import evidence_of, recorded, used_project_metrics
 from evalset_lsp.adk.running.results import error_result, result_and_worst
 from evalset_lsp.adk.running.workers import WorkerKey, run_in_worker
 from evalset_lsp.core.markup import listed
 from evalset_lsp.core.settings import Settings
+from evalset_lsp.document.document import Document
+from evalset_lsp.document.ref import Ref
 from evalset_lsp.runs.inputs import Watch
 from evalset_lsp.runs.job import (
     Earlier,
@@ -63,6 +68,14 @@ class AdkJob(Job):
     @property
     def _is_remote(self) -> bool:
         return bool(self.settings.server_url) and self.origin == "run"
+
+    def expected_state(self, case_id: str) -> dict[str, Any]:
+        return self._expected_states.get(case_id) or {} if self.settings.compare_final_state else {}
+
+    @cached_property
+    def _expected_states(self) -> dict[str | None, Any]:
+        cases = Ref(Document(self.text).value()).key("eval_cases").items()
+        return {each.field("eval_id").text: each.field(FINAL_STATE).value for each in cases}
 
     def earlier(self, case_id: str) -> Earlier | None:
         return self.options.earlier.get(case_id)
@@ -204,6 +217,7 @@ class _WorkerRun:
         # An agent that the budget cut short has done nothing wrong.
         if any(each.get("over_budget") in ("agent", "simulator") for each in report["attempts"]):
             return
+        report["expected_state"] = self._job.expected_state(report["id"])
         result, worst = result_and_worst(report)
         if (earlier := self._job.earlier(result.id)) and earlier.result:
             result.seconds = earlier.result.seconds

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from evalset_lsp.adk.metrics import METRICS, label
-from evalset_lsp.adk.running import advice, judges
+from evalset_lsp.adk.running import advice, judges, own_metrics
 from evalset_lsp.adk.running.gaps import Scored, close_gaps
 from evalset_lsp.adk.running.shapes import snake_keys
 from evalset_lsp.adk.running.turns import read_turn
@@ -123,6 +123,8 @@ def _attempt(report: CaseReport, attempt: Attempt) -> CaseResult:
     scored = Scored(turns, raw_turns, overall, events, report.get("rubrics", []), answers, version)
     judges.add_reasoning(turns, answers)
     close_gaps(metrics, scored, reasons or {})
+    own_metrics.interpret(metrics, scored)
+    metrics += own_metrics.final_state(report.get("expected_state", {}), session)
     for metric in metrics:
         if metric.name in attempt.get("unanswered", ()):
             metric.score, metric.status, metric.reason = None, "not_evaluated", causes[metric.name]

@@ -131,7 +131,10 @@ class _ServerRun:
         started = time.monotonic()
         attempts = [await self._attempt(case_id) for _ in range(self._job.repeat or 1)]
         seconds = time.monotonic() - started
-        result = case_result({"id": case_id, "attempts": attempts, "seconds": seconds})
+        state = self._job.expected_state(case_id)
+        result = case_result(
+            {"id": case_id, "attempts": attempts, "seconds": seconds, "expected_state": state}
+        )
         if _scored_parts(theirs) != _scored_parts(self._cases.get(case_id, {})):
             result.stale_reason = (
                 f"{self._server} ran its own copy of this case, which differs from yours. "
