@@ -20,26 +20,36 @@ _REFERENCE = "\0blob"
 
 
 def put(db: sqlite3.Connection, result: int, part: str, value: Any, *, whole: bool = False) -> None:
-    pieces: set[str] = set()
+    top, pieces = (json.dumps(value), {}) if whole else _split(value)
+    rows = [(result, part, _store(db, top))]
+    shared = [(result, None, _store(db, text)) for text in pieces.values()]
+    db.executemany("INSERT INTO holdings VALUES (?, ?, ?)", [*rows, *shared])
 
-    def split(item: Any) -> str:
+
+def size(value: Any) -> int:
+    """In bytes before compression, with each repeated piece counted once."""
+    top, pieces = _split(value)
+    return len(top) + sum(map(len, pieces.values()))
+
+
+def _split(value: Any) -> tuple[str, dict[str, str]]:
+    """The value's text, and by digest the large pieces to which that refers."""
+    pieces: dict[str, str] = {}
+
+    def text_of(item: Any) -> str:
         if isinstance(item, dict):
-            text = "{" + ",".join(f"{json.dumps(k)}:{piece(v)}" for k, v in item.items()) + "}"
-        elif isinstance(item, list):
-            text = "[" + ",".join(map(piece, item)) + "]"
-        else:
-            text = json.dumps(item)
-        return text
+            return "{" + ",".join(f"{json.dumps(k)}:{piece(v)}" for k, v in item.items()) + "}"
+        if isinstance(item, list):
+            return "[" + ",".join(map(piece, item)) + "]"
+        return json.dumps(item)
 
     def piece(item: Any) -> str:
-        if len(text := split(item)) < _SHARED_FROM:
+        if len(text := text_of(item)) < _SHARED_FROM:
             return text
-        pieces.add(digest := _store(db, text))
+        pieces[digest := _digest(text)] = text
         return json.dumps({_REFERENCE: digest})
 
-    top = _store(db, json.dumps(value) if whole else split(value))
-    rows = [(result, part, top), *((result, None, digest) for digest in pieces)]
-    db.executemany("INSERT INTO holdings VALUES (?, ?, ?)", rows)
+    return text_of(value), pieces
 
 
 def get(db: sqlite3.Connection, digest: str) -> Any:
@@ -62,8 +72,11 @@ def release(db: sqlite3.Connection, condition: str, values: dict[str, Any]) -> N
 
 
 def _store(db: sqlite3.Connection, text: str) -> str:
-    data = text.encode()
-    digest = hashlib.sha256(data).hexdigest()[:32]
+    digest = _digest(text)
     if not db.execute("SELECT 1 FROM blobs WHERE digest = ?", (digest,)).fetchone():
-        db.execute("INSERT INTO blobs VALUES (?, ?)", (digest, zlib.compress(data)))
+        db.execute("INSERT INTO blobs VALUES (?, ?)", (digest, zlib.compress(text.encode())))
     return digest
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]

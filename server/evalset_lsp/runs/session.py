@@ -5,7 +5,6 @@ import logging
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
@@ -13,11 +12,10 @@ from typing import TypeVar
 from evalset_lsp.core.markup import listed
 from evalset_lsp.core.settings import Patience, Settings
 from evalset_lsp.runs.history import History, HistoryError, Stored
-from evalset_lsp.runs.inputs import Inputs, Unobserved
-from evalset_lsp.runs.job import Evidence, Job, Reporter, RunError, RunStoppedError
+from evalset_lsp.runs.job import Job, Reporter, RunError, RunStoppedError
 from evalset_lsp.runs.model import CaseResult, Run, RunState
-from evalset_lsp.runs.workers import Workers, unowned
-from evalset_lsp.worker.protocol import Role
+from evalset_lsp.runs.recorder import JobRecorder
+from evalset_lsp.runs.workers import Workers
 
 logger = logging.getLogger(__name__)
 _T = TypeVar("_T")
@@ -63,7 +61,7 @@ class RunSession:
         self._positions = {key: position for position, key in enumerate(planned)}
         self._errors: list[str] = []
         self._stop_asked = asyncio.Event()
-        self._begun: list[_JobRecorder] = []
+        self._begun: list[JobRecorder] = []
         self._unwritable: set[Path] = set() if is_stored else {job.root for job in jobs}
 
     def cancel(self) -> None:
@@ -134,7 +132,7 @@ class RunSession:
                 self._errors.append(f"{job.file.name}: {error}" if several_files else error)
 
     async def _run_job(self, job: Job) -> str | None:
-        self._begun.append(recorder := _JobRecorder(job, self))
+        self._begun.append(recorder := JobRecorder(job, self))
         self.store(job.root, lambda history: history.begin(self.run, job.file))
         for notice in job.notices:
             recorder.remark(notice)
@@ -175,99 +173,3 @@ class RunSession:
             self._unwritable.add(root)
             self.reporter.notice(f"{error} This run goes on without being saved.")
             return None
-
-
-class _JobRecorder:
-    """Stamps and stores one job's results on their way to the user."""
-
-    def __init__(self, job: Job, session: RunSession) -> None:
-        self.job = job
-        self.awaited = {case.id: case for case in job.cases}
-        self.last_wait: str | None = None
-        self._session = session
-        self._started_at = time.time()
-        self._underway: set[str] = set()
-        self._observed: Inputs | None = None
-        self._stored: list[Stored] = []
-
-    @property
-    def workers(self) -> Workers:
-        return self._session.workers or unowned()
-
-    @property
-    def calls_left(self) -> int | None:
-        budget = self._session.max_calls
-        return None if budget is None else max(budget - self._session.run.usage.calls, 0)
-
-    def case_progressed(self, case_id: str) -> None:
-        self._underway.add(case_id)
-        self._session.progressed_at = time.monotonic()
-
-    def observed(self, inputs: Inputs) -> None:
-        self._observed = inputs.model_copy(update={"choices": dict(self.job.choices)})
-
-    def spent(self, role: Role, calls: int, tokens: int) -> None:
-        self._session.run.usage.add(role, calls, tokens)
-
-    def case_finished(self, result: CaseResult, evidence: Evidence | None = None) -> None:
-        session, job = self._session, self.job
-        job.stamp(result, self.awaited.pop(result.id, None))
-        session.run.cases.append(result)
-        session.progressed_at, self.last_wait = time.monotonic(), None
-        now, inputs, position = time.time(), self._inputs(result), session.position(result)
-        number = session.store(
-            job.root, lambda h: h.add_result(session.run, result, position, inputs, evidence, now)
-        )
-        stored = Stored(result, session.run.run_id, now, inputs, number, bool(number and evidence))
-        self._stored.append(stored)
-        session.on_stored(stored)
-        session.reporter.case_finished(result)
-
-    def output(self, text: str) -> None:
-        self._session.reporter.output(text)
-
-    def notice(self, message: str) -> None:
-        self._session.reporter.notice(message)
-
-    def remark(self, message: str) -> None:
-        if message not in self._session.run.notices:
-            self._session.run.notices.append(message)
-            self.notice(message)
-
-    def waiting(self, message: str) -> None:
-        self.last_wait = message
-        self.notice(message)
-
-    def unfinished(self) -> list[str]:
-        """Those that are under way. If the job has shown no sign of life, any may be."""
-        if self._underway or self._stored:
-            return [each for each in self.awaited if each in self._underway]
-        return list(self.awaited)
-
-    def give_up(self, reason: str) -> None:
-        """Or an earlier pass would stand for a case that now hangs."""
-        text = f"{reason} {self.last_wait or ''}".rstrip()
-        for case_id in () if self.job.origin == "rescore" else self.unfinished():
-            self.case_finished(CaseResult(id=case_id, status="incomplete", error=text, needs="run"))
-
-    def close(self, runs_with_evidence: int) -> None:
-        """Only now is it known which of the files that the run read it also writes."""
-        session, job = self._session, self.job
-        grown = [
-            replace(stored, inputs=inputs)
-            for stored in self._stored
-            if (inputs := self._inputs(stored.result)) != stored.inputs
-        ]
-        if numbered := {each.number: each.inputs for each in grown if each.number and each.inputs}:
-            session.store(job.root, lambda history: history.replace_inputs(numbered))
-        session.store(job.root, lambda history: history.expire(job.file, runs_with_evidence))
-        for stored in grown:
-            session.on_stored(stored)
-
-    def _inputs(self, result: CaseResult) -> Inputs | None:
-        if self.job.origin == "rescore":
-            return self.job.inputs_after(result.id, self._observed)
-        if self._observed is None:
-            blind = Unobserved.of(self.job.root, "could not be watched", self._started_at)
-            self.observed(Inputs(unobserved=blind))
-        return self._observed
