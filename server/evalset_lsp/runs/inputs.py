@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.project import nearby_files
 from evalset_lsp.runs.job import digest
-from evalset_lsp.runs.secrets import is_secret, value_digest
+from evalset_lsp.runs.secrets import env_files, find_secrets, is_secret, value_digest
 from evalset_lsp.worker.fingerprints import ABSENT, STATE_FOLDERS, Aspect, fingerprint, packages_in
 from evalset_lsp.worker.protocol import Observed
 
@@ -75,6 +75,13 @@ class Watch:
         self._root = root
         self._started = time.time()
         self._dotenvs = {os.path.realpath(each) for each in _dotenv_paths(dotenv_folder)}
+        # Code that takes either a key or the name of its file looks for a file named like the key.
+        self._secrets = [
+            os.path.normpath(value)
+            for value, name in find_secrets(env_files(dotenv_folder)).secrets.items()
+            if (is_secret(name) or "://" in value)
+            and not fingerprint("presence", str(root / value))
+        ]
         self._fixed: dict[str, Any] = {
             "dotenv_folder": _relative(dotenv_folder, root),
             "dotenv": _dotenv_digests(Files(), root, dotenv_folder),
@@ -88,6 +95,7 @@ class Watch:
                 _relative(Path(path), root): found
                 for path, found in sorted(seen.items())
                 if path not in metric_files and os.path.realpath(path) not in self._dotenvs
+                if not any(secret in path for secret in self._secrets)
             }
             for aspect, seen in observed["paths"].items()
         }

@@ -21,7 +21,7 @@ from .protocol import Observed
 MAX_PATHS = 2000
 _SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/run/", "/var/run/")
 _STARTS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork")
-_WRITES = ("os.remove", "os.rmdir", "os.mkdir", "os.truncate")
+_WRITES = ("os.remove", "os.rmdir", "os.truncate")
 # These start programs to learn about the machine or the login, not to read the project.
 _PROBING_MODULES = ("platform", "ctypes.util", "uuid", "google.auth")
 # These open files in native code, where no hook sees it.
@@ -40,6 +40,8 @@ class Observer:
         self._ignored = tuple(os.path.join(os.path.realpath(each), "") for each in ignored)  # noqa: PTH118
         self._seen: dict[tuple[Aspect, str], str] = {}
         self._written: set[str] = set()
+        # Files opened for appending, as they were. One that stays so and is read is an input.
+        self._appended: dict[str, str] = {}
         self._variables: set[str] = set()
         self._unobserved: str | None = None
         self._own = threading.local()
@@ -49,8 +51,9 @@ class Observer:
         sys.addaudithook(self._audit)
         sys.meta_path.append(self)
         # Neither looking for a file nor reading a variable raises an audit event.
-        self._watch(os, "stat", self._looked_for)
-        for name in ("exists", "isfile", "isdir"):
+        for name in ("stat", "access"):
+            self._watch(os, name, self._looked_for)
+        for name in ("exists", "lexists", "isfile", "isdir"):
             self._watch(os.path, name, self._looked_for)
         self._watch(type(os.environ), "__getitem__", self._read_variable)
         return self
@@ -93,6 +96,8 @@ class Observer:
             self._handle(self._listed, arguments[0])
         elif event == "sqlite3.connect":
             self._handle(self._opened, _database_path(arguments[0]), os.O_RDWR)
+        elif event == "os.mkdir":
+            self._handle(self._made_folder, arguments[0])
         elif event in _WRITES or event == "os.rename":
             for path in arguments[: 2 if event == "os.rename" else 1]:
                 self._handle(self._opened, path, os.O_WRONLY)
@@ -130,13 +135,19 @@ class Observer:
         if not flags & (os.O_WRONLY | os.O_TRUNC):
             self._see("content", path)
         if flags & (os.O_WRONLY | os.O_RDWR) and (counted := self._counted(path)):
+            if flags & os.O_APPEND and counted not in self._written:
+                self._appended[counted] = fingerprint("content", counted)
             self._written.add(counted)
+
+    def _made_folder(self, frame: FrameType, path: Any) -> None:
+        if not fingerprint("presence", path):  # or `exist_ok` would hide what is in it
+            self._opened(frame, path, os.O_WRONLY)
 
     def _listed(self, frame: FrameType, path: Any) -> None:
         if not _is_importing(frame):
             self._see("listing", path or ".")
 
-    def _looked_for(self, frame: FrameType, path: Any) -> None:
+    def _looked_for(self, frame: FrameType, path: Any, *mode: Any) -> None:
         if not _is_importing(frame):
             self._see("presence", path)
 
@@ -150,7 +161,11 @@ class Observer:
 
     def _see(self, aspect: Aspect, given: Any) -> None:
         path = self._counted(given)
-        if path is None or (aspect, path) in self._seen or path in self._written:
+        if path is None or (aspect, path) in self._seen:
+            return
+        if path in self._written:
+            if aspect == "content" and path in self._appended:
+                self._seen[aspect, path] = self._appended[path]
             return
         if len(self._seen) >= MAX_PATHS:
             self._unobserved = f"read more than {MAX_PATHS} paths"

@@ -58,10 +58,12 @@ class Scored:
 def close_gaps(metrics: list[MetricResult], scored: Scored, logged: Mapping[str, str]) -> None:
     """Takes the pass from each metric, and each of its turns, that missed something."""
     for metric in metrics:
+        own = [m for turn in scored.turns for m in turn.metrics if m.name == metric.name]
+        if metric.requested and metric.status == "not_evaluated":
+            _name_unscored_turns(metric, own, scored)
         if not metric.requested or metric.status not in ("passed", "failed"):
             continue
         by_cause: dict[str, list[str]] = {}
-        own = [m for turn in scored.turns for m in turn.metrics if m.name == metric.name]
         had_failed = any(each.status == "failed" for each in own)
         for index, each in enumerate(own if len(own) == len(scored.turns) else ()):
             lost = _lost_call(each, scored, index)
@@ -77,6 +79,19 @@ def close_gaps(metrics: list[MetricResult], scored: Scored, logged: Mapping[str,
         if gaps := gaps or list(_case_gaps(metric, own, scored)):
             is_void = had_failed and all(each.status != "failed" for each in own)
             leave_unchecked(metric, " ".join(gaps), even_if_failed=is_void)
+
+
+def _name_unscored_turns(metric: MetricResult, own: list[MetricResult], scored: Scored) -> None:
+    """Where ADK gave up a whole metric over some of its turns."""
+    if len(own) == len(scored.turns) and any(each.score is not None for each in own):
+        numbers = [
+            str(index + 1)
+            for index, each in enumerate(own)
+            if each.score is None and not _is_skipped_by_design(each, scored, index)
+        ]
+        if numbers:
+            turns = f"turn{'s' if numbers[1:] else ''} {listed(numbers, 12)}"
+            metric.reason = f"There is no score for {turns}. {metric.reason or ''}".rstrip()
 
 
 def _lost_call(metric: MetricResult, scored: Scored, index: int) -> str | None:
