@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from lsprotocol import types
+from pydantic import ConfigDict, create_model
 from pygls.exceptions import JsonRpcException
 
 from evalset_lsp.analysis.applying import write
@@ -35,35 +36,17 @@ _Request = TypeVar("_Request", bound=Request)
 
 
 class _Arguments(Arguments):
-    name: str | None = None
+    model_config = ConfigDict(extra="allow")  # the options of a request, which declares them
+
     kind: str | None = None
     evaluator: str | None = None
-    evaluators: list[str] | None = None
-    type: str | None = None
-    description: str | None = None
-    prompt: str | None = None
-    target_key: str | None = None
-    model: str | None = None
-    evaluator_config: Any = None
-    draft: bool = True
-    inputs: Any = None
-    expected: Any = None
-    expected_agent_behavior: str | None = None
-    simulation_instructions: str | None = None
-    simulate_input: bool = False
-    simulate_tools: bool = False
-    tools_to_simulate: list[str] | None = None
-    input_generation_instructions: str | None = None
-    criteria: Any = None
-    messages: tuple[str, ...] = ()
-    responses: tuple[str, ...] = ()
-    tool_uses: tuple[Any, ...] = ()
-    scenarios_file: Path | None = None
-    session_input_file: Path | None = None
 
 
 def _request(kind: type[_Request], arguments: _Arguments, root: Path) -> _Request:
-    values = {each.name: getattr(arguments, each.name) for each in fields(kind)}
+    declared: dict[str, Any] = {each.name: (each.type, each.default) for each in fields(kind)}
+    model = create_model(kind.__name__, __base__=Arguments, **declared)
+    options = model.parse({"draft": True} | arguments.model_dump())
+    values = {name: getattr(options, name) for name in declared}
     values |= {name: root / value for name, value in values.items() if isinstance(value, Path)}
     return kind(**values)
 
