@@ -28,6 +28,7 @@ CASE_CHECKS = (
     agent.input_mismatch,
     agent.output_mismatch,
     expectations.unusable_expectations,
+    expectations.unfilled_case,
     mocks.unknown_mocks,
     cases.stale_set_id,
 )

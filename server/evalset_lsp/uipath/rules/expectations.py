@@ -10,7 +10,7 @@ from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.snippets import filled
 from evalset_lsp.document.spelling import nearest
 from evalset_lsp.uipath.gaps import Gap, compared_parts, evaluator_gap, gaps, is_blank
-from evalset_lsp.uipath.kinds import OUTPUT
+from evalset_lsp.uipath.kinds import BEHAVIOR, OUTPUT
 from evalset_lsp.uipath.project import Evaluator
 from evalset_lsp.uipath.rules.examples import (
     ENTRY_POINTS,
@@ -21,11 +21,12 @@ from evalset_lsp.uipath.rules.examples import (
 from evalset_lsp.uipath.scoring import (
     Expectation,
     Scoring,
+    criteria_of,
     expectations,
     is_conversation,
     target_path,
 )
-from evalset_lsp.uipath.templates import blank_output
+from evalset_lsp.uipath.templates import blank_case, blank_output
 
 _MAX_RETARGETS = 4
 
@@ -79,6 +80,26 @@ def unusable_expectations(case: Ref, scoring: Scoring) -> Iterator[Finding]:
     yield from by_cause.values()
 
 
+def unfilled_case(case: Ref, scoring: Scoring) -> Iterator[Finding]:
+    """An empty input may be the point of a case, but not while its expectations are blanks too."""
+    inputs = case.key("inputs")
+    empty = [each.name for each in inputs.members() if each.value == ""]
+    if not empty or (blank := filled(blank_case(scoring, "")))["inputs"] != inputs.value:
+        return
+    if scoring.flavour == "coded":
+        blanks, given = criteria_of(Ref(blank)), criteria_of(case).members()
+        written = [each.value == blanks.key(each.name).value for each in given if each.value]
+        is_unfilled = bool(written) and all(written)
+    else:
+        is_unfilled = all(case.key(key).value == blank[key] for key in (OUTPUT, BEHAVIOR))
+    if is_unfilled:
+        yield EMPTY_EXPECTATION.finding(
+            inputs.path,
+            f"This case still has only blanks. Write {', '.join(map(quoted, empty))} and what "
+            "you expect.",
+        )
+
+
 def _gap_finding(expectation: Expectation, gap: Gap) -> Finding:
     evaluator, is_default = expectation.evaluator, expectation.is_default
     return EMPTY_EXPECTATION.finding(
@@ -89,6 +110,11 @@ def _gap_finding(expectation: Expectation, gap: Gap) -> Finding:
 
 
 def blind_evaluator(evaluator: Evaluator) -> Iterator[Finding]:
+    labels = (evaluator.option("positiveClass"), *evaluator.option("classes").items())
+    for label in labels if evaluator.kind and evaluator.kind.method == "class" else ():
+        if label.value == "":
+            message = "This class has no name yet. Write one that the agent returns."
+            yield EMPTY_EXPECTATION.finding(label.path, message)
     if gap := evaluator_gap(evaluator):
         message = f"{gap.cause}, so this evaluator {gap.effect}. {gap.remedy}"
         yield EMPTY_EXPECTATION.finding(gap.path, message)
@@ -171,6 +197,8 @@ def _emptiness(expectation: Expectation, scoring: Scoring) -> str | None:
         if is_blank(value) or all(is_blank(part.value) for part in parts):
             is_refused = evaluator.flavour == "low-code"
             return "fails and scores 0" if is_refused else "has nothing to judge by"
+    elif method == "class" and given.value == "":
+        return "has no class to compare with"
     elif evaluator.is_on("negated") or (evaluator.is_line_by_line and method != "contains"):
         return None
     elif (method, given.value) in (("similarity", {}), ("contains", "")):

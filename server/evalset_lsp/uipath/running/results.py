@@ -107,7 +107,10 @@ class Reader:
         findings = validate(self.case_shape, case.value) if self.case_shape else []
         findings += (*unusable_criteria(case, self.scoring), *custom_criteria(case, self.scoring))
         causes = (each.message for each in findings if each.code == INVALID_CRITERION.code)
-        usual = "Its criteria may not fit an evaluator. The run's output has UiPath's reason."
+        # Our checks know every built-in evaluator, which leaves the custom ones.
+        custom = [quoted(each.name) for each in self.scoring.requested(case) if each.source]
+        suspects = " or ".join(custom) or "an evaluator"
+        usual = f"Its criteria may not fit {suspects}. The run's output has UiPath's reason."
         return f"The case could not be scored. {next(causes, usual)}"
 
 
