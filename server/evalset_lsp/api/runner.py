@@ -122,14 +122,18 @@ class Runner:
     async def draft(self, file: EvalFile, case_ids: Sequence[str]) -> None:
         """Score these cases again where that starts no process, project code or model call."""
         sources = {s.result.id: s.stored for s in self.results.of(file, drafts=False).values()}
+        scored: dict[str, Stored] = {}
 
         def keep(stored: Stored) -> None:
             # A score that lacks a judge's answer says less than the stale one.
-            source = sources[stored.result.id]
-            if source and not (stored.result.needs or stored.result.says_nothing):
-                self.results.draft(file, source, replace(stored, finished_at=time.time()))
+            if not (stored.result.needs or stored.result.says_nothing):
+                scored[stored.result.id] = replace(stored, finished_at=time.time())
 
         await self._in_place(file, case_ids, keep, is_stored=False)
+        for case_id in case_ids:
+            # Where there is no new draft, the stored result takes the place of the last one.
+            if source := sources.get(case_id):
+                self.results.draft(file, source, scored.get(case_id, source))
 
     async def store_drafts(self, file: EvalFile) -> None:
         """Put the scores that followed edits into the history, where other programs find them."""

@@ -20,7 +20,7 @@ from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.publisher import Publisher
 from evalset_lsp.lsp.status import case_label
 from evalset_lsp.runs.failures import expected_and_actual
-from evalset_lsp.runs.job import Job, RunError
+from evalset_lsp.runs.job import Job, RunError, RunOptions
 from evalset_lsp.runs.model import CaseResult, Run
 
 _SELECTIONS = {
@@ -109,6 +109,18 @@ class Runs:
         return plan(self._editor.scores, [view.file for view in views], selection)
 
 
+def _manner(job: Job) -> object:
+    """All about a job but which cases it takes."""
+    options = getattr(job, "options", RunOptions())
+    return (
+        job.file,
+        job.origin,
+        job.runner,
+        job.context_digest,
+        replace(options, case_ids=(), earlier={}),
+    )
+
+
 class _ActiveRun:
     def __init__(
         self,
@@ -138,12 +150,12 @@ class _ActiveRun:
     def covers(self, jobs: list[Job]) -> bool:
         """Whether it has yet to give the very results that `jobs` would."""
         owed = {
-            (job.file, job.origin, job.context_digest, case)
+            (_manner(job), case)
             for job in self.session.jobs
             for case in job.cases
             if case.id in self._owed[job.file] and not job.debugging
         }
-        wanted = ((j.file, j.origin, j.context_digest, case) for j in jobs for case in j.cases)
+        wanted = ((_manner(job), case) for job in jobs for case in job.cases)
         return not any(job.debugging for job in jobs) and owed.issuperset(wanted)
 
     async def execute(self, token: str | None, progress: types.ProgressToken | None) -> Run:

@@ -3,15 +3,60 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from evalset_lsp.core.markup import quoted
 from evalset_lsp.runs.history import History, HistoryError
 from evalset_lsp.runs.job import Evidence, RunError
 from evalset_lsp.runs.model import Run
+from evalset_lsp.worker.protocol import Role
 
 _MAX_BYTES = 1 << 30
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+
+class _Exchange(_Strict):
+    role: Role
+    at: float
+    answered_at: float = 0
+    request: dict[str, Any]
+    responses: list[dict[str, Any]]
+
+
+class _Answer(_Exchange):
+    metric: str
+
+
+class _Behaviour(_Strict):
+    exchanges: list[_Exchange]
+
+
+class _Repetition(_Strict):
+    answers: list[_Answer]
+
+
+class _Judgement(_Strict):
+    repetitions: list[_Repetition]
+    worst: int = Field(ge=0)
+    project_metrics: list[str]
+
+
+class _Replayable(_Strict):
+    """What a replay reads of the evidence."""
+
+    behaviour: list[_Behaviour]
+    judgement: _Judgement
+
+    @model_validator(mode="after")
+    def _has_each_repetition(self) -> Self:
+        if not self.judgement.worst < len(self.behaviour) == len(self.judgement.repetitions):
+            raise ValueError("the repetitions of `behaviour` and `judgement` do not agree")
+        return self
 
 
 class _Case(BaseModel):
@@ -58,7 +103,18 @@ def read(path: Path, root: Path, file: Path) -> dict[str, Evidence]:
             f"{path.name} is no recording that this version reads. "
             "`evalset-lsp runs export --format recording` writes one."
         ) from None
-    return {case.id: case.evidence for case in cases if case.file == _name(root, file)}
+    own = {case.id: case.evidence for case in cases if case.file == _name(root, file)}
+    for case_id, evidence in own.items():
+        try:
+            _Replayable.model_validate(evidence)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            place = ".".join(map(str, ("evidence", *fault["loc"])))
+            raise RunError(
+                f"{path.name} is damaged in the case {quoted(case_id)}, at {place}: "
+                f"{fault['msg']}. Export the recording again."
+            ) from None
+    return own
 
 
 def _name(root: Path, file: Path) -> str:

@@ -266,6 +266,8 @@ class Evaluation:
         attempt["spare_answers"] = [each for each in tape.unused if each["role"] == "judge"]
         if tape.mismatch:
             attempt["mismatch"] = tape.mismatch
+        if tape.judge_mismatches:
+            attempt["judge_mismatches"] = tape.judge_mismatches
         if tape.over_budget:
             attempt["over_budget"] = tape.over_budget
         return attempt, result

@@ -3,6 +3,7 @@
 import contextvars
 import logging
 import re
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -56,6 +57,10 @@ class _Brief(logging.StreamHandler):  # type: ignore[type-arg]
 
     def emit(self, record: logging.LogRecord) -> None:
         error = record.exc_info[1] if record.exc_info else None
+        # A library of ADK 1.x sets up the root logger, which would print it all again in full.
+        for handler in logging.getLogger().handlers:
+            if getattr(handler, "stream", None) is sys.stderr:
+                handler.addFilter(_is_not_shown_briefly)
         asker = models.caller()
         is_ours = isinstance(error, (NotRecordedError, models.BudgetSpentError))
         if is_ours or (asker and asker.tape.unanswered):
@@ -63,6 +68,10 @@ class _Brief(logging.StreamHandler):  # type: ignore[type-arg]
         if (text := self.format(record)) not in self._printed:
             self._printed.add(text)
             super().emit(record)
+
+
+def _is_not_shown_briefly(record: logging.LogRecord) -> bool:
+    return record.levelno < logging.WARNING or not record.name.startswith("google_adk")
 
 
 def take_notes() -> None:
@@ -82,6 +91,7 @@ def report_retries(report: Callable[[str], None]) -> None:
     def overhear(record: logging.LogRecord) -> bool:
         if retry := _RETRY.match(record.getMessage()):
             asker = models.caller()
+            models.note_refusal()
             report(
                 f"The {asker.role if asker else 'agent'}'s model answered {retry[2] or 'nothing'}. "
                 f"Trying again in {float(retry[1]):.0f} s."

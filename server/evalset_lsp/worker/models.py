@@ -16,7 +16,7 @@ from google.adk.models.registry import LLMRegistry
 
 from .errors import describe
 from .protocol import Exchange, Role
-from .tapes import Tape
+from .tapes import NO_VERDICT, Tape
 
 # These say how a request travels, not what it asks.
 _TRANSPORT = {"http_options", "labels"}
@@ -55,14 +55,40 @@ class Caller:
     metric: str | None = None
 
 
+class _Bill:
+    """One call. It counts from when it is sent, except while the model's last word is a refusal."""
+
+    def __init__(self, asker: Caller) -> None:
+        asker.meter.charge(asker.role, asker.tape)
+        self._report = functools.partial(asker.meter.report, asker.role)
+        self._calls, self._tokens = 1, 0
+
+    def answered(self, tokens: int | None) -> None:
+        # The pieces of a streamed answer each give the total so far.
+        self._settle(1, tokens or self._tokens)
+
+    def refused(self) -> None:
+        self._settle(0, 0)
+
+    def _settle(self, calls: int, tokens: int) -> None:
+        self._report(calls - self._calls, tokens - self._tokens)
+        self._calls, self._tokens = calls, tokens
+
+
 _caller: contextvars.ContextVar[Caller | None] = contextvars.ContextVar("caller", default=None)
-_inside_model = contextvars.ContextVar("inside_model", default=False)
+_inside_model = contextvars.ContextVar[_Bill | None]("inside_model", default=None)
 # A thread that a tool starts inherits no context, but its calls are still this run's.
 _strays: list[Caller] = []
 
 
 def caller() -> Caller | None:
     return _caller.get() or next(iter(_strays), None)
+
+
+def note_refusal() -> None:
+    """The model's client will try this task's call again."""
+    if bill := _inside_model.get():
+        bill.refused()
 
 
 def adopt_strays(fallback: Caller) -> None:
@@ -115,37 +141,38 @@ async def _exchange(
         exchange["metric"] = asker.metric
     if stored := asker.tape.answer(exchange):
         exchange["responses"] = stored["responses"]
-        if stored["responses"]:
+        if "error" in stored:
+            exchange["error"] = stored["error"]
+        if stored is not NO_VERDICT:
             asker.tape.exchanges.append(exchange)
+        await asker.tape.await_turn(stored)
+        exchange["answered_at"] = time.time()
         for response in stored["responses"]:
-            yield LlmResponse.model_validate_json(json.dumps(response))
+            yield response_from(response)
         if "error" in stored:
             raise RuntimeError(f"The recorded call failed with {stored['error']}")
         return
-    asker.meter.charge(asker.role, asker.tape)
+    bill = _Bill(asker)
     asker.tape.exchanges.append(exchange)
-    tokens = 0
     try:
-        async with contextlib.aclosing(_answers(ask)) as answers:
+        async with contextlib.aclosing(_answers(ask, bill)) as answers:
             async for answer in answers:
                 exchange["responses"].append(plain(answer))
-                # The pieces of a streamed answer each give the total so far.
-                total = getattr(answer.usage_metadata, "total_token_count", None) or tokens
-                asker.meter.report(asker.role, 0, total - tokens)
-                tokens = total
+                exchange["answered_at"] = time.time()
+                bill.answered(getattr(answer.usage_metadata, "total_token_count", None))
                 yield answer
     except Exception as error:
         exchange["error"] = describe(error)["text"]
         if not exchange["responses"]:
-            asker.meter.report(asker.role, -1, 0)  # nobody bills a refusal
+            bill.refused()
         raise
 
 
-async def _answers(ask: Callable[[], Any]) -> AsyncGenerator[Any, None]:
+async def _answers(ask: Callable[[], Any], bill: _Bill) -> AsyncGenerator[Any, None]:
     """Tools run between two answers, and a model that one of them asks is a call of its own."""
 
     async def step(action: Callable[[], Any]) -> Any:
-        token = _inside_model.set(True)
+        token = _inside_model.set(bill)
         try:
             return await action()
         finally:
@@ -157,6 +184,10 @@ async def _answers(ask: Callable[[], Any]) -> AsyncGenerator[Any, None]:
     async with contextlib.aclosing(await step(begin)) as answers:
         while (answer := await step(lambda: anext(answers, None))) is not None:
             yield answer
+
+
+def response_from(stored: dict[str, Any]) -> Any:
+    return LlmResponse.model_validate_json(json.dumps(stored))
 
 
 def _request(model: Any, llm_request: Any) -> dict[str, Any]:

@@ -39,6 +39,7 @@ class Exchange(TypedDict, total=False):
     role: Role
     metric: str  # that asked, for a judge
     at: float
+    answered_at: float
     request: dict[str, Any]
     responses: list[dict[str, Any]]  # ADK's `LlmResponse`s
     error: str
@@ -90,6 +91,7 @@ class Attempt(TypedDict, total=False):
     spare_answers: list[Exchange]  # stored ones that today's expectations did not call for
     unanswered: dict[str, int]  # by metric, the judge calls that were needed and not made
     mismatch: str  # how a request of a replay differs from the recording
+    judge_mismatches: dict[str, str]  # the same by metric, which leaves the behaviour whole
     over_budget: Role  # whose call was the first to be refused
 
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import importlib
+import itertools
 import os
 import sys
 import threading
@@ -95,6 +96,8 @@ class _Work:
         request = self._request
         _ = self._eval_set, self.config  # a refusal should not wait for the agent's imports
         logs.report_retries(lambda text: self._channel.send("retrying", text=text))
+        if request.task == "replay":
+            self._check_recording()
         if request.task in ("run", "replay"):
             self._run_agent()
         else:
@@ -123,6 +126,20 @@ class _Work:
         except Exception as error:
             cause = describe(error)["text"]
             self._notice(f"`adk web` will not show this run, as saving failed: {cause}")
+
+    def _check_recording(self) -> None:
+        for case_id, repetitions in self._request.recorded.items():
+            lists = (each["behaviour"]["exchanges"] + each["answers"] for each in repetitions)
+            try:
+                for exchange in itertools.chain(*lists):
+                    for response in exchange["responses"]:
+                        models.response_from(response)
+            except ValueError as error:
+                cause = " ".join(str(error).splitlines()[1:3]).partition(" [type=")[0]
+                raise RefusedError(
+                    f"This ADK cannot read an answer recorded for {case_id} "
+                    f"({' '.join(cause.split())}). Record the run again."
+                ) from error
 
     def _replay_tapes(self, case: Any) -> list[Tape]:
         redactor = Redactor(self._request.secrets)

@@ -31,7 +31,7 @@ def save(
     manager: Any, agent: Path, results: list[Any], redactor: Redactor, summaries: Sequence[Any] = ()
 ) -> None:
     def redacted(value: Any, **changes: str) -> Any:
-        fields = redactor.value(value.model_dump(mode="json", exclude_none=True), _IDENTIFIERS)
+        fields = redactor.value(value.model_dump(mode="json"), _IDENTIFIERS)
         return type(value).model_validate_json(json.dumps(fields | changes))
 
     manager.save_eval_set_result(

@@ -221,6 +221,9 @@ class _WorkerRun:
         result, worst = result_and_worst(report)
         if (earlier := self._job.earlier(result.id)) and earlier.result:
             result.seconds = earlier.result.seconds
+        # One repetition of several is no verdict on the case.
+        if self._job.options.only_failing_repetition and earlier:
+            result.says_nothing = len(earlier.evidence["behaviour"]) > 1
         self._finish(result, evidence_of(report, worst, self._redactor))
 
     def _finish(self, result: CaseResult, evidence: Evidence | None = None) -> None:

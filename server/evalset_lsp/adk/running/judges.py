@@ -29,6 +29,9 @@ def failures(attempt: Attempt) -> dict[str, str]:
     found = {name: f"The judge failed: {one_line(text, 300)}" for name, text in errors.items()}
     for name, count in attempt.get("unanswered", {}).items():
         found[name] = f"No judge was asked, and {counted(count, 'answer')} for this would be new."
+    found |= {
+        name: one_line(text, 600) for name, text in attempt.get("judge_mismatches", {}).items()
+    }
     if attempt.get("over_budget"):
         results = attempt.get("result", {}).get("overall_eval_metric_results", [])
         spent = "The run's budget of model calls was spent before the judge had answered."

@@ -128,6 +128,7 @@ def _attempt(report: CaseReport, attempt: Attempt) -> CaseResult:
     for metric in metrics:
         if metric.name in attempt.get("unanswered", ()):
             metric.score, metric.status, metric.reason = None, "not_evaluated", causes[metric.name]
+            metric.gap = None  # the judge was never asked, so it left nothing out
     is_mendable = any(m.name in causes and (m.gap or m.score is None) for m in metrics)
     return CaseResult(
         id=report["id"],
