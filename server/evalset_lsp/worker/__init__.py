@@ -1,4 +1,4 @@
-"""Runs inside the user's interpreter, so it imports only the standard library and ADK.
+"""Runs inside the user's interpreter, so it imports only the standard library and the runner.
 
 There it is loaded under a private name, which is why its imports are relative.
 """

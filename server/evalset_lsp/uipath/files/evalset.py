@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from evalset_lsp.core.findings import Finding, Fix
 from evalset_lsp.core.location import Location
@@ -28,6 +28,7 @@ from evalset_lsp.uipath.project import Evaluator, is_flow
 from evalset_lsp.uipath.rules.cases import REPEATED_ID_OUTCOME
 from evalset_lsp.uipath.rules.catalogue import CASE_CHECKS, FLOW_CHECKS, SET_CHECKS
 from evalset_lsp.uipath.rules.criteria import UNUSABLE_MOCK
+from evalset_lsp.uipath.running import evidence
 from evalset_lsp.uipath.scales import score_range
 from evalset_lsp.uipath.scoring import Scoring, criteria_of, ids_in, refs_of
 from evalset_lsp.uipath.views import CriteriaPaths, criteria_paths
@@ -192,11 +193,31 @@ class SetFile(UiPathFile):
     def interpreter(self) -> Path:
         return find_interpreter(self.files, self.project.root, self.settings.python)
 
+    @property
+    def can_rescore(self) -> bool:  # type: ignore[override]
+        """Only the loaded agent can say which model "same-as-agent" stands for."""
+        models = (each.config.key("model").value for each in self.scoring.evaluators)
+        return not self.is_flow and "same-as-agent" not in models
+
+    def asked(self, case: Ref) -> Any:
+        return evidence.asked(case)
+
+    def judge_requests(self, index: int) -> dict[str, int]:
+        return evidence.judge_requests(self.case(index), self.scoring)
+
+    def runner_command(self, case_ids: Sequence[str]) -> str:
+        from evalset_lsp.uipath.running.planning import uipath_eval_command
+
+        return uipath_eval_command(self, case_ids)
+
     def context_digest(self) -> str:
+        return digest([self.scoring_digest(), self.settings.threshold])
+
+    def scoring_digest(self) -> str:
         evaluators = [each.file.ref.value for each in self.scoring.evaluators]
         # UiPath refuses the set for a ref that dangles, and for any evaluator that is not JSON.
         loadable = all(each.file.document.is_valid() for each in self.evaluators)
-        return digest([evaluators, self.refs.value, loadable, self.settings.threshold])
+        return digest([evaluators, self.refs.value, loadable])
 
     @cached_property
     def setup_digest(self) -> str:

@@ -1,7 +1,11 @@
 """Takes the snapshot of a set that a local run needs, or says why there can be no run."""
 
 import json
+import os
+import shlex
+import subprocess
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -12,11 +16,12 @@ from evalset_lsp.core.settings import Settings
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.spelling import nearest
 from evalset_lsp.interface.evalfile import refuse_broken
-from evalset_lsp.runs.job import PlannedCase, RunError, RunOptions
+from evalset_lsp.runs.job import PlannedCase, RunError, RunOptions, digest
 from evalset_lsp.uipath.agent import EntryPoint, is_low_code_agent, runnable_names
 from evalset_lsp.uipath.keys import loaded_id
 from evalset_lsp.uipath.project import CUSTOM_PREFIX, Evaluator, custom_code
 from evalset_lsp.uipath.running.job import LocalJob
+from evalset_lsp.uipath.running.rescoring import RescoreJob
 from evalset_lsp.uipath.running.results import Reader
 from evalset_lsp.uipath.views import SetView
 
@@ -32,6 +37,7 @@ class RunnableSet(SetView, Protocol):
     def entry_point(self) -> EntryPoint | None: ...
     def planned_cases(self, options: RunOptions) -> tuple[PlannedCase, ...]: ...
     def context_digest(self) -> str: ...
+    def scoring_digest(self) -> str: ...
 
 
 def local_job(file: RunnableSet, options: RunOptions) -> LocalJob:
@@ -49,7 +55,7 @@ def local_job(file: RunnableSet, options: RunOptions) -> LocalJob:
         refuse_broken(evaluator.path, evaluator.file.document)
     python = find_interpreter(file.files, file.project.root, file.settings.python)
     version = installed_version(file.files, python, "uipath")
-    return LocalJob(
+    return (RescoreJob if options.origin == "rescore" else LocalJob)(
         file=file.path,
         root=file.root,
         cases=cases,
@@ -68,7 +74,29 @@ def local_job(file: RunnableSet, options: RunOptions) -> LocalJob:
         python=python,
         settings=file.settings,
         options=options,
+        scoring_digest=file.scoring_digest(),
+        custom_code={
+            each.id: (code, digest(file.files.saved_bytes(code).hex()))
+            for each in file.scoring.evaluators
+            if (code := custom_code(file.files, file.project, each))
+        },
     )
+
+
+def uipath_eval_command(file: RunnableSet, case_ids: Sequence[str]) -> str:
+    """To be run from `file.root`."""
+    job = local_job(file, RunOptions(tuple(case_ids)))
+    root, words = file.project.root, ["uipath", "eval", "--no-report"]
+    if len(job.cases) < len(job.written):
+        words.append(f"--eval-ids={json.dumps([c.id for c in job.cases], ensure_ascii=False)}")
+    if file.settings.parallelism:
+        words.append(f"--workers={file.settings.parallelism}")
+    targets = [job.entry_point, os.path.relpath(file.path, root)]
+    words += ["--", *targets] if any(each.startswith("-") for each in targets) else targets
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    if root == file.root:
+        return join(words)
+    return f"{join(['cd', os.path.relpath(root, file.root)])} && {join(words)}"
 
 
 def _entry_point(file: RunnableSet) -> str:

@@ -3,7 +3,7 @@
 import json
 import math
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from evalset_lsp.uipath.metrics import scaled, skipped_criteria, unless_unearned
 from evalset_lsp.uipath.project import Evaluator
 from evalset_lsp.uipath.rules.criteria import INVALID_CRITERION, custom_criteria, unusable_criteria
 from evalset_lsp.uipath.running import advice
+from evalset_lsp.uipath.running.evidence import THROWN, is_filler
 from evalset_lsp.uipath.running.unearned import Behaviour, behaviour_of, gap_in_run
 from evalset_lsp.uipath.scoring import (
     Expectation,
@@ -28,7 +29,6 @@ from evalset_lsp.uipath.scoring import (
 )
 from evalset_lsp.uipath.verdicts import case_status, metric_result
 
-_THROWN = "Exception thrown by evaluator:"
 _WORST_FIRST = ("error", "failed", "incomplete", "passed", "scored")
 
 
@@ -39,7 +39,10 @@ class Reader:
     case_shape: Shape | None
     threshold: float | None
 
-    def result(self, case: Ref, report: Ref) -> CaseResult:
+    def result(
+        self, case: Ref, report: Ref, unscored: Mapping[str, str] | None = None
+    ) -> CaseResult:
+        """`unscored` says, by evaluator, why the report has no row for it."""
         execution = report.key("agentExecutionOutput")
         outcome, state = execution.key("result"), execution.at(("result", "status")).value
         outputs = (e.value.value for e in expectations(case, self.scoring) if e.kind.key == OUTPUT)
@@ -59,14 +62,18 @@ class Reader:
         elif state == "suspended":
             result.status = "incomplete"
             result.error = "The agent suspended to wait for something, so nothing was scored."
-        elif any(map(_is_filler, rows)):
+        elif any(map(is_filler, rows)):
             result.error = self._why_abandoned(case)
         else:
-            result.metrics = list(self._metrics(case, rows, behaviour_of(execution)))
+            result.metrics = list(
+                self._metrics(case, rows, behaviour_of(execution), unscored or {})
+            )
             result.status = case_status(result.metrics)
         return result
 
-    def _metrics(self, case: Ref, rows: list[Ref], seen: Behaviour) -> Iterator[MetricResult]:
+    def _metrics(
+        self, case: Ref, rows: list[Ref], seen: Behaviour, unscored: Mapping[str, str]
+    ) -> Iterator[MetricResult]:
         """One for each evaluator that the case asks for, whether or not UiPath ran it."""
         scoring = self.scoring
         expected = {each.evaluator: each for each in written_expectations(case, scoring)}
@@ -75,7 +82,8 @@ class Reader:
             if evaluator in scored:
                 yield self._metric(evaluator, expected.get(evaluator), scored[evaluator], seen)
             else:
-                yield _unscored(scoring.title(evaluator), "UiPath gave no result for it.")
+                reason = unscored.get(evaluator.id or "", "UiPath gave no result for it.")
+                yield _unscored(scoring.title(evaluator), reason)
         yield from skipped_criteria(case, scoring)
 
     def _metric(
@@ -114,12 +122,6 @@ class Reader:
         return f"The case could not be scored. {next(causes, usual)}"
 
 
-def _is_filler(row: Ref) -> bool:
-    """The zero that each evaluator gets when scoring throws."""
-    result = row.key("result")
-    return result.key("evaluationTime").value is None and not result.key("details").present
-
-
 def _paired(rows: list[Ref], scoring: Scoring) -> list[tuple[Evaluator, Ref]]:
     """In the order of the refs. Two files may have one id, and then the name decides."""
     pairs, left = [], list(rows)
@@ -156,10 +158,10 @@ def _failure(title: str, details: Ref, lack: str | None) -> MetricResult | None:
     """UiPath records 0 for an evaluator that raised, and for each line on which it did."""
     lines = details.key("line_by_line_results").items()
     texts = [each.key("details").text or "" for each in lines] or [details.text or ""]
-    thrown = [text for text in texts if text.startswith(_THROWN)]
+    thrown = [text for text in texts if text.startswith(THROWN)]
     if not thrown:
         return None
-    cause = advice.without_traceback(thrown[0].removeprefix(_THROWN))
+    cause = advice.without_traceback(thrown[0].removeprefix(THROWN))
     if len(thrown) < len(texts):
         metric = _unscored(title, f"It failed on {len(thrown)} of {len(texts)} lines: {cause}")
     else:
