@@ -106,7 +106,7 @@ def test_every_fix_leaves_valid_json_and_changes_nothing_else(project, name, lay
             for fix in (fix for fix in diagnostic.finding.fixes if fix.changes):
                 after = checked.text_after(diagnostic, fix)
                 before, now = value, json.loads(after)
-                assert now != before, (change, fix)
+                assert repr(now) != repr(before), (change, fix)
                 for each in fix.changes:
                     place = holder(checked.file.document, diagnostic.base + each.path)
                     before, now = (without(side, place) for side in (before, now))

@@ -102,7 +102,7 @@ class TestCompletion:
         for path in (SMOKE, EXPENSES):
             text = marked(client, path, '"evaluations": [', '"evaluations": [\n    |')
             written[path] = accepted(client, path, text, "case")
-            assert client.codes(path) == []
+            assert client.codes(path) == ["empty-expectation"]  # its blanks are still to be filled
         new, old = json.loads(written[EXPENSES])["evaluations"][:2]
         assert uuid.UUID(new["id"]) and new["evalSetId"] == old["evalSetId"]
         assert re.fullmatch(r"20\d\d-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", new["createdAt"])

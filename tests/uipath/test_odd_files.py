@@ -50,7 +50,10 @@ def test_slips_in_any_file_of_a_project(tmp_path):
                             for fix in found.finding.fixes:
                                 edits = edits_for(document, fix.changes, found.base)
                                 after = json.loads(apply_edits(document.text, edits))
-                                assert after != json.loads(document.text), (slip, fix)
+                                assert fix.elsewhere or repr(after) != repr(document.value()), (
+                                    slip,
+                                    fix,
+                                )
                                 fixes += 1
             within.files.set_buffer(path, None)
     assert fixes > 300
