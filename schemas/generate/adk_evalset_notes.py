@@ -69,7 +69,8 @@ _NOTES: dict[str, str | JsonSchema] = {
     "EvalCase.rubrics": "Rubrics for every turn of this case, added to the config's. Each needs "
     "a `type`.",
     "EvalCase.final_session_state": "The state expected at the end.\n\n"
-    "Pitfall: no built-in metric reads it, so a wrong value still passes.",
+    "Pitfall: no built-in metric reads it, so a wrong value still passes. With the "
+    "`compare_final_state` setting, evalset-lsp's own runs compare it.",
     "Invocation": {
         **snippets(turn=_TURN, user_turn_only={"user_content": _content("user", "$1")}),
         "x-renames": {"query": "user_content", "reference": "final_response"},
@@ -168,7 +169,14 @@ _NOTES: dict[str, str | JsonSchema] = {
     "instructions.\n\nPitfall: it takes the place of the agent's own initial values, so the types "
     "must agree.",
     "SessionInput.events": "Earlier events that the session starts with.",
-    "Rubric": snippets(rubric={**RUBRIC, "type": f"${{3:{RUBRIC_TYPES[0]}}}"}),
+    "Rubric": snippets(
+        rubric={**RUBRIC, "type": f"${{3:{RUBRIC_TYPES[0]}}}"},
+        check={
+            "rubric_id": "${1:check}",
+            "type": "CHECK",
+            "rubric_content": {"text_property": "$2"},
+        },
+    ),
     "Rubric.rubric_id": "Identifies the rubric. It must be unique across the config, the case and "
     "the turn.",
     "Rubric.rubric_content": {
@@ -180,11 +188,12 @@ _NOTES: dict[str, str | JsonSchema] = {
     "Rubric.type": {
         "description": "Which metric applies a case's or a turn's rubric.\n\n"
         "Pitfall: there, a rubric without one of these exact values is dropped.",
-        "examples": list(RUBRIC_TYPES),
+        "examples": [*RUBRIC_TYPES, "CHECK"],
         "enumDescriptions": [
             "Applied to the reply.",
             "Applied to the tool calls.",
             "Applied to the whole conversation.",
+            "A line such as `never calls refund`, which the `checks` metric tests without a judge.",
         ],
     },
     "RubricContent": {"x-renames": {"text": "text_property"}},

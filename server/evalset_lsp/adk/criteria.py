@@ -6,7 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from evalset_lsp.adk.metrics import DEFAULT_CRITERIA, METRICS, OWN_METRICS, PARAMETER_MATCH, Metric
+from evalset_lsp.adk.metrics import (
+    CALLS,
+    DEFAULT_CRITERIA,
+    METRICS,
+    OWN_METRICS,
+    PARAMETER_MATCH,
+    TRAJECTORY,
+    Metric,
+)
 from evalset_lsp.adk.versions import AdkVersion
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.jsonfile import JsonFile, read_json
@@ -14,8 +22,9 @@ from evalset_lsp.core.location import Location
 from evalset_lsp.core.project import folders_up_to
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.runs.job import digest
+from evalset_lsp.worker.matchers import MATCH_TYPES as MATCH_TYPES
+from evalset_lsp.worker.matchers import match_type_of
 
-MATCH_TYPES = ("EXACT", "IN_ORDER", "ANY_ORDER")
 _OPTIONS = (
     "criteria",
     "custom_metrics",
@@ -39,6 +48,11 @@ class Criterion:
         return self.ref.name
 
     @property
+    def is_trajectory(self) -> bool:
+        """Whether it holds each turn's whole list of calls against the expected one."""
+        return self.own.name == CALLS if self.own else self.name == TRAJECTORY
+
+    @property
     def threshold_ref(self) -> Ref:
         return self.ref.key("threshold") if self.ref.is_object else self.ref
 
@@ -55,10 +69,7 @@ class Criterion:
         given = self.ref.field("match_type")
         if not given.present:
             return "IN_ORDER" if self.name == PARAMETER_MATCH else "EXACT"
-        if given.text is not None:
-            name = given.text.strip().upper().replace("-", "_").replace(" ", "_")
-            return name if name in MATCH_TYPES else None
-        return MATCH_TYPES[int(given.value)] if given.value in (0, 1, 2) else None
+        return match_type_of(given.value)
 
 
 def runs_own_metrics(version: AdkVersion) -> bool:
@@ -118,6 +129,11 @@ class Config:
         """`calls` or `checks`, under whatever name it is listed, if it can fail."""
         listed = (c for c in self.criteria.values() if c.own and c.own.name == name)
         return next((each for each in listed if (each.threshold or 0) > 0), None)
+
+    @cached_property
+    def has_foreign_metric(self) -> bool:
+        """A custom metric that is not ours, and so may read any part of a case."""
+        return any(each.is_custom and not each.own for each in self.criteria.values())
 
     @cached_property
     def options(self) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from evalset_lsp.adk.versions import upgrade_advice
 from evalset_lsp.core.findings import Fix, NewFile, Replacement
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.markup import quoted
-from evalset_lsp.core.project import find_interpreter
+from evalset_lsp.core.project import find_interpreter, installed_version, package_folders
 from evalset_lsp.interface.source import Source
 
 _IMPORT_AGENT = "from . import agent"
@@ -44,6 +44,7 @@ class Runners:
         yield from self._configs()
         yield from self._metrics_under_cli()
         yield from self._under_pytest()
+        yield from self._own_metrics()
 
     def shown(self, path: Path) -> str:
         """As it is written in a command that is run from the project's root."""
@@ -205,6 +206,33 @@ class Runners:
                     f"PYTHONPATH={self.shown(holder)}."
                 )
                 yield Difference("metric", message, bool(uses), uses[0].location if uses else None)
+
+    def _own_metrics(self) -> Iterator[Difference]:
+        """Our runs bring `calls` and `checks` along. ADK's runners have to import them."""
+        files, root, version = self._files, self._source.root, self._project.version
+        names = [quoted(each.name) for each in self._project.config.criteria.values() if each.own]
+        if not names:
+            return
+        python = find_interpreter(files, root, self._source.settings.python)
+        on_path = filter(None, ["src", ".", *os.getenv("PYTHONPATH", "").split(os.pathsep)])
+        folders = (*package_folders(files, python), *(root / each for each in on_path))
+        if any(files.is_file(each / "evalset_lsp" / "checks.py") for each in folders):
+            return
+        has_ours = installed_version(files, python, "evalset_lsp")
+        if has_ours or not installed_version(files, python, "google_adk"):
+            return
+        # An older AgentEvaluator has a finding of its own, and installing would not help it.
+        uses = self._uses("AgentEvaluator") if version.has("pytest custom metrics") else []
+        uses = [*self._uses("adk eval"), *uses]
+        use = next((each for each in uses if not each.extends_path), None)
+        who = f"{use.runner} in {self.shown(use.location.path)}" if use else "`adk eval`"
+        outcome = "fails" if use and use.runner == "AgentEvaluator" else "can still report a pass"
+        message = (
+            f"evalset-lsp is not installed in the project's environment, so {who} skips "
+            f"{' and '.join(names)} and {outcome}. Add it to the project's test dependencies."
+        )
+        if use or not uses:
+            yield Difference("metric", message, use is not None, use.location if use else None)
 
     def _under_pytest(self) -> Iterator[Difference]:
         use = next((u for u in self._uses("AgentEvaluator") if u.config_is_known and u.sets), None)

@@ -11,6 +11,7 @@ SIMULATOR_QUALITY = "per_turn_user_simulator_quality_v1"
 SAFETY = "safety_v1"
 CALLS = "calls"
 CHECKS = "checks"
+CALLS_OPTIONS = ("match_type", "ignore_args")
 FINAL_STATE = "final_session_state"
 OWN_MODULE = "evalset_lsp.checks"
 DEFAULT_CRITERIA = {TRAJECTORY: 1.0, RESPONSE_MATCH: 0.8}

@@ -8,12 +8,14 @@ from evalset_lsp.adk.agent.builtin_tools import TRANSFER_TO_AGENT
 from evalset_lsp.adk.agent.facts import Agent, AgentFacts, Tool
 from evalset_lsp.adk.agent.locate import is_agent_folder, locate_agents
 from evalset_lsp.adk.agent.reader import read_agent
+from evalset_lsp.adk.conversation import CaseView, TurnView
 from evalset_lsp.adk.criteria import Config, Criterion, config_in_force
-from evalset_lsp.adk.metrics import FINAL_STATE, PARAMETER_MATCH, TRAJECTORY
+from evalset_lsp.adk.metrics import CALLS, FINAL_STATE, PARAMETER_MATCH, TRAJECTORY
 from evalset_lsp.adk.versions import AdkVersion
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.interface.source import Source
 from evalset_lsp.runs.job import digest
+from evalset_lsp.worker.matchers import is_true
 
 TRANSFER = TRANSFER_TO_AGENT.name
 
@@ -33,21 +35,23 @@ class Project:
     @cached_property
     def trajectory(self) -> Criterion | None:
         """The criterion that compares tool calls, if one is in force."""
-        scoring = filter(None, map(self.config.scoring, (TRAJECTORY, PARAMETER_MATCH)))
-        return next((criterion for criterion in scoring if criterion.match_type), None)
+        config = self.config
+        listed = (config.scoring(TRAJECTORY), config.own(CALLS), config.scoring(PARAMETER_MATCH))
+        return next((criterion for criterion in listed if criterion and criterion.match_type), None)
+
+    def match_type(self, case: CaseView, turn: TurnView) -> str | None:
+        """Under `trajectory`. Only `calls` lets a case or a turn choose."""
+        criterion = self.trajectory
+        chosen = case.own_match_type(turn) if criterion and criterion.own else None
+        return chosen or (criterion.match_type if criterion else None)
 
     @cached_property
     def wants_equal_arguments(self) -> bool:
-        criterion = self.config.scoring(TRAJECTORY)
-        if criterion is None or criterion is not self.trajectory:
+        criterion = self.trajectory
+        if criterion is None or not criterion.is_trajectory:
             return False
-        ignored = str(criterion.ref.field("ignore_args").value).lower() in (
-            "true",
-            "1",
-            "yes",
-            "on",
-        )
-        return not (ignored and self.version.has_key("ToolTrajectoryCriterion.ignore_args"))
+        can_ignore = criterion.own or self.version.has_key("ToolTrajectoryCriterion.ignore_args")
+        return not (can_ignore and is_true(criterion.ref.field("ignore_args").value))
 
     @cached_property
     def compares_arguments(self) -> bool:
@@ -71,6 +75,10 @@ class Project:
             for tool in agent.tools:
                 by_name.setdefault(tool.name, []).append((agent, tool))
         return by_name
+
+    @property
+    def callable_names(self) -> list[str]:
+        return [name for name, owners in self.tools.items() if owners[0][1].kind != "model"]
 
     @property
     def app_name(self) -> str:

@@ -1,5 +1,6 @@
 """The edit to a set's config that puts `calls` or `checks` in force."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,6 +54,7 @@ def declaration(name: str) -> dict[str, dict[str, str]]:
     return {"code_config": {"name": f"{OWN_MODULE}.{name}"}}
 
 
+@functools.lru_cache(maxsize=4)  # every case of a set may ask
 def in_force(project: Project, *names: str) -> ConfigEdit | None:
     """`None` if the ADK release cannot run them, or the config is too broken to edit.
 

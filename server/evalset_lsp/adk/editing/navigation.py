@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from evalset_lsp.adk.agent.facts import Parameter, StateKey, Tool, ValueType
 from evalset_lsp.adk.conversation import CaseView, TurnView
+from evalset_lsp.adk.editing.meanings import CHECK_MEANINGS, MATCHER_MEANINGS
 from evalset_lsp.adk.project import TRANSFER, Project
 from evalset_lsp.adk.rules.state import expected_kind
 from evalset_lsp.core.location import Location
@@ -14,6 +15,7 @@ from evalset_lsp.core.markup import code, code_block, plain
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import kind_phrase
 from evalset_lsp.interface.evalfile import Place
+from evalset_lsp.worker.check_lines import Check
 
 _MAX_PLACES = 5
 _MAX_SECTION = 2000
@@ -35,6 +37,11 @@ class Subject(NamedTuple):
 
 def subject_at(view: CaseView, place: Place, project: Project) -> Subject | None:
     facts, path = project.agent, place.inner
+    for line in view.check_lines:
+        if path == line.text.path and not place.in_key and line.check:
+            return _check_subject(line.check, project)
+    if place.in_key and path and path[-1] in MATCHER_MEANINGS:
+        return Subject(MATCHER_MEANINGS[str(path[-1])][1], ())
     if facts is None or not path:
         return None
     if view.session and path[:-1] == view.state.path:
@@ -43,6 +50,12 @@ def subject_at(view: CaseView, place: Place, project: Project) -> Subject | None
         return _agent_subject(facts.root.name, project)
     index = view.turn_index(path)
     return None if index is None else _in_turn(view.turns[index], place, project)
+
+
+def _check_subject(check: Check, project: Project) -> Subject:
+    tools = list(filter(None, map(project.tool, dict.fromkeys(check.tools))))
+    paragraphs = (CHECK_MEANINGS[check.kind], *map(tool_markdown, tools))
+    return Subject("\n\n".join(paragraphs), _known(*(tool.location for tool in tools)))
 
 
 def _in_turn(turn: TurnView, place: Place, project: Project) -> Subject | None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from evalset_lsp.adk.conversation import CaseView
 from evalset_lsp.adk.criteria import MATCH_TYPES, Criterion
+from evalset_lsp.adk.editing.enabling import new_config_path
 from evalset_lsp.adk.files.base import AdkFile
 from evalset_lsp.adk.metrics import DEFAULT_CRITERIA, TRAJECTORY
 from evalset_lsp.core.findings import Fix, NewFile, fix
@@ -43,10 +44,7 @@ _CRITERIA_BY_GOAL: dict[str, dict[str, Any]] = {
 
 
 def create_config(source: Source) -> Iterator[Fix]:
-    folder = source.path.parent
-    # The scaffolds' layout has its own name for it; elsewhere, this is the one that ADK finds.
-    in_scaffold = folder.name == "evalsets"
-    path = folder.parent / "eval_config.json" if in_scaffold else folder / "test_config.json"
+    path = new_config_path(source.path.parent)
     style = source.document.style
     for goal, criteria in _CRITERIA_BY_GOAL.items():
         text = style.render({"criteria": criteria}) + style.newline
@@ -66,7 +64,7 @@ def config_snippets() -> Iterator[Suggestion]:
 
 
 def rework_criterion(criterion: Criterion, file: AdkFile) -> Iterator[Fix]:
-    ref, metric = criterion.ref, criterion.metric
+    ref, metric = criterion.ref, criterion.metric or criterion.own
     if criterion.threshold is None:
         return
     spell = camel if uses_aliases(file.schema, file.document.text) else str

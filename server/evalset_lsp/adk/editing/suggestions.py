@@ -7,7 +7,9 @@ from typing import Any
 from evalset_lsp.adk.agent.builtin_tools import TRANSFER_TO_AGENT
 from evalset_lsp.adk.agent.facts import Agent, Parameter, Tool, ValueType
 from evalset_lsp.adk.conversation import Call, CaseView, TurnView
+from evalset_lsp.adk.criteria import runs_own_metrics
 from evalset_lsp.adk.editing.navigation import parameter_at, tool_markdown
+from evalset_lsp.adk.editing.own_suggestions import line_suggestions, matcher_suggestions
 from evalset_lsp.adk.project import TRANSFER, Project
 from evalset_lsp.adk.rules.arguments import sample_value
 from evalset_lsp.adk.rules.state import expected_kind
@@ -20,6 +22,13 @@ _SESSION = "The session that this case starts from: its app, user and state."
 
 
 def case_suggestions(view: CaseView, place: Place, project: Project) -> Iterator[Suggestion]:
+    yield from _from_agent(view, place, project)
+    if runs_own_metrics(project.version):
+        yield from line_suggestions(view, place, _callable_tools(project))
+        yield from matcher_suggestions(view, place, project)
+
+
+def _from_agent(view: CaseView, place: Place, project: Project) -> Iterator[Suggestion]:
     facts, path = project.agent, place.inner
     if facts is None:
         return

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
 
 from evalset_lsp.adk.agent.reader import find_function, metric_functions
-from evalset_lsp.adk.criteria import Criterion, criteria_of
+from evalset_lsp.adk.criteria import Criterion, criteria_of, runs_own_metrics
 from evalset_lsp.adk.editing import refactors
+from evalset_lsp.adk.editing.own_suggestions import own_metric_suggestions
 from evalset_lsp.adk.files.base import AdkFile
+from evalset_lsp.adk.metrics import OWN_METRICS, describe
 from evalset_lsp.adk.rules import criteria, releases, rubrics
 from evalset_lsp.adk.rules.multi_run import multi_run
 from evalset_lsp.core.findings import Finding, Fix
@@ -36,6 +38,9 @@ class ConfigFile(AdkFile):
         yield partial(criteria.custom_metric, config, self.project, source)
         for criterion in self.criteria:
             yield partial(criteria.unknown_metric, criterion, config, self.project, source)
+            if criterion.own:
+                yield partial(criteria.wrong_threshold, criterion)
+                yield partial(criteria.wrong_options, criterion)
             if criterion.metric:
                 yield partial(criteria.wrong_threshold, criterion)
                 yield partial(releases.named_match_type, criterion, self.version)
@@ -73,13 +78,15 @@ class ConfigFile(AdkFile):
         if finding.code == IGNORED_KEY.code and finding.path in lists:
             return None  # renaming it would only make ADK refuse the file
         # A custom metric under a built-in's name reads options of its own.
-        overridden = (c.ref.path for c in self.criteria if c.is_custom)
+        overridden = (c.ref.path for c in self.criteria if c.is_custom and not c.own)
         if finding.code != "schema" and finding.path[:2] in overridden:
             return None
         return super().adjust(finding)
 
     def suggestions(self, place: Place) -> Iterator[Suggestion]:
         keys = tuple(snake(step) if isinstance(step, str) else step for step in place.path)
+        if runs_own_metrics(self.version):
+            yield from own_metric_suggestions(keys, place, self.criteria)
         if place.in_key and keys == ("criteria",):
             for metric in self.shell.field("custom_metrics").members():
                 yield Suggestion(metric.name, Hole(0.8), "custom metric")
@@ -100,7 +107,8 @@ class ConfigFile(AdkFile):
         if metric is None or not place.in_key or len(place.path) != 2:
             return None
         function = metric.field("code_config").key("name").text or ""
-        description = plain(metric.key("description").text or "")
+        own = OWN_METRICS.get(function)
+        description = describe(own) if own else plain(metric.key("description").text or "")
         return f"Custom metric, computed by {code(function)}.\n\n{description}".strip()
 
     def definitions(self, place: Place) -> Sequence[Location]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from evalset_lsp.adk.agent.facts import Agent
 from evalset_lsp.adk.conversation import CaseView
-from evalset_lsp.adk.metrics import TRAJECTORY
 from evalset_lsp.adk.project import TRANSFER, Project, knows_all_names
 from evalset_lsp.adk.rules.examples import case, evalset_example, turn
 from evalset_lsp.core.findings import Finding, Rule, did_you_mean, fix
@@ -79,9 +78,11 @@ MISSING_TRANSFER = Rule(
 
 def missing_transfer(view: CaseView, project: Project) -> Iterator[Finding]:
     criterion = project.trajectory
-    if not (criterion and criterion.name == TRAJECTORY and criterion.match_type == "EXACT"):
+    if not (criterion and criterion.is_trajectory and view.turns):
         return
-    if not (view.turns and project.agents and project.agents[0].all_tools_known):
+    if project.match_type(view, view.turns[0]) != "EXACT":
+        return
+    if not (project.agents and project.agents[0].all_tools_known):
         return
     if project.transfers_in_code or (view.session and not view.starts_fresh):
         return

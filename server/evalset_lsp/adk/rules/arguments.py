@@ -8,12 +8,14 @@ from evalset_lsp.adk.agent.facts import Parameter, Tool, ValueType
 from evalset_lsp.adk.conversation import CaseView
 from evalset_lsp.adk.project import TRANSFER, Project
 from evalset_lsp.adk.rules.examples import case, evalset_example, turn
+from evalset_lsp.adk.rules.matchers import meant_matcher
 from evalset_lsp.core.findings import Example, Finding, Rule, did_you_mean, fix
 from evalset_lsp.core.markup import one_line, quoted
 from evalset_lsp.document.conversion import converted
 from evalset_lsp.document.edits import Put, Remove, Rename
 from evalset_lsp.document.ref import Ref, empty_value, kind_of, kind_phrase
 from evalset_lsp.document.spelling import nearest
+from evalset_lsp.worker.matchers import matcher_name
 
 
 def _example(**args: Any) -> Example:
@@ -41,7 +43,8 @@ ARGUMENT_TYPE = Rule(
 MISSING_ARGUMENT = Rule(
     "missing-argument",
     "warning",
-    what="`tool_trajectory_avg_score` compares arguments, and a required one is not listed.",
+    what="`tool_trajectory_avg_score` or `calls` compares arguments, and a required one is not "
+    "listed.",
     why=f"{_WHY} A subset does not match.",
     remedy="List every argument, or set `ignore_args` in the criterion.",
     example=_example(),
@@ -53,6 +56,8 @@ def wrong_arguments(view: CaseView, project: Project) -> Iterator[Finding]:
         for call in each.calls:
             if call.args.value is not None and not call.args.is_object:
                 continue
+            if meant_matcher(call.args.value):
+                continue  # one for all the arguments
             if call.name.text == TRANSFER and call.args.key("agent_name").text:
                 continue  # real models add arguments of their own to it
             # Several agents may have a tool of this name; the call need only fit one.
@@ -108,6 +113,9 @@ def _wrong_value(
     value = argument.value
     if wanted is None or (value is None and not parameter.required):
         return
+    if meant_matcher(value):
+        yield from _wrong_matcher(argument, wanted, parameter, tool)
+        return
     if _fits(value, wanted):
         for item in argument.items():
             yield from _wrong_value(item, wanted.items, parameter, tool)
@@ -123,7 +131,7 @@ def _wrong_value(
         expected = "one of " + one_line(", ".join(choices), 120)
     if wanted.choices or isinstance(value, float):
         found = one_line(json.dumps(value, ensure_ascii=False), 40)
-    if isinstance(argument.path[-1], int):
+    if isinstance(argument.path[-1], int) and argument.path[-2] != "$oneOf":
         expected += " for each item"
     names = [choice for choice in wanted.choices or () if isinstance(choice, str)]
     guess = nearest(value, names, cutoff=0.6) if isinstance(value, str) else None
@@ -136,6 +144,23 @@ def _wrong_value(
         None if other is None else fix(title, Put(argument.path, other)),
         related=[(parameter.location or tool.location, f"{parameter.name} is declared here")],
     )
+
+
+def _wrong_matcher(
+    matcher: Ref, wanted: ValueType, parameter: Parameter, tool: Tool
+) -> Iterator[Finding]:
+    for option in matcher.key("$oneOf").items():
+        yield from _wrong_value(option, wanted, parameter, tool)
+    for name, kinds in (("$regex", {"string"}), ("$range", {"integer", "number"})):
+        if matcher_name(matcher.value) == name and not wanted.kinds & kinds:
+            yield ARGUMENT_TYPE.finding(
+                matcher.path,
+                f"{quoted(parameter.name)} of {quoted(tool.name)} takes "
+                f'{kind_phrase(*sorted(wanted.kinds))}, which "{name}" never matches.',
+                related=[
+                    (parameter.location or tool.location, f"{parameter.name} is declared here")
+                ],
+            )
 
 
 def _fits(value: Any, wanted: ValueType) -> bool:

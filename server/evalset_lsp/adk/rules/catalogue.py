@@ -3,9 +3,11 @@
 from evalset_lsp.adk.rules import (
     agents,
     arguments,
+    checks,
     configs,
     criteria,
     legacy,
+    matchers,
     names,
     releases,
     rubrics,
@@ -19,7 +21,7 @@ from evalset_lsp.core.findings import Rule
 from evalset_lsp.core.rules import RULES as COMMON_RULES
 
 _MODULES = (
-    *(turns, unscored, tools, arguments, agents, state, names),
+    *(turns, unscored, tools, arguments, matchers, checks, agents, state, names),
     *(rubrics, criteria, configs, releases, runners, legacy),
 )
 RULES = list(
@@ -40,10 +42,13 @@ CASE_CHECKS = (
     turns.unchecked_expectation,
     unscored.any_calls_pass,
     unscored.no_arguments_to_match,
+    unscored.no_checks,
     unscored.filtered_calls,
     unscored.no_simulated_user,
     tools.impossible_calls,
     arguments.wrong_arguments,
+    matchers.wrong_matchers,
+    checks.wrong_checks,
     agents.unknown_agents,
     agents.missing_transfer,
     state.state_type_mismatch,

@@ -4,8 +4,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evalset_lsp.adk.agent.reader import find_function
-from evalset_lsp.adk.criteria import Criterion
-from evalset_lsp.adk.metrics import METRICS, RESPONSE_MATCH, TRAJECTORY
+from evalset_lsp.adk.criteria import Criterion, runs_own_metrics
+from evalset_lsp.adk.editing.enabling import declaration
+from evalset_lsp.adk.metrics import (
+    CALLS,
+    CALLS_OPTIONS,
+    CHECKS,
+    METRICS,
+    OWN_METRICS,
+    RESPONSE_MATCH,
+    TRAJECTORY,
+)
 from evalset_lsp.adk.project import Project
 from evalset_lsp.adk.rules.examples import agent_files, config_example
 from evalset_lsp.adk.versions import KEYS_SINCE, METRICS_SINCE, NEWEST, upgrade_advice
@@ -13,10 +22,12 @@ from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.findings import Example, Finding, Rule, did_you_mean, fix
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.core.project import nearby_files
+from evalset_lsp.core.rules import IGNORED_KEY
 from evalset_lsp.document.edits import Put, Remove, Rename
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.document.spelling import nearest
+from evalset_lsp.document.spelling import nearest, snake
 from evalset_lsp.interface.source import Source
+from evalset_lsp.worker.matchers import MATCH_TYPES, match_type_of
 
 _SKIPPED = "ADK skips it and can still report a pass"
 
@@ -45,6 +56,16 @@ def unknown_metric(
         advice = upgrade_advice(METRICS_SINCE.get(name) or KEYS_SINCE["EvalConfig.custom_metrics"])
         message = f"ADK {version.text} has no metric {quoted(name)}, so {_SKIPPED}. {advice}"
         yield UNKNOWN_METRIC.finding(path, message, part="key")
+        return
+    if name in (CALLS, CHECKS):
+        declared = Put(config.field("custom_metrics").key(name).path, declaration(name))
+        can_run = runs_own_metrics(version)
+        advice = (
+            "Declare it there." if can_run else upgrade_advice("passes the metric to custom code")
+        )
+        message = f'{quoted(name)} is not in "custom_metrics", so {_SKIPPED}. {advice}'
+        declare = fix(f"Declare {quoted(name)}", declared) if can_run else None
+        yield UNKNOWN_METRIC.finding(path, message, declare, part="key")
         return
     known = [*custom, *(n for n, m in METRICS.items() if m.limits and version.has_metric(n))]
     guess = nearest(name, known, cutoff=0.7)
@@ -91,7 +112,8 @@ THRESHOLD_RANGE = Rule(
 
 
 def wrong_threshold(criterion: Criterion) -> Iterator[Finding]:
-    metric, threshold, path = criterion.metric, criterion.threshold, criterion.threshold_ref.path
+    metric = criterion.metric or criterion.own
+    threshold, path = criterion.threshold, criterion.threshold_ref.path
     if metric is None or threshold is None:
         return
     if metric.limits is None:
@@ -114,6 +136,30 @@ def wrong_threshold(criterion: Criterion) -> Iterator[Finding]:
         )
 
 
+def wrong_options(criterion: Criterion) -> Iterator[Finding]:
+    """Of our own metrics, which ADK's schema takes for any custom ones."""
+    known = ("threshold", *(CALLS_OPTIONS if criterion.is_trajectory else ()))
+    for option in criterion.ref.members():
+        if snake(option.name) == "match_type" and known[1:] and not match_type_of(option.value):
+            guess = nearest(option.text or "", MATCH_TYPES, cutoff=0.6)
+            yield INVALID_CRITERION.finding(
+                option.path,
+                f"This is no match type, so {_SKIPPED}.{did_you_mean(guess, MATCH_TYPES)}",
+                fix(f"Change to {guess}", Put(option.path, guess)) if guess else None,
+            )
+        elif snake(option.name) not in known:
+            guess = nearest(option.name, (n for n in known if not criterion.ref.field(n).present))
+            advice = " Put checks on a case or a turn." if option.name == "rubrics" else ""
+            yield IGNORED_KEY.finding(
+                option.path,
+                f"{quoted(criterion.name)} does not read {quoted(option.name)}."
+                + (advice or did_you_mean(guess, known, "It reads")),
+                fix(f"Rename to {quoted(guess)}", Rename(option.path, guess)) if guess else None,
+                part="key",
+                severity="warning",
+            )
+
+
 NO_CRITERIA = Rule(
     "no-criteria",
     "warning",
@@ -127,7 +173,8 @@ CUSTOM_METRIC = Rule(
     "custom-metric",
     "warning",
     what="`code_config.name` points into the project, but at no function, or at one that the "
-    "project's own `adk eval` command or `AgentEvaluator` test cannot import.",
+    "project's own `adk eval` command or `AgentEvaluator` test cannot import. For `calls` and "
+    "`checks`, those need evalset-lsp in the project's environment.",
     why="ADK cannot import it, skips the metric and can still report a pass.",
     remedy="Correct the path. Completion lists the project's metric functions.",
     example=Example(
@@ -146,7 +193,24 @@ def custom_metric(config: Ref, project: Project, source: Source) -> Iterator[Fin
     folder = project.agent.folder if project.agent else None
     for metric in config.field("custom_metrics").members():
         name = metric.field("code_config").key("name")
-        if name.text and find_function(source.files, source.root, folder, name.text) == "missing":
+        if name.text and name.text.startswith("evalset_lsp."):
+            yield from _own_function(name, project)
+        elif name.text and find_function(source.files, source.root, folder, name.text) == "missing":
             outcome = f", so {_SKIPPED}" if config.key("criteria").key(metric.name).present else ""
             message = f"The project has no function {quoted(name.text)}{outcome}."
             yield CUSTOM_METRIC.finding(name.path, message)
+
+
+def _own_function(name: Ref, project: Project) -> Iterator[Finding]:
+    version = project.version
+    if name.value not in OWN_METRICS:
+        guess = nearest(name.value, OWN_METRICS)
+        yield CUSTOM_METRIC.finding(
+            name.path,
+            f"There is no such function, so {_SKIPPED}.{did_you_mean(guess, OWN_METRICS)}",
+            fix(f"Change to {quoted(guess)}", Put(name.path, guess)) if guess else None,
+        )
+    elif version.has_key("EvalConfig.custom_metrics") and not runs_own_metrics(version):
+        advice = upgrade_advice("passes the metric to custom code")
+        message = f"ADK {version.text} cannot call this function, so {_SKIPPED}. {advice}"
+        yield CUSTOM_METRIC.finding(name.path, message)

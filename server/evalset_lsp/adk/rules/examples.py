@@ -3,6 +3,8 @@
 from textwrap import dedent
 from typing import Any
 
+from evalset_lsp.adk.editing.enabling import declaration
+from evalset_lsp.adk.metrics import CALLS, CHECKS
 from evalset_lsp.core.findings import Example
 
 _AGENT = """
@@ -43,6 +45,19 @@ def evalset_example(
         **agent_files(agent),
     }
     return Example(files, {"adk_version": adk_version} if adk_version else {})
+
+
+def check(line: str, name: str = "check") -> dict[str, Any]:
+    return {"rubric_id": name, "type": "CHECK", "rubric_content": {"text_property": line}}
+
+
+def own_metrics_example(*cases: dict[str, Any], agent: str = _AGENT, **criteria: Any) -> Example:
+    """With `calls` and `checks` in force."""
+    config = {
+        "criteria": {CALLS: 1.0, CHECKS: 1.0} | criteria,
+        "custom_metrics": {name: declaration(name) for name in (CALLS, CHECKS)},
+    }
+    return with_files(evalset_example(*cases, agent=agent), {"eval_config.json": config})
 
 
 def agent_files(agent: str = _AGENT) -> dict[str, str]:

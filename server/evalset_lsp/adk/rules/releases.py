@@ -57,6 +57,8 @@ def unscored_script(view: CaseView, project: Project) -> Iterator[Finding]:
 def omitted_args(view: CaseView, project: Project) -> Iterator[Finding]:
     if project.version.has("omitted args") or not project.wants_equal_arguments:
         return
+    if project.trajectory and project.trajectory.own:
+        return  # it takes missing arguments for none
     for call in (call for each in view.turns if not each.is_recorded for call in each.calls):
         tool = project.tool(call.name.text)
         needs_arguments = tool and any(parameter.required for parameter in tool.parameters or ())
@@ -146,7 +148,8 @@ def mishandled_agent(anchor: JsonPath, project: Project) -> Iterator[Finding]:
     if not version.has("keeps closing calls") and project.trajectory:
         loses_all = not version.has("keeps long-running calls")
         tools = (tool for (_, tool), *_ in project.tools.values() if tool.is_long_running)
-        for tool in (tool for tool in tools if tool.ends_turn or loses_all):
+        loses_last = not project.trajectory.own  # ours find it in the turn's reply
+        for tool in (tool for tool in tools if (loses_last if tool.ends_turn else loses_all)):
             yield ADK_VERSION.finding(
                 anchor,
                 f"ADK {version.text} leaves calls of the long-running tool {quoted(tool.name)} out "

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from evalset_lsp.adk.conversation import CaseView
+from evalset_lsp.adk.conversation import CaseView, CheckLine
 from evalset_lsp.adk.criteria import Criterion
 from evalset_lsp.adk.metrics import RUBRIC_TYPES
 from evalset_lsp.adk.project import Project
@@ -18,13 +18,15 @@ from evalset_lsp.document.edits import Put
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import nearest, unused
 from evalset_lsp.interface.source import Source
+from evalset_lsp.worker.check_lines import RUBRIC_TYPE as CHECK
 
 _RESPONSE_QUALITY = "rubric_based_final_response_quality_v1"
+_TYPES = (*RUBRIC_TYPES, CHECK)
 
 RUBRIC_TYPE = Rule(
     "rubric-type",
     "warning",
-    what=f"A case's or a turn's rubric has no `type` among {', '.join(RUBRIC_TYPES)}, "
+    what=f"A case's or a turn's rubric has no `type` among {', '.join(_TYPES)}, "
     "or a TRAJECTORY_QUALITY rubric is on a turn other than the last.",
     why="ADK drops the rubric and judges the case without it.",
     remedy="Set the type of the metric that should apply it.",
@@ -40,13 +42,14 @@ RUBRIC_TYPE = Rule(
 
 def rubric_type(view: CaseView, project: Project) -> Iterator[Finding]:
     criteria = project.config.criteria.values()
-    if not project.version.has("case rubrics") or any(each.is_custom for each in criteria):
+    if not project.version.has("case rubrics") or project.config.has_foreign_metric:
         return  # a custom metric may read rubrics of any type
     in_force = [c.metric.rubric_type for c in criteria if c.metric and c.metric.rubric_type]
     for rubric in view.rubrics:
         given = rubric.key("type")
-        if rubric.is_object and given.value not in RUBRIC_TYPES:
-            guess = nearest(given.text or "", RUBRIC_TYPES)
+        if rubric.is_object and given.value not in _TYPES:
+            line = CheckLine(rubric, rubric.field("rubric_content").field("text_property"))
+            guess = nearest(given.text or "", _TYPES) or (CHECK if line.check else None)
             offered = [guess] if guess else in_force or list(RUBRIC_TYPES)
             fault = (
                 f"{quoted(given.text)} is no rubric type"

@@ -16,7 +16,8 @@ _FRAMEWORK_PREFIX = "adk_"  # of the calls that ADK makes to ask for confirmatio
 UNKNOWN_TOOL = Rule(
     "unknown-tool",
     "error",
-    what="No agent in the tree has the expected tool. It is a warning when calls are not scored. "
+    what="No agent in the tree has a tool that is expected, or named in a check. It is a warning "
+    "when calls are not scored, and for a check that would pass. "
     "If some tools cannot be read, as with MCP, only a name very near a known one gets a hint.",
     why="The turn can never match.",
     remedy="Use the tool's present name.",
@@ -25,7 +26,7 @@ UNKNOWN_TOOL = Rule(
 HIDDEN_TOOL = Rule(
     "hidden-tool",
     "warning",
-    what="Calls are scored, and the expected tool exists only inside an `AgentTool`.",
+    what="A tool that a scored call or a check names exists only inside an `AgentTool`.",
     why="ADK records the call to the `AgentTool`, but not the calls made inside it.",
     remedy="Expect the `AgentTool`'s call, and evaluate the inner agent by itself.",
     example=evalset_example(
@@ -68,7 +69,7 @@ def impossible_calls(view: CaseView, project: Project) -> Iterator[Finding]:
             if owners := project.tools.get(name):
                 if project.trajectory and all(tool.kind == "model" for _, tool in owners):
                     yield _builtin(each, call, owners[0][1])
-            elif inner := _inside_agent_tool(project, name):
+            elif inner := inside_agent_tool(project, name):
                 if project.trajectory and knows_all_tools(project.agents):
                     yield _hidden(call, *inner)
             else:
@@ -86,7 +87,7 @@ def _builtin(owner: TurnView, call: Call, tool: Tool) -> Finding:
     )
 
 
-def _inside_agent_tool(project: Project, name: str) -> tuple[Tool, Tool] | None:
+def inside_agent_tool(project: Project, name: str) -> tuple[Tool, Tool] | None:
     """The visible `AgentTool`, and the tool of that name within it."""
     for outer in (tool for agent in project.agents for tool in agent.tools):
         agents: Iterator[Agent] = outer.agent.tree(inside_tools=True) if outer.agent else iter(())
@@ -106,7 +107,7 @@ def _hidden(call: Call, outer: Tool, inner: Tool) -> Finding:
 
 def _unknown(call: Call, name: str, project: Project) -> Iterator[Finding]:
     root, certain = project.agents[0], knows_all_tools(project.all_agents)
-    callable_names = [n for n, owners in project.tools.items() if owners[0][1].kind != "model"]
+    callable_names = project.callable_names
     guess = nearest(name, callable_names, cutoff=0.75 if certain else 0.92)
     rename = fix(f"Change to {quoted(guess)}", Put(call.name.path, guess)) if guess else None
     meant = project.tool(guess)

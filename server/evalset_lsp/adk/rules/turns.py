@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from evalset_lsp.adk.conversation import CaseView
-from evalset_lsp.adk.metrics import MEANING_MATCH, RESPONSE_MATCH, TRAJECTORY
+from evalset_lsp.adk.metrics import MEANING_MATCH, RESPONSE_MATCH
 from evalset_lsp.adk.project import Project
 from evalset_lsp.adk.rules.examples import SEARCH, case, evalset_example, turn
 from evalset_lsp.core.findings import Finding, Rule, fix
@@ -27,14 +27,15 @@ def missing_tool_uses(view: CaseView, project: Project) -> Iterator[Finding]:
     criterion, single = project.trajectory, len(view.turns) == 1
     if criterion is None or (single and not project.tools):
         return
-    if criterion.name != TRAJECTORY and not any(each.calls for each in view.turns):
+    if not criterion.is_trajectory and not any(each.calls for each in view.turns):
         return  # `nothing-compared` speaks for the whole case
-    if criterion.name == TRAJECTORY and criterion.match_type == "EXACT":
-        outcome = "Under EXACT, any tool call fails it."
-    else:
-        outcome = f"Under {criterion.match_type}, it passes whatever the agent calls."
     for each in view.turns:
         if each.ref.is_object and not each.call_list.present and not each.is_recorded:
+            match_type = project.match_type(view, each)
+            if criterion.is_trajectory and match_type == "EXACT":
+                outcome = "Under EXACT, any tool call fails it."
+            else:
+                outcome = f"Under {match_type}, it passes whatever the agent calls."
             yield MISSING_TOOL_USES.finding(
                 each.data.path if each.data.present else each.ref.path,
                 f'This turn has no "{each.call_list.name}". {outcome} '
@@ -99,7 +100,8 @@ METRIC_NEEDS_REFERENCE = Rule(
 
 def metric_needs_reference(view: CaseView, project: Project) -> Iterator[Finding]:
     scenario = view.ref.field("conversation_scenario")
-    needy = [c for c in project.config.criteria.values() if c.metric and c.metric.needs_reference]
+    listed = project.config.criteria.values()
+    needy = [c for c in listed if (metric := c.metric or c.own) and metric.needs_reference]
     if scenario.is_object and needy:
         names = " and ".join(criterion.name for criterion in needy)
         yield METRIC_NEEDS_REFERENCE.finding(
@@ -153,14 +155,14 @@ UNCHECKED_EXPECTATION = Rule(
     "is in force. Responses without an id look like mocks, so they are information.",
     why="No built-in metric reads it, so a wrong value still passes. Tool responses are never "
     "replayed: the real tool runs.",
-    remedy="Check the state in a test of your own, or remove the key. To fake a tool's result, "
+    remedy="Turn on `compare_final_state`, or remove the key. To fake a tool's result, "
     "return it from a `before_tool_callback`.",
     example=evalset_example(case(turn(SEARCH), final_session_state={"booked": True})),
 )
 
 
 def unchecked_expectation(view: CaseView, project: Project) -> Iterator[Finding]:
-    if any(criterion.is_custom for criterion in project.config.criteria.values()):
+    if project.config.has_foreign_metric:
         return
     for responses in (each.data.field("tool_responses") for each in view.turns):
         if responses.items():
@@ -172,8 +174,11 @@ def unchecked_expectation(view: CaseView, project: Project) -> Iterator[Finding]
                 severity=None if is_recorded else "information",
             )
     state = view.ref.field("final_session_state")
-    if state.members():
-        message = f'No metric reads "{state.name}", so the case passes whatever the state is.'
+    if state.members() and not project.compares_state:
+        message = (
+            f'No metric reads "{state.name}", so the case passes whatever the state is. With the '
+            '"compare_final_state" setting, runs made here compare it.'
+        )
         yield UNCHECKED_EXPECTATION.finding(state.path, message)
 
 

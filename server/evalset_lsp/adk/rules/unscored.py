@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evalset_lsp.adk.agent.builtin_tools import REQUEST_CONFIRMATION, REQUEST_CREDENTIAL
 from evalset_lsp.adk.conversation import CaseView
-from evalset_lsp.adk.metrics import PARAMETER_MATCH, SIMULATOR_QUALITY, TRAJECTORY
+from evalset_lsp.adk.metrics import CHECKS, PARAMETER_MATCH, SIMULATOR_QUALITY, TRAJECTORY
 from evalset_lsp.adk.project import Project, knows_all_tools
 from evalset_lsp.adk.rules.examples import case, evalset_example, turn
 from evalset_lsp.core.findings import Finding, Rule
@@ -18,8 +18,9 @@ NOTHING_COMPARED = Rule(
     "warning",
     what="A metric has nothing to compare here: an empty `tool_uses` under IN_ORDER or ANY_ORDER, "
     "no expected call or no expected argument under `tool_parameter_match`, a call that ADK "
-    "filters out, or no simulated user for the simulator's metric. An empty `tool_uses` is only "
-    "information if the case checks something else.",
+    "filters out, no check where `checks` is the only metric, or no simulated user for the "
+    "simulator's metric. An empty `tool_uses` is only information if the "
+    "case checks something else.",
     why="ADK gives full marks whatever the agent does, or skips the metric and can still report a "
     "pass.",
     remedy="Say what is expected, or score the case with another metric. Only EXACT can require "
@@ -31,21 +32,41 @@ NOTHING_COMPARED = Rule(
 
 
 def any_calls_pass(view: CaseView, project: Project) -> Iterator[Finding]:
-    criterion = project.config.scoring(TRAJECTORY)
-    if criterion is None or criterion.match_type not in ("IN_ORDER", "ANY_ORDER"):
+    criterion = project.trajectory
+    if criterion is None or not criterion.is_trajectory:
         return
     if knows_all_tools(project.agents) and not project.tools and len(project.agents) == 1:
         return
-    checks_more = len(project.config.criteria) > 1 or any(each.calls for each in view.turns)
-    for each in view.turns:
-        if each.call_list.value == []:
+    for each in (each for each in view.turns if each.call_list.value == []):
+        if (match_type := project.match_type(view, each)) != "EXACT":
             yield NOTHING_COMPARED.finding(
                 each.call_list.path,
-                f"Under {criterion.match_type}, an empty list passes whatever the agent calls. "
+                f"Under {match_type}, an empty list passes whatever the agent calls. "
                 "Only EXACT can require that no tool is called.",
-                severity="information" if checks_more else None,
+                severity="information" if _checks_more(view, project) else None,
                 related=project.config.source_of(criterion),
             )
+
+
+def _checks_more(view: CaseView, project: Project) -> bool:
+    is_idle = project.config.own(CHECKS) is not None and not _has_check(view)
+    others = len(project.config.criteria) - (2 if is_idle else 1)
+    return others > 0 or any(each.calls for each in view.turns)
+
+
+def _has_check(view: CaseView) -> bool:
+    return any(not line.check or line.check.kind != "match type" for line in view.check_lines)
+
+
+def no_checks(view: CaseView, project: Project) -> Iterator[Finding]:
+    criterion = project.config.own(CHECKS)
+    if criterion and len(project.config.criteria) == 1 and not _has_check(view):
+        yield NOTHING_COMPARED.finding(
+            view.id.path,
+            f'"{criterion.name}" is the only metric, and this case has no rubric of type CHECK, so '
+            "ADK passes it whatever the agent does.",
+            related=project.config.source_of(criterion),
+        )
 
 
 def no_arguments_to_match(view: CaseView, project: Project) -> Iterator[Finding]:
@@ -73,13 +94,15 @@ def no_arguments_to_match(view: CaseView, project: Project) -> Iterator[Finding]
 
 
 def filtered_calls(view: CaseView, project: Project) -> Iterator[Finding]:
-    if not (project.trajectory and project.version.has("hides framework calls")):
+    criterion = project.trajectory
+    if not (criterion and (criterion.own or project.version.has("hides framework calls"))):
         return
+    who = f'"{criterion.name}"' if criterion.own else f"ADK {project.version.text}"
     for call in (call for each in view.turns if not each.is_recorded for call in each.calls):
         if call.name.text in _FRAMEWORK_CALLS:
             yield NOTHING_COMPARED.finding(
                 call.name.path,
-                f"ADK {project.version.text} leaves {call.name.text} out before it compares calls, "
+                f"{who} leaves {call.name.text} out before it compares calls, "
                 "so the turn passes even if the agent never asks.",
             )
 
