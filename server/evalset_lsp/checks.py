@@ -5,6 +5,18 @@
                     "checks": {"code_config": {"name": "evalset_lsp.checks.checks"}}}}
 """
 
-from evalset_lsp.worker.metrics import calls, checks
+from typing import Any
+
+from evalset_lsp.worker import metrics
 
 __all__ = ["calls", "checks"]
+
+
+def calls(metric: Any, actual: list[Any], expected: list[Any] | None, scenario: Any = None) -> Any:
+    """The share of turns whose calls match the expected ones, which may hold matchers."""
+    return metrics.printable(metrics.calls(metric, actual, expected, scenario))
+
+
+def checks(metric: Any, actual: list[Any], expected: list[Any] | None, scenario: Any = None) -> Any:
+    """The mean, over the turns, of the share of CHECK rubrics that hold."""
+    return metrics.printable(metrics.checks(metric, actual, expected, scenario))

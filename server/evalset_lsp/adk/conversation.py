@@ -9,7 +9,7 @@ from evalset_lsp.document.edits import Insert, Put
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import camel, unused
-from evalset_lsp.worker.check_lines import RUBRIC_TYPE, Check, CheckError, parse
+from evalset_lsp.worker.check_lines import RUBRIC_TYPE, Check, CheckError, chosen_match_type, parse
 
 
 class Call(NamedTuple):
@@ -212,8 +212,8 @@ class CaseView:
 
     def own_match_type(self, turn: TurnView) -> str | None:
         """What a `match_type` line of the turn chooses, or else one of the case."""
-        checks = (line.check for owner in (turn.ref, self.ref) for line in check_lines(owner))
-        return next((each.text for each in checks if each and each.kind == "match type"), None)
+        lines = (line for owner in (turn.ref, self.ref) for line in check_lines(owner))
+        return next(filter(None, (chosen_match_type(each.text.text or "") for each in lines)), None)
 
     def add_check(self, owner: Ref, line: str) -> Insert:
         """To this case or one of its turns, in the case's spelling and with a free id."""

@@ -65,6 +65,14 @@ def parse(line: str) -> Check:
     raise CheckError(f"This line is no check. A check is one of: {'; '.join(FORMS.values())}.")
 
 
+def chosen_match_type(line: str) -> str | None:
+    try:
+        check = parse(line)
+    except CheckError:
+        return None
+    return check.text if check.kind == "match type" else None
+
+
 def _validated(check: Check) -> Check:
     if check.kind == "match type":
         if not (name := match_type_of(check.text)):

@@ -1,17 +1,20 @@
 """The `calls` and `checks` metrics, as ADK calls a custom metric. See `evalset_lsp.checks`."""
 
-import contextlib
 import json
+import re
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+from google.adk import version
 from google.adk.evaluation.eval_case import get_all_tool_calls
 from google.adk.evaluation.eval_rubrics import RubricScore
 from google.adk.evaluation.evaluator import EvalStatus, EvaluationResult, PerInvocationResult
 
 from . import check_lines
 from .matchers import FRAMEWORK_CALLS, Call, is_true, match_type_of, unmatched
+
+_PRINTS_REASONS_SINCE = (2, 17)  # the oldest release on which it is tested
 
 
 def calls(metric: Any, actual: list[Any], expected: list[Any] | None, scenario: Any = None) -> Any:
@@ -26,10 +29,8 @@ def calls(metric: Any, actual: list[Any], expected: list[Any] | None, scenario: 
     verdicts = []
     for made, wanted in zip(actual, expected, strict=True):
         # The turn's own choice comes first, and then the case's.
-        chosen = (
-            c.text for c in _checks([*_lines(wanted), *_lines(made)]) if c.kind == "match type"
-        )
-        match_type = next(chosen, usual)
+        lines = (line for _, line in (*_lines(wanted), *_lines(made)))
+        match_type = next(filter(None, map(check_lines.chosen_match_type, lines)), usual)
         missing, extra = unmatched(
             _calls(wanted, ignores_args), _calls(made, ignores_args), match_type
         )
@@ -58,15 +59,17 @@ def checks(metric: Any, actual: list[Any], expected: list[Any] | None, scenario:
     return _result(metric, actual, expected, verdicts)
 
 
+def printable(result: Any) -> Any:
+    """Without the reasons, on which an older `adk eval --print_detailed_results` crashes."""
+    if tuple(map(int, re.findall(r"\d+", version.__version__)[:2])) < _PRINTS_REASONS_SINCE:
+        for turn in result.per_invocation_results:
+            turn.rubric_scores = None
+    return result
+
+
 def _lines(invocation: Any) -> list[tuple[str, str]]:
     rubrics = (r for r in invocation.rubrics or () if r.type == check_lines.RUBRIC_TYPE)
     return [(each.rubric_id, each.rubric_content.text_property or "") for each in rubrics]
-
-
-def _checks(lines: Sequence[tuple[str, str]]) -> Iterator[check_lines.Check]:
-    for _, line in lines:
-        with contextlib.suppress(check_lines.CheckError):
-            yield check_lines.parse(line)
 
 
 def _faults(line: str, turns: Sequence[check_lines.Turn]) -> dict[int, str] | None:

@@ -9,6 +9,7 @@ from evalset_lsp.adk.project import Project, knows_all_tools
 from evalset_lsp.adk.rules.examples import case, evalset_example, turn
 from evalset_lsp.core.findings import Finding, Rule
 from evalset_lsp.core.markup import quoted
+from evalset_lsp.worker.check_lines import chosen_match_type
 
 _SKIPS = "skips it and can still report a pass"
 _FRAMEWORK_CALLS = (REQUEST_CONFIRMATION.name, REQUEST_CREDENTIAL.name)
@@ -55,7 +56,7 @@ def _checks_more(view: CaseView, project: Project) -> bool:
 
 
 def _has_check(view: CaseView) -> bool:
-    return any(not line.check or line.check.kind != "match type" for line in view.check_lines)
+    return any(not chosen_match_type(line.text.text or "") for line in view.check_lines)
 
 
 def no_checks(view: CaseView, project: Project) -> Iterator[Finding]:

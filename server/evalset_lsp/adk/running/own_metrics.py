@@ -50,10 +50,15 @@ def _read_calls(
     metric: MetricResult, by_turn: list[MetricResult], scored: Scored, options: Json
 ) -> str | None:
     """Returns why nothing was compared, if so."""
+    usual = matchers.match_type_of(options.get("match_type", "EXACT")) or ""
+    metric.call_matching = _MATCHINGS.get(usual)
+    for each, raw in zip(by_turn, scored.raw_turns, strict=False):
+        # The actual turn has the case's rubrics too, and the expected one only its own.
+        sides = (raw.get(f"{side}_invocation", {}) for side in ("expected", "actual"))
+        lines = (line for side in sides for _, line in _lines(side.get("rubrics", [])))
+        chosen = next(filter(None, map(check_lines.chosen_match_type, lines)), usual)
+        each.call_matching = _MATCHINGS.get(chosen)
     for each in (*by_turn, metric):
-        # The function names each turn's match type as that turn's one rubric.
-        used = each.rubrics[0].id if each.rubrics else ""
-        each.call_matching = _MATCHINGS.get(used) or (by_turn or [each])[0].call_matching
         each.subject, each.rubrics, each.reads_matchers = "calls", [], True
         each.ignores_args = matchers.is_true(options.get("ignore_args"))
     if any(turn.expected_calls for turn in scored.turns):
@@ -72,7 +77,8 @@ def _read_checks(metric: MetricResult, by_turn: list[MetricResult], scored: Scor
         each.subject = "checks"
         for verdict in each.rubrics:
             verdict.text = lines.get(verdict.id)
-    return None if any(each.rubrics for each in by_turn) else "This case has no check."
+    written = (line for _, line in _lines(scored.written_rubrics()))
+    return "This case has no check." if all(map(check_lines.chosen_match_type, written)) else None
 
 
 def _lines(rubrics: list[Json]) -> Iterator[tuple[str, str]]:
