@@ -75,9 +75,12 @@ def test_from_a_mistake_to_scores_and_their_history(start, project):
     nvim.command("cclose")
 
     nvim.command('%s/"seats": 3/"seats": 2/')
-    nvim.row("search_then_book", "stale")
-    nvim.command("Evalset failed")
-    nvim.row("search_then_book", "✓ trajectory 1.00 (+0.50)", sign="✓")
+    nvim.row("search_then_book", "✓ trajectory 1.00 (+0.50)", "re-scored", sign="✓")
+    nvim.command("%s/book two seats/book just two seats/")
+    nvim.row("search_then_book", "stale", "the case changed", sign="~")
+    nvim.go_to("search_then_book")
+    nvim.command("Evalset run")
+    nvim.row("search_then_book", "✓ trajectory 1.00", sign="✓")
     nvim.until(lambda: "Rerun" not in nvim.screen() and "Cancel" not in nvim.screen())
 
     nvim.command("Evalset compare")
@@ -158,6 +161,52 @@ def test_nothing_is_green_for_a_cancelled_stale_or_incomplete_result(start, tmp_
         nvim.until(nvim.diagnostics)
         nvim.command("Evalset quickfix")
         nvim.row("booking.evalset.json|", "warning")
+
+
+def test_a_score_follows_edits_with_no_model_call(start, tmp_path):
+    with StandIn() as model:
+        project = slow_project(tmp_path, model)
+        nvim = start(project)
+        nvim.command(f"edit {EVALSET}")
+        nvim.row("▶ Run set")
+        nvim.go_to("search_then_book")
+        model.refuse(429, times=1)
+        echoed = "_G.echoed = ''; vim.api.nvim_echo = function(c) echoed = echoed .. c[1][1] end"
+        nvim.lua(f"_G.echo = vim.api.nvim_echo; {echoed}")
+        nvim.command("Evalset run")
+        nvim.row("search_then_book", "✗ trajectory 0.50", sign="✗")
+        nvim.row("▶ Run case (about")
+        assert "429" in nvim.lua("vim.api.nvim_echo = echo; return echoed")
+        calls = len(model.requests)
+
+        nvim.command('%s/"seats": 3/"seats": 2/')
+        nvim.row("search_then_book", "✓ trajectory 1.00", "re-scored", sign="✓")
+        nvim.command('%s/"seats": 2/"seats": 4/')
+        nvim.row("search_then_book", "✗ trajectory 0.50", "re-scored", sign="✗")
+        nvim.go_to('"seats": 4')
+        nvim.choose_next("Accept the actual calls")
+        nvim.api.input("gra")
+        nvim.row("search_then_book", "✓ trajectory 1.00", sign="✓")
+
+        nvim.go_to("search_then_book")
+        nvim.command("Evalset trace")
+        nvim.row("evalset://trace")
+        assert "book_flight" in nvim.text()
+        nvim.command("close")
+        nvim.command("Evalset replay")
+        nvim.row("search_then_book", "replayed", sign="✓")
+        nvim.choose_next("Yes")
+        nvim.command("Evalset command")
+        nvim.until(lambda: ".json:search_then_book" in nvim.api.funcs.getreg('"'))
+        nvim.command("Evalset export results.xml")
+        nvim.says("Wrote results.xml")
+        assert "<testcase" in (project / "results.xml").read_text()
+        assert len(model.requests) == calls
+
+        nvim.command("Evalset outdated")
+        nvim.says("✓ 3/3 passed")
+        nvim.command("Evalset output")
+        nvim.row(f"Model calls: agent {len(model.requests) - calls} (")
 
 
 def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(start, tmp_path):
@@ -266,7 +315,7 @@ def test_the_command_completes_and_explains_misuse(start, project):
     write(project, {"package.json": {"name": "site"}})
     nvim = start(project)
 
-    assert nvim.api.funcs.getcompletion("Evalset co", "cmdline") == ["compare", "config"]
+    assert nvim.api.funcs.getcompletion("Evalset co", "cmdline") == ["command", "compare", "config"]
     assert nvim.api.funcs.getcompletion("Evalset add ", "cmdline") == ["case", "evaluator", "set"]
     nvim.command("Evalset rnu")
     nvim.says('There is no subcommand "rnu"')
@@ -277,8 +326,9 @@ def test_the_command_completes_and_explains_misuse(start, project):
         "set twice": "repeat is wrong",
         "list": '"list" takes one of: cases, evaluators, sets',
         "add evaluator": "Only UiPath projects have evaluators",
-        "compare": "has not been run yet",
-        "export results.txt": "ends in .csv or .json",
+        "compare": "There is no run of",
+        "export results.txt": "ends in .csv, .json, .xml or",
+        "rescore twice": 'takes "offline" or nothing',
     }.items():
         nvim.command(f"Evalset {command}")
         nvim.says(message)

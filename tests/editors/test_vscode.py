@@ -103,13 +103,14 @@ def test_from_a_mistake_to_scores_a_diff_and_the_history(start, project):
     code.go_to(evalset, "3 } }")
     code.keys.press("Delete")
     code.keys.type("2")
-    code.line("search_then_book", "stale")
-    code.command("Test: Rerun Failed Tests")
+    code.line("search_then_book", "re-scored")
+    code.command("Evalset: Run Case at Cursor")
+    code.lacks(".view-line", "re-scored")
     code.test("search_then_book", "Passed")
     code.go_to(evalset, "two seats")
     code.keys.type("just ")
     # Longer than VS Code lets a hint be by default.
-    code.line("✓ trajectory 1.00 (+1.00) · response 0.93 · stale")
+    code.line("✓ trajectory 1.00", "response 0.93 · stale")
 
     code.command("Evalset: Export Last Run")
     code.shows(".quick-input-widget .monaco-button", "OK").click()
@@ -163,10 +164,10 @@ def test_the_explorer_streams_cancels_debugs_and_keeps_incomplete_from_green(sta
     code.shows(STATUS, "config: eval_config.json", "passed").click()
     code.pick("Choose Config")
     code.pick("tests/none/eval_config.json")
-    code.shows(STATUS, "stale")
+    code.shows(STATUS, "1 incomplete")  # scored again, by no criteria
     code.run_test("search_from_home", "Run Test")
     code.test("search_from_home", "Errored")
-    code.shows(STATUS, "1 incomplete")
+    code.shows(STATUS, "2 incomplete")
 
 
 SET = "booking.evalset.json"
@@ -274,6 +275,50 @@ def test_outdated_marks_just_the_stale_results_whoever_ran_them(start, model, tm
 
     replace(project / "app/agent.py", "You help", "You assist")
     code.icons(dict.fromkeys(green, "Skipped, outdated"))
+
+
+def test_a_score_follows_edits_and_a_failure_is_debugged_with_no_model_call(start, model, tmp_path):
+    project = slow_project(tmp_path, model)
+    evalset, tools = project / EVALSET, project / "app/tools.py"
+    code = start(project)
+    code.open(tools)
+    code.go_to(tools, 'tool_context.state["bookings"] = ')
+    code.command("Debug: Toggle Breakpoint")
+    code.open(evalset)
+    code.lens("Run set")
+    code.show_tests()
+    model.refuse(429, times=1)
+    code.run_test(BOOK, "Run Test")
+    code.shows(STATUS, "429")
+    code.icons({BOOK: "Failed"})
+    calls = len(model.requests)
+
+    code.go_to(evalset, "3 } }")
+    code.keys.press("Delete")
+    code.keys.type("2")
+    code.icons({BOOK: "Passed"})
+    code.keys.type("4567", delay=250)
+    code.icons({BOOK: "Failed"})
+    code.shows(".monaco-editor.focused .view-line", '"seats": 24567')
+    code.command("Test: Show Output")
+    older = code.shows(".test-output-peek-tree .monaco-list-row", "older results").inner_text()
+    assert int(older.split()[0]) <= 3  # the run and the pass, and not one for each key
+    code.page.screenshot(path=tmp_path / "rescored.png")
+
+    code.test(BOOK).click()
+    code.shows(".editor.original .view-line", "seats: 24567")
+    code.shows(".test-output-peek :text('Debug This Failure')")
+    code.shows(".test-output-peek .codicon-close").click()
+    code.test(BOOK).click(button="right")
+    code.shows(".monaco-menu .action-item", "Debug This Failure").click(delay=200)
+    code.shows(".debug-call-stack .stack-frame", "book_flight", "tools.py")
+    code.page.screenshot(path=tmp_path / "debugging.png")
+    code.keys.press("Shift+F5")
+    code.lacks(".debug-toolbar")
+    code.open(evalset)
+    code.lacks(STATUS, "Running")
+    code.lacks(".view-line", "replayed")
+    assert len(model.requests) == calls
 
 
 def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(start, tmp_path):

@@ -20,6 +20,7 @@ return {
   handlers = {
     ['workspace/codeLens/refresh'] = display.on_lenses_changed,
     ['workspace/inlayHint/refresh'] = display.on_scores_changed,
+    ['$/progress'] = runs.on_progress,
     ['evalset/changed'] = display.on_status_changed,
     ['evalset/runStarted'] = runs.on_started,
     ['evalset/caseFinished'] = runs.on_case_finished,

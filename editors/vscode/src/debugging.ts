@@ -30,12 +30,16 @@ async function pythonWithDebugpy(server: Server, uri: vscode.Uri): Promise<strin
   return python;
 }
 
-/** Opens a debug session that listens on a free port, and calls `start` with that port. */
+/**
+ * Opens a debug session that listens on a free port, and calls `start` with that port.
+ * `onStop` is called if the user ends the session.
+ */
 export async function withDebugger(
   server: Server,
   set: string,
   testRun: vscode.TestRun,
   start: (port: number) => Promise<unknown>,
+  onStop: () => void,
 ): Promise<void> {
   const uri = vscode.Uri.parse(set);
   const configuration = {
@@ -49,6 +53,7 @@ export async function withDebugger(
   };
   const isOurs = (each: vscode.DebugSession) =>
     each.configuration.evalRun === configuration.evalRun;
+  let hasExited = false; // VS Code also disconnects from a program that has ended by itself
   const listeners: vscode.Disposable[] = [];
   const listening = new Promise<[vscode.DebugSession, number]>((resolve, reject) => {
     const giveUp = () => reject(new Error("The debugger did not start."));
@@ -59,6 +64,12 @@ export async function withDebugger(
           onDidSendMessage: ({ event, body }: { event?: string; body: { port: number } }) => {
             if (isOurs(session) && event === "debugpyWaitingForServer") {
               resolve([session, body.port]);
+            }
+            hasExited ||= isOurs(session) && event === "terminated";
+          },
+          onWillReceiveMessage: ({ command }: { command?: string }) => {
+            if (isOurs(session) && command === "disconnect" && !hasExited) {
+              onStop();
             }
           },
         }),

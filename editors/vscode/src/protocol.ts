@@ -10,6 +10,9 @@ export interface CaseStatus {
   idRange: Range;
   status: CaseOutcome | null;
   stale: boolean;
+  changes: string[];
+  remedy: "rescore" | "run" | null;
+  origin: "run" | "rescore" | "replay" | null;
   label: string | null;
 }
 
@@ -19,6 +22,7 @@ export interface FileStatus {
   runnable: boolean;
   context: Record<string, string>;
   python: string;
+  canReplay: boolean;
   summary: string | null;
   running: boolean;
   cases: CaseStatus[];
@@ -34,11 +38,13 @@ export interface CaseFinished {
   failures: { range: Range; message: string }[];
 }
 
+export type Usage = Record<string, { calls: number; tokens: number }>;
+
 export interface Notifications {
   runStarted: { runId: string; token: string | null; cases: { uri: string; id: string }[] };
   caseFinished: CaseFinished;
   output: { runId: string; text: string };
-  runFinished: { runId: string; state: string; error: string | null };
+  runFinished: { runId: string; state: string; error: string | null; usage: Usage };
   changed: { uris: string[] };
 }
 
@@ -59,6 +65,8 @@ export interface Answers {
   diff: { expected: string; actual: string };
   history: { runId: string; label: string }[];
   showRun: Report;
+  trace: Report;
+  runnerCommand: { command: string; cwd: string };
   compare: Report;
   listSets: Entry[];
   listEvaluators: Entry[];

@@ -1,6 +1,6 @@
 // Shows every run of the server as a test run, whether a lens or the explorer started it.
 import * as vscode from "vscode";
-import type { CaseFinished, Notifications } from "./protocol";
+import type { CaseFinished, Notifications, Usage } from "./protocol";
 import type { Server } from "./server";
 import { forTerminal } from "./text";
 import type { Tree } from "./tree";
@@ -17,6 +17,16 @@ interface Followed {
 export interface Expected {
   run: vscode.TestRun;
   items: vscode.TestItem[];
+  /** Set once it has started. */
+  cancel?: () => void;
+}
+
+/** Empty where no call was counted. */
+function bill(usage: Usage): string {
+  const parts = Object.entries(usage)
+    .filter(([, { calls }]) => calls > 0)
+    .map(([role, { calls, tokens }]) => `${role} ${String(calls)} (${String(tokens)} tokens)`);
+  return parts.length > 0 ? `Model calls: ${parts.join(", ")}\n` : "";
 }
 
 export class Results {
@@ -33,7 +43,10 @@ export class Results {
     server.on("runStarted", (params) => this.start(params));
     server.on("caseFinished", (params) => this.finishCase(params));
     server.on("output", ({ runId, text }) => this.print(runId, text));
-    server.on("runFinished", ({ runId, error }) => void this.finish(runId, error));
+    server.on("runFinished", ({ runId, error, usage }) => {
+      this.print(runId, bill(usage));
+      void this.finish(runId, error);
+    });
     server.on("stopped", () => {
       for (const runId of this.followed.keys()) {
         void this.finish(runId, "The server stopped during the run.");
@@ -51,6 +64,9 @@ export class Results {
       expected?.run ??
       this.verdicts.begin(new vscode.TestRunRequest(items, [], this.profile), items);
     const cancel = () => void this.server.ask("cancel", { runId }).catch(() => undefined);
+    if (expected) {
+      expected.cancel = cancel;
+    }
     const cancellation = run.token.onCancellationRequested(cancel);
     const ownSets = expected ? undefined : new Set(items.map((item) => item.parent ?? item));
     this.followed.set(runId, { run, ownSets, cancellation });

@@ -16,6 +16,7 @@ export function registerStatusItem(server: Server): vscode.Disposable {
   function show(status: FileStatus | null): void {
     void vscode.commands.executeCommand("setContext", "evalset.kind", status?.kind);
     void vscode.commands.executeCommand("setContext", "evalset.isRunnable", status?.runnable);
+    void vscode.commands.executeCommand("setContext", "evalset.canReplay", status?.canReplay);
     if (!status) {
       item.hide();
       return;

@@ -16,6 +16,10 @@ export function messageOf(error: unknown): string {
 }
 
 /** In a notification, `[text](target)` is a link that may run a command. */
+export function withoutLinks(text: string): string {
+  return text.replaceAll("](", "] (");
+}
+
 export function showError(error: unknown, ...buttons: string[]): Thenable<string | undefined> {
-  return vscode.window.showErrorMessage(messageOf(error).replaceAll("](", "] ("), ...buttons);
+  return vscode.window.showErrorMessage(withoutLinks(messageOf(error)), ...buttons);
 }

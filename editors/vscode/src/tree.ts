@@ -6,6 +6,8 @@ import { type Server, toRange } from "./server";
 import { withoutIcons } from "./text";
 
 export const RUNNABLE = new vscode.TestTag("runnable");
+// A re-score that follows an edit takes less, so the case need not be shown as stale meanwhile.
+const RESCORING_MS = 400;
 const GAP = "gap"; // a case's item id is in quotes
 
 /** How the server says that an item stands. */
@@ -13,6 +15,7 @@ export interface Row {
   item: vscode.TestItem;
   status: CaseOutcome | null;
   stale: boolean;
+  isRescored?: boolean;
   label: string;
 }
 
@@ -35,6 +38,8 @@ export function casesOf(set: vscode.TestItem): vscode.TestItem[] {
 
 export class Tree {
   private readonly rowsBySet = new WeakMap<vscode.TestItem, Row[]>();
+  private readonly replayable = new WeakSet<vscode.TestItem>();
+  private readonly held = new Map<string, NodeJS.Timeout>();
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onDidChange = this.changed.event;
 
@@ -46,13 +51,17 @@ export class Tree {
     server.on("started", () => void this.load());
     server.on("changed", ({ uris }) => {
       for (const uri of uris) {
-        void this.reload(vscode.Uri.parse(uri));
+        void this.follow(vscode.Uri.parse(uri));
       }
     });
   }
 
   rows(set: vscode.TestItem): Row[] {
     return this.rowsBySet.get(set) ?? [];
+  }
+
+  canReplay(item: vscode.TestItem): boolean {
+    return isCase(item) && this.replayable.has(item.parent ?? item);
   }
 
   holds(item: vscode.TestItem): boolean {
@@ -88,8 +97,24 @@ export class Tree {
     this.controller.items.replace(sets.map((status) => this.update(status)));
   }
 
-  async reload(uri: vscode.Uri): Promise<void> {
+  private async follow(uri: vscode.Uri): Promise<void> {
     const status = await this.server.status(uri);
+    clearTimeout(this.held.get(uri.toString()));
+    if (!status?.running && status?.cases.some((each) => each.stale && each.remedy === "rescore")) {
+      this.held.set(
+        uri.toString(),
+        setTimeout(() => void this.reload(uri), RESCORING_MS),
+      );
+    } else {
+      this.show(uri, status);
+    }
+  }
+
+  async reload(uri: vscode.Uri): Promise<void> {
+    this.show(uri, await this.server.status(uri));
+  }
+
+  private show(uri: vscode.Uri, status: FileStatus | null): void {
     if (status?.runnable) {
       this.update(status);
     } else {
@@ -100,6 +125,9 @@ export class Tree {
   private update(status: FileStatus): vscode.TestItem {
     const set = this.setItem(vscode.Uri.parse(status.uri));
     set.description = status.summary ?? undefined;
+    if (status.canReplay) {
+      this.replayable.add(set);
+    }
     const byItem = new Map<vscode.TestItem, Row>();
     for (const each of status.cases) {
       const item = this.caseItem(status.uri, each.id);
@@ -108,17 +136,31 @@ export class Tree {
       }
       // An outdated pass is drawn nearly as green as a current one, so it gets the neutral icon.
       const shown = each.stale && each.status === "passed" ? "scored" : each.status;
-      byItem.set(item, { item, status: shown, stale: each.stale, label: each.label ?? "" });
+      const label = each.label ?? "";
+      const isRescored = each.origin === "rescore";
+      byItem.set(item, { item, status: shown, stale: each.stale, label, isRescored });
       item.label = withoutIcons(each.name ?? each.id);
-      item.description = each.label ? withoutIcons(each.label) : undefined;
+      // What changed comes first, since the view is narrow.
+      item.description = withoutIcons([...each.changes, label].join(" · ")) || undefined;
       item.range = toRange(each.range);
     }
     const cases = [...byItem.values()];
     const rows = status.running ? cases : [...cases, ...this.gap(set, cases)];
     set.children.replace(rows.map((row) => row.item));
     this.rowsBySet.set(set, rows);
+    this.offerDebugging();
     this.changed.fire();
     return set;
+  }
+
+  private offerDebugging(): void {
+    const failures = childrenOf(this.controller.items)
+      .flatMap((set) => this.rows(set))
+      .filter(
+        ({ item, status }) => this.canReplay(item) && (status === "failed" || status === "error"),
+      )
+      .map(({ item }) => item.id);
+    void vscode.commands.executeCommand("setContext", "evalset.failures", failures);
   }
 
   /**

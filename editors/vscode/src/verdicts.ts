@@ -10,6 +10,8 @@ import { caseIdOf, type Row, type Tree } from "./tree";
 
 // Long enough for VS Code to close the run that has just ended, since the last to close wins.
 const SETTLING_MS = 150;
+// Each correction is an entry in Test Results, so none is made between keystrokes.
+const TYPING_MS = 800;
 const MOST_DIFFS = 50; // fetched at once for a set
 
 interface Shown {
@@ -30,6 +32,13 @@ interface SetState {
 export class Verdicts {
   private readonly sets = new Map<string, SetState>();
   private timer: NodeJS.Timeout | undefined;
+  private readonly typing = vscode.workspace.onDidChangeTextDocument(({ document }) => {
+    if (document.uri.scheme === "file" && document.languageId.startsWith("json")) {
+      clearTimeout(this.timer);
+      this.timer = undefined;
+      this.soon(TYPING_MS);
+    }
+  });
   /** What "Rerun Last Run" and "Show Output" should still find after a run of our own. */
   private last = { include: [] as readonly vscode.TestItem[], output: "" };
 
@@ -92,20 +101,22 @@ export class Verdicts {
   }
 
   dispose(): void {
+    this.typing.dispose();
     clearTimeout(this.timer);
   }
 
-  private soon(): void {
+  private soon(delay = SETTLING_MS): void {
     this.timer ??= setTimeout(() => {
       this.timer = undefined;
       this.tree.controller.items.forEach((set) => void this.update(set));
-    }, SETTLING_MS);
+    }, delay);
   }
 
   private async update(set: vscode.TestItem): Promise<void> {
     const state = this.stateOf(set);
     const rows = this.tree.rows(set);
     this.outdate(state, rows);
+    await this.forgetOldDiffs(set, state, rows);
     if (state.runs.size > 0 || this.isUpToDate(state, rows)) {
       return;
     }
@@ -166,6 +177,20 @@ export class Verdicts {
     }
   }
 
+  /** An edit can change what a failure expects, and leave its score as it was. */
+  private async forgetOldDiffs(set: vscode.TestItem, state: SetState, rows: Row[]): Promise<void> {
+    const rescored = rows.filter((row) => row.isRescored && row.status === "failed" && !row.stale);
+    const checks = rescored.slice(0, MOST_DIFFS).map(async ({ item }) => {
+      const shown = state.shown.get(item.id);
+      const argument = { uri: set.id, caseId: caseIdOf(item) };
+      const diff = await this.server.ask("diff", argument).catch(() => undefined);
+      if (shown && diff && diff.expected !== shown.details.expected) {
+        shown.details = { label: "" };
+      }
+    });
+    await Promise.all(checks);
+  }
+
   /** For the failures that did not happen in this window. */
   private async diffs(set: vscode.TestItem, state: SetState, rows: Row[]) {
     const unseen = rows.filter((row) => {
@@ -187,12 +212,15 @@ export class Verdicts {
     const details = given ?? (before && isSameResult(before, row) ? before.details : { label });
     const duration = details.seconds ? details.seconds * 1000 : undefined;
     shown.set(item.id, { status, stale: false, details, run });
+    const contextValue = this.tree.canReplay(item) ? "evalset.failure" : undefined;
+    const messages = (withDiff: boolean) =>
+      messagesOf(item, details, withDiff).map((each) => Object.assign(each, { contextValue }));
     if (status === "passed") {
       run.passed(item, duration);
     } else if (status === "failed") {
-      run.failed(item, messagesOf(item, details, true), duration);
+      run.failed(item, messages(true), duration);
     } else if (status === "error" || status === "incomplete") {
-      run.errored(item, messagesOf(item, details, false), duration);
+      run.errored(item, messages(false), duration);
     } else {
       run.skipped(item); // the only neutral icon: with no threshold, a score of 0 is "scored" too
     }

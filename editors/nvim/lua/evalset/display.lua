@@ -23,6 +23,9 @@ local HIGHLIGHTS = {
   EvalsetStale = 'Comment',
 }
 
+-- A re-score that follows an edit takes less, so the case need not be shown as stale meanwhile.
+local RESCORING_TIME = 400 -- milliseconds
+
 local options = {}
 --- The buffers that the server has recognised as eval files.
 local shown = {}
@@ -53,6 +56,7 @@ local function draw_signs(bufnr, cases)
       vim.api.nvim_buf_set_extmark(bufnr, namespace, case.idRange.start.line, 0, {
         sign_text = sign[1],
         sign_hl_group = sign[2],
+        virt_text = case.stale and case.changes[1] and { { vim.fn.strtrans(case.changes[1]), 'EvalsetStale' } } or nil,
         strict = false,
       })
     end
@@ -78,12 +82,31 @@ local function show_status(bufnr, status)
   vim.cmd.redrawstatus({ bang = true })
 end
 
+--- By buffer: the newest status that is being held back.
+local held = {}
+
+local function show_unless_rescoring(bufnr, status)
+  local function awaits_rescore(case)
+    return case.stale and case.remedy == 'rescore'
+  end
+  held[bufnr] = nil
+  if not (status and shown[bufnr]) or status.running or not vim.iter(status.cases):any(awaits_rescore) then
+    return show_status(bufnr, status)
+  end
+  held[bufnr] = status
+  vim.defer_fn(function()
+    if held[bufnr] == status and shown[bufnr] and vim.api.nvim_buf_is_loaded(bufnr) then
+      show_status(bufnr, status)
+    end
+  end, RESCORING_TIME)
+end
+
 local function update(client, bufnr)
   server.ask(client, 'status', { uri = vim.uri_from_bufnr(bufnr) }, function(status)
     if not (vim.api.nvim_buf_is_loaded(bufnr) and client.attached_buffers[bufnr]) then
       return
     end
-    show_status(bufnr, status)
+    show_unless_rescoring(bufnr, status)
     if status and not shown[bufnr] then
       begin_showing(client, bufnr)
     elseif shown[bufnr] and not vim.lsp.codelens.enable then

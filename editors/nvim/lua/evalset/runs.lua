@@ -49,7 +49,30 @@ function M.on_case_finished(_, params)
   write(('%s  %s\n'):format(vim.fn.strtrans(params.result.id), params.label))
 end
 
+--- Neovim shows no progress by itself, and a wait for a rate limit would look like a hang.
+function M.on_progress(err, params, context)
+  local message = type(params.value) == 'table' and params.value.message
+  if type(message) == 'string' and vim.fn.mode() == 'n' then
+    local line = vim.fn.strtrans('evalset: ' .. message)
+    vim.api.nvim_echo({ { vim.fn.strcharpart(line, 0, vim.v.echospace) } }, false, {})
+  end
+  return vim.lsp.handlers['$/progress'](err, params, context)
+end
+
+local function write_bill(usage)
+  local parts = {}
+  for role, spend in vim.spairs(usage) do
+    if spend.calls > 0 then
+      table.insert(parts, ('%s %d (%d tokens)'):format(role, spend.calls, spend.tokens))
+    end
+  end
+  if #parts > 0 then
+    write(('Model calls: %s\n'):format(table.concat(parts, ', ')))
+  end
+end
+
 function M.on_finished(_, params, context)
+  write_bill(params.usage)
   local uris = vim.tbl_keys(files[params.runId] or {})
   local client = vim.lsp.get_client_by_id(context.client_id)
   files[params.runId] = nil

@@ -9,16 +9,18 @@ import { type Commands, Dismissed } from "./steps";
 
 const PREFIX = "evalset.";
 const COMMANDS: Commands = { ...runCommands, ...resultCommands, ...fileCommands };
+// Their lenses get our picker and preview rather than the server's plain files.
+const OWN_VIEWS = ["history", "trace"];
 
 export function registerCommands(server: Server): vscode.Disposable {
   const registered = new Map<string, vscode.Disposable>();
 
   async function execute(name: string, argument?: { uri?: unknown }): Promise<unknown> {
     const command = COMMANDS[name];
-    // The History lens gets our picker rather than the server's list.
-    const isComplete = typeof argument?.uri === "string" && name !== "history";
+    const given = typeof argument?.uri === "string" ? argument : undefined;
     try {
-      return await (command && !isComplete ? command(server) : server.ask(name, argument));
+      const isOurs = command && (!given || OWN_VIEWS.includes(name));
+      return await (isOurs ? command(server, given) : server.ask(name, argument));
     } catch (error) {
       if (!(error instanceof Dismissed)) {
         void showError(error);

@@ -4,6 +4,8 @@ import type { Server } from "../server";
 import { activeFile, answer, type Commands, pick, selectedCases } from "./steps";
 
 const DIFF_SCHEME = "evalset-diff";
+/** By the end of a file's name. */
+const FORMATS = { csv: "csv", xml: "junit", "recording.json": "recording", json: "json" };
 const NEVER_RUN = "This file has not been run yet.";
 
 /** Each side of a diff carries its text in its URI, so nothing has to be kept. */
@@ -25,11 +27,19 @@ async function diff(server: Server): Promise<void> {
 
 async function preview(
   server: Server,
-  name: "showRun" | "compare" | "cloudResults" | "cloudCompare",
+  name: "showRun" | "trace" | "compare" | "cloudResults" | "cloudCompare",
   argument: object,
 ): Promise<void> {
   const report = await server.ask(name, { ...argument, show: false });
   await vscode.commands.executeCommand("markdown.showPreview", vscode.Uri.file(report.path));
+}
+
+async function trace(server: Server, fromLens?: object): Promise<void> {
+  if (fromLens) {
+    return preview(server, "trace", fromLens);
+  }
+  const file = await activeFile(server);
+  await preview(server, "trace", { uri: file.uri, caseId: selectedCases(file)[0].id });
 }
 
 async function history(server: Server): Promise<void> {
@@ -51,11 +61,11 @@ async function exportRun(server: Server): Promise<void> {
   const { fsPath } = await answer(
     vscode.window.showSaveDialog({
       defaultUri: folder && vscode.Uri.joinPath(folder, "eval-results.csv"),
-      filters: { "CSV or JSON": ["csv", "json"] },
+      filters: { "CSV, JSON, JUnit or a recording": Object.keys(FORMATS) },
     }),
   );
-  const format = fsPath.toLowerCase().endsWith(".csv") ? "csv" : "json";
-  await server.ask("export", { uri, path: fsPath, format });
+  const format = Object.entries(FORMATS).find(([end]) => fsPath.toLowerCase().endsWith(`.${end}`));
+  await server.ask("export", { uri, path: fsPath, format: format?.[1] ?? "json" });
 }
 
 async function cloudResults(server: Server): Promise<void> {
@@ -71,6 +81,7 @@ async function cloudCompare(server: Server): Promise<void> {
 
 export const resultCommands: Commands = {
   diff,
+  trace,
   history,
   compare,
   export: exportRun,

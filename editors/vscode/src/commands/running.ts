@@ -3,11 +3,24 @@ import * as path from "node:path";
 import * as vscode from "vscode";
 import type { Server } from "../server";
 import { SECTION } from "../settings";
-import { activeFile, type Commands, onActiveFile, pick, selectedCases } from "./steps";
+import { withoutLinks } from "../text";
+import {
+  activeFile,
+  answer,
+  type Commands,
+  onActiveFile,
+  onSelectedCases,
+  pick,
+  touchedCases,
+} from "./steps";
 
-async function runCase(server: Server): Promise<unknown> {
+/** For the selected cases, or else for the set. */
+async function runnerCommand(server: Server): Promise<void> {
   const file = await activeFile(server);
-  return server.ask("runCase", { uri: file.uri, caseIds: selectedCases(file).map(({ id }) => id) });
+  const argument = { uri: file.uri, caseIds: touchedCases(file).map(({ id }) => id), show: false };
+  const { command, cwd } = await server.ask("runnerCommand", argument);
+  await answer(vscode.window.showInformationMessage(withoutLinks(`In ${cwd}: ${command}`), "Copy"));
+  await vscode.env.clipboard.writeText(command);
 }
 
 async function chooseConfig(server: Server): Promise<void> {
@@ -32,9 +45,14 @@ async function chooseConfig(server: Server): Promise<void> {
 }
 
 export const runCommands: Commands = {
-  runCase,
+  runCase: onSelectedCases("runCase"),
   runSet: onActiveFile("runSet"),
   runFailed: onActiveFile("runFailed"),
+  runOutdated: onActiveFile("runOutdated"),
+  rescore: onActiveFile("rescore"),
+  rescoreOffline: onActiveFile("rescore", { offline: true }),
+  replay: onSelectedCases("replay"),
+  runnerCommand,
   cloudRun: onActiveFile("runSet", { cloud: true }),
   cloudStart: onActiveFile("cloudStart"),
   cloudStatus: onActiveFile("cloudStatus"),

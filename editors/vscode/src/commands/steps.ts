@@ -4,7 +4,7 @@ import type { CaseStatus, FileStatus } from "../protocol";
 import { type Server, toRange } from "../server";
 import { withoutIcons } from "../text";
 
-export type Commands = Record<string, (server: Server) => unknown>;
+export type Commands = Record<string, (server: Server, argument?: object) => unknown>;
 
 /** The user closed a prompt, which ends the command quietly. */
 export class Dismissed extends Error {}
@@ -47,17 +47,29 @@ export function onActiveFile(name: string, argument: object = {}): Commands[stri
   return async (server) => server.ask(name, { uri: (await activeFile(server)).uri, ...argument });
 }
 
+/** A command of the server for the selected cases. */
+export function onSelectedCases(name: string): Commands[string] {
+  return async (server) => {
+    const file = await activeFile(server);
+    return server.ask(name, { uri: file.uri, caseIds: selectedCases(file).map(({ id }) => id) });
+  };
+}
+
 /** The cases that the selection touches, the first of which always exists. */
 export function selectedCases(file: FileStatus): [CaseStatus, ...CaseStatus[]] {
-  const selections = vscode.window.activeTextEditor?.selections ?? [];
-  const [first, ...others] = file.cases.filter(({ range }) => {
-    const lines = toRange(range).with({ start: new vscode.Position(range.start.line, 0) });
-    return selections.some((selection) => selection.intersection(lines));
-  });
+  const [first, ...others] = touchedCases(file);
   if (!first) {
     throw new Error("There is no case at the cursor.");
   }
   return [first, ...others];
+}
+
+export function touchedCases(file: FileStatus): CaseStatus[] {
+  const selections = vscode.window.activeTextEditor?.selections ?? [];
+  return file.cases.filter(({ range }) => {
+    const lines = toRange(range).with({ start: new vscode.Position(range.start.line, 0) });
+    return selections.some((selection) => selection.intersection(lines));
+  });
 }
 
 /** The active file, or else a workspace folder. Either tells the server which project is meant. */

@@ -98,16 +98,25 @@ function Call.confirm(question, on_yes)
   end)
 end
 
+--- The cases under the cursor, or in the range.
+function Call:cases()
+  return vim.tbl_filter(function(case)
+    return case.range.start.line <= self.last and self.first <= case.range['end'].line
+  end, self.file.cases)
+end
+
+---@return string[]
+function Call:case_ids()
+  return vim.tbl_map(function(case)
+    return case.id
+  end, self:cases())
+end
+
 --- A subcommand that needs the ids of the cases under the cursor, or in the range.
 ---@param action fun(call: evalset.Call, ids: string[])
 function Call.on_cases(action)
   return Call.on_file(function(call)
-    local ids = {}
-    for _, case in ipairs(call.file.cases) do
-      if case.range.start.line <= call.last and call.first <= case.range['end'].line then
-        table.insert(ids, case.id)
-      end
-    end
+    local ids = call:case_ids()
     if #ids == 0 then
       return server.warn('There is no case under the cursor.')
     end

@@ -5,12 +5,18 @@ local windows = require('evalset.windows')
 
 local M = {}
 
+local FORMATS = { csv = 'csv', json = 'json', xml = 'junit' }
+
 M.output = require('evalset.runs').show_output
 
 M.diff = Call.on_cases(function(call, ids)
   call:ask('diff', { caseId = ids[1] }, function(texts)
     windows.diff(texts.expected, texts.actual)
   end)
+end)
+
+M.trace = Call.on_cases(function(call, ids)
+  call:report('trace', { caseId = ids[1] })
 end)
 
 function M.quickfix()
@@ -37,14 +43,15 @@ end)
 
 M.export = Call.on_file(function(call)
   local path = vim.fn.fnamemodify(vim.fs.normalize(call.text or '.'), ':p')
-  local format, name = vim.fn.fnamemodify(path, ':e'), vim.fn.fnamemodify(path, ':~:.')
+  local name = vim.fn.fnamemodify(path, ':~:.')
+  local format = vim.endswith(path, '.recording.json') and 'recording' or FORMATS[vim.fn.fnamemodify(path, ':e')]
   local function export()
     call:ask('export', { path = path, format = format, show = false }, function()
       server.tell('Wrote ' .. name)
     end)
   end
-  if format ~= 'csv' and format ~= 'json' then
-    server.warn('Name a file that ends in .csv or .json.')
+  if not format then
+    server.warn('Name a file that ends in .csv, .json, .xml or .recording.json.')
   elseif vim.uv.fs_stat(path) then
     Call.confirm(('Overwrite %s?'):format(name), export)
   else

@@ -18,6 +18,39 @@ M.failed = Call.on_file(function(call)
   call:ask('runFailed', { ['repeat'] = call.text })
 end)
 
+M.outdated = Call.on_file(function(call)
+  call:ask('runOutdated', {})
+end)
+
+M.rescore = Call.on_file(function(call)
+  if call.text and call.text ~= 'offline' then
+    return server.warn('"rescore" takes "offline" or nothing.')
+  end
+  call:ask('rescore', { offline = call.text ~= nil })
+end)
+
+M.replay = Call.on_cases(function(call, ids)
+  call:ask('replay', { caseIds = ids, runId = call.text })
+end)
+
+M.debug = Call.on_cases(function(call, ids)
+  if not tonumber(call.text or '') then
+    return server.warn('Name the port on which debugpy listens. See :help :Evalset-debug')
+  end
+  call:ask('replay', { caseIds = { ids[1] }, failingRepetition = true, debugPort = tonumber(call.text) })
+end)
+
+M.command = Call.on_file(function(call)
+  call:ask('runnerCommand', { caseIds = call:case_ids(), show = false }, function(answer)
+    Call.confirm(('In %s: %s  Copy it?'):format(answer.cwd, vim.fn.strtrans(answer.command)), function()
+      vim.fn.setreg('"', answer.command)
+      if vim.fn.has('clipboard') == 1 then
+        vim.fn.setreg('+', answer.command)
+      end
+    end)
+  end)
+end)
+
 M['cloud run'] = Call.on_file(function(call)
   call:ask('runSet', { cloud = true })
 end)
@@ -31,7 +64,13 @@ M['cloud status'] = Call.on_file(function(call)
 end)
 
 M.status = Call.on_file(function(call)
-  server.tell(server.describe(call.file))
+  local lines = { server.describe(call.file) }
+  for _, case in ipairs(call:cases()) do
+    if case.stale then
+      table.insert(lines, vim.fn.strtrans(case.id .. ': ' .. table.concat(case.changes, ', ')))
+    end
+  end
+  server.tell(table.concat(lines, '\n'))
 end)
 
 M.config = Call.on_file(function(call)
