@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import evalset_lsp
+from evalset_lsp.adk.editing.enabling import declaration
 from evalset_lsp.adk.rules.examples import case, check, own_metrics_example, turn
 from evalset_lsp.worker import check_lines, matchers
 from tests.support.lsp import Client
@@ -246,3 +247,15 @@ def test_the_final_state_is_compared_and_scored_again(run, shared_client):
     assert ("refunded" in marked, "Only evalset-lsp compares this" in message) == (True, True)
     shared_client.replace(shared_client.set, '"amount": 21', '"amount": 20')
     shown(shared_client, "✓")
+
+
+def test_a_re_score_leaves_no_metric_behind_for_the_next_run(run, shared_client):
+    client, name = shared_client, "response_match_score"
+    ours = {"criteria": {name: 1}, "custom_metrics": {name: declaration("calls")}}
+    given = {"left": case(refunding(amount=21))}
+    assert run(given, ours)["left"]["status"] == "failed"
+    client.replace(client.set, '"amount": 21', '"amount": 20')
+    shown(client, "✓")
+    client.close(client.set)
+    # With no expected reply, ADK's own metric of that name gives 0, and ours would give 1.
+    assert run({"left": case(refunding())}, {"criteria": {name: 1}})["left"]["status"] == "failed"
