@@ -54,8 +54,7 @@ def failures(result: CaseResult) -> list[Failure]:
 
 
 def why_unchecked(result: CaseResult) -> str:
-    idle = [m for m in result.metrics if m.requested and (m.threshold or 0) > 0 and m.reason]
-    if idle := [m for m in idle if m.reads_matchers or m.subject == "checks"]:
+    if idle := [metric for metric in result.metrics if metric.is_idle]:
         return " ".join(["Nothing was checked.", *(f"{m.name}: {m.reason}" for m in idle)])
     if any(metric.requested for metric in result.metrics):
         return "No metric can fail under its threshold, so nothing was checked."
@@ -111,7 +110,8 @@ def _general_failures(metric: MetricResult) -> list[Failure]:
 def _unmet(metric: MetricResult) -> Iterator[Failure]:
     for each in (rubric for rubric in metric.rubrics if rubric.score == 0):
         if metric.subject == "state":
-            message = f"The state's {quoted(each.id)} differs. {each.rationale} {metric.reason}"
+            difference = one_line(each.rationale or "", 400)
+            message = f"The final state's {quoted(each.id)} differs. {difference} {metric.reason}"
         else:
             message = f"Check failed: {one_line(each.text or each.id, 200)}. {each.rationale}"
         yield Failure(message, subject=metric.subject, rubric=each.id)

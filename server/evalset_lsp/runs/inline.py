@@ -102,6 +102,8 @@ def _score_label(metric: MetricResult, before: float | None) -> str:
     name = one_line(metric.label, 40)
     if metric.status == "not_evaluated":
         return f"{name} {'skipped' if metric.score is None else 'unchecked'}"
+    if metric.is_idle:
+        return f"{name} {score_text(None)}"
     text = f"{name} {score_and_threshold(metric)[0]}"
     if spread := spread_text(metric):
         text += f" [{spread}]"

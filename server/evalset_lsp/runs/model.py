@@ -69,6 +69,12 @@ class MetricResult(BaseModel):
     gap: str | None = None  # what it should have checked and did not, whatever its score
     reads_matchers: bool = False  # in expected arguments, such as {"$any": true}
 
+    @property
+    def is_idle(self) -> bool:
+        """One of our own, whose full marks only mean that the case gave it nothing to compare."""
+        is_own = self.reads_matchers or self.subject == "checks"
+        return is_own and self.status == "informational" and (self.threshold or 0) > 0
+
 
 class TraceStep(BaseModel):
     """One thing that happened in a turn."""

@@ -25,8 +25,19 @@ def call(name, **args):
 PLAY = [call("find", query="a"), call("find", query="b"), call("refund", order=UUID, amount=20)]
 FIND_A, FIND_B, REFUND = PLAY
 AGENT = f"""
-    from google.adk.models import BaseLlm, LlmResponse
+    from google.adk.models import BaseLlm, LLMRegistry, LlmResponse
     from google.genai import types
+
+    class Judge(BaseLlm):
+        @classmethod
+        def supported_models(cls):
+            return ["judge"]
+
+        async def generate_content_async(self, llm_request, stream=False):
+            text = "Property: Is polite.\\nEvidence: Yes.\\nRationale: Yes.\\nVerdict: yes"
+            yield LlmResponse(content=types.Content(role="model", parts=[types.Part(text=text)]))
+
+    LLMRegistry.register(Judge)
 
     class Model(BaseLlm):
         async def generate_content_async(self, llm_request, stream=False):
@@ -203,16 +214,30 @@ def test_our_run_needs_no_install_and_names_each_cause(run, shared_client):
     assert ("+ refund(" in hover, "+ find(" in hover) == (True, False)
 
 
-def test_what_compared_nothing_is_not_green(run):
+def test_what_compared_nothing_is_not_green(run, shared_client):
     results = run({"idle": case(turn(), rubrics=lines("match_type IN_ORDER"))})
     requested = [each["status"] for each in results["idle"]["metrics"] if each["requested"]]
     assert (results["idle"]["status"], requested) == ("incomplete", ["informational"] * 2)
+    assert shared_client.hints(shared_client.set)[1] == "? incomplete · calls - · checks -"
+    shared_client.close(shared_client.set)
     unread = {
         "check": case(refunding(), rubrics=lines("never calls refund")),
         "match_type": case(turn(*PLAY, rubrics=lines("match_type EXACT"))),
     }
     results = run(unread, {"criteria": {"tool_trajectory_avg_score": 1}})
     assert [each["status"] for each in results.values()] == ["incomplete"] * 2
+
+
+def test_a_check_is_no_rubric_that_the_judge_missed(run):
+    config, polite = files({})[CONFIG], check("Is polite.") | {"type": "FINAL_RESPONSE_QUALITY"}
+    judged = {"threshold": 1, "judge_model_options": {"judge_model": "judge", "num_samples": 1}}
+    config["criteria"]["rubric_based_final_response_quality_v1"] = judged
+    cases = {
+        "typed": case(refunding(), rubrics=[polite, *lines("calls find")]),
+        "untyped": case(refunding(), rubrics=[polite, check("Rhymes.", "r") | {"type": None}]),
+    }
+    statuses = {name: each["status"] for name, each in run(cases, config).items()}
+    assert statuses == {"typed": "passed", "untyped": "incomplete"}
 
 
 def shown(client, mark):

@@ -121,6 +121,11 @@ def _after_trajectory(metric: MetricResult, turns: list[TurnResult]) -> str | No
         return "google_search runs inside the model and is never seen as a call. Do not expect it."
     if kinds == {"extra"} and not any(turn.expected_calls for turn in turns):
         return "No call is expected here. Expect these, or tell the agent when not to make them."
+    if kinds == {"extra"} and metric.reads_matchers:
+        return (
+            "Every expected call was made. If the others are harmless, expect them too, or give "
+            "the case the line `match_type IN_ORDER` and forbid the dangerous tools."
+        )
     if kinds == {"extra"}:
         return (
             'Every expected call was made. Set "match_type": "IN_ORDER" to allow further calls, '
@@ -131,7 +136,7 @@ def _after_trajectory(metric: MetricResult, turns: list[TurnResult]) -> str | No
     if kinds == {"arguments"}:
         return (
             "Arguments must be equal in full. Describe them more exactly in the tool's docstring, "
-            "or correct the expected ones."
+            "correct the expected ones, or put a matcher where a value differs by chance."
         )
     if kinds:
         return (

@@ -7,7 +7,7 @@ from typing import Any
 from evalset_lsp.adk.metrics import CALLS, CHECKS, FINAL_STATE, OWN_METRICS
 from evalset_lsp.adk.running import advice
 from evalset_lsp.adk.running.gaps import Scored
-from evalset_lsp.core.markup import listed, one_line, quoted
+from evalset_lsp.core.markup import listed, quoted
 from evalset_lsp.runs.alignment import value_text
 from evalset_lsp.runs.model import CallMatching, MetricResult, RubricVerdict
 from evalset_lsp.runs.verdict import leave_unchecked
@@ -122,8 +122,9 @@ def final_state(expected: Json, session: Json) -> list[MetricResult]:
     for key, wanted in expected.items():
         state, fault = session["state"], None
         if key not in state or not matchers.matches(wanted, state[key]):
-            found = one_line(value_text(state[key]), 120) if key in state else "not set"
-            fault = f"At the end it was {found}; expected {one_line(value_text(wanted), 120)}."
+            # In full, since half of a secret would not be recognised and redacted.
+            found = value_text(state[key]) if key in state else "not set"
+            fault = f"Expected {value_text(wanted)}; it was {found}."
         metric.rubrics.append(RubricVerdict(id=key, score=0 if fault else 1, rationale=fault))
     metric.score = sum(each.score or 0 for each in metric.rubrics) / len(expected)
     metric.status, metric.reason = "passed" if metric.score == 1 else "failed", _OURS_ALONE
