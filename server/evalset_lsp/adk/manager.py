@@ -3,6 +3,7 @@
 import re
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn, cast
 
@@ -11,14 +12,19 @@ from evalset_lsp.adk.files.base import AdkFile
 from evalset_lsp.adk.files.evalset import EvalsetFile
 from evalset_lsp.adk.files.legacy import NamedListFile
 from evalset_lsp.adk.new_cases import scenario_cases, scripted_case
+from evalset_lsp.adk.starting import first_config
 from evalset_lsp.core.findings import NewFile
 from evalset_lsp.core.markup import counted, quoted
 from evalset_lsp.core.naming import free_name, free_stem
+from evalset_lsp.document.document import Document
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.style import Style
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.interface.manager import Manager, appending, require_json
 from evalset_lsp.interface.plan import Entry, ManageError, NewCase, NewEvaluator, NewSet, Plan
+from evalset_lsp.interface.recording import Partner, Recording
+from evalset_lsp.interface.source import Source
+from evalset_lsp.runs.job import Evidence, Job
 from evalset_lsp.schema.completion import respelt, uses_aliases
 
 _SUFFIX = ".evalset.json"
@@ -59,22 +65,52 @@ class AdkManager(Manager):
         entry = Entry(set_id, name, created.path, {"cases": 0})
         return Plan(f"Added the set {quoted(name)}.", [entry], created=[created])
 
+    def init(self, request: NewSet, *, judge: bool = False) -> Plan:
+        if not self._agents():
+            raise ManageError(f"There is no ADK agent in {self.scope.folder}.")
+        scope, plan = self.scope, self.add_set(request)
+        (new,) = plan.created
+        source = Source(new.path, Document(new.text), scope.files, scope.root, scope.settings)
+        project = EvalsetFile(source).project
+        if project.config.path:
+            return replace(plan, notes=[f"It is scored by {project.config.path.name}."])
+        config, note = first_config(project, judge)
+        style = source.document.style
+        # The one name and place that ADK's own runners look for.
+        created = NewFile(
+            new.path.with_name("test_config.json"), style.render(config) + style.newline
+        )
+        return replace(plan, created=[new, created], notes=[note])
+
+    def env_folder(self, file: EvalFile) -> Path:
+        agent = cast(EvalsetFile, file).project.agent
+        return agent.folder if agent else file.root
+
+    def talk(
+        self, file: EvalFile, start: Recording, partner: Partner, prelude: Evidence | None
+    ) -> Job:
+        from evalset_lsp.adk.recording import talk
+
+        return talk(_extensible(file, start.name), start, partner, prelude)
+
+    def read_session(self, file: EvalFile, name: str, source: str) -> Recording:
+        from evalset_lsp.adk.sessions import as_recording, load_session
+
+        file = _extensible(file, name)
+        return as_recording(name, load_session(source, self.env_folder(file)), file.version)
+
+    def record(self, file: EvalFile, recording: Recording, *, literal: bool = False) -> Plan:
+        from evalset_lsp.adk.recording import record
+
+        return record(_extensible(file, recording.name), recording, literal=literal)
+
     def case_entry(self, file: EvalFile, index: int) -> Entry:
         return _case_entry(cast(EvalsetFile, file), file.cases[index].id, file.case(index))
 
     def add_case(self, file: EvalFile, request: NewCase) -> Plan:
-        require_json(file.path, file.document)
-        if isinstance(file, NamedListFile) or not isinstance(file, EvalsetFile):
-            raise ManageError(
-                f"{file.path.name} is in one of ADK's older formats. Convert it to an evalset "
-                "first, with the editor's code action."
-            )
-        if not file.set_id.present:
-            raise ManageError(f'{file.path.name} has no "eval_set_id", so ADK would refuse it.')
+        file = _extensible(file, request.name)
         if request.name in {case.id for case in file.cases} - {None}:
             raise ManageError(f"{file.path.name} already has a case {quoted(request.name or '')}.")
-        if re.search("[:,]", request.name or ""):
-            raise ManageError('`adk eval` cannot select a case whose id holds ":" or ",".')
         if request.scenarios_file:
             cases, notes = scenario_cases(file, request, request.scenarios_file)
         else:
@@ -125,6 +161,21 @@ class AdkManager(Manager):
                 return folder
         is_above = agents and agents[0].is_relative_to(scope.folder)
         return agents[0] if is_above else scope.folder
+
+
+def _extensible(file: EvalFile, name: str | None) -> EvalsetFile:
+    """The set, if it can take a case of this name."""
+    require_json(file.path, file.document)
+    if isinstance(file, NamedListFile) or not isinstance(file, EvalsetFile):
+        raise ManageError(
+            f"{file.path.name} is in one of ADK's older formats. Convert it to an evalset "
+            "first, with the editor's code action."
+        )
+    if not file.set_id.present:
+        raise ManageError(f'{file.path.name} has no "eval_set_id", so ADK would refuse it.')
+    if re.search("[:,]", name or ""):
+        raise ManageError('`adk eval` cannot select a case whose id holds ":" or ",".')
+    return file
 
 
 def _case_entry(file: EvalsetFile, case_id: str | None, case: Ref) -> Entry:

@@ -37,6 +37,15 @@ class Catalogue:
     def sets(self) -> list[Entry]:
         return [entry for _, entry in self._sets()]
 
+    def first_set_name(self) -> str:
+        """For `init`, which has no business where there are sets, unless it is given a name."""
+        if found := self.sets():
+            raise ManageError(
+                f"There is already the set {quoted(found[0].title)}. Record a case in it, or "
+                "give another set a name."
+            )
+        return "regression"
+
     def find_set(self, key: str) -> EvalFile:
         """By id or name, or else by its file."""
         choices = self._sets()

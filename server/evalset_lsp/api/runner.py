@@ -116,6 +116,10 @@ class Runner:
             ended.set_result(None)
 
     @property
+    def workers(self) -> Workers:
+        return self._workers
+
+    @property
     def can_draft(self) -> bool:
         return self._workers.has_idle
 

@@ -28,6 +28,7 @@ class Standing(NamedTuple):
     changes: tuple[str, ...] = ()  # why it is stale, such as "app/tools.py changed"
     remedy: Remedy | None = None  # the cheapest way to a current and whole result
     stored: Stored | None = None  # what a re-score starts from
+    behaviour_changed: bool = False  # the agent might now do something else
 
     @property
     def is_green(self) -> bool:
@@ -43,7 +44,9 @@ class Present:
         self._changes: dict[str, tuple[list[str], list[str]]] = {}
 
     def standing(self, index: int, stored: Stored, previous: CaseResult | None = None) -> Standing:
-        file, result = self._file, stored.result
+        from evalset_lsp.runs.restoring import shown_result
+
+        file, result = self._file, shown_result(stored, self._file.root)
         case_changed = result.case_digest != file.case_digest(index)
         to_behaviour, to_scores = self._changed_inputs(stored.inputs)
         asked = file.asked_digest(index)
@@ -62,7 +65,16 @@ class Present:
             can_rescore = file.can_rescore and stored.has_evidence and not to_behaviour
             remedy = "rescore" if can_rescore and remedy != "run" else "run"
         changes = tuple([*to_behaviour, *to_scores][:_MAX_CHANGES])
-        return Standing(result, previous, case_changed, bool(changes), changes, remedy, stored)
+        return Standing(
+            result,
+            previous,
+            case_changed,
+            bool(changes),
+            changes,
+            remedy,
+            stored,
+            bool(to_behaviour),
+        )
 
     @cached_property
     def _context(self) -> str:

@@ -51,9 +51,14 @@ _kind_option = click.option(
 )
 
 
-def _change(output: Output, path: Path, make_plan: Callable[[Catalogue], Plan]) -> None:
+def _change(
+    output: Output,
+    path: Path,
+    make_plan: Callable[[Catalogue], Plan],
+    flags: dict[str, Any] | None = None,
+) -> None:
     for remaining in reversed(range(_ATTEMPTS)):
-        workspace = open_workspace()
+        workspace = open_workspace(**flags or {})
         plan = make_plan(Catalogue(workspace, path))
         notes = [*plan.notes, *new_findings(workspace, plan)]
         try:
@@ -125,7 +130,7 @@ def remove_set(output: Output, path: Path, key: str) -> None:
 
 @click.group("case")
 def cases() -> None:
-    """Add, list and remove the cases of a set."""
+    """Add, record, accept, list and remove the cases of a set."""
 
 
 @cases.command("add")

@@ -20,6 +20,7 @@ from evalset_lsp.runs.job import Job, PlannedCase, RunError, RunOptions, digest
 from evalset_lsp.schema.shape import Schema
 
 if TYPE_CHECKING:
+    from evalset_lsp.interface.accepting import Difference, Enabling
     from evalset_lsp.interface.cloud import Cloud
     from evalset_lsp.runs.failures import Failure
     from evalset_lsp.runs.model import CaseResult
@@ -299,3 +300,30 @@ class EvalFile:
     def accept_actions(self, place: Place, result: CaseResult) -> Iterable[Fix]:
         """Fixes that make what the agent did the expectation. Paths start at the case."""
         return ()
+
+    def differences(
+        self,
+        index: int,
+        result: CaseResult,
+        earlier: Sequence[CaseResult] = (),
+        *,
+        literal: bool = False,
+    ) -> Sequence[Difference]:
+        """From current behaviour. `earlier` runs of the same agent show which values vary."""
+        return ()
+
+    def enabling_matchers(self) -> Enabling | None:
+        return None
+
+    def unsettled(self, index: int, result: CaseResult) -> CaseResult:
+        """Current behaviour's result, less the metrics that edits since may have satisfied."""
+        return result
+
+    def is_unanswered(self, index: int) -> bool:
+        """Whether a case says what the agent is asked, and nothing of what it should do."""
+        return False
+
+    @property
+    def repetitions(self) -> int:
+        """How often a run plays each case."""
+        return self.settings.repeat or 1

@@ -25,11 +25,16 @@ from evalset_lsp.interface.plan import (
     Plan,
     Rewrite,
 )
-from evalset_lsp.runs.job import RunError
+from evalset_lsp.interface.recording import Partner, Recording
+from evalset_lsp.runs.job import Evidence, Job, RunError
 from evalset_lsp.schema.shape import Shape
 from evalset_lsp.schema.validation import validate
 
 _T = TypeVar("_T")
+_NO_CONVERSATIONS = (
+    "The cases of this set are no conversations. Add one with its inputs, run it, and accept "
+    "its output."
+)
 
 
 @dataclass(frozen=True)
@@ -88,6 +93,28 @@ class Manager(ABC):
 
     @abstractmethod
     def remove_evaluator(self, key: str | Path) -> Plan: ...
+
+    def init(self, request: NewSet, *, judge: bool = False) -> Plan:
+        """A first set, with whatever else it needs to be scored."""
+        if judge:
+            raise ManageError("--judge applies only to ADK. Add an evaluator instead.")
+        return self.add_set(request)
+
+    def env_folder(self, file: EvalFile) -> Path:
+        """Where the agent's `.env` is looked for."""
+        return file.root
+
+    def talk(
+        self, file: EvalFile, start: Recording, partner: Partner, prelude: Evidence | None
+    ) -> Job:
+        """A conversation for the case that `start` names. `prelude` answers its known turns."""
+        raise ManageError(_NO_CONVERSATIONS)
+
+    def read_session(self, file: EvalFile, name: str, source: str) -> Recording:
+        raise ManageError(_NO_CONVERSATIONS)
+
+    def record(self, file: EvalFile, recording: Recording, *, literal: bool = False) -> Plan:
+        raise ManageError(_NO_CONVERSATIONS)
 
     def remove_set(self, file: EvalFile) -> Plan:
         entry = self.set_entry(file)

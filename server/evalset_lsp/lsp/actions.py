@@ -6,6 +6,7 @@ from lsprotocol import types
 
 from evalset_lsp.analysis.checking import check
 from evalset_lsp.analysis.fixing import safe_edits
+from evalset_lsp.api import accepting
 from evalset_lsp.core.findings import Fix
 from evalset_lsp.document.cursor import path_at
 from evalset_lsp.document.edits import edits_for
@@ -90,13 +91,14 @@ def _is_intact(file: EvalFile, place: Place) -> bool:
 
 def _acceptances(editor: Editor, view: View, place: Place) -> Iterator[types.CodeAction]:
     file, index = view.file, place.case
-    if (
-        index is not None
-        and (score := editor.scores.of(file).get(index))
-        and _is_intact(file, place)
-    ):
-        for fix in file.accept_actions(place, score.result):
-            yield _action(editor, view, fix, Kind.QuickFix, file.case_path(index))
+    if index is None or not _is_intact(file, place):
+        return
+    fixes, obstacles = accepting.offers(editor.scores, file, place)
+    for fix in fixes:
+        yield _action(editor, view, fix, Kind.QuickFix, file.case_path(index))
+    for reason in obstacles:
+        why = command(reason, "accept", uri=view.uri, caseIds=[file.cases[index].id], dryRun=True)
+        yield types.CodeAction(why.title, Kind.QuickFix, command=why)
 
 
 def _on_request(editor: Editor, view: View, place: Place) -> Iterator[types.CodeAction]:

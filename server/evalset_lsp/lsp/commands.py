@@ -15,6 +15,7 @@ from evalset_lsp.lsp.status import file_status
 from evalset_lsp.lsp.transport import RequestError
 
 if TYPE_CHECKING:
+    from evalset_lsp.lsp.record import Recordings
     from evalset_lsp.lsp.running import Runs
 
 _RUNS = ("runCase", "runSet", "runFailed", "runOutdated", "rescore", "replay")
@@ -24,7 +25,21 @@ _MANAGE = (
     *("addEvaluator", "listEvaluators", "removeEvaluator", "evaluatorTypes"),
 )
 _CLOUD = ("cloudStart", "cloudStatus", "cloudRuns", "cloudResults", "cloudCompare")
-NAMES = (*_RUNS, *_REPORTS, *_MANAGE, *_CLOUD, "cancel", "status", "sets", "configs", "removeBom")
+_RECORD = ("recordStart", "recordSay", "recordSave", "recordDiscard", "recordSession")
+NAMES = (
+    *_RECORD,
+    "accept",
+    "init",
+    *_RUNS,
+    *_REPORTS,
+    *_MANAGE,
+    *_CLOUD,
+    "cancel",
+    "status",
+    "sets",
+    "configs",
+    "removeBom",
+)
 
 
 class Commands:
@@ -38,6 +53,12 @@ class Commands:
 
         return Runs(self._editor, self._publisher)
 
+    @cached_property
+    def _recordings(self) -> Recordings:
+        from evalset_lsp.lsp.record import Recordings
+
+        return Recordings(self._editor, self._publisher, self._runs.runner)
+
     async def execute(self, params: types.ExecuteCommandParams) -> Any:
         editor, name = self._editor, params.command.removeprefix("evalset.")
         given = params.arguments[0] if params.arguments else {}
@@ -50,7 +71,13 @@ class Commands:
             from evalset_lsp.lsp import cloud
 
             return await cloud.answer(editor, self._publisher, name, given)
-        if name in _MANAGE:
+        if name in _RECORD:
+            return await self._recordings.answer(name, given)
+        if name == "accept":
+            from evalset_lsp.lsp.accept import accept
+
+            return await accept(editor, self._publisher, self._runs, given)
+        if name in (*_MANAGE, "init"):
             from evalset_lsp.lsp import manage
 
             return await manage.answer(editor, self._publisher, name, given)

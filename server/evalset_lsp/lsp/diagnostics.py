@@ -9,6 +9,7 @@ from lsprotocol import types
 
 from evalset_lsp.analysis.checking import SEVERITIES, Diagnostic, check, place, unreadable
 from evalset_lsp.analysis.workspace import is_missed
+from evalset_lsp.api.accepting import still_failing
 from evalset_lsp.api.standing import Standing
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.findings import Finding, Fix, Related
@@ -103,9 +104,9 @@ def _encoding_fault(files: Files, path: Path) -> Encoding | None:
 def run_failures(editor: Editor, file: EvalFile) -> list[Diagnostic]:
     found: list[Diagnostic] = []
     for index, score in editor.scores.of(file).items():
-        # Once the case is edited, what failed may no longer be where it was.
-        if len(found) < MAX_SHOWN and not score.case_changed and not score.result.succeeded:
-            findings = failures_of(file, index, score)
+        is_wanted = len(found) < MAX_SHOWN and not score.result.succeeded
+        if is_wanted and (failing := still_failing(file, index, score)):
+            findings = failures_of(file, index, failing)
             found += (Diagnostic(finding, file.case_path(index)) for finding in findings)
     return list(place(file, found))
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from lsprotocol import types
 
+from evalset_lsp.api.accepting import why_not
 from evalset_lsp.api.standing import Standing, judge_calls, turn_pairs
 from evalset_lsp.core.markup import counted, listed, one_line, plain
 from evalset_lsp.interface.evalfile import EvalFile
@@ -55,6 +56,10 @@ def case_commands(view: View, index: int, score: Standing | None) -> Iterator[ty
     file, uri, case_id = view.file, view.uri, view.file.cases[index].id
     cost = _run_cost([score] if score else [], 1)
     yield command(f"▶ Run case{cost}", "runCase", uri=uri, caseIds=[case_id])
+    if file.is_unanswered(index):
+        is_known = not why_not(score)
+        title = "Accept" if is_known else "Run and accept"
+        yield command(title, "accept", uri=uri, caseIds=[case_id], run=True, confirm=False)
     if score and score.remedy == "rescore":
         title = f"Re-score{_judge_cost(file, {index: score})}"
         yield command(title, "rescore", uri=uri, caseIds=[case_id])

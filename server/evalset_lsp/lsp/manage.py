@@ -40,6 +40,7 @@ class _Arguments(Arguments):
 
     kind: str | None = None
     evaluator: str | None = None
+    judge: bool = False
 
 
 def _request(kind: type[_Request], arguments: _Arguments, root: Path) -> _Request:
@@ -77,7 +78,7 @@ async def answer(editor: Editor, publisher: Publisher, name: str, given: Any) ->
     publisher.rescan()
     if plan.notes or plan.deleted or not plan.entries:
         editor.tell(" ".join([plan.message, *plan.notes]))
-    if name.startswith("add") and plan.entries and arguments.show is not False:
+    if name.startswith(("add", "init")) and plan.entries and arguments.show is not False:
         _reveal(editor, plan)
     entries = [_entry(editor, entry) for entry in plan.entries]
     return {"message": plan.message, "notes": list(plan.notes), "entries": entries}
@@ -93,6 +94,10 @@ def _plan(catalogue: Catalogue, name: str, arguments: _Arguments) -> Plan:
     root, near = catalogue.scope.root, catalogue.near
     if name == "addSet":
         return catalogue.manager(arguments.kind).add_set(_request(NewSet, arguments, root))
+    if name == "init":
+        request = _request(NewSet, arguments, root)
+        request = replace(request, name=request.name or catalogue.first_set_name())
+        return catalogue.manager(arguments.kind).init(request, judge=arguments.judge)
     if name == "addEvaluator":
         manager = catalogue.manager(arguments.kind, of_evaluators=True)
         into = near if near and near.is_runnable and manager.owns(near) else None

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
@@ -46,6 +46,8 @@ class Stored:
     inputs: Inputs | None = None  # none from a version that did not record them
     number: int | None = None  # in the history
     has_evidence: bool = False
+    # What is derived from it, since results are looked at on every keystroke.
+    memo: dict[str, CaseResult] = field(default_factory=dict, init=False, compare=False, repr=False)
 
 
 class History:

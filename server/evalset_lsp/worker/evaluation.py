@@ -145,10 +145,11 @@ class Evaluation:
         sets.create_eval_set(**self._ids)
         for case in eval_set.eval_cases:
             sets.add_eval_case(**self._ids, eval_case=case)
+        self.simulators: Any = _Simulators(config.user_simulator_config)
         self._new_service: Callable[[], _Service] = lambda: _Service(
             root_agent=root_agent,
             eval_sets_manager=sets,
-            user_simulator_provider=_Simulators(config.user_simulator_config),
+            user_simulator_provider=self.simulators,
             **({"app": app} if app else {}),
         )
         self._services: list[_Service] = []

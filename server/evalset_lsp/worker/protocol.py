@@ -7,6 +7,7 @@ import json
 import os
 import sys
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
@@ -19,6 +20,7 @@ Role = Literal["agent", "judge", "simulator"]
 Task = Literal[
     "run",
     "replay",
+    "talk",  # one case, whose further messages come one by one
     "rescore",
     "rescore offline",  # may import the project, but asks no judge
     "rescore in place",  # by the waiting worker itself: no new process, project code or model
@@ -108,6 +110,15 @@ class CaseReport(TypedDict, total=False):
     seconds: float
 
 
+class TurnReport(TypedDict):
+    """One turn of a conversation that goes on."""
+
+    invocation: dict[str, Any]  # ADK's `Invocation`
+    events: list[dict[str, Any]]
+    ignored_calls: list[str]
+    release: str
+
+
 class Observed(TypedDict):
     """What a run has read so far."""
 
@@ -129,6 +140,8 @@ class Event(TypedDict, total=False):
         "spent",  # `calls` and `tokens` to add to a `role`
         "observed",  # `observed`, and among its paths the `metric_files`
         "case",  # `report`
+        "turn",  # `turn`
+        "listening",  # for a message as a JSON string, or null; the server adds how to `write` it
         "over_budget",
         "debugger_left",
         "done",  # the run's process now waits to be killed, with all it started
@@ -149,6 +162,8 @@ class Event(TypedDict, total=False):
     metric_files: list[str]
     report: CaseReport
     code: int
+    turn: TurnReport
+    write: Callable[[bytes], None]
 
 
 class Channel:
@@ -167,6 +182,10 @@ class Channel:
     def receive(self) -> Request | None:
         line = self._requests.readline()
         return Request(**json.loads(line)) if line else None
+
+    def receive_message(self) -> str | None:
+        message: str | None = json.loads(self._requests.readline() or "null")
+        return message
 
     def send(self, event: str, **fields: Any) -> None:
         # The first line break ends whatever a killed process left half written.

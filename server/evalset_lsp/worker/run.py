@@ -23,6 +23,7 @@ from .inputs import load_agent, load_config, load_eval_set
 from .observing import Observer
 from .protocol import CaseReport, Channel, Request, Role
 from .redaction import Redactor
+from .talk import talk
 from .tapes import JudgeTape, ReplayTape, Tape
 
 _DEBUGGER_POLL_SECONDS = 0.02
@@ -100,11 +101,16 @@ class _Work:
             self._check_recording()
         if request.task in ("run", "replay"):
             self._run_agent()
+        elif request.task == "talk":
+            _complete(self._talk(self._evaluation(*self._import_project())))
         else:
             self._rescore()
         self.report_observed()
         if self._meter.has_refused:
             self._channel.send("over_budget")
+
+    async def _talk(self, evaluation: Evaluation) -> None:
+        self._report(await talk(evaluation, self._request, self._channel))
 
     def _run_agent(self) -> None:
         request = self._request
@@ -193,7 +199,7 @@ class _Work:
             _attach_debugger(request.debug_port)
             self._stop_with_debugger()
         models.install()
-        is_sending = request.task in ("run", "rescore")
+        is_sending = request.task in ("run", "talk", "rescore")
         stray_tape = Tape() if is_sending else ReplayTape([], "", Redactor({}))
         models.adopt_strays(models.Caller(self._meter, stray_tape))
         self._observer = Observer(request.root).start()

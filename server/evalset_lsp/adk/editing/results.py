@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from evalset_lsp.adk.conversation import CaseView, TurnView
+from evalset_lsp.adk.conversation import CaseView
 from evalset_lsp.adk.project import Project
-from evalset_lsp.core.findings import Fix, fix
-from evalset_lsp.document.edits import Put
+from evalset_lsp.core.findings import Fix
 from evalset_lsp.document.nodes import JsonPath
+from evalset_lsp.interface.accepting import accept_fixes
 from evalset_lsp.interface.evalfile import EvalFile
-from evalset_lsp.worker.redaction import MARK
 
 if TYPE_CHECKING:
     from evalset_lsp.runs.failures import Failure
-    from evalset_lsp.runs.model import CaseResult, TurnResult
+    from evalset_lsp.runs.model import CaseResult
 
 
 def failure_path(view: CaseView, failure: Failure) -> JsonPath | None:
@@ -33,43 +32,18 @@ def failure_path(view: CaseView, failure: Failure) -> JsonPath | None:
 
 
 def accept_actions(view: CaseView, path: JsonPath, result: CaseResult) -> Iterator[Fix]:
+    """Literal ones, for a result that may not be current."""
+    from evalset_lsp.adk.editing.accepting import differences
+
     # What the agent did is only an answer to this turn while the user's words are the same.
-    ran = {
-        index: (_accept_calls(turn, actual), _accept_response(turn, actual))
-        for index, (turn, actual) in enumerate(zip(view.turns, result.turns, strict=False))
-        if turn.user_text.split() == actual.user_text.split()
-    }
-    index = view.turn_index(path)
-    calls, response = ran[index] if index is not None and index in ran else (None, None)
-    if calls:
-        yield fix("Accept the actual calls as expected", calls)
-    if response:
-        yield fix("Accept the actual response as expected", response)
-    everything = [change for changes in ran.values() for change in changes if change]
-    if len(everything) > (1 if calls or response else 0):
-        yield fix("Accept all that the agent did in this case", *everything)
+    pairs = enumerate(zip(view.turns, result.turns, strict=False))
+    ran = {i: made for i, (turn, made) in pairs if turn.user_text.split() == made.user_text.split()}
+    return accept_fixes(list(differences(view, ran)), view.turn_index(path))
 
 
-def _accept_calls(turn: TurnView, actual: TurnResult) -> Put | None:
-    made = [(call.name, call.args or {}) for call in actual.actual_calls]
-    expected = [(call.name.value, call.args.value or {}) for call in turn.calls]
-    if MARK in repr(made) or (made == expected and (turn.call_list.present or turn.is_recorded)):
-        return None
-    # A call that is kept keeps its other members too, such as a recorded id.
-    kept = {repr(call.name.value): call.ref.value for call in turn.calls if turn.call_list.present}
-    return turn.put_calls(
-        [kept.pop(repr(name), {}) | turn.call_value(name, args) for name, args in made]
-    )
-
-
-def _accept_response(turn: TurnView, actual: TurnResult) -> Put | None:
-    text = actual.actual_response
-    # Text with a secret taken out is not what the agent said.
-    return (
-        turn.put_response(text)
-        if text and MARK not in text and text != turn.response_text
-        else None
-    )
+def is_unanswered(view: CaseView) -> bool:
+    stated = (t.call_list.present or t.is_recorded or t.response_text for t in view.turns)
+    return bool(view.turns) and all(turn.user_text for turn in view.turns) and not any(stated)
 
 
 def recorded_by_adk(

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from evalset_lsp.adk.conversation import CaseView, TurnView
 from evalset_lsp.adk.editing import after_run, navigation, refactors, results
+from evalset_lsp.adk.editing.enabling import ConfigEdit, in_force
 from evalset_lsp.adk.editing.suggestions import case_suggestions
 from evalset_lsp.adk.files.base import AdkFile
+from evalset_lsp.adk.metrics import CALLS
 from evalset_lsp.adk.project import context_digest
 from evalset_lsp.adk.rules import configs, names, releases, runners
 from evalset_lsp.adk.rules.catalogue import CASE_CHECKS
@@ -35,6 +37,7 @@ from evalset_lsp.interface.evalfile import (
 from evalset_lsp.runs.job import Job, RunError, RunOptions, digest
 
 if TYPE_CHECKING:
+    from evalset_lsp.interface.accepting import Difference
     from evalset_lsp.runs.failures import Failure
     from evalset_lsp.runs.model import CaseResult
 
@@ -220,3 +223,37 @@ class EvalsetFile(AdkFile):
         view = self.view(place.scope)
         yield from after_run.actions(view, place.inner, result, self.project)
         yield from results.accept_actions(view, place.inner, result)
+
+    def differences(
+        self,
+        index: int,
+        result: CaseResult,
+        earlier: Sequence[CaseResult] = (),
+        *,
+        literal: bool = False,
+    ) -> Sequence[Difference]:
+        from evalset_lsp.adk.editing.accepting import differences
+
+        view = self.view(self.case(index))
+        turns = dict(enumerate(result.turns)) if len(result.turns) == len(view.turns) else {}
+        return list(differences(view, turns, None if literal else self.project, earlier))
+
+    def enabling_matchers(self) -> ConfigEdit | None:
+        return in_force(self.project, CALLS)
+
+    def unsettled(self, index: int, result: CaseResult) -> CaseResult:
+        from evalset_lsp.adk.editing.accepting import unsettled
+
+        return unsettled(self.view(self.case(index)), result)
+
+    def is_unanswered(self, index: int) -> bool:
+        return self.per_case(
+            self.case_nodes[index],
+            "unanswered",
+            lambda case: results.is_unanswered(self.view(case)),
+        )
+
+    @property
+    def repetitions(self) -> int:
+        wanted = Ref(self.project.config.options.get("multi_run_config")).field("num_runs").value
+        return self.settings.repeat or (wanted if isinstance(wanted, int) else 1)

@@ -97,6 +97,8 @@ class _Exchange:
             self.answered = True
             if event["event"] == "done":
                 return None
+            if event["event"] == "listening":
+                event["write"] = self._worker.child.write
             if event["event"] != "started":
                 self._on_event(event)
             elif event["forked"]:

@@ -11,6 +11,7 @@ from evalset_lsp.core.naming import free_name
 from evalset_lsp.document.edits import Insert, Put
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
+from evalset_lsp.interface.accepting import Difference, accept_fixes
 from evalset_lsp.runs.job import digest
 from evalset_lsp.uipath.keys import is_guid
 from evalset_lsp.uipath.kinds import OUTPUT
@@ -47,13 +48,19 @@ def failure_path(case: Ref, scoring: Scoring, failure: Failure) -> JsonPath | No
 
 def accept_actions(case: Ref, scoring: Scoring, result: CaseResult) -> Iterator[Fix]:
     # What the agent returned is only an answer to the inputs that it was given.
-    if not isinstance(result.actual_output, dict) or result.case_digest != digest(case.value):
-        return
+    if result.case_digest == digest(case.value):
+        yield from accept_fixes(differences(case, scoring, result), None)
+
+
+def differences(case: Ref, scoring: Scoring, result: CaseResult) -> list[Difference]:
+    from evalset_lsp.runs.restoring import withheld
+
+    if not isinstance(result.actual_output, dict):
+        return []
     actual = Ref(result.actual_output)
     accepted: dict[JsonPath, dict[JsonPath, Put]] = {}
-    for each in expectations(case, scoring):
-        if each.kind.key == OUTPUT and not each.evaluator.is_on("negated"):
-            accepted.setdefault(each.anchor, {}).update(_acceptance(each, actual))
+    for each in filter(_is_acceptable, expectations(case, scoring)):
+        accepted.setdefault(each.anchor, {}).update(_acceptance(each, actual))
     changes = [
         put
         for puts in accepted.values()
@@ -61,8 +68,27 @@ def accept_actions(case: Ref, scoring: Scoring, result: CaseResult) -> Iterator[
         if not any(path[:depth] in puts for depth in range(len(path)))
         and case.at(path).value != put.value
     ]
-    if changes:
-        yield fix("Accept the actual output as expected", *changes)
+    safe = tuple(put for put in changes if not withheld("", put.value))
+    found = [Difference("output", None, safe)] if safe else []
+    if reason := withheld("The output", [put.value for put in changes]):
+        found.append(Difference("output", None, (), remark=f"{reason}, so that is not accepted."))
+    return found
+
+
+def unsettled(case: Ref, scoring: Scoring, result: CaseResult) -> CaseResult:
+    """Without the evaluators that are gone, or whose expected output is now the actual one."""
+    actual = Ref(result.actual_output)
+    unmet = {
+        scoring.title(each.evaluator)
+        for each in expectations(case, scoring)
+        if not _is_acceptable(each)
+        or any(case.at(path).value != put.value for path, put in _acceptance(each, actual).items())
+    }
+    return result.model_copy(update={"metrics": [m for m in result.metrics if m.name in unmet]})
+
+
+def _is_acceptable(expectation: Expectation) -> bool:
+    return expectation.kind.key == OUTPUT and not expectation.evaluator.is_on("negated")
 
 
 def _acceptance(expectation: Expectation, actual: Ref) -> dict[JsonPath, Put]:

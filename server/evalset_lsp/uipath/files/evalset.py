@@ -34,6 +34,7 @@ from evalset_lsp.uipath.scoring import Scoring, criteria_of, ids_in, refs_of
 from evalset_lsp.uipath.views import CriteriaPaths, criteria_paths
 
 if TYPE_CHECKING:
+    from evalset_lsp.interface.accepting import Difference
     from evalset_lsp.interface.cloud import Cloud
     from evalset_lsp.runs.failures import Failure
     from evalset_lsp.runs.model import CaseResult
@@ -239,3 +240,16 @@ class SetFile(UiPathFile):
 
     def accept_actions(self, place: Place, result: CaseResult) -> Iterable[Fix]:
         return refactors.accept_actions(place.scope, self.scoring, result)
+
+    def differences(
+        self,
+        index: int,
+        result: CaseResult,
+        earlier: Sequence[CaseResult] = (),
+        *,
+        literal: bool = False,
+    ) -> Sequence[Difference]:
+        return refactors.differences(self.case(index), self.scoring, result)
+
+    def unsettled(self, index: int, result: CaseResult) -> CaseResult:
+        return refactors.unsettled(self.case(index), self.scoring, result)

@@ -1,0 +1,150 @@
+"""Makes the agent's current behaviour the expectation: at the cursor, or for a whole set."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evalset_lsp.api.results import Results
+from evalset_lsp.api.standing import Standing
+from evalset_lsp.core.findings import Fix
+from evalset_lsp.core.markup import counted, listed, quoted
+from evalset_lsp.document.edits import edits_for
+from evalset_lsp.interface.accepting import Difference, accept_fixes, explanations
+from evalset_lsp.interface.evalfile import EvalFile, Place
+from evalset_lsp.interface.manager import pick, require_json
+from evalset_lsp.interface.plan import Entry, Plan, Rewrite
+
+if TYPE_CHECKING:
+    from evalset_lsp.runs.history import Stored
+    from evalset_lsp.runs.model import CaseResult
+
+
+def why_not(standing: Standing | None) -> str | None:
+    """Why a case has no behaviour to accept."""
+    if standing is None:
+        return "it has not been run"
+    if standing.behaviour_changed:
+        return f"it has to run again, as {listed(standing.changes, 2)}"
+    if not standing.result.turns and standing.result.actual_output is None:
+        return "its last run gave no answer"
+    return None
+
+
+def offers(results: Results, file: EvalFile, place: Place) -> tuple[list[Fix], list[str]]:
+    """The fixes at the cursor, whose paths start at the case, and what stands in others' way."""
+    standing = None if place.case is None else results.of(file).get(place.case)
+    if place.case is None or standing is None or why_not(standing):
+        return [], []
+    plain = list(file.accept_actions(place, standing.result))
+    if not file.differences(place.case, standing.result, literal=True):
+        return plain, []
+    turns = enumerate(file.cases[place.case].turns)
+    turn = next((i for i, each in turns if place.inner[: len(each.path)] == each.path), None)
+    loose = _differences(results, file, place.case, standing)
+    fixes = list(accept_fixes(loose, turn, file.enabling_matchers()))
+    titles = {each.title for each in fixes}
+    fixes += [each for each in plain if each.title not in titles]
+    return fixes, [e.remark for e in loose if e.remark and not e.changes and e.turn == turn]
+
+
+def plan(
+    results: Results, file: EvalFile, keys: Sequence[str] = (), *, literal: bool = False
+) -> tuple[Plan, list[str]]:
+    """For the cases with these ids or names, or all, and the ids that cannot be wholly accepted.
+
+    Raises `ManageError`.
+    """
+    require_json(file.path, file.document)
+    entries = [Entry(case.id, case.name, file.path) for case in file.cases]
+    named = [pick(key, "case", f"in {file.path.name}", list(enumerate(entries))) for key in keys]
+    standings, edits, notes = results.of(file), [], []
+    accepted, left, needs_matchers = [], [], False
+    for index in dict.fromkeys(named or range(len(entries))):
+        standing, entry = standings.get(index), entries[index]
+        if (reason := why_not(standing)) or not standing:
+            notes.append(f"{quoted(entry.title)} is left as it is: {reason}.")
+            left.append(entry.id or "")
+            continue
+        found = (
+            file.differences(index, standing.result, literal=True)
+            if literal
+            else _differences(results, file, index, standing)
+        )
+        changes = [change for each in found for change in each.changes]
+        own = edits_for(file.document, changes, file.case_path(index))
+        edits += own
+        accepted += [entry] if own else []
+        left += [entry.id or ""] if any(not each.changes for each in found) else []
+        needs_matchers |= any(each.loosened for each in found)
+        remarks = [*explanations(found), *_beyond_accepting(standing.result)]
+        notes += [f"{quoted(entry.title)}: {each}" for each in remarks]
+    if not edits:
+        return Plan("There is nothing to accept.", [], notes=notes), left
+    rewritten, enabling = [Rewrite(file.path, file.document, edits)], file.enabling_matchers()
+    message = f"Accepted what the agent did in {counted(len(accepted), 'case')}."
+    if not (needs_matchers and enabling and enabling.summary):
+        return Plan(message, accepted, rewritten=rewritten, notes=notes), left
+    notes.append(f"For the matchers, this edit will also {enabling.summary}.")
+    rewritten += enabling.rewritten
+    return Plan(message, accepted, enabling.created, rewritten, notes=notes), left
+
+
+def diff(planned: Plan, name: Callable[[Path], str]) -> str:
+    before = {each.path: each.document.text for each in planned.rewritten}
+    lines = (
+        line
+        for path, text in planned.texts.items()
+        for line in difflib.unified_diff(
+            before.get(path, "").splitlines(),
+            text.splitlines(),
+            name(path),
+            name(path),
+            lineterm="",
+        )
+    )
+    return "".join(f"{line}\n" for line in lines)
+
+
+def still_failing(file: EvalFile, index: int, standing: Standing) -> Standing | None:
+    """An edit to one expectation leaves the failures of the others standing."""
+    if not standing.case_changed:
+        return standing
+    if standing.behaviour_changed:
+        return None
+    result = file.unsettled(index, standing.result)
+    is_failing = any(metric.status == "failed" for metric in result.metrics)
+    return standing._replace(result=result) if is_failing else None
+
+
+def _beyond_accepting(result: CaseResult) -> Iterator[str]:
+    for metric in result.metrics:
+        failed = [each.id for each in metric.rubrics if each.score is not None and each.score < 1]
+        if metric.status == "failed" and metric.subject == "other" and failed:
+            yield f"Accepting changes no check or rubric, so {listed(failed)} will still fail."
+
+
+def _differences(
+    results: Results, file: EvalFile, index: int, standing: Standing
+) -> Sequence[Difference]:
+    """A value that differs from the run before is volatile only if the agent was the same."""
+    from evalset_lsp.runs.history import History, HistoryError
+    from evalset_lsp.runs.restoring import shown_result
+    from evalset_lsp.runs.store import store_path
+
+    def read() -> dict[str, list[Stored]]:
+        try:
+            return History(file.root).recent(file.path) if saved_at else {}
+        except HistoryError:
+            return {}
+
+    saved_at, present = file.files.saved_at(store_path(file.root)), results.present(file)
+    recent = file.files.cached(("recent results", file.path, saved_at), read)
+    earlier = [
+        shown_result(each, file.root)
+        for each in recent.get(standing.result.id, ())
+        if not present.standing(index, each).behaviour_changed
+    ]
+    return file.differences(index, standing.result, earlier)

@@ -1,0 +1,125 @@
+"""A conversation in a terminal."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import sys
+import threading
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from evalset_lsp.analysis.managing import Catalogue
+from evalset_lsp.api.recording import Conversation, transcript
+from evalset_lsp.api.results import Results
+from evalset_lsp.api.runner import Runner
+from evalset_lsp.cli.manage import _change
+from evalset_lsp.cli.options import open_workspace
+from evalset_lsp.cli.output import Output, note
+from evalset_lsp.core.markup import printable
+from evalset_lsp.interface.plan import ManageError, Plan
+from evalset_lsp.runs.job import RunError
+from evalset_lsp.runs.model import TurnResult
+
+
+@dataclass
+class Talk:
+    shown: Output
+    path: Path
+    set_key: str
+    flags: dict[str, Any]
+    literal: bool
+    _is_echoed: bool = False  # the terminal already shows the message
+
+    def hold(self, name: str, state: Any, messages: Sequence[str]) -> bool:
+        """Whether it came to its end."""
+        return asyncio.run(self._hold(name, state, messages))
+
+    def turn_finished(self, turn: TurnResult) -> None:
+        click.echo(transcript(turn, with_message=not self._is_echoed), err=self.shown.is_json)
+
+    def output(self, text: str) -> None:
+        click.echo(printable(text), err=True, nl=False)
+
+    def notice(self, message: str) -> None:
+        note(message)
+
+    async def _hold(self, name: str, state: Any, messages: Sequence[str]) -> bool:
+        workspace = open_workspace(**self.flags)
+        catalogue = Catalogue(workspace, self.path)
+        file = catalogue.find_set(self.set_key)
+        async with Runner(Results(note, workspace), reused=False) as runner:
+            talk = Conversation(runner, catalogue.manager_of(file), file, self, name, state)
+            for message in messages:
+                talk.check(message)
+            turns = asyncio.create_task(self._turns(talk, messages))
+            loop = asyncio.get_running_loop()
+            # Until the turns are saved, a signal only ends the talking.
+            for signal_name in ("SIGINT", "SIGTERM", "SIGHUP"):
+                if number := getattr(signal, signal_name, None):
+                    signal.signal(number, lambda *_: loop.call_soon_threadsafe(turns.cancel))
+            await asyncio.wait((turns,))
+            error = None if turns.cancelled() else turns.exception()
+            await talk.end()
+            if error and not talk.turns:
+                raise error
+            if error:
+                note(str(error))
+            self._save(talk)
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            saved = Catalogue(open_workspace(**self.flags), self.path).find_set(self.set_key)
+            note(await talk.score(saved))
+        return not (error or turns.cancelled())
+
+    def _save(self, talk: Conversation) -> None:
+        def plan(catalogue: Catalogue) -> Plan:
+            file = catalogue.find_set(self.set_key)
+            return talk.plan(catalogue.manager_of(file), file, literal=self.literal)
+
+        while True:
+            try:
+                return _change(self.shown, self.path, plan, self.flags)
+            except ManageError as error:
+                if not (talk.new_turns and sys.stdin.isatty()):
+                    raise
+                note(str(error))
+                click.confirm("Try to save again?", default=True, abort=True, err=True)
+
+    async def _turns(self, talk: Conversation, messages: Sequence[str]) -> None:
+        await talk.start()
+        for message in messages:
+            await talk.say(message)
+        if messages:
+            return
+        self._is_echoed = sys.stdin.isatty()
+        async for message in _typed(prompting=self._is_echoed):
+            try:
+                await talk.say(message)
+            except ManageError as error:
+                if not talk.is_listening:
+                    raise RunError(str(error)) from None
+                note(str(error))
+
+
+async def _typed(*, prompting: bool) -> AsyncIterator[str]:
+    loop, lines = asyncio.get_running_loop(), asyncio.Queue[bytes]()
+
+    def read(stream: Any) -> None:
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(lines.put_nowait, stream.readline())
+
+    if prompting:
+        note("Type a message. An empty line saves the conversation.")
+    # Unbuffered, since a thread that holds the lock of `sys.stdin` would abort the exit.
+    stream = os.fdopen(sys.stdin.fileno(), "rb", buffering=0, closefd=False)
+    while True:
+        if prompting:
+            click.echo("you: ", nl=False, err=True)
+        threading.Thread(target=read, args=(stream,), daemon=True).start()
+        if not (line := (await lines.get()).decode(sys.stdin.encoding, "replace").strip()):
+            return
+        yield line
