@@ -44,6 +44,7 @@ class Client:
         self.texts, self.versions = {}, {}
         self.received = []  # the server's notifications and requests
         self.configuration = {}
+        self.choose = lambda question: None
         self._ids = itertools.count(1)
         self._inbox, self._responses = queue.Queue(), {}
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -144,6 +145,8 @@ class Client:
         if request["method"] == "workspace/applyEdit":
             self.apply(request["params"]["edit"])
             return {"applied": True}
+        if request["method"] == "window/showMessageRequest":
+            return self.choose(request["params"])
         return {"success": True} if request["method"] == "window/showDocument" else None
 
     # Documents

@@ -59,10 +59,17 @@ def write(plan: Plan) -> Callable[[], None]:
 def new_findings(workspace: Workspace, plan: Plan) -> list[str]:
     """The errors and warnings that a plan brings."""
     before = {each.path: each.document.text for each in plan.rewritten}
-    messages = []
+    old = {path: _findings(workspace, path, text) for path, text in before.items()}
+    # Together, since a set is checked against its config.
     for path, text in plan.texts.items():
-        old = _findings(workspace, path, before[path]) if path in before else Counter()
-        messages += [f"{path.name}: {each}" for each in _findings(workspace, path, text) - old]
+        workspace.files.set_buffer(path, text)
+    messages = [
+        f"{path.name}: {each}"
+        for path, text in plan.texts.items()
+        for each in _findings(workspace, path, text) - old.get(path, Counter())
+    ]
+    for path in plan.texts:
+        workspace.files.set_buffer(path, None)
     return messages[:_MAX_FINDINGS]
 
 
