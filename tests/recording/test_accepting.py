@@ -63,7 +63,10 @@ def test_a_matcher_that_holds_stays_and_one_that_fails_goes():
 
 def test_a_loose_expectation_is_not_used_up_by_the_call_that_a_strict_one_needs():
     uses = [{"name": "f", "args": {"x": {"$any": True}}}, {"name": "f", "args": {"x": 1}}]
-    assert accepted({"tool_uses": uses}, ("f", {"x": 1}), ("f", {"x": 2})).call_list.value == uses[::-1]
+    assert (
+        accepted({"tool_uses": uses}, ("f", {"x": 1}), ("f", {"x": 2})).call_list.value
+        == uses[::-1]
+    )
 
 
 @pytest.mark.parametrize(

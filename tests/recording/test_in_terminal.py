@@ -105,7 +105,11 @@ def test_the_initial_state_of_a_session_holds_only_what_is_known(root):
         content = {"content": {"parts": [{"text": text}]}} if text else {}
         return {"author": author, **content, "actions": {"stateDelta": delta}}
 
-    events = [event("user", None, cart=[]), event("user", "Hi"), event("desk", "Hello", cart=[1], n=2)]
+    events = [
+        event("user", None, cart=[]),
+        event("user", "Hi"),
+        event("desk", "Hello", cart=[1], n=2),
+    ]
     state = {"cart": [1], "n": 2, "tier": "gold", "link": "k3J9xQ7mZp2LwV8tRb41"}
     write(root, {"s.json": {"state": state, "events": events}, ".env": f"LINK={state['link']}"})
 

@@ -1,7 +1,7 @@
 """The shop's systems. Nothing here leaves the process."""
 
 import uuid
-from datetime import datetime, timezone
+from datetime import datetime
 
 ORDERS = {
     "A100": {"item": "kettle", "price": 35, "status": "delivered"},
@@ -19,7 +19,7 @@ def look_up_order(order_id: str) -> dict:
 
 def open_ticket(order_id: str) -> dict:
     """Opens a ticket about a damaged order, and gives its id and the time."""
-    now = datetime.now(timezone.utc).isoformat()
+    now = datetime.now().astimezone().isoformat()
     return {"ticket_id": str(uuid.uuid4()), "opened_at": now}
 
 
