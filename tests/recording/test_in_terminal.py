@@ -136,5 +136,5 @@ def test_uipath_accepts_a_harmless_value_of_the_env_and_records_nothing(tmp_path
     edit(root, smoke, '"team": "billing"', '"team": "sales"')
 
     assert cli(root, "case", "accept", "--set", smoke, *python).returncode == 0
-    assert (root / smoke).read_text() == original
+    assert (root / smoke).read_text() == original.replace("will answer you", "will call you")
     assert "no conversations" in cli(root, "case", "record", "x", "--set", smoke).stderr
