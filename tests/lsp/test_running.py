@@ -82,12 +82,14 @@ def test_a_failure_is_shown_where_it_is_and_can_be_accepted(client):
 
     assert client.text(client.set) == original
     assert client.codes(client.set) == []
-    assert client.hints(client.set)[1].endswith("stale")
-    [case] = client.command("runFailed", uri=client.uri(client.set))["cases"]
+    rescored = "✓ trajectory 1.00 (+0.50) · response 0.97 · re-scored"
+    client.wait_until(lambda: client.hints(client.set)[1] == rescored)
+    client.wait_until(lambda: len(client.command("history", uri=client.uri(client.set))) == 2)
+    [case] = run_case(client)["cases"]
     assert (case["id"], case["status"]) == ("search_then_book", "passed")
-    assert client.hints(client.set)[1] == "✓ trajectory 1.00 (+0.50) · response 0.97"
+    assert client.hints(client.set)[1] == "✓ trajectory 1.00 · response 0.97"
     assert "+0.50" in client.command("compare", uri=client.uri(client.set))["text"]
-    assert len(client.command("history", uri=client.uri(client.set))) == 2
+    assert len(client.command("history", uri=client.uri(client.set))) == 3
     exported = client.command("export", uri=client.uri(client.set), format="csv")
     assert "search_then_book" in (client.root / exported["path"]).read_text()
 

@@ -19,7 +19,11 @@ def test_cases_and_metrics_are_compared():
 
     outcomes = [each.outcome for each in comparison.cases]
     assert outcomes == ["regressed", "improved", "unchanged", "only before", "only after"]
-    assert render_comparison(comparison).splitlines()[2:5] == [
+    _, verdict, table, counts = render_comparison(comparison).split("\n\n")
+    assert verdict.startswith("Within noise: pass rate 50% → 100% over 2 cases (p = 1).")
+    assert counts == "1 regressed · 1 improved · 1 unchanged · 1 only before · 1 only after\n"
+    assert [row.split()[0] for row in table.splitlines()[3:]] == ["b", "gone", "new"]
+    assert table.splitlines()[:3] == [
         "Case  Metric          Before  After   Change",
         "a                     passed  failed  regressed (case edited)",
         "      response_score  1.00    0.50    -0.50",

@@ -7,18 +7,33 @@ from typing import Any
 from evalset_lsp.analysis.workspace import Workspace
 from evalset_lsp.api.results import Results
 from evalset_lsp.core.configuration import parse_layer
-from evalset_lsp.core.files import Files
+from evalset_lsp.core.files import MAX_FILE_BYTES, Files
 from evalset_lsp.core.project import project_root
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.runs.compare import Comparison, compare
 from evalset_lsp.runs.history import History, HistoryError, Stored
 from evalset_lsp.runs.model import Run
+from evalset_lsp.runs.pairing import by_key
 
 _RUNS_SEARCHED = 50
 
 
 class NoSuchRunError(HistoryError):
     """There are not that many runs."""
+
+
+def read_run(path: Path) -> Run:
+    """One that was exported as JSON. Raises `HistoryError`."""
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise HistoryError(f"{path.name} is larger than {MAX_FILE_BYTES >> 20} MB.")
+        return Run.model_validate(json.loads(path.read_bytes()))
+    except OSError as error:
+        raise HistoryError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError):
+        raise HistoryError(
+            f"{path.name} is not a run. `evalset-lsp runs export --format json` writes one."
+        ) from None
 
 
 class PastRuns:
@@ -33,24 +48,39 @@ class PastRuns:
         return self.history.runs(self._file, limit)
 
     def get(self, key: str | None = None) -> Run:
-        """By its id or the start of that; by default the newest."""
+        """By its label, its id or the start of that; by default the newest."""
         if key:
-            return self.history.get(key)
+            return self.history.labelled(key) or self.history.get(key)
         if runs := self.newest(1):
             return runs[0]
         raise NoSuchRunError(f"There is no run of {self._file or self.history.root} yet.")
 
     def before(self, run: Run) -> Run:
-        """The newest earlier one that has results for one of the same files."""
+        """The newest earlier one that ran the agent on one of the same files."""
         files = {case.file for case in run.cases}
         for other in self.newest(_RUNS_SEARCHED):
-            if other.started_at < run.started_at and files & {case.file for case in other.cases}:
+            is_earlier = other.origin == "run" and other.started_at < run.started_at
+            if is_earlier and files & {case.file for case in other.cases}:
                 return other
         raise NoSuchRunError("There is no earlier run of the same file to compare with.")
 
+    def pair(self, before: str | None = None, after: str | None = None) -> tuple[Run, Run]:
+        """Each may be an exported file too. By default, the last two that ran the agent."""
+        earlier = self._named(before) if before else None
+        fresh = (run for run in self.newest(_RUNS_SEARCHED) if run.origin == "run" and run.cases)
+        later = self._named(after) if after else next(fresh, None) or self.get()
+        earlier = earlier or self.before(later)
+        old, new = by_key(earlier, later)
+        if not {file for file, _ in old} & {file for file, _ in new}:
+            raise HistoryError("These two runs have no eval set in common.")
+        return earlier, later
+
     def compare(self, before: str | None = None, after: str | None = None) -> Comparison:
-        earlier, later = self.get(before) if before else None, self.get(after)
-        return compare(earlier or self.before(later), later)
+        return compare(*self.pair(before, after))
+
+    def _named(self, key: str) -> Run:
+        is_file = Path(key).is_file() or (key.endswith(".json") and not self.history.labelled(key))
+        return read_run(Path(key)) if is_file else self.get(key)
 
     def shown(self, key: str | None = None) -> Run:
         """With what has changed since, under the settings that the run itself was given."""

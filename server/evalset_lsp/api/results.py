@@ -166,7 +166,7 @@ def _with_draft(
     if ours.stored is None or ours.stored.finished_at != source.finished_at or not ours.stale:
         return ours
     standing = present.standing(index, draft, source.result)
-    return standing._replace(stored=ours.stored, remedy="rescore" if standing.remedy else None)
+    return ours if standing.stale else standing._replace(stored=ours.stored)
 
 
 def _with_vendors(

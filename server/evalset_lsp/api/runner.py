@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Self
 
-from evalset_lsp.api.planning import Selection, plan
+from evalset_lsp.api.gating import Gatekeeper
+from evalset_lsp.api.planning import NothingToDoError, Selection, plan
 from evalset_lsp.api.results import Results
 from evalset_lsp.core.settings import Patience, Settings
 from evalset_lsp.interface.evalfile import EvalFile
@@ -56,9 +57,7 @@ class Runner:
         await self.close()
 
     async def close(self) -> None:
-        # First, or their unfinished cases would be stored as crashes.
-        for session in self._sessions:
-            session.cancel()
+        self.cancel()  # first, or their unfinished cases would be stored as crashes
         await asyncio.gather(*self._sessions.values())
         await self._workers.close()
 
@@ -67,10 +66,36 @@ class Runner:
         files: Sequence[EvalFile],
         selection: Selection | None = None,
         reporter: Reporter | None = None,
+        *,
+        label: str | None = None,
+        baseline: Run | None = None,
+        on_planned: Callable[[Run], object] = lambda run: None,
     ) -> Run:
-        """Raises `RunError` if there is nothing that could start."""
-        jobs = plan(self.results, files, selection or Selection())
-        return await self.execute(self.session(files, jobs, reporter or Silent()))
+        """With a `baseline`, the run is a gate. Raises `RunError` if nothing could start."""
+        selection = selection or Selection()
+        is_update = selection.among == "outdated"
+        if is_update and baseline:
+            raise RunError("A gate needs a run of its own, not one of only what is out of date.")
+        try:
+            jobs = plan(self.results, files, selection)
+        except NothingToDoError as error:
+            if not is_update:
+                raise
+            (reporter or Silent()).notice(str(error))
+            run = empty_run()
+        else:
+            session = self.session(files, jobs, reporter or Silent())
+            session.run.label = label
+            if baseline:
+                session.keeper = Gatekeeper(baseline, self.results, files, selection)
+            on_planned(session.run)
+            run = await self.execute(session)
+        return self.results.completed(run, files, selection.case_ids) if is_update else run
+
+    def cancel(self) -> None:
+        """Each run ends with what has finished."""
+        for session in self._sessions:
+            session.cancel()
 
     def session(
         self,

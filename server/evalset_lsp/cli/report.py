@@ -5,7 +5,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 
 from evalset_lsp.core.markup import printable
 from evalset_lsp.runs.inline import MARKS
-from evalset_lsp.runs.model import CaseResult
+from evalset_lsp.runs.model import CaseResult, Run
 
 
 class ProgressReporter:
@@ -25,7 +25,14 @@ class ProgressReporter:
         )
         self._task = self.bar.add_task("", total=total)
 
+    def begin(self, run: Run) -> None:
+        self._total = run.total_cases
+        self.bar.update(self._task, total=self._total)
+
     def case_finished(self, result: CaseResult) -> None:
+        if result.is_rerun:
+            self.notice(f"[again] {MARKS[result.status]} {result.title}")
+            return
         self._finished += 1
         self.bar.advance(self._task)
         if not self._console.is_terminal:

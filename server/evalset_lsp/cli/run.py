@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,12 +15,12 @@ from evalset_lsp.api.results import Results
 from evalset_lsp.cli.options import Misuse, absolute, misuse_on, open_workspace, project_options
 from evalset_lsp.cli.output import note
 from evalset_lsp.core.settings import Settings
-from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.runs.job import Job, RunError
 
 if TYPE_CHECKING:
     from evalset_lsp.api.planning import Selection
     from evalset_lsp.api.runner import Runner
+    from evalset_lsp.cli.report import ProgressReporter
     from evalset_lsp.runs.model import Run
 
 _COUNT = click.IntRange(min=1)
@@ -36,6 +36,8 @@ def _scoring_options(command: Callable[..., None]) -> Callable[..., None]:
         option("--failed", is_flag=True, help="Only the cases whose last result was no pass."),
         option("--format", "format_", type=click.Choice(["text", "json", "junit"]), default="text"),
         option("--verbose", "-v", is_flag=True, help="Show every turn, metric, rubric and step."),
+        option("--label", metavar="TEXT", help="A name for the run."),
+        option("--baseline", metavar="FILE", help="Fail only on what is worse than in this run."),
         project_options,
         option("--repeat", type=_COUNT, metavar="N", help="Run each case N times."),
         option("--max-calls", type=int, metavar="N", help="Stop before model call N + 1."),
@@ -87,7 +89,7 @@ def run(
     if cloud and replay is not None:
         raise Misuse("A cloud run cannot be replayed.")
     # In `run --replay PATH`, the path is no recording.
-    if replay and _holds_sets(replay, flags):
+    if replay and _holds_sets(replay):
         paths, replay = (replay, *paths), ""
     is_file = replay and (Path(replay).exists() or Path(replay).suffix)
     selection = Selection(
@@ -99,10 +101,11 @@ def run(
     )
     if print_command:
         with misuse_on(RunError):
-            for file in open_sets(open_workspace(**flags), paths or ["."]):
+            settings = {k: v for k, v in flags.items() if k not in ("label", "baseline")}
+            for file in open_sets(open_workspace(**settings), paths or ["."]):
                 click.echo(file.runner_command(case_ids))
         return
-    _score(paths, selection, format_, verbose, flags)
+    _score(paths, selection, format_, verbose, **flags)
 
 
 @click.command("rescore")
@@ -125,74 +128,83 @@ def rescore(
 
     reach: Any = "project" if offline else "judges"
     selection = Selection(case_ids, "failed" if failed else "all", "rescore", reach)
-    _score(paths, selection, format_, verbose, flags)
+    _score(paths, selection, format_, verbose, **flags)
 
 
-def _holds_sets(path: str, flags: dict[str, Any]) -> bool:
+def _holds_sets(path: str) -> bool:
     try:
-        return all(each.is_runnable for each in open_sets(open_workspace(**flags), [path]))
+        return all(each.is_runnable for each in open_sets(open_workspace(), [path]))
     except RunError:
         return False
 
 
 def _score(
-    paths: Sequence[str], selection: Selection, format_: str, verbose: bool, flags: dict[str, Any]
+    paths: Sequence[str],
+    selection: Selection,
+    format_: str,
+    verbose: bool,
+    label: str | None = None,
+    baseline: str | None = None,
+    **flags: Any,
 ) -> None:
-    from evalset_lsp.api.planning import NothingToDoError, plan
-    from evalset_lsp.api.runner import Runner, empty_run
+    from evalset_lsp.api.history import read_run
+    from evalset_lsp.api.runner import Runner
     from evalset_lsp.runs.export import EXPORTERS
+    from evalset_lsp.runs.history import HistoryError
     from evalset_lsp.runs.tables import render_run
 
     workspace = open_workspace(**flags)
-    results = Results(note, workspace)
-    with misuse_on(RunError):
+    runner = Runner(Results(note, workspace), reused=False)
+    with misuse_on(RunError, HistoryError):
         files = open_sets(workspace, paths or ["."])
-        try:
-            result = _execute(Runner(results, reused=False), files, plan(results, files, selection))
-        except NothingToDoError as error:
-            if selection.among != "outdated":
-                raise
-            note(str(error))
-            result = empty_run()
-    if selection.among == "outdated":
-        result = results.completed(result, files, selection.case_ids)
+        before = read_run(Path(baseline)) if baseline else None
+        result = _until_interrupted(
+            runner,
+            lambda reporter: runner.run(
+                files, selection, reporter, label=label, baseline=before, on_planned=reporter.begin
+            ),
+        )
     if format_ != "text":
         click.echo(EXPORTERS[format_](result), nl=False)
     if result.state == "failed" and not result.cases:
         raise Misuse(result.error or "")
     if format_ == "text":
         click.echo(render_run(result, verbose=verbose), nl=False)
-    raise SystemExit(0 if result.succeeded else 1)
+    raise SystemExit(0 if result.is_acceptable else 1)
 
 
 def execute(jobs: Sequence[Job], timeout: float) -> Run:
     from evalset_lsp.api.runner import Runner
 
-    return _execute(Runner(reused=False), (), jobs, Settings(timeout=timeout))
+    runner = Runner(reused=False)
+
+    def start(reporter: ProgressReporter) -> Awaitable[Run]:
+        session = runner.session((), jobs, reporter, Settings(timeout=timeout))
+        reporter.begin(session.run)
+        return runner.execute(session)
+
+    return _until_interrupted(runner, start)
 
 
-def _execute(
-    runner: Runner, files: Sequence[EvalFile], jobs: Sequence[Job], settings: Settings | None = None
-) -> Run:
+def _until_interrupted(runner: Runner, start: Callable[[ProgressReporter], Awaitable[Run]]) -> Run:
     import asyncio
 
     from evalset_lsp.cli.report import ProgressReporter
 
-    reporter = ProgressReporter(sum(len(job.cases) for job in jobs))
-    session = runner.session(files, jobs, reporter, settings)
+    reporter = ProgressReporter(0)
 
-    async def until_interrupted() -> Run:
+    async def work() -> Run:
         loop = asyncio.get_running_loop()
         handlers = {
-            number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(session.cancel))
+            number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(runner.cancel))
             for number in (signal.SIGINT, signal.SIGTERM)
         }
         try:
             async with runner:
-                return await runner.execute(session)
+                return await start(reporter)
         finally:
             for number, handler in handlers.items():
                 signal.signal(number, handler)
 
     with reporter.bar:
-        return asyncio.run(until_interrupted())
+        return asyncio.run(work())

@@ -36,7 +36,7 @@ def _opened(path: str) -> Iterator[PastRuns]:
 
 @click.group("runs")
 def runs() -> None:
-    """Look at past runs. RUN is a run's id, or the start of one."""
+    """Look at past runs. RUN is a run's label, its id, or the start of that."""
 
 
 @runs.command("list")
@@ -76,14 +76,21 @@ def show(run_id: str | None, only_failed: bool, verbose: bool, path: str, format
 @click.argument("after", required=False)
 @_path_option
 @_format_option
-def compare_runs(before: str | None, after: str | None, path: str, format_: str) -> None:
-    """Compare two runs by case and metric, by default the two newest."""
+@click.option("--fail-on-regression", is_flag=True, help="Exit with 1 if something got worse.")
+def compare_runs(
+    before: str | None, after: str | None, path: str, format_: str, fail_on_regression: bool = False
+) -> None:
+    """Say whether AFTER is better than BEFORE. Each is a run's id, label or exported file.
+
+    By default they are the last two runs of the agent.
+    """
     with _opened(path) as stored:
         comparison = stored.compare(before, after)
     if format_ == "json":
         click.echo(comparison.model_dump_json(indent=2))
     else:
         click.echo(render_comparison(comparison), nl=False)
+    raise SystemExit(int(fail_on_regression and comparison.has_regression))
 
 
 @runs.command("export")

@@ -91,6 +91,19 @@ class History:
         newest = f"number IN ({_newest_results(_IS_RECORDING)})"
         return self._stored(newest, file=self._relative(str(file)))
 
+    def samples(self, file: Path, case_id: str, limit: int) -> list[Stored]:
+        """A case's newest results that came from running the agent."""
+        fresh = _newest_results(f"case_id = :case_id AND {_ORIGIN} = 'run'", limit)
+        return self._stored(f"number IN ({fresh})", file=self._relative(str(file)), case_id=case_id)
+
+    def labelled(self, label: str) -> Run | None:
+        """The newest run of that name."""
+        query = """SELECT run, pid, pid_started FROM runs WHERE json_extract(run, '$.label') = ?
+            ORDER BY number DESC LIMIT 1"""
+        with reading(self.path) as db:
+            row = db.execute(query, (label,)).fetchone() if db else None
+            return self._load(db, *row) if db and row else None
+
     def of_run(self, run_id: str) -> list[Stored]:
         return self._stored("run_id = :run_id", run_id=run_id)
 
@@ -195,10 +208,14 @@ class History:
     ) -> Run:
         run = Run.model_validate_json(text)
         rows = db.execute(
-            "SELECT file, result FROM results WHERE run_id = ? ORDER BY position", (run.run_id,)
+            "SELECT file, result FROM results WHERE run_id = ? ORDER BY position, number",
+            (run.run_id,),
         ).fetchall()
-        run.cases = [self._result(result) for name, result in rows if file in (None, name)]
-        run.total_cases -= len(rows) - len(run.cases)
+        results = [(name, self._result(result)) for name, result in rows]
+        own = [result for name, result in results if file in (None, name)]
+        run.cases = [each for each in own if not each.is_rerun]
+        run.reruns = [each for each in own if each.is_rerun]
+        run.total_cases -= sum(not each.is_rerun for _, each in results) - len(run.cases)
         if run.state == "running" and not _is_alive(pid, started):
             run.state = "interrupted"
         return run
@@ -221,7 +238,7 @@ def _save_run(db: sqlite3.Connection, run: Run, file: str | None = None) -> None
             run.run_id,
             os.getpid(),
             psutil.Process().create_time(),
-            run.model_dump_json(exclude={"cases"}),
+            run.model_dump_json(exclude={"cases", "reruns"}),
         ),
     )
 

@@ -34,6 +34,8 @@ def outcome_labels(result: CaseResult, previous: CaseResult | None = None) -> li
         is_split = 0 < runs.passed < runs.total and result.status in ("passed", "failed")
         rule = f" ({runs.decided_by} decides)" if is_split else ""
         parts.append(f"{runs.passed}/{runs.total} passed{rule}")
+    if result.flaky and not result.repetitions:
+        parts.append("flaky")
     parts += score_labels(result.metrics, previous.metrics if previous else [])
     return (
         parts if result.origin == "run" or result.says_nothing else [*parts, ORIGINS[result.origin]]

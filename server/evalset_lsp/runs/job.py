@@ -111,6 +111,7 @@ class Job(ABC):
     # The settings that chose the interpreter, agent and config, to tell later if it is current.
     choices: Mapping[str, Any] = field(default_factory=dict, kw_only=True, hash=False)
     notices: tuple[str, ...] = field(default=(), kw_only=True)  # to keep with the run
+    is_rerun: bool = field(default=False, kw_only=True)
 
     @property
     def debugging(self) -> bool:
@@ -138,7 +139,9 @@ class Job(ABC):
     def stamp(self, result: CaseResult, planned: PlannedCase | None) -> None:
         """Say in a result what was run."""
         result.file, result.origin = str(self.file), self.origin
-        result.context_digest = self.context_digest
+        result.context_digest, result.is_rerun = self.context_digest, self.is_rerun
+        if self.file.is_relative_to(self.root):
+            result.file_in_project = self.file.relative_to(self.root).as_posix()
         if planned:
             result.case_digest, result.asked_digest = planned.digest, planned.asked
             result.name = result.name or planned.name

@@ -13,6 +13,10 @@ MetricStatus = Literal["passed", "failed", "not_evaluated", "informational"]
 CallMatching = Literal["exact", "in_order", "any_order"]
 Subject = Literal["calls", "response", "checks", "state", "other"]
 RunState = Literal["running", "completed", "cancelled", "timed_out", "interrupted", "failed"]
+GateFinding = Literal[
+    "regression", "new failure", "incomplete", "flaky", "known failure", "fixed", "vanished"
+]
+UNKNOWN = "?"
 
 
 class Spend(BaseModel):
@@ -136,6 +140,10 @@ class CaseResult(BaseModel):
     changes: list[str] = []  # since then, filled in when a past run is shown
     stale_reason: str | None = None  # set when the runner is known to have used another copy
     cloud_run_id: str | None = None  # the service's id of the run, if it ran there
+    file_in_project: str = ""  # the same on every machine
+    models: list[str] = []  # that were asked
+    flaky: bool = False  # it has both passed and failed with these very inputs
+    is_rerun: bool = False  # a gate's further try
 
     @property
     def succeeded(self) -> bool:
@@ -144,6 +152,23 @@ class CaseResult(BaseModel):
     @property
     def title(self) -> str:
         return self.name or self.id
+
+
+class GateCase(BaseModel):
+    file: str
+    id: str
+    name: str | None = None
+    finding: GateFinding
+    detail: str
+
+
+class Gate(BaseModel):
+    """How a run did against a baseline. Cases that passed in both are not listed."""
+
+    baseline: str  # its label, or else its id
+    passed: bool
+    worse_overall: bool = False  # beyond noise, whatever single cases did when tried again
+    cases: list[GateCase] = []
 
 
 class Run(BaseModel):
@@ -158,8 +183,20 @@ class Run(BaseModel):
     origin: Origin = "run"
     usage: Usage = Usage()  # as spent by this run
     notices: list[str] = []
+    label: str | None = None
+    commit: str | None = None
+    dirty: bool | None = None  # whether a tracked file differed from the commit
+    models: list[str] = []
+    inputs: dict[str, str] = {}  # a digest for each thing that it read, or `UNKNOWN`
+    reruns: list[CaseResult] = []
+    gate: Gate | None = None
 
     @property
     def succeeded(self) -> bool:
         finished = self.state == "completed" and bool(self.cases)
         return finished and all(case.succeeded for case in self.cases)
+
+    @property
+    def is_acceptable(self) -> bool:
+        """To its gate, or without one, as a whole."""
+        return self.gate.passed if self.gate else self.succeeded

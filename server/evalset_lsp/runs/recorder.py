@@ -12,6 +12,7 @@ from evalset_lsp.runs.history import Stored
 from evalset_lsp.runs.inputs import Inputs, Unobserved
 from evalset_lsp.runs.job import Evidence, Job
 from evalset_lsp.runs.model import CaseResult
+from evalset_lsp.runs.provenance import exportable, has_flipped
 from evalset_lsp.runs.workers import Workers, unowned
 from evalset_lsp.worker.protocol import Role
 
@@ -56,7 +57,8 @@ class JobRecorder:
     def case_finished(self, result: CaseResult, evidence: Evidence | None = None) -> None:
         session, job = self._session, self.job
         job.stamp(result, self.awaited.pop(result.id, None))
-        session.run.cases.append(result)
+        (session.run.reruns if job.is_rerun else session.run.cases).append(result)
+        session.run.models = sorted({*session.run.models, *result.models})
         if evidence and blobs.size(evidence) > MAX_EVIDENCE_BYTES:
             evidence = None
             self.remark(
@@ -65,6 +67,7 @@ class JobRecorder:
             )
         session.progressed_at, self.last_wait = time.monotonic(), None
         now, inputs, position = time.time(), self._inputs(result), session.position(result)
+        result.flaky = bool(session.store(job.root, lambda h: has_flipped(h, result, inputs)))
         number = session.store(
             job.root, lambda h: h.add_result(session.run, result, position, inputs, evidence, now)
         )
@@ -108,6 +111,9 @@ class JobRecorder:
             for stored in self._stored
             if (inputs := self._inputs(stored.result)) != stored.inputs
         ]
+        final = {id(i): i for each in self._stored if (i := self._inputs(each.result))}
+        for each in final.values():
+            session.run.inputs |= exportable(each)
         if numbered := {each.number: each.inputs for each in grown if each.number and each.inputs}:
             session.store(job.root, lambda history: history.replace_inputs(numbered))
         session.store(job.root, lambda history: history.expire(job.file, runs_with_evidence))

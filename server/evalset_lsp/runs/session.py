@@ -7,13 +7,14 @@ import uuid
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from evalset_lsp.core.markup import listed
 from evalset_lsp.core.settings import Patience, Settings
 from evalset_lsp.runs.history import History, HistoryError, Stored
 from evalset_lsp.runs.job import Job, Reporter, RunError, RunStoppedError
-from evalset_lsp.runs.model import CaseResult, Run, RunState
+from evalset_lsp.runs.model import CaseResult, Gate, Run, RunState
+from evalset_lsp.runs.provenance import commit_of
 from evalset_lsp.runs.recorder import JobRecorder
 from evalset_lsp.runs.workers import Workers
 
@@ -31,6 +32,13 @@ def new_run(jobs: Sequence[Job] = ()) -> Run:
         total_cases=sum(len(job.cases) for job in jobs),
         origin=origins.pop() if len(origins) == 1 else "run",
     )
+
+
+class Keeper(Protocol):
+    """Of a gate."""
+
+    def reruns(self, run: Run) -> list[Job]: ...
+    def verdict(self, run: Run) -> Gate: ...
 
 
 class RunSession:
@@ -54,6 +62,7 @@ class RunSession:
         self.workers = workers
         self.max_calls = max_calls
         self.on_stored = on_stored
+        self.keeper: Keeper | None = None
         self.progressed_at = time.monotonic()
         self._runs_with_evidence = runs_with_evidence
         self._timeout = None if any(job.debugging for job in jobs) else timeout or None
@@ -126,8 +135,20 @@ class RunSession:
     async def _run_jobs(self) -> None:
         if not self.run.total_cases:
             self._errors.append("There is no case to run.")
+        # Not for a re-score, which typing may bring about, and whose behaviour is older anyway.
+        elif self.run.origin != "rescore":
+            self.run.commit, self.run.dirty = await asyncio.to_thread(commit_of, self.jobs[0].root)
+        await self._run_each(self.jobs)
+        while self.keeper and not (self._errors or self._stop_asked.is_set()):
+            if not (reruns := self.keeper.reruns(self.run)):
+                break
+            names = (case.name or case.id for job in reruns for case in job.cases)
+            self.reporter.notice(f"Trying again, to tell a regression from noise: {listed(names)}.")
+            await self._run_each(reruns)
+
+    async def _run_each(self, jobs: Sequence[Job]) -> None:
         several_files = len({job.file for job in self.jobs}) > 1
-        for job in self.jobs:
+        for job in jobs:
             if job.cases and not self._stop_asked.is_set() and (error := await self._run_job(job)):
                 self._errors.append(f"{job.file.name}: {error}" if several_files else error)
 
@@ -160,6 +181,9 @@ class RunSession:
         self.run.cases.sort(key=self.position)
         for recorder in self._begun:
             recorder.close(self._runs_with_evidence)
+        if self.keeper:
+            self.run.reruns.sort(key=self.position)
+            self.run.gate = self.keeper.verdict(self.run)
         for root in {recorder.job.root for recorder in self._begun}:
             self.store(root, lambda history: history.save_run(self.run))
 

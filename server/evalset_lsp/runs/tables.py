@@ -1,6 +1,5 @@
 """Runs as text for a terminal, or with `markdown` for an editor's window."""
 
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,6 +25,14 @@ from evalset_lsp.runs.inline import (
     set_label,
 )
 from evalset_lsp.runs.model import CaseResult, MetricResult, Run
+from evalset_lsp.runs.wording import (
+    comparison_heading,
+    gate_lines,
+    outcome_counts,
+    outcome_word,
+    run_facts,
+    verdict_sentences,
+)
 
 _INDENT = "    "
 
@@ -49,7 +56,7 @@ def render_run(
     run: Run, *, only_failed: bool = False, verbose: bool = False, markdown: bool = False
 ) -> str:
     """Every case's scores and what failed. `verbose` adds each turn, metric and rubric."""
-    heading = " · ".join(filter(None, (f"Run {run.run_id}", run.runner, _started(run))))
+    heading = " · ".join([f"Run {run.run_id}", *run_facts(run), _started(run)])
     blocks = [f"# {plain(heading)}" if markdown else printable(heading)]
     shown = [case for case in run.cases if not (only_failed and case.succeeded)]
     for file in dict.fromkeys(case.file for case in shown):
@@ -65,6 +72,9 @@ def render_run(
         blocks.append(usage_text(run.usage))
     elif run.origin != "run":
         blocks.append("No model was called.")
+    if run.gate:
+        lines = gate_lines(run.gate)
+        blocks.append("\n\n".join(map(plain, lines)) if markdown else printable("\n".join(lines)))
     if run.error:
         blocks.append(plain(run.error) if markdown else printable(run.error))
     return "\n\n".join(blocks) + "\n"
@@ -77,33 +87,44 @@ def render_trace(case: CaseResult) -> str:
 
 
 def render_comparison(comparison: Comparison, *, markdown: bool = False) -> str:
+    """The verdict, and then only what changed."""
     several_files = len({case.file for case in comparison.cases}) > 1
-    rows = [row for case in comparison.cases for row in _change_rows(case, several_files)]
-    counts = Counter(case.outcome for case in comparison.cases)
-    heading = f"Run {comparison.before} → {comparison.after}"
-    blocks = (
-        f"# {heading}" if markdown else heading,
-        render_table(("Case", "Metric", "Before", "After", "Change"), rows, markdown),
-        " · ".join(f"{count} {outcome}" for outcome, count in counts.items()),
-    )
-    return "\n\n".join(blocks) + "\n"
+    changed = [case for case in comparison.cases if case.outcome != "unchanged"]
+    rows = [row for case in changed for row in _change_rows(case, several_files)]
+    details = [
+        f"{one_line(case.name or case.id)}: {line}" for case in changed for line in case.differences
+    ]
+    shown = plain if markdown else printable
+    blocks = [
+        f"# {plain(comparison_heading(comparison))}"
+        if markdown
+        else shown(comparison_heading(comparison)),
+        ("\n\n" if markdown else "\n").join(map(shown, verdict_sentences(comparison))),
+        render_table(("Case", "Metric", "Before", "After", "Change"), rows, markdown)
+        if rows
+        else "",
+        code_block("\n".join(details)) if markdown and details else printable("\n".join(details)),
+        outcome_counts(comparison),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def _change_rows(case: CaseChange, with_file: bool) -> list[tuple[str, ...]]:
     title = case.name or case.id
-    outcome = "" if case.outcome == "unchanged" else case.outcome
     rows: list[tuple[str, ...]] = [
         (
             f"{Path(case.file).name}: {title}" if with_file else title,
             "",
             case.before or "-",
             case.after or "-",
-            f"{outcome} (case edited)" if case.edited else outcome,
+            outcome_word(case),
         )
     ]
     return rows + [
         ("", m.name, score_text(m.before), score_text(m.after), change_text(m.before, m.after))
         for m in case.metrics
+        if change_text(m.before, m.after)
+        or (case.before and case.after and m.status_before != m.status_after)
     ]
 
 
@@ -160,6 +181,8 @@ def run_summary(run: Run) -> str:
     label = set_label(run.cases, total, stale) or f"{counted(total, 'case')} not run"
     if run.origin != "run":
         label += f" · {ORIGINS[run.origin]}"
+    if run.label:
+        label += f" · {one_line(run.label, 60)}"
     return label if run.state == "completed" else f"{label} · run {run.state.replace('_', ' ')}"
 
 

@@ -21,6 +21,7 @@ from evalset_lsp.runs.model import (
     Repetitions,
     RubricVerdict,
     SourceLine,
+    TurnResult,
     Usage,
 )
 from evalset_lsp.runs.verdict import case_status, leave_unchecked
@@ -30,7 +31,6 @@ Json = dict[str, Any]
 
 _STATUSES: dict[int, MetricStatus] = {1: "passed", 2: "failed", 4: "informational"}
 _ADK_FAILED = 2
-_BOILERPLATE = "aggregated score derived from individual entries"  # in place of a rationale
 _MATCHINGS: dict[str, CallMatching] = {
     "1": "in_order",
     "inorder": "in_order",
@@ -81,6 +81,13 @@ def result_and_worst(report: CaseReport) -> tuple[CaseResult, int]:
         result.tokens = _total(each.tokens for each in attempts)
     result.seconds = report.get("seconds", result.seconds)
     result.usage = _usage(report["attempts"])
+    asked = (
+        e
+        for a in report["attempts"]
+        if "behaviour" in a
+        for e in (*a["behaviour"]["exchanges"], *a["answers"])
+    )
+    result.models = sorted({each["request"]["model"] for each in asked})
     result.needs = next((each.needs for each in attempts if each.needs), None)
     if tolerated:
         judged = {raw["metric_name"]: raw for raw in verdict.get("overall_eval_metric_results", [])}
@@ -122,6 +129,7 @@ def _attempt(report: CaseReport, attempt: Attempt) -> CaseResult:
     metrics = [_metric(each, rubrics, reasons) for each in overall]
     scored = Scored(turns, raw_turns, overall, events, report.get("rubrics", []), answers, version)
     judges.add_reasoning(turns, answers)
+    _lift_rationales(metrics, turns)
     close_gaps(metrics, scored, reasons or {})
     own_metrics.interpret(metrics, scored)
     metrics += own_metrics.final_state(report.get("expected_state", {}), session)
@@ -139,6 +147,17 @@ def _attempt(report: CaseReport, attempt: Attempt) -> CaseResult:
         tokens=_total(turn.tokens for turn in turns),
         needs="rescore" if is_mendable else None,
     )
+
+
+def _lift_rationales(metrics: list[MetricResult], turns: list[TurnResult]) -> None:
+    """For a whole case, ADK gives one stock sentence. The worst turn's says more."""
+    for metric in metrics:
+        own = [
+            r for turn in turns for m in turn.metrics if m.name == metric.name for r in m.rubrics
+        ]
+        for rubric in metric.rubrics:
+            told = (each for each in own if each.id == rubric.id and each.rationale)
+            rubric.rationale = min(told, key=lambda each: each.score or 0, default=rubric).rationale
 
 
 def _usage(attempts: list[Attempt]) -> Usage | None:
@@ -173,9 +192,7 @@ def _metric(
                 id=verdict["rubric_id"],
                 text=rubrics.get(verdict["rubric_id"]),
                 score=verdict.get("score"),
-                rationale=None
-                if _BOILERPLATE in (why := verdict.get("rationale", ""))
-                else why or None,
+                rationale=verdict.get("rationale"),
             )
             for verdict in raw.get("details", {}).get("rubric_scores", [])
         ],

@@ -1,0 +1,45 @@
+"""Makes a run a gate: it reruns what looks like a regression, and ends with a verdict."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from evalset_lsp.api.planning import Selection, plan
+from evalset_lsp.api.results import Results
+from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.runs import gate
+from evalset_lsp.runs.job import Job, RunError
+from evalset_lsp.runs.model import Gate, Run
+from evalset_lsp.runs.pairing import Key
+
+
+@dataclass(frozen=True)
+class Gatekeeper:
+    baseline: Run
+    results: Results
+    files: Sequence[EvalFile]
+    selection: Selection
+
+    def reruns(self, run: Run) -> list[Job]:
+        return [replace(job, is_rerun=True) for job in self._jobs(run)]
+
+    def verdict(self, run: Run) -> Gate:
+        return gate.judge(self.baseline, run, self._is_gone)
+
+    def _jobs(self, run: Run) -> Iterator[Job]:
+        suspects = gate.suspects(self.baseline, run)
+        for file in self.files:
+            if ids := tuple(case.id for case in suspects if case.file == str(file.path)):
+                # A service that runs only whole sets gives no second try.
+                with contextlib.suppress(RunError):
+                    again = replace(self.selection, case_ids=ids, among="all")
+                    yield from plan(self.results, [file], again)
+
+    def _is_gone(self, key: Key) -> bool:
+        name, case_id = key
+        inner = next((c.file_in_project for c in self.baseline.cases if c.file == name), "")
+        for file in self.files:
+            if str(file.path) == name or (inner and file.path == file.root / inner):
+                return all(case.id != case_id for case in file.cases)
+        return not any((file.root / (inner or Path(name))).exists() for file in self.files)
