@@ -7,7 +7,7 @@ from evalset_lsp.adk.conversation import CaseView
 from evalset_lsp.adk.criteria import Criterion
 from evalset_lsp.adk.editing.enabling import declaration
 from evalset_lsp.adk.editing.meanings import CHECK_MEANINGS, MATCHER_MEANINGS
-from evalset_lsp.adk.metrics import FINAL_STATE, OWN_METRICS, describe
+from evalset_lsp.adk.metrics import CALLS, FINAL_STATE, OWN_METRICS, describe
 from evalset_lsp.adk.project import Project
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.snippets import Hole, Suggestion, value_suggestion
@@ -47,10 +47,12 @@ def matcher_suggestions(view: CaseView, place: Place, project: Project) -> Itera
     if path[-1] in MATCHERS or "$range" in path:
         return
     has_fields = any(each.name[:1] not in ("$", "") for each in place.scope.at(path).members())
+    # Where nothing reads matchers yet, they wait for a `{`, so as not to crowd the usual values.
+    is_read = project.config.own(CALLS) is not None or path[0] != view.conversation.name
     for name, (value, meaning) in MATCHER_MEANINGS.items():
-        if not place.in_key:
+        if not place.in_key and is_read:
             yield Suggestion(name, {name: value}, "matcher", meaning, is_snippet=True)
-        elif not has_fields:
+        elif place.in_key and not has_fields:
             yield Suggestion(name, value, "matcher", meaning)
 
 
