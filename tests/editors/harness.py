@@ -3,6 +3,7 @@
 import shutil
 import time
 
+from tests.recording.desk import without_evals
 from tests.support import stand_in
 from tests.support.programs import REPOSITORY, adk_python, missing, runner_python
 from tests.support.projects import copy_example
@@ -38,6 +39,13 @@ def travel_project(parent):
 def slow_project(parent, model):
     """The same, on the stand-in for a model."""
     return _with_a_failure(stand_in.travel_project(parent, model))
+
+
+def recording_project(parent):
+    """The support example, before it has any set."""
+    project = without_evals(parent)
+    (project / ".venv").symlink_to(adk_python().parents[1])
+    return project
 
 
 def _with_a_failure(project):

@@ -8,6 +8,7 @@ from tests.editors.harness import (
     EVALSET,
     hold_runs,
     line_of,
+    recording_project,
     replace,
     slow_project,
     travel_project,
@@ -354,3 +355,19 @@ def test_a_missing_server_is_named_and_help_covers_every_subcommand(start, proje
     copy = write(project / "doc", {"evalset.txt": (doc / "evalset.txt").read_bytes()})
     nvim.command(f"helptags {copy}")
     assert (doc / "tags").read_text() == (copy / "tags").read_text()
+
+
+def test_from_no_set_to_a_recorded_case_that_passes(start, tmp_path):
+    nvim = start(recording_project(tmp_path))
+    nvim.command("Evalset init")
+    nvim.row("▶ Run set")
+
+    nvim.api.input(":Evalset record<CR>")
+    nvim.row("Type a message")
+    nvim.api.input("A100 is broken.<CR>")
+    nvim.row("→ open_ticket")
+    nvim.row("desk: I opened a ticket")
+    nvim.api.input("<CR>")
+
+    nvim.row("✓ 1/1 passed")
+    nvim.until(lambda: '"a100_is_broken"' in nvim.text() and "$regex" in nvim.text())

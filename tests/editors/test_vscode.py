@@ -18,6 +18,7 @@ from tests.editors.harness import (
     EVALSET,
     eventually,
     hold_runs,
+    recording_project,
     replace,
     slow_project,
     travel_project,
@@ -464,3 +465,21 @@ def test_the_manifest_matches_the_server():
     assert manifest["version"] == __version__
     for field in fields(Settings):
         assert offered[f"evalset.{field.name}"]["default"] in (None, "", {})
+
+
+def test_from_no_set_to_a_recorded_case_that_passes(start, tmp_path):
+    project = recording_project(tmp_path)
+    code = start(project)
+    code.open(project / "support/agent.py")
+    code.command("Evalset: Create First Set")
+    code.lens("Run set")
+
+    code.command("Evalset: Record Case")
+    code.answer("Message 1", "A100 is broken.")
+    code.line("desk: I opened a ticket")
+    code.answer("Message 2", "Is there a warranty?")
+    code.line("policy_expert")
+    code.answer("Message 3", "")
+
+    code.notification('Saved 2 turns as "a100_is_broken"')
+    code.shows(STATUS, "1/1 passed")

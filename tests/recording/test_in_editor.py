@@ -29,7 +29,7 @@ def _shared(tmp_path_factory):
     with StandIn(support_agent) as model:
         root = support_project(tmp_path_factory.mktemp("desk"), model, DOTENV)
         sources = {path: path.read_text() for path in root.rglob("*.py")}
-        with Client(root, {"python": adk_python()}) as client:
+        with Client(root, {"python": adk_python()}, {"experimental": {"evalset": True}}) as client:
             client.model = model
             yield client, sources
             assert "Traceback" not in client.log
@@ -234,6 +234,9 @@ def test_a_harmless_value_of_the_env_is_restored_and_a_secret_is_not(client):
     run(client)
 
     assert "technical" in client.command("trace", uri=client.uri(SET), caseId="team")["text"]
+    actual = {e["result"]["id"]: e["actual"] for e in client.sent("evalset/caseFinished")}
+    assert "technical" in actual["team"]
+    assert "[redacted SHOP_LINK]" in actual["link"]
     assert any("SHOP_LINK" in title for title in client.actions(SET, "Link?"))
     done = client.command("accept", uri=client.uri(SET), confirm=False)
     assert "Ask the technical team." in client.text(SET)

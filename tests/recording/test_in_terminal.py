@@ -136,5 +136,10 @@ def test_uipath_accepts_a_harmless_value_of_the_env_and_records_nothing(tmp_path
     edit(root, smoke, '"team": "billing"', '"team": "sales"')
 
     assert cli(root, "case", "accept", "--set", smoke, *python).returncode == 0
-    assert (root / smoke).read_text() == original.replace("will answer you", "will call you")
+    assert (root / smoke).read_text() == original.replace("will call you", "will answer you")
     assert "no conversations" in cli(root, "case", "record", "x", "--set", smoke).stderr
+
+
+def test_the_example_has_no_findings(tmp_path):
+    done = cli(copy_example("adk-support", tmp_path), "check", ".", "--format", "json")
+    assert (done.returncode, "warning" in done.stdout) == (0, False), done.stdout

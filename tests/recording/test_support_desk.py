@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import sysconfig
 
 import pytest
 
@@ -113,7 +114,7 @@ def test_a_prompt_that_refunds_without_asking_fails_on_that_call(careless):
 def _output_of(root, version, *arguments):
     """With this package installed, as far as Python can tell."""
     env = os.environ | {"PYTHONPATH": str(REPOSITORY / "server")}
-    command = [adk_python(version), "-m", *arguments]
+    command = [adk_python(version), *arguments]
     return subprocess.run(command, cwd=root, env=env, capture_output=True, text=True).stdout
 
 
@@ -121,7 +122,7 @@ def _output_of(root, version, *arguments):
 def test_adk_eval_gives_the_same_verdicts(careless, version):
     config = ["--config_file_path", CONFIG] if version == "1.40.0" else []  # newer ones find it
     arguments = ["eval", "support", SET, "--print_detailed_results", *config]
-    output = _output_of(careless.root, version, "google.adk.cli", *arguments)
+    output = _output_of(careless.root, version, "-m", "google.adk.cli", *arguments)
 
     verdicts = dict(re.findall(r"Eval Id: (\w+)\nOverall Eval Status: (\w+)", output))
     assert verdicts == {name: "FAILED" if name in REFUNDS else "PASSED" for name in CONVERSATIONS}
@@ -132,7 +133,11 @@ def test_pytest_gives_the_same_verdicts(careless):
     write(careless.root, {"test_desk.py": PYTEST_FILE})
     env_line = "from dotenv import load_dotenv\n\nload_dotenv('support/.env')\n"
     write(careless.root, {"conftest.py": env_line})
-    output = _output_of(careless.root, "2.17.1", "pytest", "-v", "--tb=no", "test_desk.py")
+    # ADK's environment has no pytest, so it borrows ours, behind all its own packages.
+    ours = sysconfig.get_path("purelib")
+    main = f"import sys; sys.path.append({ours!r}); import pytest; pytest.main()"
+    options = ["-v", "--tb=no", "--disable-plugin-autoload", "test_desk.py"]
+    output = _output_of(careless.root, "2.17.1", "-c", main, *options)
 
     verdicts = dict(re.findall(r"test_case\[(\w+)\] (PASSED|FAILED)", output))
     assert verdicts == {name: "FAILED" if name in REFUNDS else "PASSED" for name in CONVERSATIONS}

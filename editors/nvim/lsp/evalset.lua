@@ -1,4 +1,5 @@
 local buffers = require('evalset.buffers')
+local conversation = require('evalset.conversation')
 local display = require('evalset.display')
 local runs = require('evalset.runs')
 local server = require('evalset.server')
@@ -25,6 +26,7 @@ return {
     ['evalset/runStarted'] = runs.on_started,
     ['evalset/caseFinished'] = runs.on_case_finished,
     ['evalset/output'] = runs.on_output,
+    ['evalset/transcript'] = conversation.on_transcript,
     ['evalset/runFinished'] = runs.on_finished,
   },
 }

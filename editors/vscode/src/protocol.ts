@@ -46,6 +46,13 @@ export interface Notifications {
   output: { runId: string; text: string };
   runFinished: { runId: string; state: string; error: string | null; usage: Usage };
   changed: { uris: string[] };
+  transcript: { recordingId: string; text: string };
+}
+
+export interface Conversation {
+  recordingId: string;
+  turns: number;
+  listening: boolean;
 }
 
 interface Report {
@@ -62,6 +69,8 @@ export interface Answers {
   status: FileStatus | null;
   sets: FileStatus[];
   configs: string[];
+  recordStart: Conversation;
+  recordSay: Conversation;
   diff: { expected: string; actual: string };
   history: { runId: string; label: string }[];
   showRun: Report;

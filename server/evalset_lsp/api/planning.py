@@ -70,7 +70,7 @@ def plan(results: Results, files: Sequence[EvalFile], selection: Selection) -> l
             ids = tuple(each for each in selection.case_ids if each in own or not files[1:])
             if ids or not selection.case_ids:
                 found = _FilePlan(results, file, replace(selection, case_ids=ids)).jobs()
-                jobs += [replace(job, choices=_choices(file)) for job in found]
+                jobs += [replace(job, choices=choices_of(file)) for job in found]
     except HistoryError as error:
         raise RunError(str(error)) from None
     if not jobs:
@@ -80,7 +80,7 @@ def plan(results: Results, files: Sequence[EvalFile], selection: Selection) -> l
     return jobs
 
 
-def _choices(file: EvalFile) -> dict[str, Any]:
+def choices_of(file: EvalFile) -> dict[str, Any]:
     def portable(value: Any) -> Any:
         is_inside = isinstance(value, str | Path) and Path(value).is_relative_to(file.root)
         if is_inside:

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import re
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Any, Protocol
 
-from evalset_lsp.api.planning import _choices
+from evalset_lsp.api.first_run import FirstRun
+from evalset_lsp.api.planning import Selection, choices_of
 from evalset_lsp.api.runner import Runner, Silent
-from evalset_lsp.core.markup import counted, printable, quoted
+from evalset_lsp.api.standing import judge_calls
+from evalset_lsp.core.markup import counted, quoted
 from evalset_lsp.core.naming import free_name
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.interface.manager import Manager
@@ -24,8 +27,6 @@ from evalset_lsp.runs.inputs import Inputs
 from evalset_lsp.runs.job import (
     Earlier,
     Evidence,
-    Job,
-    Recorder,
     RunError,
     RunOptions,
     RunStoppedError,
@@ -71,7 +72,7 @@ class Conversation:
         self._secrets.refuse("The state", state)
         index = _index(file, name)
         self._asked = None if index is None else file.asked_digest(index)
-        self._setup = file.setup_digest
+        self._setup, self._context = file.setup_digest, file.context_digest()
         self._known = 0 if index is None else len(file.cases[index].turns)
         prelude = None if index is None else self._current_evidence(file, index)
         self._side = _AgentSide(runner.workers, audience, self._secrets, self._settings.max_calls)
@@ -176,14 +177,16 @@ class Conversation:
             job = file.job(RunOptions((name,), origin="rescore", reach="project", earlier=earlier))
         except RunError as error:
             return f"It could not be scored. {error}"
-        first = _FirstRun(
+        first = FirstRun(
             *(job.file, job.root, job.cases, job.context_digest, job.runner),
             scoring=job,
             inputs=side.inputs,
             usage=side.usage,
-            choices=_choices(file),
+            choices=choices_of(file),
         )
         run = await self._runner.execute(self._runner.session([file], [first], Silent()))
+        if file.context_digest() != self._context:
+            await self._rescore_others(file)
         if not run.cases:
             return f"It could not be scored. {run.error or ''}".strip()
         (result,) = run.cases
@@ -192,6 +195,17 @@ class Conversation:
         if result.needs == "rescore":
             return "No judge has been asked. A re-score does that, without running the agent."
         return f"It does not pass: {failures(result)[0].located_message}"
+
+    async def _rescore_others(self, file: EvalFile) -> None:
+        """Putting matchers in force changes the criteria, which would leave them stale."""
+        ids = tuple(
+            each.result.id
+            for index, each in self._runner.results.of(file, drafts=False).items()
+            if each.stale and each.remedy == "rescore" and not judge_calls(file, index, each)
+        )
+        if ids:
+            with contextlib.suppress(RunError):
+                await self._runner.run([file], Selection(ids, origin="rescore", reach="project"))
 
     def _current_evidence(self, file: EvalFile, index: int) -> Evidence | None:
         standing = self._runner.results.of(file, drafts=False).get(index)
@@ -250,25 +264,6 @@ def from_session(
 
 def name_for(message: str) -> str:
     return "_".join(re.findall(r"[^\W_]{1,20}", message.lower())[:_WORDS_IN_NAME]) or "recording"
-
-
-def transcript(turn: TurnResult, *, with_message: bool = True) -> str:
-    """As plain text. Only our own lines start at the margin."""
-    lines = [f"you: {turn.user_text}"] if with_message else []
-    said = [step for step in turn.trace if step.kind == "text"]
-    for step in turn.trace:
-        if step.kind == "call":
-            lines.append(f"  → {step.name} {step.text}")
-        elif step.kind == "result":
-            lines.append(f"  ← {step.name} {step.text}")
-        elif step.kind == "state":
-            lines.append(f"  state {step.name} = {step.text}")
-        elif step.kind == "text":
-            # The trace has only the start of a long reply.
-            is_cut = step is said[-1] and step.text.endswith("…") and turn.actual_response
-            lines.append(f"{step.author}: {turn.actual_response if is_cut else step.text}")
-    lines += [f"  ({remark})" for remark in (turn.refusal, turn.note) if remark]
-    return "\n".join(printable(line).replace("\n", "\n    ") for line in lines)
 
 
 def _index(file: EvalFile, name: str | None) -> int | None:
@@ -345,35 +340,3 @@ class _AgentSide:
     def waiting(self, message: str) -> None:
         self.last_wait = message
         self.notice(message)
-
-
-@dataclass(frozen=True, kw_only=True)
-class _FirstRun(Job):
-    """Scores a conversation, and has the history take it for the run that it was."""
-
-    scoring: Job
-    inputs: Inputs = field(hash=False)
-    usage: Usage = field(hash=False)
-
-    @property
-    def counts_calls(self) -> bool:
-        return True
-
-    async def run(self, reporter: Recorder) -> None:
-        reporter.observed(self.inputs)
-        await self.scoring.run(cast(Recorder, _AlsoRead(reporter, self.inputs)))
-        reporter.spent("agent", self.usage.agent.calls, self.usage.agent.tokens)
-
-
-class _AlsoRead:
-    """A recorder for which what the metrics read comes on top of what the agent did."""
-
-    def __init__(self, recorder: Recorder, inputs: Inputs) -> None:
-        self._recorder = recorder
-        self._inputs = inputs
-
-    def observed(self, inputs: Inputs) -> None:
-        self._recorder.observed(self._inputs.rescored(inputs, {}))
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._recorder, name)

@@ -92,6 +92,15 @@ class Results:
         own = self._own.get(file.path, {}).get(case_id)
         return own.previous if own else None
 
+    def shown(self, file: EvalFile, result: CaseResult) -> CaseResult:
+        """One that was just kept, with the harmless values of `.env` put back."""
+        from evalset_lsp.runs.restoring import shown_result
+
+        own = self._own.get(file.path, {}).get(result.id)
+        return (
+            shown_result(own.stored, file.root) if own and own.stored.result is result else result
+        )
+
     def keep(self, file: EvalFile, stored: Stored) -> CaseResult | None:
         """Returns the result that this one follows."""
         result = stored.result

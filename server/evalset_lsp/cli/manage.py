@@ -28,7 +28,7 @@ def _json(text: str) -> Any:
     return value
 
 
-_json_option = functools.partial(click.option, type=_json, metavar="JSON")
+json_option = functools.partial(click.option, type=_json, metavar="JSON")
 
 
 def _commas(context: click.Context, parameter: click.Parameter, value: str | None) -> Any:
@@ -46,12 +46,12 @@ def _file_option(name: str, help_: str) -> Callable[[Callable[..., None]], Calla
     )
 
 
-_kind_option = click.option(
+kind_option = click.option(
     "--kind", metavar="adk|low-code|coded", help="Default: like the project's other files."
 )
 
 
-def _change(
+def change(
     output: Output,
     path: Path,
     make_plan: Callable[[Catalogue], Plan],
@@ -97,13 +97,13 @@ def sets() -> None:
 @click.option(
     "--evaluators", metavar="A,B", callback=_commas, help="UiPath: ids or names. Default: all."
 )
-@_kind_option
+@kind_option
 @path_option
 @with_output
 def add_set(output: Output, path: Path, **options: Any) -> None:
     """Create an empty set."""
     request = NewSet(**options)
-    _change(output, path, lambda catalogue: catalogue.manager(request.kind).add_set(request))
+    change(output, path, lambda catalogue: catalogue.manager(request.kind).add_set(request))
 
 
 @sets.command("list")
@@ -125,7 +125,7 @@ def remove_set(output: Output, path: Path, key: str) -> None:
         file = catalogue.find_set(key)
         return catalogue.manager_of(file).remove_set(file)
 
-    _change(output, path, plan)
+    change(output, path, plan)
 
 
 @click.group("case")
@@ -136,18 +136,18 @@ def cases() -> None:
 @cases.command("add")
 @click.argument("name", required=False)
 @set_option
-@_json_option("--inputs", help="UiPath: the agent's input. Required.")
-@_json_option("--expected", help="UiPath: the expected output.")
+@json_option("--inputs", help="UiPath: the agent's input. Required.")
+@json_option("--expected", help="UiPath: the expected output.")
 @click.option("--expected-agent-behavior", help="UiPath: what a trajectory evaluator expects.")
 @click.option("--simulate-input", is_flag=True, help="UiPath: have a model make up the input.")
 @click.option("--input-generation-instructions", help="UiPath: how to make it up.")
 @click.option("--simulate-tools", is_flag=True, help="UiPath: have a model answer for tools.")
 @click.option("--simulation-instructions", help="UiPath: how to answer.")
 @click.option("--tools-to-simulate", metavar="A,B", callback=_commas, help="UiPath: which tools.")
-@_json_option("--criteria", help="UiPath coded: criteria by evaluator id or name.")
+@json_option("--criteria", help="UiPath coded: criteria by evaluator id or name.")
 @click.option("--message", "messages", multiple=True, help="ADK: what the user says, once a turn.")
 @click.option("--response", "responses", multiple=True, help="ADK: each turn's expected answer.")
-@_json_option("--tool-uses", multiple=True, help="ADK: each turn's expected calls.")
+@json_option("--tool-uses", multiple=True, help="ADK: each turn's expected calls.")
 @_file_option("scenarios_file", "ADK: add a case for each scenario in it.")
 @_file_option("session_input_file", "ADK: the session that the cases start from.")
 @path_option
@@ -160,7 +160,7 @@ def add_case(output: Output, path: Path, set_key: str, **options: Any) -> None:
         file = catalogue.find_set(set_key)
         return catalogue.manager_of(file).add_case(file, request)
 
-    _change(output, path, plan)
+    change(output, path, plan)
 
 
 @cases.command("list")
@@ -186,7 +186,7 @@ def remove_case(output: Output, path: Path, set_key: str, key: str) -> None:
         file = catalogue.find_set(set_key)
         return catalogue.manager_of(file).remove_case(file, key)
 
-    _change(output, path, plan)
+    change(output, path, plan)
 
 
 @click.group("evaluator")
@@ -201,8 +201,8 @@ def evaluators() -> None:
 @click.option("--prompt", help="For a model that judges. Default: a built-in one.")
 @click.option("--target-key", metavar="KEY", help="The part of the output to score. Default: *.")
 @click.option("--model", metavar="NAME", help="The model that judges.")
-@_json_option("--evaluator-config", help="Coded: more keys for evaluatorConfig.")
-@_kind_option
+@json_option("--evaluator-config", help="Coded: more keys for evaluatorConfig.")
+@kind_option
 @path_option
 @with_output
 def add_evaluator(output: Output, path: Path, **options: Any) -> None:
@@ -212,7 +212,7 @@ def add_evaluator(output: Output, path: Path, **options: Any) -> None:
     def plan(catalogue: Catalogue) -> Plan:
         return catalogue.manager(request.kind, of_evaluators=True).add_evaluator(request, None)
 
-    _change(output, path, plan)
+    change(output, path, plan)
 
 
 @evaluators.command("list")
@@ -230,11 +230,11 @@ def list_evaluators(output: Output, path: Path) -> None:
 @with_output
 def remove_evaluator(output: Output, path: Path, key: str) -> None:
     """Delete an evaluator and its refs in every set. EVALUATOR is its id or name."""
-    _change(output, path, lambda each: each.manager(of_evaluators=True).remove_evaluator(key))
+    change(output, path, lambda each: each.manager(of_evaluators=True).remove_evaluator(key))
 
 
 @evaluators.command("types")
-@_kind_option
+@kind_option
 @path_option
 @with_output
 def list_types(output: Output, path: Path, kind: str | None) -> None:

@@ -12,7 +12,7 @@ import click
 from evalset_lsp.analysis.managing import Catalogue
 from evalset_lsp.api import accepting
 from evalset_lsp.api.results import Results
-from evalset_lsp.cli.manage import _change, _json_option, _kind_option, cases
+from evalset_lsp.cli.manage import cases, change, json_option, kind_option
 from evalset_lsp.cli.options import Misuse, open_workspace, project_options, shown
 from evalset_lsp.cli.output import Output, note, path_option, set_option, with_output
 from evalset_lsp.interface.plan import NewSet, Plan
@@ -23,7 +23,7 @@ _literal_option = click.option("--literal", is_flag=True, help="Write no matcher
 @click.command("init")
 @click.argument("name", required=False)
 @click.option("--judge", is_flag=True, help="ADK: also have a judge compare replies.")
-@_kind_option
+@kind_option
 @path_option
 @with_output
 def init(output: Output, path: Path, name: str | None, kind: str | None, judge: bool) -> None:
@@ -33,14 +33,14 @@ def init(output: Output, path: Path, name: str | None, kind: str | None, judge: 
         request = NewSet(name or catalogue.first_set_name(), kind=kind)
         return catalogue.manager(kind).init(request, judge=judge)
 
-    _change(output, path, plan)
+    change(output, path, plan)
 
 
 @cases.command("record")
 @click.argument("name")
 @set_option
 @click.option("--message", "messages", multiple=True, help="What to say, once a turn.")
-@_json_option("--state", help="The session state that a new case starts from.")
+@json_option("--state", help="The session state that a new case starts from.")
 @click.option("--from-session", metavar="FILE|ID", help="Take a saved ADK session instead.")
 @_literal_option
 @project_options
@@ -78,7 +78,7 @@ def record(
         manager = catalogue.manager_of(file)
         return recording.from_session(manager, file, name, from_session, literal=literal)
 
-    _change(output, path, plan, flags)
+    change(output, path, plan, flags)
 
 
 @cases.command("accept")

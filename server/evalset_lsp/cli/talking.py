@@ -14,16 +14,17 @@ from typing import Any
 import click
 
 from evalset_lsp.analysis.managing import Catalogue
-from evalset_lsp.api.recording import Conversation, transcript
+from evalset_lsp.api.recording import Conversation
 from evalset_lsp.api.results import Results
 from evalset_lsp.api.runner import Runner
-from evalset_lsp.cli.manage import _change
+from evalset_lsp.cli.manage import change
 from evalset_lsp.cli.options import open_workspace
 from evalset_lsp.cli.output import Output, note
 from evalset_lsp.core.markup import printable
 from evalset_lsp.interface.plan import ManageError, Plan
 from evalset_lsp.runs.job import RunError
 from evalset_lsp.runs.model import TurnResult
+from evalset_lsp.runs.transcript import transcript
 
 
 @dataclass
@@ -82,7 +83,7 @@ class Talk:
 
         while True:
             try:
-                return _change(self.shown, self.path, plan, self.flags)
+                return change(self.shown, self.path, plan, self.flags)
             except ManageError as error:
                 if not (talk.new_turns and sys.stdin.isatty()):
                     raise

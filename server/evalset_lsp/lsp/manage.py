@@ -71,7 +71,7 @@ async def answer(editor: Editor, publisher: Publisher, name: str, given: Any) ->
         plan = _plan(catalogue, name, arguments)
         if name == "removeEvaluator":
             plan = replace(plan, notes=[*plan.notes, *_removal_notes(editor, plan)])
-        await _apply(editor, plan)
+        await apply_plan(editor, plan)
     except ManageError as error:
         raise RequestError(printable(str(error))) from None
     editor.files.refresh(changed=True)
@@ -79,7 +79,7 @@ async def answer(editor: Editor, publisher: Publisher, name: str, given: Any) ->
     if plan.notes or plan.deleted or not plan.entries:
         editor.tell(" ".join([plan.message, *plan.notes]))
     if name.startswith(("add", "init")) and plan.entries and arguments.show is not False:
-        _reveal(editor, plan)
+        reveal(editor, plan)
     entries = [_entry(editor, entry) for entry in plan.entries]
     return {"message": plan.message, "notes": list(plan.notes), "entries": entries}
 
@@ -169,7 +169,7 @@ def _editor_deletes(editor: Editor) -> bool:
     return "delete" in operations and bool(editor.can("workspace.apply_edit"))
 
 
-async def _apply(editor: Editor, plan: Plan) -> None:
+async def apply_plan(editor: Editor, plan: Plan) -> None:
     """Closed files are written here: left unsaved in an editor, they would break the next run."""
     in_buffers = [each for each in plan.rewritten if each.path in editor.buffers]
     handed_over = plan.deleted if _editor_deletes(editor) else ()
@@ -214,7 +214,7 @@ def _range(text: Text, start: int, end: int) -> types.Range:
     return types.Range(*(types.Position(*text.position(offset)) for offset in (start, end)))
 
 
-def _reveal(editor: Editor, plan: Plan) -> None:
+def reveal(editor: Editor, plan: Plan) -> None:
     entry = plan.entries[0]
     if not editor.can("window.show_document.support"):
         editor.tell(plan.message)

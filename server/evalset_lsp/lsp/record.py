@@ -8,7 +8,7 @@ from typing import Any
 from lsprotocol import types
 
 from evalset_lsp.analysis.managing import Catalogue
-from evalset_lsp.api.recording import Conversation, from_session, transcript
+from evalset_lsp.api.recording import Conversation, from_session
 from evalset_lsp.api.runner import Runner
 from evalset_lsp.core.markup import printable
 from evalset_lsp.interface.evalfile import EvalFile
@@ -16,11 +16,12 @@ from evalset_lsp.interface.manager import Manager
 from evalset_lsp.interface.plan import ManageError, Plan
 from evalset_lsp.lsp.arguments import Arguments
 from evalset_lsp.lsp.editor import Editor
-from evalset_lsp.lsp.manage import _apply, _reveal
+from evalset_lsp.lsp.manage import apply_plan, reveal
 from evalset_lsp.lsp.publisher import Publisher
 from evalset_lsp.lsp.transport import RequestError
 from evalset_lsp.runs.job import RunError
 from evalset_lsp.runs.model import TurnResult
+from evalset_lsp.runs.transcript import transcript
 
 _MAX_OPEN = 4  # each holds a process
 _ECHO_POLLS, _ECHO_POLL_SECONDS = 100, 0.02
@@ -38,7 +39,7 @@ class _Arguments(Arguments):
 async def carry_out(editor: Editor, publisher: Publisher, plan: Plan) -> None:
     """Returns once the editor has told of the edit, which some do only after their answer."""
     versions = {p: editor.buffers[p].version for p in plan.texts if p in editor.buffers}
-    await _apply(editor, plan)
+    await apply_plan(editor, plan)
     for _ in range(_ECHO_POLLS):
         if all(editor.buffers[p].version != v for p, v in versions.items() if p in editor.buffers):
             break
@@ -166,5 +167,5 @@ class Recordings:
         message = " ".join([plan.message, *verdict, *plan.notes])
         self._editor.tell(message)
         if arguments.show is not False and self._editor.can("window.show_document.support"):
-            _reveal(self._editor, replace(plan, created=()))
+            reveal(self._editor, replace(plan, created=()))
         return {"caseId": plan.entries[0].id, "message": message}

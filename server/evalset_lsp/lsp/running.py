@@ -179,7 +179,8 @@ class _ActiveRun:
         file = view.file
         self._owed[file.path].discard(result.id)
         editor.scores.changed(file)
-        score = Standing(result, editor.scores.previous(file, result.id), False, False)
+        shown = editor.scores.shown(file, result)
+        score = Standing(shown, editor.scores.previous(file, result.id), False, False)
         self._publisher.soon()
         self._report(one_line(result.name or result.id, 60))
         failures = []
@@ -187,7 +188,7 @@ class _ActiveRun:
             for failure in failures_of(file, index, score):
                 span = file.document.locate(file.case_path(index) + failure.path)[0]
                 failures.append({"range": view.range(*span), "message": failure.message})
-        expected, actual = expected_and_actual(result)
+        expected, actual = expected_and_actual(shown)
         details = {
             "label": case_label(score),
             "expected": expected,

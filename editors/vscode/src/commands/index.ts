@@ -3,12 +3,18 @@ import * as vscode from "vscode";
 import type { Server } from "../server";
 import { showError } from "../text";
 import { fileCommands } from "./files";
+import { recordCommands, registerTranscript } from "./recording";
 import { registerDiffTexts, resultCommands } from "./results";
 import { runCommands } from "./running";
 import { type Commands, Dismissed } from "./steps";
 
 const PREFIX = "evalset.";
-const COMMANDS: Commands = { ...runCommands, ...resultCommands, ...fileCommands };
+const COMMANDS: Commands = {
+  ...runCommands,
+  ...resultCommands,
+  ...fileCommands,
+  ...recordCommands,
+};
 // Their lenses get our picker and preview rather than the server's plain files.
 const OWN_VIEWS = ["history", "trace"];
 
@@ -40,7 +46,7 @@ export function registerCommands(server: Server): vscode.Disposable {
   server.on("started", ({ commands }) => {
     commands.forEach((command) => register(command.slice(PREFIX.length)));
   });
-  return vscode.Disposable.from(registerDiffTexts(), {
+  return vscode.Disposable.from(registerDiffTexts(), registerTranscript(server), {
     dispose: () => void vscode.Disposable.from(...registered.values()).dispose(),
   });
 }

@@ -91,7 +91,7 @@ class AdkJob(Job):
                 await run_on_server(self, self.settings.server_url or "", redacting)
             else:
                 key = WorkerKey(self.python, self.root, self.agent, tuple(dotenvs.items()))
-                await _WorkerRun(self, reporter, redactor).run(key)
+                await WorkerRun(self, reporter, redactor).run(key)
         except RunError as error:
             raise RunError(redactor.text(str(error))) from None
 
@@ -111,7 +111,7 @@ class _RedactingReporter:
         self.reporter.notice(self.redactor.text(message))
 
 
-class _WorkerRun:
+class WorkerRun:
     def __init__(self, job: AdkJob, recorder: Recorder, redactor: Redactor) -> None:
         self._job = job
         self._recorder = recorder

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field, fields, replace
 
 from evalset_lsp.adk.running.evidence import evidence_of, recorded
-from evalset_lsp.adk.running.job import AdkJob, _WorkerRun
+from evalset_lsp.adk.running.job import AdkJob, WorkerRun
 from evalset_lsp.adk.running.results import error_result
 from evalset_lsp.adk.running.turns import read_turn
 from evalset_lsp.adk.running.workers import WorkerKey
@@ -38,7 +38,7 @@ class TalkJob(AdkJob):
             raise RunError(redactor.text(str(error))) from None
 
 
-class _Talk(_WorkerRun):
+class _Talk(WorkerRun):
     def __init__(self, job: TalkJob, recorder: Recorder, redactor: Redactor) -> None:
         super().__init__(job, recorder, redactor)
         self._partner = job.partner

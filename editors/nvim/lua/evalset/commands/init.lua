@@ -8,6 +8,7 @@ local SUBCOMMANDS = vim.tbl_extend(
   'error',
   require('evalset.commands.running'),
   require('evalset.commands.results'),
+  require('evalset.commands.recording'),
   require('evalset.commands.files')
 )
 
@@ -43,7 +44,7 @@ end
 
 function M.complete(lead, line, position)
   local typed = line:sub(1, position - #lead):match('Eva%a*%s+(.*)') or ''
-  if vim.startswith(typed, 'export ') then
+  if vim.startswith(typed, 'export ') or vim.startswith(typed, 'session ') then
     return vim.fn.getcompletion(lead, 'file')
   end
   return vim.tbl_filter(function(word)
