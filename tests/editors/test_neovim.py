@@ -371,3 +371,10 @@ def test_from_no_set_to_a_recorded_case_that_passes(start, tmp_path):
 
     nvim.row("✓ 1/1 passed")
     nvim.until(lambda: '"a100_is_broken"' in nvim.text() and "$regex" in nvim.text())
+
+    nvim.go_to('"A100"')
+    nvim.command('substitute/"A100"/"A1"/')
+    nvim.row("0/1 passed")
+    nvim.choose_next("Accept")
+    nvim.command("Evalset accept-set")
+    nvim.row("✓ 1/1 passed")

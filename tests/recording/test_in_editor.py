@@ -171,7 +171,7 @@ def test_a_set_is_accepted_after_its_preview_and_only_where_it_is_current(client
     client.choose = lambda question: question["actions"][1]
     declined = client.command("accept", uri=client.uri(SET))
     assert (declined["accepted"], client.text(SET)) == ([], before)
-    assert '"A100"' in path_of(client.sent("window/showDocument")[-1]["uri"]).read_text()
+    assert '"A100"' in path_of(client.sent("window/showDocument")[-2]["uri"]).read_text()
 
     client.choose = lambda question: question["actions"][0]
     done = client.command("accept", uri=client.uri(SET))

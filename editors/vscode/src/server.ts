@@ -9,7 +9,14 @@ import type { Answers, FileStatus, Notifications } from "./protocol";
 import { onDidSelectPython, SECTION, settingsFor } from "./settings";
 import { showError } from "./text";
 
-const NOTIFICATIONS = ["runStarted", "caseFinished", "output", "runFinished", "changed", "transcript"] as const;
+const NOTIFICATIONS = [
+  "runStarted",
+  "caseFinished",
+  "output",
+  "runFinished",
+  "changed",
+  "transcript",
+] as const;
 // We register the commands ourselves, and have diagnostics pushed so that we can filter them.
 const LEFT_OUT = ["workspace/executeCommand", "textDocument/diagnostic"];
 

@@ -65,6 +65,10 @@ class Talk:
                     signal.signal(number, lambda *_: loop.call_soon_threadsafe(turns.cancel))
             await asyncio.wait((turns,))
             error = None if turns.cancelled() else turns.exception()
+            # Ctrl-C at the prompt cuts nothing short.
+            is_cut_short = turns.cancelled() and (bool(messages) or not talk.is_listening)
+            if turns.cancelled():
+                note("")
             await talk.end()
             if error and not talk.turns:
                 raise error
@@ -74,7 +78,7 @@ class Talk:
             signal.signal(signal.SIGINT, signal.default_int_handler)
             saved = Catalogue(open_workspace(**self.flags), self.path).find_set(self.set_key)
             note(await talk.score(saved))
-        return not (error or turns.cancelled())
+        return not (error or is_cut_short)
 
     def _save(self, talk: Conversation) -> None:
         def plan(catalogue: Catalogue) -> Plan:

@@ -30,6 +30,7 @@ class _Arguments(Arguments):
 
 async def accept(editor: Editor, publisher: Publisher, runs: Runs, given: Any) -> Any:
     arguments = _Arguments.parse(given)
+    uri = arguments.views(editor)[0].uri
 
     def file() -> EvalFile:
         editor.files.refresh(changed=True)
@@ -39,7 +40,7 @@ async def accept(editor: Editor, publisher: Publisher, runs: Runs, given: Any) -
         return accepting.plan(editor.scores, file(), arguments.case_ids, literal=arguments.literal)
 
     async def run(name: str, ids: list[str]) -> None:
-        await runs.run(name, Arguments(uri=arguments.uri, case_ids=ids, offline=True), None)
+        await runs.run(name, Arguments(uri=uri, case_ids=ids, offline=True), None)
 
     try:
         if arguments.run and (ids := _without_behaviour(editor, file(), arguments.case_ids)):
@@ -52,6 +53,9 @@ async def accept(editor: Editor, publisher: Publisher, runs: Runs, given: Any) -
         is_wanted = bool(diff) and not arguments.dry_run
         if is_wanted and arguments.confirm:
             shown, is_wanted = planned.texts, await _confirmed(editor, planned)
+            if arguments.show is not False and editor.can("window.show_document.support"):
+                # Back from the preview.
+                editor.window_show_document(types.ShowDocumentParams(uri, take_focus=True))
             if is_wanted and (planned := plan()[0]).texts != shown:
                 raise ManageError("The set or its results changed meanwhile. Try again.")
         if is_wanted:
