@@ -4,6 +4,7 @@ import functools
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import click
@@ -22,6 +23,10 @@ path_option = click.option(
 )
 set_option = click.option(
     "--set", "set_key", metavar="SET", required=True, help="The set's id, name or file."
+)
+
+file_option = click.option(
+    "--output", "-o", type=click.Path(dir_okay=False, writable=True), help="Default: stdout."
 )
 
 
@@ -67,6 +72,19 @@ def _selector(expression: str | None) -> Callable[[Any], Any]:
         return jmespath.compile(expression).search
     except ValueError as error:
         raise Misuse(f"--output-filter is not JMESPath: {error}") from None
+
+
+def emit(text: str, format_: str, output: str | None) -> None:
+    """To the file that `file_option` names, or else to stdout."""
+    if output is None:
+        # A report is UTF-8, whatever the console's encoding.
+        click.echo(text.encode() if format_ in ("markdown", "html") else text, nl=False)
+        return
+    try:
+        Path(output).parent.mkdir(parents=True, exist_ok=True)
+        Path(output).write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise Misuse(f"Cannot write {output}: {error.strerror}.") from None
 
 
 def note(message: str) -> None:

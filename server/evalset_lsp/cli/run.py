@@ -13,7 +13,7 @@ import click
 from evalset_lsp.api.project import open_sets
 from evalset_lsp.api.results import Results
 from evalset_lsp.cli.options import Misuse, absolute, misuse_on, open_workspace, project_options
-from evalset_lsp.cli.output import note
+from evalset_lsp.cli.output import emit, file_option, note
 from evalset_lsp.core.settings import Settings
 from evalset_lsp.runs.job import Job, RunError
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from evalset_lsp.cli.report import ProgressReporter
     from evalset_lsp.runs.model import Run
 
+_FORMATS = ("text", "json", "junit", "markdown", "html")
 _COUNT = click.IntRange(min=1)
 
 
@@ -34,7 +35,8 @@ def _scoring_options(command: Callable[..., None]) -> Callable[..., None]:
             "--case", "case_ids", metavar="ID", multiple=True, help="Only this case. Repeatable."
         ),
         option("--failed", is_flag=True, help="Only the cases whose last result was no pass."),
-        option("--format", "format_", type=click.Choice(["text", "json", "junit"]), default="text"),
+        option("--format", "format_", type=click.Choice(_FORMATS), default="text"),
+        file_option,
         option("--verbose", "-v", is_flag=True, help="Show every turn, metric, rubric and step."),
         option("--label", metavar="TEXT", help="A name for the run."),
         option("--baseline", metavar="FILE", help="Fail only on what is worse than in this run."),
@@ -101,7 +103,7 @@ def run(
     )
     if print_command:
         with misuse_on(RunError):
-            settings = {k: v for k, v in flags.items() if k not in ("label", "baseline")}
+            settings = {k: v for k, v in flags.items() if k not in ("label", "baseline", "output")}
             for file in open_sets(open_workspace(**settings), paths or ["."]):
                 click.echo(file.runner_command(case_ids))
         return
@@ -145,12 +147,14 @@ def _score(
     verbose: bool,
     label: str | None = None,
     baseline: str | None = None,
+    output: str | None = None,
     **flags: Any,
 ) -> None:
     from evalset_lsp.api.history import read_run
     from evalset_lsp.api.runner import Runner
     from evalset_lsp.runs.export import EXPORTERS
-    from evalset_lsp.runs.history import HistoryError
+    from evalset_lsp.runs.history import History, HistoryError
+    from evalset_lsp.runs.reports import REPORT_FORMATS, report
     from evalset_lsp.runs.tables import render_run
 
     workspace = open_workspace(**flags)
@@ -164,12 +168,23 @@ def _score(
                 files, selection, reporter, label=label, baseline=before, on_planned=reporter.begin
             ),
         )
-    if format_ != "text":
-        click.echo(EXPORTERS[format_](result), nl=False)
-    if result.state == "failed" and not result.cases:
+    has_started = bool(result.cases) or result.state != "failed"
+    text = render_run(result, verbose=verbose) if has_started else ""
+    if output or format_ == "text":
+        click.echo(text, nl=False)
+    if format_ in REPORT_FORMATS:
+        histories = [History(root) for root in {file.root for file in files}]
+        try:
+            text = report(format_, result, histories, before=before)
+        except HistoryError as error:
+            note(f"The report has no earlier runs. {error}")
+            text = report(format_, result, before=before)
+    elif format_ != "text":
+        text = EXPORTERS[format_](result)
+    if output or format_ != "text":
+        emit(text, format_, output)
+    if not has_started:
         raise Misuse(result.error or "")
-    if format_ == "text":
-        click.echo(render_run(result, verbose=verbose), nl=False)
     raise SystemExit(0 if result.is_acceptable else 1)
 
 

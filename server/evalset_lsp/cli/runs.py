@@ -3,14 +3,16 @@
 import contextlib
 import json
 from collections.abc import Iterator
-from pathlib import Path
 
 import click
 
 from evalset_lsp.api.history import NoSuchRunError, PastRuns
 from evalset_lsp.cli.options import Misuse, absolute
+from evalset_lsp.cli.output import emit, file_option
+from evalset_lsp.runs.compare import compare
 from evalset_lsp.runs.export import FORMATS, exported, to_json
 from evalset_lsp.runs.history import HistoryError
+from evalset_lsp.runs.reports import REPORT_FORMATS, report
 from evalset_lsp.runs.tables import render_comparison, render_list, render_run
 
 _path_option = click.option(
@@ -75,37 +77,43 @@ def show(run_id: str | None, only_failed: bool, verbose: bool, path: str, format
 @click.argument("before", required=False)
 @click.argument("after", required=False)
 @_path_option
-@_format_option
+@click.option(
+    "--format", "format_", type=click.Choice(["text", "json", *REPORT_FORMATS]), default="text"
+)
+@file_option
 @click.option("--fail-on-regression", is_flag=True, help="Exit with 1 if something got worse.")
 def compare_runs(
-    before: str | None, after: str | None, path: str, format_: str, fail_on_regression: bool = False
+    before: str | None,
+    after: str | None,
+    path: str,
+    format_: str,
+    fail_on_regression: bool = False,
+    output: str | None = None,
 ) -> None:
     """Say whether AFTER is better than BEFORE. Each is a run's id, label or exported file.
 
     By default they are the last two runs of the agent.
     """
     with _opened(path) as stored:
-        comparison = stored.compare(before, after)
-    if format_ == "json":
-        click.echo(comparison.model_dump_json(indent=2))
-    else:
-        click.echo(render_comparison(comparison), nl=False)
+        earlier, later = stored.pair(before, after)
+        comparison = compare(earlier, later)
+        if format_ in REPORT_FORMATS:
+            text = report(format_, later, [stored.history], before=earlier, is_comparison=True)
+        elif format_ == "json":
+            text = comparison.model_dump_json(indent=2) + "\n"
+        else:
+            text = render_comparison(comparison)
+    emit(text, format_, output)
     raise SystemExit(int(fail_on_regression and comparison.has_regression))
 
 
 @runs.command("export")
 @click.argument("run_id", metavar="[RUN]", required=False)
 @click.option("--format", "format_", type=click.Choice(FORMATS), default="json")
-@click.option("--output", "-o", type=click.Path(dir_okay=False), help="Default: stdout.")
+@file_option
 @_path_option
 def export(run_id: str | None, format_: str, output: str | None, path: str) -> None:
-    """Write a run, by default the newest, for other programs."""
+    """Write a run, by default the newest, for other programs or as a report."""
     with _opened(path) as stored:
         text = exported(stored.shown(run_id), format_, stored.history)
-    if output is None:
-        click.echo(text, nl=False)
-        return
-    try:
-        Path(output).write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise Misuse(f"Cannot write {output}: {error.strerror}.") from None
+    emit(text, format_, output)

@@ -30,6 +30,7 @@ class Arguments(BaseModel):
     failing_repetition: bool = False
     format: str = "json"
     path: str | None = None
+    label: str | None = None
 
     @classmethod
     def parse(cls, given: Any) -> Self:

@@ -1,5 +1,6 @@
 """The commands that read the history."""
 
+import os
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -13,11 +14,13 @@ from evalset_lsp.core.writing import write_atomically
 from evalset_lsp.lsp.arguments import Arguments
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.transport import RequestError
+from evalset_lsp.runs.compare import compare
 from evalset_lsp.runs.export import FORMATS, exported
 from evalset_lsp.runs.failures import expected_and_actual
 from evalset_lsp.runs.history import HistoryError
 from evalset_lsp.runs.job import RunError
 from evalset_lsp.runs.model import Run
+from evalset_lsp.runs.reports import report
 from evalset_lsp.runs.tables import (
     render_comparison,
     render_list,
@@ -26,7 +29,7 @@ from evalset_lsp.runs.tables import (
     run_summary,
 )
 
-_SUFFIXES = {"junit": "xml", "recording": "recording.json"}
+_SUFFIXES = {"junit": "xml", "recording": "recording.json", "markdown": "md"}
 
 
 def answer(editor: Editor, name: str, arguments: Arguments) -> Any:
@@ -39,10 +42,17 @@ def answer(editor: Editor, name: str, arguments: Arguments) -> Any:
         "trace": _trace,
         "runnerCommand": _runner_command,
     }
+    view = arguments.views(editor)[0]
     try:
-        return handlers[name](editor, arguments.views(editor)[0], arguments)
+        return handlers[name](editor, view, arguments)
     except (HistoryError, RunError) as error:
-        raise RequestError(str(error)) from None
+        raise RequestError(_with_short_paths(str(error), view.file.root)) from None
+
+
+def _with_short_paths(message: str, root: Path) -> str:
+    if not root.name:
+        return message
+    return message.replace(f"{root}{os.sep}", "").replace(str(root), root.name)
 
 
 def _past(view: View) -> PastRuns:
@@ -61,15 +71,24 @@ def _label(run: Run) -> str:
 
 
 def _show(editor: Editor, view: View, arguments: Arguments) -> Any:
-    run = _past(view).shown(arguments.run_id)
+    past = _past(view)
+    run = past.shown(arguments.run_id)
+    if arguments.format == "html":
+        text = report("html", run, [past.history])
+        return deliver(editor, f"run-{run.run_id}.html", text, arguments)
     text = render_run(run, only_failed=arguments.only_failed, verbose=True, markdown=True)
     return deliver(editor, f"run-{run.run_id}.md", text, arguments)
 
 
 def _compare(editor: Editor, view: View, arguments: Arguments) -> Any:
-    comparison = _past(view).compare(arguments.base_run_id, arguments.run_id)
-    text = render_comparison(comparison, markdown=True)
-    return deliver(editor, f"compare-{comparison.before}-{comparison.after}.md", text, arguments)
+    past = _past(view)
+    before, after = past.pair(arguments.base_run_id, arguments.run_id)
+    name = f"compare-{before.run_id}-{after.run_id}"
+    if arguments.format == "html":
+        text = report("html", after, [past.history], before=before, is_comparison=True)
+        return deliver(editor, f"{name}.html", text, arguments)
+    text = render_comparison(compare(before, after), markdown=True)
+    return deliver(editor, f"{name}.md", text, arguments)
 
 
 def _export(editor: Editor, view: View, arguments: Arguments) -> Any:
@@ -95,7 +114,7 @@ def _trace(editor: Editor, view: View, arguments: Arguments) -> Any:
 def _runner_command(editor: Editor, view: View, arguments: Arguments) -> Any:
     command = view.file.runner_command(arguments.case_ids)
     if arguments.show is not False:
-        editor.tell(f"In {view.file.root}: {command}")
+        editor.tell(f"In {view.file.root.name}: {command}")
     return {"command": command, "cwd": str(view.file.root)}
 
 
@@ -117,10 +136,13 @@ def deliver(editor: Editor, target: str | Path, text: str, arguments: Arguments)
     try:
         write_atomically(path, text)
     except OSError as error:
-        raise RequestError(f"Cannot write {path}: {error.strerror or error}.") from None
+        raise RequestError(f"Cannot write {path.name}: {error.strerror or error}.") from None
     if arguments.show is not False:
         if editor.can("window.show_document.support"):
-            editor.window_show_document(types.ShowDocumentParams(editor.uri(path), take_focus=True))
+            is_page = path.suffix == ".html" or None  # for the browser
+            shown = types.ShowDocumentParams(editor.uri(path), external=is_page, take_focus=True)
+            editor.window_show_document(shown)
         else:
-            editor.tell(f"Wrote {path}")
+            # Nobody would find a temporary file by its name alone.
+            editor.tell(f"Wrote {path.name if isinstance(target, Path) else path}")
     return {"path": str(path), "text": text}

@@ -13,6 +13,7 @@ from evalset_lsp.runs.history import History
 from evalset_lsp.runs.inline import outcome_labels
 from evalset_lsp.runs.model import CaseResult, Run
 from evalset_lsp.runs.recording import to_recording
+from evalset_lsp.runs.reports import REPORT_FORMATS, report
 
 _COLUMNS = (
     *("run_id", "file", "case", "name", "case_status", "error", "seconds", "tokens"),
@@ -96,9 +97,11 @@ def _xml(text: str) -> str:
 
 
 EXPORTERS: dict[str, Callable[[Run], str]] = {"json": to_json, "csv": to_csv, "junit": to_junit}
-FORMATS = (*EXPORTERS, "recording")
+FORMATS = (*EXPORTERS, "recording", *REPORT_FORMATS)
 
 
 def exported(run: Run, format_: str, history: History) -> str:
     """In one of `FORMATS`. Raises `HistoryError`."""
+    if format_ in REPORT_FORMATS:
+        return report(format_, run, [history])
     return to_recording(history, run) if format_ == "recording" else EXPORTERS[format_](run)
