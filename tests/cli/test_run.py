@@ -28,7 +28,8 @@ def test_run_fix_rerun_and_look_back(tmp_path):
     run = ("run", SET, "--python", adk_python())
     edit(project / SET, '"seats": 2', '"seats": 3')
 
-    first = cli(project, *run)
+    first = cli(project, *run, "--format", "html", "-o", "report.html")
+    assert "<h1>✗ 2/3 passed · 1 failed</h1>" in (project / "report.html").read_text()
     assert first.returncode == 1, first.stderr
     assert 'Turn 2: Argument "seats" of "book_flight" was 2; expected 3.' in first.stdout
     assert "✗ 2/3 passed · 1 failed" in first.stdout

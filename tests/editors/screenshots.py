@@ -9,8 +9,11 @@ from pathlib import Path
 
 import pynvim
 
+from evalset_lsp.runs.reports.content import Content
+from evalset_lsp.runs.reports.page import to_html
 from tests.editors import neovim, vscode
 from tests.editors.harness import EVALSET, eventually, travel_project
+from tests.runs.samples import week
 from tests.support.programs import program
 from tests.support.projects import write
 
@@ -121,6 +124,14 @@ def shoot_vscode(scratch, picture):
         picture.write_bytes(steady(code.page.screenshot))
 
 
+def shoot_report(scratch, picture):
+    *_, before, after = runs = week()
+    with vscode.chromium() as browser:
+        page = browser.new_page(viewport={"width": 1150, "height": 1040})
+        page.set_content(to_html(Content.of(after, before, is_comparison=True), runs))
+        page.screenshot(path=picture)
+
+
 def widen_side_bar(code, pixels):
     box, mouse = code.shows(".part.sidebar").bounding_box(), code.page.mouse
     edge, middle = box["x"] + box["width"], box["y"] + box["height"] / 2
@@ -144,7 +155,8 @@ def steady(take):
 
 def main(folder):
     folder.mkdir(exist_ok=True)
-    for name, shoot in {"neovim": shoot_neovim, "vscode": shoot_vscode}.items():
+    shots = {"neovim": shoot_neovim, "vscode": shoot_vscode, "report": shoot_report}
+    for name, shoot in shots.items():
         picture = folder / f"{name}.png"
         with tempfile.TemporaryDirectory() as scratch:
             shoot(Path(scratch), picture)

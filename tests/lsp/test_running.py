@@ -39,8 +39,8 @@ def client(shared_client, request):
         client.close(client.root / uri.split("adk-travel/")[1])
 
 
-def run_case(client, case_id="search_then_book"):
-    return client.command("runCase", uri=client.uri(client.set), caseIds=[case_id])
+def run_case(client, case_id="search_then_book", **arguments):
+    return client.command("runCase", uri=client.uri(client.set), caseIds=[case_id], **arguments)
 
 
 def test_a_lens_runs_the_set_and_scores_appear_inline(client):
@@ -85,11 +85,15 @@ def test_a_failure_is_shown_where_it_is_and_can_be_accepted(client):
     rescored = "✓ trajectory 1.00 (+0.50) · response 0.97 · re-scored"
     client.wait_until(lambda: client.hints(client.set)[1] == rescored)
     client.wait_until(lambda: len(client.command("history", uri=client.uri(client.set))) == 2)
-    [case] = run_case(client)["cases"]
+    [case] = run_case(client, label="mended")["cases"]
     assert (case["id"], case["status"]) == ("search_then_book", "passed")
     assert client.hints(client.set)[1] == "✓ trajectory 1.00 · response 0.97"
     assert "+0.50" in client.command("compare", uri=client.uri(client.set))["text"]
     assert len(client.command("history", uri=client.uri(client.set))) == 3
+    for name in ("showRun", "compare"):
+        page = client.command(name, uri=client.uri(client.set), runId="mended", format="html")
+        assert page["path"].endswith(".html")
+        assert "mended</title>" in page["text"]
     exported = client.command("export", uri=client.uri(client.set), format="csv")
     assert "search_then_book" in (client.root / exported["path"]).read_text()
 

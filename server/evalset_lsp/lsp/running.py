@@ -52,6 +52,7 @@ class Runs:
                 await twin.ended.wait()
                 return twin.session.run.model_dump(mode="json")
             active = _ActiveRun(editor, self._publisher, self.runner, views, jobs)
+            active.session.run.label = arguments.label
         except RunError as error:
             is_done = isinstance(error, NothingToDoError) and name != "runFailed"
             run = empty_run(None if is_done else str(error))
