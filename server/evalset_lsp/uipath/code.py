@@ -3,7 +3,6 @@
 import ast
 import re
 import sys
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import NamedTuple
 
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.project import nearby_files
+from evalset_lsp.core.python_syntax import parse
 from evalset_lsp.document.spelling import nearest
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
@@ -97,11 +97,7 @@ def agent_code(files: Files, root: Path, evaluators_folder: Path) -> AgentCode:
 
 
 def parsed(files: Files, path: Path) -> ast.Module | None:
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            return ast.parse((files.text(path) or "").removeprefix("\ufeff"))
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return None
+    return parse((files.text(path) or "").removeprefix("\ufeff"))
 
 
 def last_name(node: ast.AST | None) -> str | None:

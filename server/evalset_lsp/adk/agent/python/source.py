@@ -2,13 +2,15 @@
 
 import ast
 import re
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.location import Location
+from evalset_lsp.core.python_syntax import parse
+
+__all__ = ["Site", "Source", "parse", "parse_python", "read_source"]
 
 _MAX_SOURCE_CHARACTERS = 2_000_000
 
@@ -78,17 +80,9 @@ def read_source(files: Files, path: Path) -> Source | None:
 
 @tracked
 def parse_python(files: Files, path: Path) -> Source:
-    """The tree is `None` when the file is unreadable, broken or too new for this Python."""
+    """The tree is `None` when the file is unreadable or broken."""
     source = read_source(files, path)
     if source is None:
         return Source(path, "")
     source.tree = parse(source.text)
     return source
-
-
-def parse(text: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
