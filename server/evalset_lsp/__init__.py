@@ -1,3 +1,45 @@
-"""A language server and command line for agent evaluation files."""
+"""A language server and command line for agent evaluation files, and their Python API.
+
+The API is imported on first use, because `evalset_lsp.checks` runs in environments that have none
+of this package's dependencies.
+"""
 
 __version__ = "0.1.0"
+__all__ = [
+    "CaseResult",
+    "Comparison",
+    "Gate",
+    "HistoryError",
+    "MetricResult",
+    "Problem",
+    "Run",
+    "RunError",
+    "Runner",
+    "UsageError",
+    "check",
+    "compare",
+    "history",
+    "rescore",
+    "run",
+]
+
+TYPE_CHECKING = False  # type checkers take the name for true, and `typing` is not imported
+if TYPE_CHECKING:
+    from evalset_lsp.api.findings import Problem
+    from evalset_lsp.api.project import UsageError
+    from evalset_lsp.api.public import Runner, check, compare, history, rescore, run
+    from evalset_lsp.runs.compare import Comparison
+    from evalset_lsp.runs.history import HistoryError
+    from evalset_lsp.runs.job import RunError
+    from evalset_lsp.runs.model import CaseResult, Gate, MetricResult, Run
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from evalset_lsp.api import public
+
+        return getattr(public, name)
+
+    def __dir__() -> list[str]:
+        return [*globals(), *__all__]

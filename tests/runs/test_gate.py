@@ -171,3 +171,35 @@ def test_files_pair_across_machines_but_not_across_folders(file, inner, is_paire
     comparison = compare(run_of(case(file=file, file_in_project=inner)), run_of(here))
 
     assert (len(comparison.cases) == 1) == is_paired
+
+
+def test_taking_the_threshold_away_hides_no_fall():
+    baseline = run_of(case("a", "passed", file="/a/set.json", metrics=[metric(score=1.0)]))
+    run, verdict = gated(baseline, lambda name: scored(name, 0.0), ["a"])
+
+    assert findings(verdict) == {"a": "regression"}
+    assert compare(baseline, run).has_regression
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_projects_that_name_their_sets_alike_are_not_mixed_up(order):
+    def of(folder, status):
+        return case("a", status, file=f"{folder}/set.json", file_in_project="set.json")
+
+    baseline = run_of(*[of("/old/one", "passed"), of("/old/two", "failed")][::order])
+    outcomes = {
+        c.file: c.outcome for c in compare(baseline, run_of(of("/new/one", "failed"))).cases
+    }
+
+    assert outcomes == {"/new/one/set.json": "regressed", "/old/two/set.json": "only before"}
+
+
+@pytest.mark.parametrize(
+    ("asked", "inputs", "is_flaky"),
+    [("x", INPUTS, True), ("other", INPUTS, False), ("x", INPUTS | {"new.md": "1"}, False)],
+)
+def test_a_flip_is_flaky_only_with_the_same_agent_and_files(asked, inputs, is_flaky):
+    before = run_of(case("a", "passed", asked_digest="x"), inputs=INPUTS)
+    after = run_of(case("a", "failed", asked_digest=asked), inputs=inputs)
+
+    assert compare(before, after).has_regression != is_flaky

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from evalset_lsp.api.planning import Selection, plan
 from evalset_lsp.api.results import Results
+from evalset_lsp.core.project import folders_up_to
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.runs import gate
 from evalset_lsp.runs.job import Job, RunError
 from evalset_lsp.runs.model import Gate, Run
-from evalset_lsp.runs.pairing import Key
+from evalset_lsp.runs.pairing import Key, endings
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,16 @@ class Gatekeeper:
 
     def _is_gone(self, key: Key) -> bool:
         name, case_id = key
+        if file := next((each for each in self.files if str(each.path) == name), None):
+            return all(case.id != case_id for case in file.cases)
+        # A set that is still in the repository was only not selected.
         inner = next((c.file_in_project for c in self.baseline.cases if c.file == name), "")
-        for file in self.files:
-            if str(file.path) == name or (inner and file.path == file.root / inner):
-                return all(case.id != case_id for case in file.cases)
-        return not any((file.root / (inner or Path(name))).exists() for file in self.files)
+        folders = {folder for each in self.files for folder in _up_to_repository(each.root)}
+        return not any(
+            (folder / end).is_file() for folder in folders for end in endings(name, inner)
+        )
+
+
+def _up_to_repository(root: Path) -> list[Path]:
+    top = next((each for each in (root, *root.parents) if (each / ".git").exists()), root.parent)
+    return folders_up_to(root, top)

@@ -16,6 +16,7 @@ from evalset_lsp.runs.model import Run
 from evalset_lsp.runs.pairing import by_key
 
 _RUNS_SEARCHED = 50
+Named = Run | str | Path | None
 
 
 class NoSuchRunError(HistoryError):
@@ -64,7 +65,7 @@ class PastRuns:
                 return other
         raise NoSuchRunError("There is no earlier run of the same file to compare with.")
 
-    def pair(self, before: str | None = None, after: str | None = None) -> tuple[Run, Run]:
+    def pair(self, before: Named = None, after: Named = None) -> tuple[Run, Run]:
         """Each may be an exported file too. By default, the last two that ran the agent."""
         earlier = self._named(before) if before else None
         fresh = (run for run in self.newest(_RUNS_SEARCHED) if run.origin == "run" and run.cases)
@@ -75,10 +76,12 @@ class PastRuns:
             raise HistoryError("These two runs have no eval set in common.")
         return earlier, later
 
-    def compare(self, before: str | None = None, after: str | None = None) -> Comparison:
+    def compare(self, before: Named = None, after: Named = None) -> Comparison:
         return compare(*self.pair(before, after))
 
-    def _named(self, key: str) -> Run:
+    def _named(self, key: Run | str | Path) -> Run:
+        if not isinstance(key, str):
+            return key if isinstance(key, Run) else read_run(key)
         is_file = Path(key).is_file() or (key.endswith(".json") and not self.history.labelled(key))
         return read_run(Path(key)) if is_file else self.get(key)
 

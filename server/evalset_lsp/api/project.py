@@ -72,6 +72,18 @@ def open_sets(workspace: Workspace, paths: Iterable[str | Path]) -> list[EvalFil
     return list(files.values())
 
 
+def set_at(workspace: Workspace, path: Path, *, is_named: bool) -> EvalFile | None:
+    """For a caller that walks the folders itself. `None` if the file is something else."""
+    try:
+        file = workspace.open(path, expected=is_named)
+    except OSError as error:
+        if is_named or is_missed(path, error):
+            raise UsageError(f"{path}: {unreadable(error).message}") from None
+        return None
+    is_broken = isinstance(file, UnknownFile) and not file.document.is_valid()
+    return file if file and (file.is_runnable or is_broken) else None
+
+
 def check_all(
     workspace: Workspace, paths: Iterable[str | Path], *, fix: bool = False
 ) -> Iterator[Checked]:

@@ -104,7 +104,7 @@ class Present:
 def judge_calls(file: EvalFile, index: int, standing: Standing) -> int:
     """How many a re-score of the case would make, at most."""
     result = standing.stored.result if standing.stored else standing.result
-    repetitions = result.repetitions.total if result.repetitions else 1
+    repetitions = result.times_run
 
     def total(requests: dict[str, int]) -> int:
         each = (n * (len(result.turns) if key[0] == "*" else 1) for key, n in requests.items())

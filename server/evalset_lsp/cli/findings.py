@@ -3,8 +3,8 @@
 import json
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -12,63 +12,16 @@ from urllib.parse import quote
 import click
 
 from evalset_lsp import __version__
-from evalset_lsp.analysis.checking import SEVERITIES, Diagnostic
+from evalset_lsp.analysis.checking import SEVERITIES
 from evalset_lsp.analysis.formats import rules_by_section
+from evalset_lsp.api.findings import Entry as Entry
+from evalset_lsp.api.findings import entries_of as entries_of
 from evalset_lsp.cli.options import shown
-from evalset_lsp.core.findings import Finding
 from evalset_lsp.core.markup import counted, printable
-from evalset_lsp.document.nodes import pointer
-from evalset_lsp.document.text import Position, Text
-from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.document.text import Position
 
-_EXCERPT_BEFORE, _EXCERPT_AFTER = 60, 100
 _COLOURS = {"error": "red", "warning": "yellow", "information": "blue", "hint": "cyan"}
 _NOUNS = {"error": "error", "warning": "warning", "information": "note", "hint": "hint"}
-_START = Position(0, 0)
-
-
-@dataclass(frozen=True, eq=False)
-class Entry:
-    finding: Finding
-    path: Path
-    start: Position = _START
-    end: Position = _START
-    pointer: str = ""
-    excerpt: tuple[str, str, str] = ("", "", "")  # the line before, in and after the range
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Entry) and self._identity == other._identity
-
-    def __hash__(self) -> int:
-        return hash(self._identity)
-
-    @property
-    def _identity(self) -> tuple[Path, Position, str]:
-        return self.path, self.start, self.finding.message
-
-
-def entries_of(file: EvalFile, diagnostics: Iterable[Diagnostic]) -> Iterator[Entry]:
-    for finding, base, span in diagnostics:
-        if place := finding.location:
-            start, end = (
-                Position(place.line, place.column),
-                Position(place.end_line, place.end_column),
-            )
-            text = Text(file.files.text(place.path) or "")
-            yield Entry(finding, place.path, start, end, "", _excerpt(text, start, end))
-        elif span:
-            start, end = map(file.document.lines.position, span)
-            excerpt = _excerpt(file.document.lines, start, end)
-            yield Entry(finding, file.path, start, end, pointer(base + finding.path), excerpt)
-
-
-def _excerpt(text: Text, start: Position, end: Position) -> tuple[str, str, str]:
-    first = max(start.column - _EXCERPT_BEFORE, 0)
-    last = start.column + _EXCERPT_AFTER
-    columns = (first, start.column, min(end.column, last) if end.line == start.line else last, last)
-    a, b, c, d = (text.offset(start.line, column) for column in columns)
-    is_cut = text.offset(start.line, last + 1) > d
-    return "…" * bool(first) + text.value[a:b], text.value[b:c], text.value[c:d] + "…" * is_cut
 
 
 def _as_text(entries: list[Entry], checked: int) -> str:
@@ -107,21 +60,18 @@ def _width(text: str) -> int:
 
 
 def _as_json(entries: list[Entry], checked: int) -> str:
-    rows = [
-        {
-            "path": shown(entry.path),
-            "line": entry.start.line + 1,
-            "column": entry.start.column + 1,
-            "end_line": entry.end.line + 1,
-            "end_column": entry.end.column + 1,
-            "pointer": entry.pointer,
-            "code": entry.finding.code,
-            "severity": entry.finding.severity,
-            "message": entry.finding.message,
-        }
-        for entry in entries
-    ]
+    rows = [asdict(entry.problem) | {"path": shown(entry.path)} for entry in entries]
     return json.dumps(rows, indent=2)
+
+
+def _in_repository(path: Path) -> str:
+    """GitHub looks a path up from the top of the repository, whatever folder a step ran in."""
+    # The working folder's comes first, as the file may lie in a submodule.
+    for start in (Path.cwd(), path.parent):
+        top = next((each for each in (start, *start.parents) if (each / ".git").exists()), None)
+        if top and path.is_relative_to(top):
+            return path.relative_to(top).as_posix()
+    return shown(path)
 
 
 def _as_github(entries: list[Entry], checked: int) -> str:
@@ -132,7 +82,7 @@ def _as_github(entries: list[Entry], checked: int) -> str:
     for entry in entries:
         finding, start, end = entry.finding, entry.start, entry.end
         level = finding.severity if finding.severity in ("error", "warning") else "notice"
-        file = escaped(shown(entry.path), "%\r\n:,")
+        file = escaped(_in_repository(entry.path), "%\r\n:,")
         lines.append(
             f"::{level} file={file},line={start.line + 1},col={start.column + 1},"
             f"endLine={end.line + 1},endColumn={end.column + 1},title={finding.code}"
@@ -143,7 +93,7 @@ def _as_github(entries: list[Entry], checked: int) -> str:
 
 def _as_sarif(entries: list[Entry], checked: int) -> str:
     def location(path: Path, start: Position, end: Position) -> dict[str, Any]:
-        name = shown(path)
+        name = _in_repository(path)
         uri = path.as_uri() if Path(name).is_absolute() else quote(name, errors="surrogateescape")
         region = {
             "startLine": start.line + 1,

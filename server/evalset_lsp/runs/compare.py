@@ -72,7 +72,9 @@ class Comparison(BaseModel):
 
 def compare(before: Run, after: Run) -> Comparison:
     old, new = by_key(before, after)
-    changed = list(_changed_inputs(before, after))
+    changed = list(_changed_inputs(before, after, same_cases=old.keys() == new.keys()))
+    if any(_is_run_differently(old[key], new[key]) for key in old if key in new):
+        changed.append("the choice of agent, or how it is run")
     sampled = {k: each for k in old if k in new and (each := paired_samples(old[k], new[k]))}
     cases = []
     for key, case in (old | new).items():
@@ -137,7 +139,13 @@ def _passes(case: CaseResult) -> list[float]:
     )
 
 
-def _changed_inputs(before: Run, after: Run) -> Iterator[str]:
+def _is_run_differently(before: CaseResult, after: CaseResult) -> bool:
+    is_known = bool(before.asked_digest and after.asked_digest)
+    is_same_case = before.case_digest == after.case_digest
+    return is_known and is_same_case and before.asked_digest != after.asked_digest
+
+
+def _changed_inputs(before: Run, after: Run, *, same_cases: bool) -> Iterator[str]:
     if before.runner != after.runner:
         yield f"the runner ({before.runner} → {after.runner})"
     if (
@@ -148,6 +156,9 @@ def _changed_inputs(before: Run, after: Run) -> Iterator[str]:
         yield f"the models ({', '.join(before.models)} → {', '.join(after.models)})"
     # Runs of different cases read different files, so only those that both read can be compared.
     yield from (k for k, v in before.inputs.items() if after.inputs.get(k, v) != v != UNKNOWN)
+    if same_cases and before.inputs and after.inputs:
+        either = before.inputs | after.inputs
+        yield from sorted(k for k in before.inputs.keys() ^ after.inputs if either[k] != UNKNOWN)
     if not all(run.inputs and UNKNOWN not in run.inputs.values() for run in (before, after)):
         is_same_commit = before.commit and before.commit == after.commit
         if not is_same_commit or before.dirty or after.dirty:
@@ -225,7 +236,7 @@ def _outcome(
         return "only before"
     if before.succeeded != after.succeeded:
         return "improved" if after.succeeded else "regressed"
-    if before.status == after.status == "scored":
+    if before.succeeded and "scored" in (before.status, after.status):
         first, second = (statistics.fmean(scores_of(each)) for each in (before, after))
         if change_text(first, second):
             return "improved" if second > first else "regressed"

@@ -81,7 +81,9 @@ def _findings(
             if first.origin == "run"
             else "a replay or re-score"
         )
-        yield "regression", f"It {how} in {where}."
+        is_cut_short = first.origin == "run" and count < TRIES
+        unsure = " It could not be tried further, so this may be noise." if is_cut_short else ""
+        yield "regression", f"It {how} in {where}.{unsure}"
     elif _looks_regressed(before, tries[:1]) or not first.succeeded:
         yield "flaky", f"It did as in the baseline in some of {count} runs, and worse in others."
 
@@ -91,15 +93,14 @@ def _tries(run: Run, case: CaseResult) -> list[CaseResult]:
 
 
 def _count(tries: Sequence[CaseResult]) -> int:
-    return sum(
-        each.repetitions.total if each.repetitions else len(scores_of(each)) for each in tries
-    )
+    return sum(each.times_run for each in tries)
 
 
 def _looks_regressed(before: CaseResult, tries: Sequence[CaseResult]) -> bool:
     if not before.succeeded:
         return False
-    if before.status == "scored" and (scored := [t for t in tries if t.status == "scored"]):
+    # Also where the baseline had a threshold, or taking that away would open the gate.
+    if scored := [each for each in tries if each.status == "scored"]:
         scores = [score for each in scored for score in scores_of(each)]
         spread = max(scores) - min(scores)
         return min(scores_of(before)) - max(scores) > max(_SMALLEST_DROP, _SPREADS * spread)

@@ -153,6 +153,13 @@ class CaseResult(BaseModel):
     def title(self) -> str:
         return self.name or self.id
 
+    @property
+    def times_run(self) -> int:
+        """A case that has no threshold counts no passes, but has a score for each repetition."""
+        if self.repetitions:
+            return self.repetitions.total
+        return max([1, *(len(metric.scores) for metric in self.metrics)])
+
 
 class GateCase(BaseModel):
     file: str

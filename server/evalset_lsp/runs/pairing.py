@@ -1,7 +1,7 @@
 """Tells which file of one run is which file of another, though it ran on another machine."""
 
 import itertools
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 
 from evalset_lsp.runs.model import CaseResult, Run
 
@@ -10,28 +10,35 @@ Key = tuple[str, str]  # the later run's name for the file, and a case's id
 
 def by_key(before: Run, after: Run) -> tuple[dict[Key, CaseResult], dict[Key, CaseResult]]:
     files = {case.file: case.file_in_project for case in after.cases}
-    earlier = {case.file: case for case in before.cases}
-    left = {name: inner for name, inner in files.items() if name not in earlier}
-    names = {
-        name: name if name in files else _counterpart(case, left) for name, case in earlier.items()
-    }
-    old = {(names[case.file], case.id): case for case in before.cases}
+    earlier = {case.file: case.file_in_project for case in before.cases}
+    pairs = itertools.product(earlier.keys() - files.keys(), files.keys() - earlier.keys())
+    names: dict[str, str] = {}
+    # One to one, the closest first: two projects of a repository may name their sets alike.
+    for old_name, name in sorted(pairs, key=lambda pair: (-_shared_ending(*pair), pair)):
+        is_free = old_name not in names and name not in names.values()
+        if is_free and _is_same(old_name, earlier[old_name], name, files[name]):
+            names[old_name] = name
+    old = {(names.get(case.file, case.file), case.id): case for case in before.cases}
     return old, {(case.file, case.id): case for case in after.cases}
 
 
-def _counterpart(case: CaseResult, files: dict[str, str]) -> str:
-    def shared_ending(name: str) -> int:
-        steps = zip(_backwards(name), _backwards(case.file), strict=False)
-        return len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], steps)))
+def endings(name: str, inner: str) -> list[Path]:
+    """The relative paths under which another machine's file may be found on this one."""
+    steps = PureWindowsPath(name).parts[1:]
+    shortest = len(_backwards(inner)) or 1
+    return [Path(*steps[-count:]) for count in range(shortest, len(steps) + 1)]
 
-    def is_same(name: str, inner: str) -> bool:
-        if inner and case.file_in_project:
-            return inner == case.file_in_project
-        # The first release exported only absolute paths.
-        return shared_ending(name) >= len(_backwards(inner or case.file_in_project or "name"))
 
-    candidates = [name for name, inner in files.items() if is_same(name, inner)]
-    return max(candidates, key=shared_ending, default=case.file)
+def _is_same(first: str, first_inner: str, second: str, second_inner: str) -> bool:
+    if first_inner and second_inner:
+        return first_inner == second_inner
+    # The first release exported only absolute paths.
+    return _shared_ending(first, second) >= (len(_backwards(first_inner or second_inner)) or 1)
+
+
+def _shared_ending(first: str, second: str) -> int:
+    steps = zip(_backwards(first), _backwards(second), strict=False)
+    return len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], steps)))
 
 
 def _backwards(path: str) -> list[str]:

@@ -63,6 +63,9 @@ def exportable(inputs: Inputs | None) -> dict[str, str]:
         return {}
     contents = inputs.paths.get("content", {}) | inputs.metric_files
     found = {name: value for name, value in contents.items() if not Path(name).is_absolute()}
+    # Such as a library of the same repository. Their names differ from machine to machine.
+    if outside := sorted(value for name, value in contents.items() if name not in found):
+        found["files outside the project"] = digest(outside)
     found |= {k: v for k, v in inputs.dotenv.items() if not is_secret(k.partition(" ")[0])}
     found |= {f"the variable {name}": value for name, value in inputs.variables.items()}
     if inputs.packages:

@@ -1,0 +1,60 @@
+"""One run of chosen cases from several files, whose results are taken one by one."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+
+from evalset_lsp.api.planning import Selection, plan
+from evalset_lsp.api.runner import Runner
+from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.runs.job import RunError
+from evalset_lsp.runs.model import CaseResult, Run
+
+
+class Batch:
+    """It starts when a result is first awaited. Raises `RunError` if it cannot be planned."""
+
+    def __init__(
+        self, runner: Runner, cases: Mapping[EvalFile, Sequence[str]], label: str | None = None
+    ) -> None:
+        # File by file, since two files may use the same id.
+        plans = (plan(runner.results, [f], Selection(tuple(ids))) for f, ids in cases.items())
+        self._session = runner.session(list(cases), [job for jobs in plans for job in jobs], self)
+        self.run: Run = self._session.run
+        self.run.label = label
+        self._runner = runner
+        self._task: asyncio.Task[Run] | None = None
+        self._untaken = self.run.total_cases
+        self._results: dict[tuple[str, str], CaseResult] = {}
+        self._output: list[str] = []
+        self._changed = asyncio.Event()
+
+    async def take(self, file: EvalFile, case_id: str) -> CaseResult:
+        """Raises `RunError` if the run ends without a result for the case."""
+        if self._task is None:
+            self._task = asyncio.create_task(self._runner.execute(self._session))
+            self._task.add_done_callback(lambda _: self._changed.set())
+        key = (str(file.path), case_id)
+        self._untaken -= 1
+        # The last one waits for the run's own end, or closing the runner would cancel it.
+        while not (self._task.done() or (key in self._results and self._untaken)):
+            self._changed.clear()
+            await self._changed.wait()
+        if key in self._results:
+            return self._results[key]
+        ended = self._task.result()
+        raise RunError(f"This case has no result. {ended.error or f'The run was {ended.state}.'}")
+
+    def take_output(self) -> str:
+        """What the agent has printed since the last call."""
+        taken, self._output = self._output, []
+        return "".join(taken)
+
+    def case_finished(self, result: CaseResult) -> None:
+        self._results[result.file, result.id] = result
+        self._changed.set()
+
+    def output(self, text: str) -> None:
+        self._output.append(text)
+
+    def notice(self, message: str) -> None:
+        self.output(f"{message}\n")

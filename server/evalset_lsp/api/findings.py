@@ -1,0 +1,103 @@
+"""Findings with their file, line and column, for those who have no editor."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalset_lsp.analysis.checking import Diagnostic, check
+from evalset_lsp.api.project import Checked
+from evalset_lsp.core import rules
+from evalset_lsp.core.findings import Finding
+from evalset_lsp.core.settings import Severity
+from evalset_lsp.document.nodes import pointer
+from evalset_lsp.document.text import Position, Text
+from evalset_lsp.interface.evalfile import EvalFile
+
+_EXCERPT_BEFORE, _EXCERPT_AFTER = 60, 100
+_START = Position(0, 0)
+_FATAL_CODES = {rule.code for rule in (rules.SYNTAX, rules.SCHEMA, rules.DUPLICATE_ID)}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A row of `check --format json`. Lines and columns start at 1."""
+
+    path: Path
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    pointer: str
+    code: str
+    severity: Severity
+    message: str
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    finding: Finding
+    path: Path
+    start: Position = _START
+    end: Position = _START
+    pointer: str = ""
+    excerpt: tuple[str, str, str] = ("", "", "")  # the line before, in and after the range
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Entry) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    @property
+    def problem(self) -> Problem:
+        start, end, finding = self.start, self.end, self.finding
+        place = (start.line + 1, start.column + 1, end.line + 1, end.column + 1)
+        return Problem(
+            self.path, *place, self.pointer, finding.code, finding.severity, finding.message
+        )
+
+    @property
+    def _identity(self) -> tuple[Path, Position, str]:
+        return self.path, self.start, self.finding.message
+
+
+def entries_in(checked: Checked) -> list[Entry]:
+    if checked.file:
+        return list(entries_of(checked.file, checked.diagnostics))
+    return [Entry(found.finding, checked.path) for found in checked.diagnostics]
+
+
+def in_order(entries: Iterable[Entry]) -> list[Entry]:
+    """Each once: several sets may find the same thing in their agent."""
+    return sorted(dict.fromkeys(entries), key=lambda entry: (entry.path, entry.start))
+
+
+def refusals(file: EvalFile) -> list[Problem]:
+    """The errors that keep a runner from loading the file, or from telling its cases apart."""
+    errors = (each for each in check(file) if each.finding.severity == "error")
+    fatal = [each for each in errors if each.finding.code in _FATAL_CODES]
+    return [entry.problem for entry in entries_of(file, fatal)]
+
+
+def entries_of(file: EvalFile, diagnostics: Iterable[Diagnostic]) -> Iterator[Entry]:
+    for finding, base, span in diagnostics:
+        if place := finding.location:
+            start, end = (
+                Position(place.line, place.column),
+                Position(place.end_line, place.end_column),
+            )
+            text = Text(file.files.text(place.path) or "")
+            yield Entry(finding, place.path, start, end, "", _excerpt(text, start, end))
+        elif span:
+            start, end = map(file.document.lines.position, span)
+            excerpt = _excerpt(file.document.lines, start, end)
+            yield Entry(finding, file.path, start, end, pointer(base + finding.path), excerpt)
+
+
+def _excerpt(text: Text, start: Position, end: Position) -> tuple[str, str, str]:
+    first = max(start.column - _EXCERPT_BEFORE, 0)
+    last = start.column + _EXCERPT_AFTER
+    columns = (first, start.column, min(end.column, last) if end.line == start.line else last, last)
+    a, b, c, d = (text.offset(start.line, column) for column in columns)
+    is_cut = text.offset(start.line, last + 1) > d
+    return "…" * bool(first) + text.value[a:b], text.value[b:c], text.value[c:d] + "…" * is_cut

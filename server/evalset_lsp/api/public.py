@@ -1,0 +1,204 @@
+"""What `evalset_lsp` exports. `docs/python.md` describes it."""
+
+import asyncio
+import contextlib
+import functools
+import inspect
+import logging
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, Self
+
+from evalset_lsp.api import runner
+from evalset_lsp.api.blocking import PrivateLoop
+from evalset_lsp.api.findings import Problem, entries_in, in_order
+from evalset_lsp.api.history import PastRuns, read_run
+from evalset_lsp.api.planning import Selection
+from evalset_lsp.api.project import UsageError, absolute, check_all, open_sets, open_workspace
+from evalset_lsp.api.results import Results
+from evalset_lsp.runs.compare import Comparison
+from evalset_lsp.runs.history import HistoryError as HistoryError
+from evalset_lsp.runs.job import RunError
+from evalset_lsp.runs.model import CaseResult, Run
+from evalset_lsp.runs.model import Gate as Gate
+from evalset_lsp.runs.model import MetricResult as MetricResult
+
+logger = logging.getLogger("evalset_lsp")
+_P = ParamSpec("_P")
+_ORIGIN = "Arguments"
+
+
+def check(*paths: str | Path, fix: bool = False, **settings: Any) -> list[Problem]:
+    """Check eval files, or every one found in folders; by default the working folder."""
+    workspace = open_workspace(settings, _ORIGIN)
+    entries = []
+    for each in check_all(workspace, map(_existing, paths or ["."]), fix=fix):
+        if each.not_fixed:
+            logger.warning("Cannot fix %s: %s", each.path, each.not_fixed)
+        entries += entries_in(each)
+    return [entry.problem for entry in in_order(entries)]
+
+
+def history(path: str | Path = ".", *, limit: int = 20) -> list[Run]:
+    """The runs of a project, or of one of its files, newest first."""
+    if limit < 1:
+        raise UsageError("`limit` must be 1 or more.")
+    return PastRuns(_existing(path)).newest(limit)
+
+
+def compare(
+    before: Run | str | Path | None = None,
+    after: Run | str | Path | None = None,
+    *,
+    path: str | Path = ".",
+) -> Comparison:
+    """Each is a run, or its label, id or exported file. By default, the last two at `path`."""
+    return PastRuns(_existing(path)).compare(before, after)
+
+
+class Runner:
+    """`async with Runner() as runner` imports ADK once for all its runs, which take turns."""
+
+    def __init__(self, *, reused: bool = True) -> None:
+        self._runner = runner.Runner(reused=reused)
+        self._turn = asyncio.Lock()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """End every process that it started."""
+        await self._runner.close()
+
+    def cancel(self) -> None:
+        """Make the run that is under way return what has finished."""
+        self._runner.cancel()
+
+    async def run(
+        self,
+        /,
+        *paths: str | Path,
+        cases: Iterable[str] = (),
+        failed: bool = False,
+        outdated: bool = False,
+        replay: bool | str | Path = False,
+        cloud: bool = False,
+        label: str | None = None,
+        baseline: Run | str | Path | None = None,
+        on_case: Callable[[CaseResult], object] | None = None,
+        **settings: Any,
+    ) -> Run:
+        """Run eval sets, or every one found in folders. A case that fails raises nothing."""
+        if outdated and (failed or replay):
+            raise UsageError("`outdated` goes with neither `failed` nor `replay`.")
+        if cloud and replay:
+            raise UsageError("A cloud run cannot be replayed.")
+        source = None if isinstance(replay, bool) else replay
+        if source and (Path(source).exists() or Path(source).suffix):
+            source = absolute(source)
+        selection = Selection(
+            _ids(cases),
+            "outdated" if outdated else "failed" if failed else "all",
+            "replay" if replay else "run",
+            recording=source,
+            cloud=cloud,
+        )
+        return await self._score(paths, selection, label, baseline, on_case, settings)
+
+    async def rescore(
+        self,
+        /,
+        *paths: str | Path,
+        cases: Iterable[str] = (),
+        failed: bool = False,
+        offline: bool = False,
+        label: str | None = None,
+        baseline: Run | str | Path | None = None,
+        on_case: Callable[[CaseResult], object] | None = None,
+        **settings: Any,
+    ) -> Run:
+        """Score what the agent last did against today's expectations, without running it."""
+        selection = Selection(
+            _ids(cases),
+            "failed" if failed else "all",
+            "rescore",
+            "project" if offline else "judges",
+        )
+        return await self._score(paths, selection, label, baseline, on_case, settings)
+
+    async def _score(
+        self,
+        paths: Sequence[str | Path],
+        selection: Selection,
+        label: str | None,
+        baseline: Run | str | Path | None,
+        on_case: Callable[[CaseResult], object] | None,
+        settings: dict[str, Any],
+    ) -> Run:
+        async with self._turn:
+            workspace = open_workspace(settings, _ORIGIN)
+            files = open_sets(workspace, paths or ["."])
+            if isinstance(baseline, str | Path):
+                baseline = read_run(Path(baseline))
+            self._runner.results = Results(logger.warning, workspace)
+            result = await self._runner.run(
+                files, selection, _Logged(on_case), label=label, baseline=baseline
+            )
+        if result.state == "failed" and not result.cases:
+            raise RunError(result.error)
+        return result
+
+
+class _Logged:
+    def __init__(self, on_case: Callable[[CaseResult], object] | None) -> None:
+        self._on_case = on_case
+
+    def case_finished(self, result: CaseResult) -> None:
+        # The run has been paid for, so a faulty callback must not end it.
+        try:
+            if self._on_case:
+                self._on_case(result)
+        except Exception:
+            logger.exception("`on_case` raised")
+
+    def output(self, text: str) -> None:
+        logger.debug("%s", text.removesuffix("\n"))
+
+    def notice(self, message: str) -> None:
+        logger.info("%s", message)
+
+
+def _blocking(
+    method: Callable[Concatenate[Runner, _P], Coroutine[Any, Any, Run]],
+) -> Callable[_P, Run]:
+    """The method as a plain function, with a runner that lasts for one call."""
+
+    def call(*arguments: _P.args, **options: _P.kwargs) -> Run:
+        async def once() -> Run:
+            async with Runner(reused=False) as own:
+                return await method(own, *arguments, **options)
+
+        with contextlib.closing(PrivateLoop()) as loop:
+            return loop.run(once())
+
+    functools.update_wrapper(call, method, ("__name__", "__doc__"))
+    call.__qualname__ = call.__name__
+    vars(call)["__signature__"] = inspect.signature(functools.partial(method, Runner()))
+    return call
+
+
+run = _blocking(Runner.run)
+rescore = _blocking(Runner.rescore)
+
+
+def _ids(cases: Iterable[str]) -> tuple[str, ...]:
+    return (cases,) if isinstance(cases, str) else tuple(cases)
+
+
+def _existing(path: str | Path) -> Path:
+    if not absolute(path).exists():
+        raise UsageError(f"{path} does not exist.")
+    return absolute(path)

@@ -1,0 +1,177 @@
+"""Eval sets as pytest's files, and their cases as its tests."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Any, NoReturn
+
+import pytest
+
+from evalset_lsp.api.batch import Batch
+from evalset_lsp.api.blocking import PrivateLoop
+from evalset_lsp.api.findings import refusals
+from evalset_lsp.api.planning import Selection, plan
+from evalset_lsp.api.project import open_workspace, set_at
+from evalset_lsp.api.results import Results
+from evalset_lsp.api.runner import Runner
+from evalset_lsp.core.configuration import parse_layer
+from evalset_lsp.core.markup import counted, printable
+from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.runs.failures import failures
+from evalset_lsp.runs.inline import outcome_labels
+from evalset_lsp.runs.job import RunError
+from evalset_lsp.runs.model import CaseResult, Run
+
+_OPTION = "--evalset-setting"
+# Whether a test with one of these runs is known only when its turn comes.
+_DOUBTFUL_MARKS = ("skip", "skipif", "xfail")
+
+
+class Evalsets:
+    """The first case's turn starts one run of all selected cases, and each test awaits its own."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        settings = dict(map(_setting, config.getoption("evalset_setting")))
+        if complaints := parse_layer(settings, Path.cwd(), _OPTION).complaints:
+            raise pytest.UsageError(*complaints)
+        self.workspace = open_workspace(settings, _OPTION)
+        self._label: str | None = config.getoption("evalset_label")
+        # A worker of pytest-xdist collects every test, and does not know which it will be given.
+        self._is_shared = hasattr(config, "workerinput")
+        self._notices: list[str] = []
+        self.runner = Runner(Results(self._notices.append, self.workspace), reused=self._is_shared)
+        self._unstarted: list[EvalCase] = []
+        self._awaited: dict[EvalCase, Batch] = {}
+        self._loop = PrivateLoop()
+        self._runs: list[Run] = []
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> EvalSet | None:
+        if file_path.suffix != ".json":
+            return None
+        found: EvalFile | RunError | None
+        try:
+            found = set_at(self.workspace, file_path, is_named=parent.session.isinitpath(file_path))
+        except RunError as error:
+            found = error
+        return (
+            EvalSet.from_parent(parent, path=file_path, found=found, plugin=self) if found else None
+        )
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        # Last, so that no other test patches the environment or the files under the run.
+        session.items.sort(key=lambda item: isinstance(item, EvalCase))
+        cases = [item for item in session.items if isinstance(item, EvalCase)]
+        if not self._is_shared:
+            self._unstarted = [
+                c for c in cases if not any(map(c.get_closest_marker, _DOUBTFUL_MARKS))
+            ]
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if isinstance(item, EvalCase) and report.when == "call" and item.result:
+            report.duration = item.result.seconds or report.duration
+        return report
+
+    def pytest_sessionfinish(self) -> None:
+        self._loop.run(self.runner.close())
+        self._loop.close()
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        lines = [*self._notices, *(notice for run in self._runs for notice in run.notices)]
+        for run in self._runs:
+            spent = f", {counted(run.usage.calls, 'model call')}" if run.usage.calls else ""
+            lines.append(f"run {run.run_id} {run.state.replace('_', ' ')}{spent}")
+        for line in dict.fromkeys(lines):
+            terminalreporter.write_line(f"evalset-lsp: {printable(line)}")
+
+    def result_of(self, case: EvalCase) -> CaseResult:
+        """Raises `RunError`."""
+        if case not in self._awaited:
+            self._plan(case)
+        batch = self._awaited.pop(case)
+        try:
+            return self._loop.run(batch.take(case.file, case.name))
+        finally:
+            case.add_report_section("call", "stderr", printable(batch.take_output()))
+
+    def _plan(self, first: EvalCase) -> None:
+        cases = self._unstarted if first in self._unstarted else [first]
+        ids: dict[EvalFile, list[str]] = {}
+        for case in cases:
+            ids.setdefault(case.file, []).append(case.name)
+        batch = Batch(self.runner, ids, self._label)
+        self._runs.append(batch.run)
+        self._awaited |= dict.fromkeys(cases, batch)
+        self._unstarted = [case for case in self._unstarted if case not in self._awaited]
+
+
+class EvalSet(pytest.File):
+    def __init__(self, *, found: EvalFile | RunError, plugin: Evalsets, **node: Any) -> None:
+        super().__init__(**node)
+        self._found, self._plugin = found, plugin
+
+    def collect(self) -> Iterator[EvalCase]:
+        file = self._found
+        if isinstance(file, RunError):
+            raise self.CollectError(printable(str(file)))
+        try:
+            plan(self._plugin.runner.results, [file], Selection())
+        except RunError as error:
+            raise self.CollectError(printable(str(error))) from None
+        if refused := refusals(file):
+            lines = (f"{self.path.name}:{each.line}: {each.message}" for each in refused)
+            raise self.CollectError(printable("\n".join(lines)))
+        for index, case in enumerate(file.cases):
+            start, _ = file.document.locate(file.case_path(index) + case.id_path, "value")[0]
+            line = file.document.lines.position(start).line
+            if case.id is None:
+                raise self.CollectError(f"{self.path.name}:{line + 1}: This case has no id.")
+            item = EvalCase.from_parent(
+                self, name=case.id, file=file, line=line, plugin=self._plugin
+            )
+            item.add_marker("evalset")
+            item.extra_keyword_matches.update(filter(None, [case.name]))
+            yield item
+
+
+class EvalCase(pytest.Item):
+    def __init__(self, *, file: EvalFile, line: int, plugin: Evalsets, **node: Any) -> None:
+        super().__init__(**node)
+        self.file, self._line, self._plugin = file, line, plugin
+        self.result: CaseResult | None = None
+
+    def runtest(self) -> None:
+        try:
+            self.result = self._plugin.result_of(self)
+        except RunError as error:
+            _fail(str(error))
+        if not self.result.succeeded:
+            _fail(_explanation(self.result))
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, self._line, f"{self.path.name}::{self.name}"
+
+
+def _explanation(result: CaseResult) -> str:
+    lines = [failure.located_message for failure in failures(result)]
+    lines[0] = f"{result.status}: {lines[0]}" if result.status != "failed" else lines[0]
+    if result.error_at:
+        lines.append(f"Raised at {result.error_at.path}:{result.error_at.line}")
+    return "\n".join([*lines, *outcome_labels(result)])
+
+
+def _fail(message: str) -> NoReturn:
+    # Not chained to an error of ours, which pytest would print too.
+    raise pytest.fail.Exception(printable(message), pytrace=False) from None
+
+
+def _setting(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise pytest.UsageError(f"{_OPTION} takes NAME=VALUE.")
+    return name, value

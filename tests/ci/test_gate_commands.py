@@ -1,0 +1,107 @@
+"""`run --baseline` and `runs compare` in a shell, with the real runners."""
+
+import json
+import shutil
+
+from evalset_lsp.api.standing import judge_calls
+from evalset_lsp.runs.inline import case_label
+from tests.api import harness as desk
+from tests.ci.harness import Clerk, answer, as_json, cli, commit, front_desk, router, tickets, tries
+from tests.released.release import snapshot
+from tests.support.projects import write
+from tests.support.stand_in import StandIn
+from tests.uipath.harness import CODED_SET
+
+
+def findings(run):
+    return {each["id"]: each["finding"] for each in run["gate"]["cases"]}
+
+
+def as_released(run):
+    """With only the keys that the first release exported."""
+    known = snapshot("outputs")["runs export"]
+    cases = [{k: v for k, v in case.items() if f".cases[].{k}" in known} for case in run["cases"]]
+    return {k: v for k, v in run.items() if f".{k}" in known} | {"cases": cases}
+
+
+def test_uipath_against_a_baseline_from_another_folder(tmp_path):
+    origin = router(tmp_path / "laptop", "ok", "known", "flaky", "gone")
+    head = commit(origin)
+    answer(origin, known=["sales"])
+    code, baseline = as_json(origin, "run", "evaluations", "--label", "main")
+    assert (code, baseline["commit"], baseline["dirty"]) == (1, head, False)
+    project = shutil.move(origin, tmp_path / "checkout")
+    write(project, {CODED_SET: tickets("ok", "known", "flaky")})
+    text = json.dumps(baseline)
+    files = {"16.json": text.encode("utf-16"), "bom.json": text.encode("utf-8-sig")}
+    write(tmp_path, files | {"old.json": as_released(baseline)})
+
+    answer(project, known=["sales"], flaky=["sales", "billing"])
+    code, run = as_json(project, "run", "--baseline", "../16.json", "--label", "branch")
+    assert findings(run) == {"known": "known failure", "flaky": "flaky", "gone": "vanished"}
+    assert (code, run["dirty"], tries(project)) == (0, True, {"ok": 1, "known": 1, "flaky": 2})
+    file, results = desk.opened(project, CODED_SET)
+    assert "flaky" in case_label(results.of(file)[2].result, None, False)
+
+    answer(project, ok=["sales"])
+    done = cli(project, "run", "--baseline", "../old.json", "--case", "ok", "--repeat", "2")
+    assert (done.returncode, tries(project)) == (1, {"ok": 4})
+    assert "Regression: ok. It failed in 4 of 4 runs." in done.stdout
+    assert done.stdout.count("Vanished") == 1
+
+    for before in ("main", "../bom.json", "../old.json"):
+        done = cli(project, "runs", "compare", before, "branch", "--fail-on-regression")
+        assert (done.returncode, "Within noise" in done.stdout) == (1, True)
+        assert "1.00" not in done.stdout.partition("flaky")[0] and done.stdout.count("\n") < 25
+    assert cli(project, "runs", "compare", "main", "branch").returncode == 0
+    assert cli(project, "runs", "compare", "main", "main", "--fail-on-regression").returncode == 0
+
+
+def test_uipath_without_a_threshold_and_the_commands_that_spend_nothing(tmp_path):
+    project = router(tmp_path, "a", "b", settings="")
+    write(tmp_path, {"base.json": as_json(project, "run", "--repeat", "2")[1]})
+    file, results = desk.opened(project, CODED_SET)
+    file.judge_requests = lambda index: {"new judge": 1}
+    assert judge_calls(file, 0, results.of(file)[0]) == 2
+
+    edited = tickets("a", "b")
+    edited["evaluations"][0]["evaluationCriterias"] = {"team": {"expectedOutput": {"team": "x"}}}
+    edited["evaluations"][1]["evaluationCriterias"] = {}
+    write(project, {CODED_SET: edited})
+    code, run = as_json(project, "rescore", "--offline", "--baseline", "../base.json")
+    assert (code, findings(run)) == (1, {"a": "regression", "b": "incomplete"})
+
+    write(project, {CODED_SET: tickets("a", "b", "c")})
+    code, run = as_json(project, "run", "--outdated")
+    assert (code, [c["origin"] for c in run["cases"]]) == (0, ["rescore", "rescore", "run"])
+    assert tries(project) == {"a": 2, "b": 2, "c": 1}
+    assert "billing" in cli(project, "runs", "show", "--verbose").stdout
+
+
+def test_adk_within_a_budget_and_on_a_recording(tmp_path):
+    with StandIn(Clerk(known=9)) as model:
+        project = front_desk(tmp_path / "desk", model, "known", "flaky", "broken")
+        assert cli(project, "run", "evals", "--label", "main").returncode == 1
+        for name, format_ in (("base", "json"), ("tape", "recording")):
+            cli(project, "runs", "export", "main", "--format", format_, "-o", f"../{name}.json")
+        gate = ("run", "--baseline", "../base.json")
+
+        model.agent = clerk = Clerk(known=9, flaky=1, broken=9)
+        code, run = as_json(project, *gate, "--label", "branch")
+        assert findings(run) == {"known": "known failure", "flaky": "flaky", "broken": "regression"}
+        assert (code, [clerk.asked.count(n) for n in findings(run)]) == (1, [1, 2, 4])
+        code, compared = as_json(
+            project, "runs", "compare", "main", "branch", "--fail-on-regression"
+        )
+        assert (code, compared["inputs_changed"]) == (0, [])
+        assert [case["flaky"] for case in compared["cases"]] == [False, True, True]
+
+        model.reset()
+        code, run = as_json(project, *gate, "--case", "broken", "--max-calls", "3")
+        assert (code, run["gate"]["passed"], model.usage["agent"]["calls"]) == (1, False, 3)
+        assert findings(run)["broken"] != "flaky"
+
+        model.reset()
+        code, run = as_json(project, *gate, "--replay", "../tape.json")
+        assert (code, findings(run), run["reruns"]) == (0, {"known": "known failure"}, [])
+        assert model.usage["agent"]["calls"] == 0

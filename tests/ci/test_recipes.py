@@ -1,0 +1,72 @@
+"""What a repository sets up: the workflow, annotations, pre-commit and one shared environment."""
+
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from tests.ci.harness import answer, as_json, cli, commit, router
+from tests.support.programs import EVALSET_LSP, EXAMPLES, REPOSITORY, missing
+from tests.support.projects import copy_example, write
+
+WORKFLOW = EXAMPLES / "github-actions/evals.yml"
+RUNNERS = sorted(p for p in REPOSITORY.glob("requirements/*.txt") if p.stem != "constraints")
+
+
+def test_actionlint_accepts_the_workflow():
+    tools = REPOSITORY / ".tools/actionlint/bin"
+    if not (tools / "actionlint").exists():
+        missing("actionlint is not installed: run .ci/install-editors")
+    command = [tools / "actionlint", "-shellcheck", tools / "shellcheck", WORKFLOW]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_the_workflows_scripts_write_a_summary_when_the_gate_fails(tmp_path):
+    project = router(tmp_path, "a", settings="threshold = 0.5\nrepeat = 4")
+    write(project, {"evals-baseline.json": as_json(project, "run", "--repeat", "1")[1]})
+    answer(project, a=["sales"])
+    steps = yaml.safe_load(WORKFLOW.read_text())["jobs"]["gate"]["steps"]
+    scripts = {step["name"]: step["run"] for step in steps if "run" in step}
+    given = {"RUNNER_TEMP": tmp_path, "GITHUB_STEP_SUMMARY": "../job.md", "GITHUB_OUTPUT": "../out"}
+    given["LABEL"] = "-a $(branch)"
+
+    def exit_code(name):
+        script = scripts[name].replace("uv run evalset-lsp", shlex.quote(str(EVALSET_LSP)))
+        return subprocess.call(["bash", "-ec", script], cwd=project, env=os.environ | given)
+
+    assert [exit_code(name) for name in ("Check", "Gate", "Summary")] == [0, 1, 0]
+    assert "gate failed" in (tmp_path / "job.md").read_text()
+    assert (tmp_path / "out").read_text() == "written=true\n"
+    assert as_json(project, "runs", "show")[1]["label"] == given["LABEL"]
+    assert not any("${{" in script for script in scripts.values())
+
+
+@pytest.mark.parametrize(("folder", "path"), [(".", "."), ("adk-mistakes", "."), ("docs", "..")])
+def test_annotations_and_sarif_name_files_from_the_top_of_the_repository(tmp_path, folder, path):
+    copy_example("adk-mistakes", write(tmp_path, {"docs/index.md": ""}))
+    commit(tmp_path)
+    for format_, lead in (("github", " file="), ("sarif", '"uri": "')):
+        printed = cli(tmp_path / folder, "check", "--format", format_, path).stdout
+        assert printed.count(lead) == printed.count(f"{lead}adk-mistakes/") > 0
+
+
+def test_the_pre_commit_hook_takes_other_arguments(tmp_path):
+    (hook,) = yaml.safe_load((REPOSITORY / ".pre-commit-hooks.yaml").read_text())
+    project = copy_example("adk-travel", tmp_path)
+    config = project / "tests/eval/eval_config.json"
+    config.write_text(sound := config.read_text(), "utf-8-sig")
+    assert cli(project, *shlex.split(hook["entry"])[1:], "--fix").returncode == 0
+    assert config.read_text() == sound
+
+
+@pytest.mark.parametrize("runner", RUNNERS, ids=lambda path: path.stem)
+def test_the_package_and_pytest_resolve_beside_each_runner(runner):
+    uv = (EVALSET_LSP.with_name("uv"), "--system-certs", "pip", "compile")
+    command = [*uv, "--python", sys.executable, REPOSITORY / "pyproject.toml", runner, "-"]
+    done = subprocess.run(command, input="pytest>=8", capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "\npygls==" in done.stdout and "\npytest==" in done.stdout
