@@ -91,6 +91,17 @@ def test_from_a_mistake_to_scores_and_their_history(start, project):
     nvim.command("Evalset history")
     nvim.row("evalset://run-")
     assert "seats" in nvim.text()
+    nvim.lua("""
+        vim.ui.open = function(path) vim.g.opened = path end
+        vim.ui.select = function(items, _, choose) choose(items[#items]) end
+        vim.ui.input = function(options, answer) answer(options.default) end
+    """)
+    nvim.command("Evalset compare pick html")  # from within the report
+    nvim.until(lambda: nvim.lua("return vim.g.opened"))
+    assert "<h1>" in (project / nvim.lua("return vim.g.opened")).read_text()
+    nvim.command("Evalset export")
+    nvim.says("Wrote eval-results.json")
+    assert '"status": "failed"' in (project / "eval-results.json").read_text()
     nvim.command("close")
     nvim.command("Evalset export last run.csv")
     nvim.says("Wrote last run.csv")

@@ -113,7 +113,9 @@ def test_from_a_mistake_to_scores_a_diff_and_the_history(start, project):
     # Longer than VS Code lets a hint be by default.
     code.line("✓ trajectory 1.00", "response 0.93 · stale")
 
-    code.command("Evalset: Export Last Run")
+    code.command("Evalset: Export Run")
+    code.pick("1 failed")
+    code.pick("CSV")
     code.shows(".quick-input-widget .monaco-button", "OK").click()
     code.line("search_then_book", "tool_trajectory_avg_score")
     assert (project / "eval-results.csv").read_text().count("search_then_book") >= 2
@@ -122,13 +124,19 @@ def test_from_a_mistake_to_scores_a_diff_and_the_history(start, project):
     code.shows(".monaco-diff-editor .editor.modified .view-line", "Response: I booked 2 seats")
     code.open(evalset)
     code.command("Evalset: Compare Runs")
+    code.shows(".quick-input-box input[placeholder^='Compare which']")
+    code.keys.press("Enter")
+    code.shows(".quick-input-box input[placeholder^='With which']")
     code.pick("1 failed")
     code.preview("improved")
+    code.command("Evalset: Show History")  # while a report is in front
+    code.shows(".quick-input-box input[placeholder*='which']")
+    code.keys.press("Escape")
     code.open(evalset)
     code.go_to(evalset, "{")
     code.lens("History").click()
     code.pick("1 failed")
-    code.preview("seats")
+    code.preview("Failures (1)")
 
 
 def test_the_explorer_streams_cancels_debugs_and_keeps_incomplete_from_green(start, project):

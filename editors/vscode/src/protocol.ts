@@ -57,6 +57,7 @@ export interface Conversation {
 
 interface Report {
   path: string;
+  text: string;
 }
 
 interface Entry {

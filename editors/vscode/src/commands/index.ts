@@ -3,6 +3,7 @@ import * as vscode from "vscode";
 import type { Server } from "../server";
 import { showError } from "../text";
 import { fileCommands } from "./files";
+import { historyCommands } from "./history";
 import { recordCommands, registerTranscript } from "./recording";
 import { registerDiffTexts, resultCommands } from "./results";
 import { runCommands } from "./running";
@@ -12,6 +13,7 @@ const PREFIX = "evalset.";
 const COMMANDS: Commands = {
   ...runCommands,
   ...resultCommands,
+  ...historyCommands,
   ...fileCommands,
   ...recordCommands,
 };

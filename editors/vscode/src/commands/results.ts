@@ -1,12 +1,9 @@
 // Commands that show what runs found.
 import * as vscode from "vscode";
 import type { Server } from "../server";
-import { activeFile, answer, type Commands, pick, selectedCases } from "./steps";
+import { activeFile, type Commands, pick, selectedCases } from "./steps";
 
 const DIFF_SCHEME = "evalset-diff";
-/** By the end of a file's name. */
-const FORMATS = { csv: "csv", xml: "junit", "recording.json": "recording", json: "json" };
-const NEVER_RUN = "This file has not been run yet.";
 
 /** Each side of a diff carries its text in its URI, so nothing has to be kept. */
 export function registerDiffTexts(): vscode.Disposable {
@@ -27,7 +24,7 @@ async function diff(server: Server): Promise<void> {
 
 async function preview(
   server: Server,
-  name: "showRun" | "trace" | "compare" | "cloudResults" | "cloudCompare",
+  name: "trace" | "cloudResults" | "cloudCompare",
   argument: object,
 ): Promise<void> {
   const report = await server.ask(name, { ...argument, show: false });
@@ -40,32 +37,6 @@ async function trace(server: Server, fromLens?: object): Promise<void> {
   }
   const file = await activeFile(server);
   await preview(server, "trace", { uri: file.uri, caseId: selectedCases(file)[0].id });
-}
-
-async function history(server: Server): Promise<void> {
-  const { uri } = await activeFile(server);
-  const { runId } = await pick(await server.ask("history", { uri }), "Show which run?", NEVER_RUN);
-  await preview(server, "showRun", { uri, runId });
-}
-
-async function compare(server: Server): Promise<void> {
-  const { uri } = await activeFile(server);
-  const earlier = (await server.ask("history", { uri })).slice(1);
-  const base = await pick(earlier, "Compare the last run with which?", "This takes two runs.");
-  await preview(server, "compare", { uri, baseRunId: base.runId });
-}
-
-async function exportRun(server: Server): Promise<void> {
-  const { uri } = await activeFile(server);
-  const folder = vscode.workspace.getWorkspaceFolder(vscode.Uri.parse(uri))?.uri;
-  const { fsPath } = await answer(
-    vscode.window.showSaveDialog({
-      defaultUri: folder && vscode.Uri.joinPath(folder, "eval-results.csv"),
-      filters: { "CSV, JSON, JUnit or a recording": Object.keys(FORMATS) },
-    }),
-  );
-  const format = Object.entries(FORMATS).find(([end]) => fsPath.toLowerCase().endsWith(`.${end}`));
-  await server.ask("export", { uri, path: fsPath, format: format?.[1] ?? "json" });
 }
 
 async function cloudResults(server: Server): Promise<void> {
@@ -82,9 +53,6 @@ async function cloudCompare(server: Server): Promise<void> {
 export const resultCommands: Commands = {
   diff,
   trace,
-  history,
-  compare,
-  export: exportRun,
   cloudResults,
   cloudCompare,
 };

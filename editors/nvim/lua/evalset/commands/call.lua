@@ -39,6 +39,20 @@ function Call.on_file(action)
   end
 end
 
+--- The same, but in a report it acts on the file that the report is about.
+---@param action fun(call: evalset.Call)
+function Call.on_file_or_report(action)
+  return function(call)
+    local source = vim.b.evalset_source
+    call.client = source and vim.lsp.get_client_by_id(source.client)
+    if not call.client then
+      return Call.on_file(action)(call)
+    end
+    call.uri = source.uri
+    action(call)
+  end
+end
+
 --- A subcommand that needs only a project, which may have no eval file yet.
 ---@param action fun(call: evalset.Call)
 function Call.on_project(action)
@@ -66,7 +80,10 @@ function Call:ask(name, argument, on_answer)
 end
 
 function Call:report(name, argument)
-  self:ask(name, vim.tbl_extend('force', argument, { show = false }), windows.report)
+  self:ask(name, vim.tbl_extend('force', argument, { show = false }), function(report)
+    windows.report(report)
+    vim.b.evalset_source = { client = self.client.id, uri = self.uri }
+  end)
 end
 
 --- Offers the entries that a command lists, each by its `label`.

@@ -8,9 +8,12 @@ local SUBCOMMANDS = vim.tbl_extend(
   'error',
   require('evalset.commands.running'),
   require('evalset.commands.results'),
+  require('evalset.commands.history'),
   require('evalset.commands.recording'),
   require('evalset.commands.files')
 )
+
+local OPTIONS = { history = { 'html' }, compare = { 'html', 'pick' } }
 
 --- The words that may follow `prefix`, which is empty or a word and a space.
 local function next_words(prefix)
@@ -47,9 +50,10 @@ function M.complete(lead, line, position)
   if vim.startswith(typed, 'export ') or vim.startswith(typed, 'session ') then
     return vim.fn.getcompletion(lead, 'file')
   end
+  local options = OPTIONS[typed:match('^(%S+) ') or '']
   return vim.tbl_filter(function(word)
     return vim.startswith(word, lead)
-  end, next_words((typed:gsub('%s+', ' '))))
+  end, options or next_words((typed:gsub('%s+', ' '))))
 end
 
 return M
