@@ -327,6 +327,16 @@ def test_a_score_follows_edits_and_a_failure_is_debugged_with_no_model_call(star
     code.open(evalset)
     code.lacks(STATUS, "Running")
     code.lacks(".view-line", "replayed")
+
+    code.go_to(evalset, "24567")  # VS Code saves before it debugs
+    code.command("Quick Fix...")
+    code.shows(".action-widget .monaco-list-row", "Accept the actual calls")
+    code.keys.press("Enter")
+    code.show_tests()
+    code.icons({BOOK: "Passed"})
+    code.open(evalset)
+    code.command("Evalset: Show Trace")
+    code.preview("book_flight")
     assert len(model.requests) == calls
 
 
