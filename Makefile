@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := $(BIN)/uv --system-certs
 # The vendors' runners each get an environment of their own, as they would in a user's project.
 ADK := .envs/adk-2.17.1
-RUNNERS := $(ADK) .envs/adk-1.40.0 .envs/adk-1.20.0 .envs/uipath
+RUNNERS := $(ADK) .envs/adk-1.40.0 .envs/adk-1.20.0 .envs/uipath .envs/agents-cli
 
 .PHONY: setup test lint schemas demo docs bench vscode lint-vscode screenshots
 
