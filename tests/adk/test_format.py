@@ -29,7 +29,7 @@ def kind(root, name, value):
         (SAMPLES["session-input"], "ADK session input"),
         (TURNS, "ADK legacy list of turns"),
         ([{"name": "a", "data": TURNS}], "ADK legacy list of cases"),
-        (DATASET, "google-agents-cli dataset or config"),
+        (DATASET, "agents-cli dataset"),
         ('{"eval_set_id": "a", "eval_cases": [{"eval_id": ', "ADK evalset"),
     ],
 )
@@ -60,11 +60,6 @@ def test_unrelated_json_gets_nothing(tmp_path, name, value):
 def test_the_name_decides_for_an_empty_file(tmp_path):
     assert kind(tmp_path, "new.evalset.json", "") == "ADK evalset"
     assert kind(tmp_path, "eval_config.json", "{") == "ADK eval config"
-
-
-def test_an_agents_cli_dataset_is_said_to_be_checked_for_syntax_only(tmp_path):
-    (finding,) = Checked(tmp_path / "basic-dataset.json", json.dumps(DATASET)).findings
-    assert (finding.code, finding.severity) == ("syntax-only", "information")
 
 
 def test_camel_case_is_refused_at_the_top_of_an_evalset_only(tmp_path):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalset_lsp.adk.criteria import sets_in
-from evalset_lsp.adk.files.companions import AgentsCliFile, ScenariosFile, SessionInputFile
+from evalset_lsp.adk.files.companions import ScenariosFile, SessionInputFile
 from evalset_lsp.adk.files.config import ConfigFile
 from evalset_lsp.adk.files.evalset import EvalsetFile
 from evalset_lsp.adk.files.legacy import FlatListFile, NamedListFile
@@ -42,7 +42,6 @@ _BY_SCHEMA = {
 _SET_KEYS = {"eval_set_id", "name", "description", "creation_timestamp"}
 _CONFIG_KEYS = {"criteria", "user_simulator_config", "multi_run_config", "live_model_config"}
 _SESSION_KEYS = {"app_name", "user_id", "state", "session_id", "events"}
-_DATASET_KEYS = {"eval_case_id", "prompt", "agent_data", "responses"}
 _MARKERS = (
     *("eval_set_id", "eval_cases", "eval_id", "expected_tool_use", "app_name"),
     *("starting_prompt", "conversation_plan", *_CONFIG_KEYS),
@@ -102,11 +101,7 @@ def _declared_kind(source: Source, keys: set[str]) -> _Kind:
 def _set_kind(source: Source, keys: set[str]) -> _Kind:
     root = source.document.root
     if "eval_cases" in keys:
-        if "eval_set_id" in keys:
-            return EvalsetFile
-        first = _first_item_keys(root.child("eval_cases") or root.child("evalCases"))
-        is_dataset = first & _DATASET_KEYS and not first & {"eval_id", "conversation"}
-        return AgentsCliFile if is_dataset else EvalsetFile
+        return EvalsetFile
     if any({"eval_id", "conversation"} <= _first_item_keys(child) for child in root.children):
         return EvalsetFile
     if "eval_set_id" in keys and "eval_case_results" not in keys:
@@ -120,8 +115,6 @@ def _set_kind(source: Source, keys: set[str]) -> _Kind:
 
 
 def _config_kind(source: Source, keys: set[str]) -> _Kind:
-    if "metrics_to_run" in keys:
-        return AgentsCliFile
     name = source.path.name
     is_expected = name.endswith("eval_config.json") or source.path == source.settings.config
     if "criteria" in keys and (is_expected or name == "test_config.json"):

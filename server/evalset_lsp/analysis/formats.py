@@ -3,16 +3,19 @@
 import functools
 
 from evalset_lsp.adk.format import AdkFormat
+from evalset_lsp.agents_cli.format import AgentsCliFormat
 from evalset_lsp.core import rules
 from evalset_lsp.core.findings import Rule
 from evalset_lsp.interface.format import Format
 from evalset_lsp.uipath.format import UiPathFormat
 
-FORMATS: tuple[Format, ...] = (AdkFormat(), UiPathFormat())
+# agents-cli comes first: it shares key and file names with ADK, and its tests are the stricter.
+FORMATS: tuple[Format, ...] = (AgentsCliFormat(), AdkFormat(), UiPathFormat())
 
 
 def rules_by_section() -> dict[str, list[Rule]]:
-    return {"Any file": list(rules.RULES)} | {each.title: list(each.rules) for each in FORMATS}
+    formats = sorted(FORMATS, key=lambda each: each.title)
+    return {"Any file": list(rules.RULES)} | {each.title: list(each.rules) for each in formats}
 
 
 @functools.cache

@@ -32,7 +32,7 @@ class Catalogue:
         settings = workspace.settings(path / "new.json" if is_folder else path)
         search = functools.cache(lambda: [*filter(None, map(self._open, json_files(self.folder)))])
         self.scope = Scope(self.folder, self.near, root, files, settings, self._open, search)
-        self._managers = [format_.manager(self.scope) for format_ in FORMATS]
+        self._managers = [*filter(None, (format_.manager(self.scope) for format_ in FORMATS))]
 
     def sets(self) -> list[Entry]:
         return [entry for _, entry in self._sets()]

@@ -1,5 +1,6 @@
 """Another JSON file of the project, read for what it says about the one being checked."""
 
+import contextlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -28,4 +29,11 @@ class JsonFile:
 @tracked
 def read_json(files: Files, path: Path) -> JsonFile | None:
     text = files.text(path)
+    if text is not None and path.suffix in (".yaml", ".yml"):
+        import json
+
+        import yaml
+
+        with contextlib.suppress(yaml.YAMLError):
+            text = json.dumps(yaml.safe_load(text), default=str)
     return None if text is None else JsonFile(path, Document(text))

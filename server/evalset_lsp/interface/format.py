@@ -35,6 +35,6 @@ class Format(ABC):
     def by_name(self, source: Source) -> EvalFile | None:
         """For an empty or broken file that no format knows by content."""
 
-    @abstractmethod
-    def manager(self, scope: Scope) -> Manager:
-        """What adds, lists and removes its sets, cases and evaluators."""
+    def manager(self, scope: Scope) -> Manager | None:
+        """What adds, lists and removes its sets, cases and evaluators, if anything does."""
+        return None

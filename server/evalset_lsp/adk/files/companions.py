@@ -1,4 +1,4 @@
-"""The small files that cases are made from, and a look-alike that is not ADK's."""
+"""The small files that cases are made from."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -7,7 +7,6 @@ from evalset_lsp.adk.conversation import CaseView
 from evalset_lsp.adk.editing.navigation import subject_at
 from evalset_lsp.adk.editing.suggestions import case_suggestions
 from evalset_lsp.adk.files.base import AdkFile
-from evalset_lsp.adk.rules.legacy import SYNTAX_ONLY
 from evalset_lsp.adk.rules.names import session_app_name
 from evalset_lsp.adk.rules.state import state_type_mismatch
 from evalset_lsp.core.location import Location
@@ -53,10 +52,4 @@ class SessionInputFile(AdkFile):
 
 
 class AgentsCliFile(EvalFile):
-    """google-agents-cli shares key names with ADK but not its rules, so only syntax is checked."""
-
-    kind = "google-agents-cli dataset or config"
-
-    def file_checks(self) -> Iterable[Check]:
-        message = "This file is google-agents-cli's, not ADK's, so only its syntax was checked."
-        return [lambda: [SYNTAX_ONLY.finding((), message)]]
+    """Importable as released. `agents_cli.files` now opens such files."""

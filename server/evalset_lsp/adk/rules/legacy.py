@@ -67,15 +67,3 @@ def _turn(turn: TurnView) -> dict[str, Any]:
     if turn.response.present:
         converted["final_response"] = {"role": "model", "parts": [{"text": turn.response_text}]}
     return converted
-
-
-SYNTAX_ONLY = Rule(
-    "syntax-only",
-    "information",
-    what="The file is a dataset or config of google-agents-cli, which is another format.",
-    why="Only its JSON syntax is checked, so a wrong key, metric or tool goes unreported.",
-    remedy="Check it by running it with `agents-cli eval`.",
-    example=Example(
-        {"dataset.json": {"eval_cases": [{"eval_case_id": "a", "prompt": {"parts": []}}]}}
-    ),
-)

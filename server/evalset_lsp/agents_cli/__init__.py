@@ -1,0 +1,1 @@
+"""google-agents-cli: its datasets, and its configs in YAML or JSON."""

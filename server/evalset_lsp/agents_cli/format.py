@@ -1,0 +1,49 @@
+"""Opens the files of google-agents-cli. The rest of the package loads once one is found."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from evalset_lsp.agents_cli import detection
+from evalset_lsp.core.findings import Rule
+from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.interface.format import Format
+from evalset_lsp.interface.source import Source
+
+
+class AgentsCliFormat(Format):
+    title = "google-agents-cli"
+    markers = (
+        *('"eval_cases"', '"evalCases"', '"eval_case_id"', "agents-cli/dataset.schema.json"),
+        *("metrics_to_run", "custom_metrics", "agents-cli/config.schema.json"),
+    )
+
+    @property
+    def rules(self) -> Sequence[Rule]:
+        return ()
+
+    def suggests(self, path: Path) -> bool:
+        return path.name in (*detection.CONFIG_NAMES, "basic-dataset.json")
+
+    def by_content(self, source: Source) -> EvalFile | None:
+        if detection.is_config(source.files, source.path, source.document):
+            return _config_file(source)
+        if detection.is_dataset(source.files, source.path, source.document):
+            return _dataset_file(source)
+        return None
+
+    def by_name(self, source: Source) -> EvalFile | None:
+        return None
+
+
+def _dataset_file(source: Source) -> EvalFile:
+    from evalset_lsp.agents_cli.files.dataset import DatasetFile
+
+    return DatasetFile(source)
+
+
+def _config_file(source: Source) -> EvalFile:
+    from evalset_lsp.agents_cli.files.config import ConfigFile
+
+    return ConfigFile(source)
