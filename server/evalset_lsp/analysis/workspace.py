@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from evalset_lsp.analysis.formats import FORMATS, rule_codes
-from evalset_lsp.core.configuration import Layer, merged, project_layers
+from evalset_lsp.core.configuration import Layer, for_file, merged, project_layers
 from evalset_lsp.core.files import MAX_FILE_BYTES, Files, FileTooLargeError
 from evalset_lsp.core.findings import did_you_mean
 from evalset_lsp.core.markup import quoted
@@ -40,7 +40,7 @@ class Workspace:
         for layer in layers:
             for complaint in layer.complaints:
                 self._complain(complaint)
-        settings = merged(*layers)
+        settings = merged(*for_file(layers, path))
         for code in settings.rules:
             if code not in rule_codes():
                 advice = did_you_mean(nearest(code, rule_codes()))

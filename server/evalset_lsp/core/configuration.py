@@ -1,10 +1,11 @@
 """Merges settings from flags, the editor and `pyproject.toml`."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.findings import did_you_mean
@@ -16,6 +17,7 @@ from evalset_lsp.document.spelling import nearest, snake
 _NAMES = tuple(field.name for field in fields(Settings))
 _PATHS = ("agent", "config")
 _PROGRAMS = ("python", "uip")
+_OUR_HEADING = re.compile(r"^[^#\n]*\[tool\.evalset-lsp", re.MULTILINE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,26 +26,56 @@ class Layer:
 
     values: Mapping[str, Any]
     complaints: tuple[str, ...] = ()
+    sets: "tuple[Choice, ...]" = ()
+    is_saved: bool = False  # in a file or in the editor, and not given for one command
 
 
-def parse_layer(raw: object, base: Path, origin: str) -> Layer:
+class Choice(NamedTuple):
+    """One entry of `sets`."""
+
+    base: Path
+    key: str  # a file, a folder or a glob
+    layer: Layer
+
+    def names(self, path: Path) -> bool:
+        return Path(os.path.normpath(self.base / self.key)) == path
+
+    def covers(self, path: Path) -> bool:
+        if not re.search(r"[*?]", self.key):
+            return path.is_relative_to(os.path.normpath(self.base / self.key))
+        glob = "/" + self.key.replace("\\", "/").removeprefix("./").lstrip("/")
+        return path.is_relative_to(self.base) and _matches(glob, path.relative_to(self.base))
+
+
+def parse_layer(raw: object, base: Path, origin: str, is_saved: bool = False) -> Layer:
     """Paths in `raw` are relative to `base`. An empty value means not set."""
     if not isinstance(raw, Mapping):
         return Layer(
             {}, (f"{origin}: settings must be a table of names and values.",) if raw else ()
         )
     given = {snake(str(k)).replace("-", "_"): v for k, v in raw.items() if v not in (None, "", {})}
-    values, complaints = {}, []
+    values = {}
+    sets, complaints = _choices(given.pop("sets", {}), base, origin)
     for name, value in given.items():
         if name not in _NAMES:
-            advice = did_you_mean(nearest(name, _NAMES), _NAMES, "Settings")
+            advice = did_you_mean(nearest(name, (*_NAMES, "sets")), _NAMES, "Settings")
             complaints.append(f"{origin}: there is no setting {quoted(name)}.{advice}")
             continue
         try:
             values[name] = _checked(name, value, base)
         except ValueError as error:
             complaints.append(f"{origin}: setting {quoted(name)} cannot be used: {error}")
-    return Layer(values, tuple(complaints))
+    return Layer(values, tuple(complaints), tuple(sets), is_saved)
+
+
+def _choices(raw: object, base: Path, origin: str) -> tuple[list[Choice], list[str]]:
+    if not isinstance(raw, Mapping):
+        return [], [f'{origin}: "sets" must map the path of each set to its settings.']
+    choices = [
+        Choice(base, str(key), parse_layer(table, base, f"{origin}, for {quoted(str(key))}"))
+        for key, table in raw.items()
+    ]
+    return choices, [complaint for each in choices for complaint in each.layer.complaints]
 
 
 def _checked(name: str, value: Any, base: Path) -> Any:
@@ -61,22 +93,33 @@ def _checked(name: str, value: Any, base: Path) -> Any:
 @tracked
 def project_layers(files: Files, path: Path) -> tuple[Layer, ...]:
     """What the nearest `[tool.evalset-lsp]` says about one file, weakest first."""
+    pyproject = settings_file(files, path)
+    if pyproject is None:
+        return ()
+    if not (tables := read_toml(files, pyproject)):
+        return (Layer({}, (f"{pyproject} is not valid TOML, so its settings are ignored.",)),)
+    table = tables["tool"]["evalset-lsp"]
+    return tuple(_table_layers(table, pyproject, path.relative_to(pyproject.parent)))
+
+
+def settings_file(files: Files, path: Path) -> Path | None:
+    """The nearest `pyproject.toml` that has our table."""
     for folder in path.parents:
         pyproject = folder / "pyproject.toml"
-        tool = read_toml(files, pyproject).get("tool")
-        table = tool.get("evalset-lsp") if isinstance(tool, dict) else None
-        if isinstance(table, dict):
-            return tuple(_table_layers(table, pyproject, path.relative_to(folder)))
-        if table is None and tool is None and "[tool.evalset-lsp" in (files.text(pyproject) or ""):
-            return (Layer({}, (f"{pyproject} is not valid TOML, so its settings are ignored.",)),)
+        tables = read_toml(files, pyproject)
+        tool = tables.get("tool")
+        if isinstance(tool, dict) and isinstance(tool.get("evalset-lsp"), dict):
+            return pyproject
+        if not tables and _OUR_HEADING.search(files.text(pyproject) or ""):
+            return pyproject
         if is_repository(files, folder):
             break
-    return ()
+    return None
 
 
 def _table_layers(table: dict[str, Any], pyproject: Path, relative: Path) -> list[Layer]:
     general = {name: value for name, value in table.items() if name != "overrides"}
-    layers = [parse_layer(general, pyproject.parent, str(pyproject))]
+    layers = [parse_layer(general, pyproject.parent, str(pyproject), is_saved=True)]
     overrides = table.get("overrides", [])
     for override in overrides if isinstance(overrides, list) else [overrides]:
         try:
@@ -87,7 +130,7 @@ def _table_layers(table: dict[str, Any], pyproject: Path, relative: Path) -> lis
             continue
         if applies:
             specific = {name: value for name, value in override.items() if name != "paths"}
-            layers.append(parse_layer(specific, pyproject.parent, str(pyproject)))
+            layers.append(parse_layer(specific, pyproject.parent, str(pyproject), is_saved=True))
     return layers
 
 
@@ -97,6 +140,16 @@ def _matches(globs: str | list[str], relative: Path) -> bool:
     return GitIgnoreSpec.from_lines([globs] if isinstance(globs, str) else globs).match_file(
         relative
     )
+
+
+def for_file(layers: Sequence[Layer], path: Path) -> list[Layer]:
+    """Weakest first. A choice for one set outranks all that is saved for every set."""
+    choices = [each for layer in layers for each in layer.sets if each.covers(path)]
+    return [
+        *(layer for layer in layers if layer.is_saved),
+        *(each.layer for each in sorted(choices, key=lambda each: each.names(path))),
+        *(layer for layer in layers if not layer.is_saved),
+    ]
 
 
 def merged(*layers: Layer) -> Settings:

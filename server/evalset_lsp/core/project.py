@@ -10,7 +10,7 @@ from typing import Any
 
 from evalset_lsp.core.files import Files, tracked
 
-_ROOT_MARKERS = ("pyproject.toml", "agents-cli-manifest.yaml", "uipath.json", "project.uiproj")
+_ROOT_MARKERS = ("agents-cli-manifest.yaml", "uipath.json", "project.uiproj")
 _FOREIGN_FOLDERS = frozenset({"node_modules", "__pycache__", "site-packages", "venv"})
 
 
@@ -18,9 +18,7 @@ _FOREIGN_FOLDERS = frozenset({"node_modules", "__pycache__", "site-packages", "v
 def project_root(files: Files, folder: Path) -> Path:
     """The nearest folder with a project file, else the repository, else `folder` itself."""
     for candidate in (folder, *folder.parents):
-        if any(files.is_file(candidate / marker) for marker in _ROOT_MARKERS):
-            return candidate
-        if is_repository(files, candidate):
+        if is_marked_root(files, candidate):
             return candidate
     # Without any marker, the conventional eval folders still hang off the project.
     outermost = folder
@@ -28,6 +26,25 @@ def project_root(files: Files, folder: Path) -> Path:
         if candidate.name in ("tests", "eval", "evals", "evalsets", "evaluations"):
             outermost = candidate.parent
     return outermost
+
+
+def is_marked_root(files: Files, folder: Path) -> bool:
+    has_marker = any(files.is_file(folder / each) for each in _ROOT_MARKERS)
+    return has_marker or is_repository(files, folder) or has_pyproject(files, folder)
+
+
+def has_pyproject(files: Files, folder: Path) -> bool:
+    pyproject = folder / "pyproject.toml"
+    return files.is_file(pyproject) and not _holds_only_choices(read_toml(files, pyproject))
+
+
+def _holds_only_choices(table: Any) -> bool:
+    """Such a file was made by recording a choice, which must not move anyone's root."""
+    for key in ("tool", "evalset-lsp", "sets"):
+        if not isinstance(table, dict) or list(table) != [key]:
+            return False
+        table = table[key]
+    return True
 
 
 def is_repository(files: Files, folder: Path) -> bool:

@@ -219,6 +219,10 @@ class EvalFile:
 
     # Running
 
+    def reasons(self) -> dict[str, str]:
+        """Why each entry of `run_context` was chosen, as a clause: "it holds the set"."""
+        return {}
+
     def run_context(self) -> dict[str, str]:
         """What a run would use, for lenses and status bars: {"agent": "app", ...}."""
         return {}

@@ -139,11 +139,15 @@ class Editor(LanguageServer):
         folder = max(holders or self.folders[:1] or [Path.cwd()], key=lambda each: len(each.parts))
         sources = [self._raw_settings.get(each) for each in ("start", "sent", folder)]
         if folder not in self._layers:
-            self._layers[folder] = tuple(parse_layer(_ours(s), folder, "Editor") for s in sources)
+            self._layers[folder] = tuple(
+                parse_layer(_ours(s), folder, "Editor", is_saved=True) for s in sources
+            )
         # The interpreter that the editor has selected yields to any that the user has set.
         selected = [raw.get(_SELECTED_PYTHON) for raw in sources if isinstance(raw, dict)]
         if any(selected) and not merged(*project_layers(self.files, path)).python:
-            weaker = (parse_layer({"python": each}, folder, "Editor") for each in selected)
+            weaker = (
+                parse_layer({"python": each}, folder, "Editor", is_saved=True) for each in selected
+            )
             return (*weaker, *self._layers[folder])
         return self._layers[folder]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.jsonfile import JsonFile, read_json
-from evalset_lsp.core.project import is_repository
+from evalset_lsp.core.project import has_pyproject, is_repository
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.uipath.agent import is_low_code_agent, runnable_names
 from evalset_lsp.uipath.contract import Field, contract
@@ -211,7 +211,7 @@ def _json_files(files: Files, folder: Path) -> list[JsonFile]:
 
 def _root_at_or_above(files: Files, start: Path) -> Path | None:
     for folder in (start, *start.parents):
-        if any(files.is_file(folder / name) for name in (*_ROOT_MARKERS, "pyproject.toml")):
+        if has_pyproject(files, folder) or any(files.is_file(folder / n) for n in _ROOT_MARKERS):
             return folder
         if is_repository(files, folder):
             break

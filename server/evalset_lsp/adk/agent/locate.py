@@ -8,7 +8,7 @@ from typing import Any
 from evalset_lsp.adk.agent.reader import read_agent
 from evalset_lsp.adk.agent.walk import project_folders
 from evalset_lsp.core.files import Files, tracked
-from evalset_lsp.core.project import folders_up_to, is_repository, read_toml
+from evalset_lsp.core.project import folders_up_to, is_marked_root, read_toml
 
 _ENTRY_FILES = ("agent.py", "__init__.py")
 # Text rather than syntax, so that an agent stays found while its code is half typed.
@@ -66,7 +66,7 @@ def locate_agents(
 
 def _holders(files: Files, folder: Path, root: Path) -> list[Path]:
     holders = folders_up_to(folder, root)
-    if not files.is_file(root / "pyproject.toml") and not is_repository(files, root):
+    if not is_marked_root(files, root):
         # A root without a marker is a guess, and may lie inside the agent's package.
         holders += [each for each in root.parents[:2] if files.is_file(each / "__init__.py")]
     return holders
