@@ -59,11 +59,12 @@ def _with_choice(text: str, key: str, values: Mapping[str, str | None]) -> str:
             tables[-1].pop(name, None)
         else:
             tables[-1][name] = value
+    # tomlkit misplaces a table below a dotted key.
+    if tomllib.loads(tomlkit.dumps(document)) != document.unwrap():
+        raise ValueError("give [tool.evalset-lsp] a heading of its own.")
     if not tables[-1]:
         del tables[-2][key]
-    new = tomlkit.dumps(document)
-    if tomllib.loads(new) != document.unwrap():  # tomlkit misplaces a table below a dotted key
-        raise ValueError("give [tool.evalset-lsp] a heading of its own.")
+    new = tomlkit.dumps(document) or "[tool.evalset-lsp.sets]\n"  # an empty file would mark a root
     return new.replace("\n", "\r\n") if is_crlf else new
 
 
