@@ -111,7 +111,7 @@ def test_from_a_mistake_to_scores_a_diff_and_the_history(start, project):
     code.go_to(evalset, "two seats")
     code.keys.type("just ")
     # Longer than VS Code lets a hint be by default.
-    code.line("✓ trajectory 1.00", "response 0.93 · stale")
+    code.line("~ stale · ✓ trajectory 1.00", "response 0.93")
 
     code.command("Evalset: Export Run")
     code.pick("1 failed")

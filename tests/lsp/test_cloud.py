@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.support.lsp import Client, ResponseError
-from tests.uipath.cloud.harness import OLDER, RUN, SET, FakeUip, failure, project, status
+from tests.uipath.cloud.harness import OLDER, RUN, SET, FakeUip, failure, project, status, success
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the fake uip is a script with a #! line")
 
@@ -41,8 +41,8 @@ def test_the_lens_runs_in_the_cloud_and_unsaved_cases_are_stale(client):
 
     assert run["state"] == "completed"
     assert client.hints(SET) == [
-        "• 2/2 scored · 1 stale",
-        "• semantic 0.95 · stale",
+        "~ 1 stale · 2/2 scored",
+        "~ stale · • semantic 0.95",
         "• semantic 0.40",
     ]
     assert any(RUN in each["value"].get("message", "") for each in client.sent("$/progress"))
@@ -64,6 +64,7 @@ def test_a_cancelled_run_can_be_fetched_afterwards(client):
     report = choose(client, "☁ Fetch the scores of the last cloud run")
     assert client.hints(SET)[1:] == ["• semantic 0.95", "• semantic 0.40"]
     fetched, cancelled = client.command("history", uri=uri)
+    assert fetched["label"].endswith("2/2 scored · mean 0.68")
     assert (fetched["runId"], cancelled["label"].endswith("cancelled")) == (report["runId"], True)
 
 
@@ -78,6 +79,21 @@ def test_runs_are_started_listed_and_compared(client):
     client.uip.script(list=failure("AuthenticationError", "Expired", 2))
     with pytest.raises(ResponseError, match="uip login"):
         choose(client, "☁ List the cloud runs")
+
+
+def test_a_hanging_uip_shows_progress_and_can_be_cancelled(client):
+    client.uip.script(list=success("List", [], sleep=600))
+    argument = {"uri": client.uri(SET)}
+    asked = client.start(
+        "workspace/executeCommand", command="evalset.cloudRuns", arguments=[argument]
+    )
+    [begun] = client.wait_until(lambda: client.sent("$/progress"))
+
+    client.notify("window/workDoneProgress/cancel", token=begun["token"])
+
+    with pytest.raises(ResponseError, match="cancelled"):
+        client.finish(asked)
+    client.wait_until(lambda: client.sent("$/progress")[-1]["value"]["kind"] == "end")
 
 
 def test_an_untrusted_workspace_never_starts_uip(tmp_path):

@@ -133,12 +133,12 @@ def test_scores_follow_their_case_and_go_stale_with_the_config_or_agent(client):
 
     client.open(CONFIG)
     client.replace(CONFIG, "0.8", "0.9")
-    assert client.hints(client.set)[1].endswith("stale")
+    assert client.hints(client.set)[1].startswith("~ stale")
     client.replace(CONFIG, "0.9", "0.8")
     assert "stale" not in client.hints(client.set)[1]
     tools = client.root / "app/tools.py"
     tools.write_text(tools.read_text().replace("890", "990"))
-    assert client.hints(client.set)[1].endswith("stale")
+    assert client.hints(client.set)[1].startswith("~ stale")
 
 
 def test_a_crash_links_to_its_line_and_the_server_goes_on(client):

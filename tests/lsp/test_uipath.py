@@ -198,12 +198,12 @@ def test_run_unsaved_text_read_the_failure_accept_the_output_and_rerun(tmp_path)
             client.actions(smoke, '"other"')["Accept the actual output as expected"]["edit"]
         )
         assert client.text(smoke) == (root / smoke).read_text()
-        assert client.hints(smoke)[1].endswith("stale")
+        assert client.hints(smoke)[1].startswith("~ stale")
         client.execute(lenses["▶ Run case"])
         assert client.hints(smoke)[1].startswith("✓ right team 1.00 (+1.00)")
 
         client.replace(team, '"targetOutputKey": "team"', '"targetOutputKey": "*"')
-        assert all(label.endswith("stale") for label in client.hints(smoke))
+        assert all(label.startswith("~ stale") for label in client.hints(smoke))
     with Client(root) as later:
         assert later.hints(later.open(smoke))[2].startswith("✓ right team 1.00 · routing 0.95")
 

@@ -207,7 +207,9 @@ def test_the_literal_accept_stays_beside_the_one_with_matchers(client):
     actions = client.actions(SET, "broken")
 
     (loose,) = [a for t, a in actions.items() if "calls as expected, with matchers" in t]
-    assert client.uri(CONFIG) in loose["edit"]["changes"]
+    assert client.uri(CONFIG) in [
+        e["textDocument"]["uri"] for e in loose["edit"]["documentChanges"]
+    ]
     assert "$regex" in json.dumps(loose["edit"])
     assert "$regex" not in json.dumps(actions["Accept the actual calls as expected"]["edit"])
 

@@ -23,7 +23,7 @@ def test_case_labels():
     skipped = case(status="incomplete", metrics=[metric(score=None)])
 
     assert case_label(now, None, False) == "✓ trajectory 1.00 · response 0.91"
-    assert case_label(now, before, True) == "✓ trajectory 1.00 · response 0.91 (+0.05) · stale"
+    assert case_label(now, before, True) == "~ stale · ✓ trajectory 1.00 · response 0.91 (+0.05)"
     assert (
         case_label(repeated, None, False)
         == "✓ 2/3 passed (the mean decides) · response 0.90 [0.70–1.00]"
@@ -38,7 +38,7 @@ def test_turn_and_set_labels():
     assert turn_label(turn, None, False) == "✗ trajectory 0.00 · response 1.00"
     assert turn_label(TurnResult(), None, True) == ""
     assert set_label([case()], 1, 0) == "✓ 1/1 passed"
-    assert set_label([case()], 2, 1) == "• 1/2 passed · 1 not run · 1 stale"
+    assert set_label([case()], 2, 1) == "~ 1 stale · 1/2 passed · 1 not run"
     assert set_label([case(), case(status="failed")], 2, 0) == "✗ 1/2 passed · 1 failed"
     assert set_label([case(status="scored")], 1, 0) == "• 1/1 scored"
 

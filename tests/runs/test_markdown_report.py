@@ -23,7 +23,7 @@ def test_the_verdict_leads_and_passes_are_folded():
     text = report("markdown", after)
     compared = report("markdown", after, before=before, is_comparison=True)
 
-    assert text.startswith("## ✗ 6/7 passed · 1 failed · 1 stale")
+    assert text.startswith("## ✗ 1 stale · 6/7 passed · 1 failed")
     assert text.index('"seats" of "book_flight" was 3') < text.index("<details>")
     assert text.index("<details>") < text.index("`search` passed · flaky")
     assert compared.startswith("## Within noise: pass rate 100% → 86% over 7 cases")

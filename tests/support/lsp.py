@@ -25,11 +25,25 @@ CAPABILITIES = {
     },
     "window": {"workDoneProgress": True, "showDocument": {"support": True}},
 }
+# What every editor of today declares. A `bare` client does not.
+_MARKDOWN = ["markdown"]
+_RICH = {
+    "hover": {"contentFormat": _MARKDOWN},
+    "completion": {"completionItem": {"documentationFormat": _MARKDOWN}},
+    "documentSymbol": {"hierarchicalDocumentSymbolSupport": True},
+    "codeAction": {"codeActionLiteralSupport": {"codeActionKind": {"valueSet": []}}},
+}
 _UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
 class ResponseError(Exception):
     pass
+
+
+def _merged(first, second):
+    if not isinstance(first, dict):
+        return second
+    return first | {key: _merged(first.get(key), value) for key, value in second.items()}
 
 
 def path_of(uri):
@@ -39,7 +53,7 @@ def path_of(uri):
 class Client:
     """Use it in a `with` block. Files are named by path, and places by the text found there."""
 
-    def __init__(self, root, settings=None, capabilities=None, command=None):
+    def __init__(self, root, settings=None, capabilities=None, command=None, *, bare=False):
         self.root = root
         self.texts, self.versions = {}, {}
         self.received = []  # the server's notifications and requests
@@ -61,7 +75,9 @@ class Client:
             processId=None,
             rootUri=root.as_uri(),
             workspaceFolders=[{"uri": root.as_uri(), "name": "project"}],
-            capabilities=CAPABILITIES | (capabilities or {}),
+            capabilities=_merged(
+                {} if bare else {"textDocument": _RICH}, CAPABILITIES | (capabilities or {})
+            ),
             initializationOptions=json.loads(json.dumps(settings, default=str)),
         )["capabilities"]
         self.notify("initialized")

@@ -21,7 +21,15 @@ from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.style import Style
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.interface.manager import Manager, appending, require_json
-from evalset_lsp.interface.plan import Entry, ManageError, NewCase, NewEvaluator, NewSet, Plan
+from evalset_lsp.interface.plan import (
+    Entry,
+    ManageError,
+    NewCase,
+    NewEvaluator,
+    NewSet,
+    Plan,
+    several,
+)
 from evalset_lsp.interface.recording import Partner, Recording
 from evalset_lsp.interface.source import Source
 from evalset_lsp.runs.job import Evidence, Job
@@ -154,7 +162,7 @@ class AdkManager(Manager):
             return scope.folder
         if len(agents) > 1:
             names = ", ".join(agent.name for agent in agents[:8])
-            raise ManageError(f"Several agents could be meant ({names}). Name one with --path.")
+            raise several("agents", names)
         elsewhere = {each for each in folders if is_agent_folder(scope.files, each)} - {*agents}
         for folder, _ in folders.most_common():
             if folder not in elsewhere:

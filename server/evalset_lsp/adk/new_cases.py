@@ -16,7 +16,7 @@ from evalset_lsp.document.document import Document
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import snake
 from evalset_lsp.interface.manager import require_json, require_loadable
-from evalset_lsp.interface.plan import ManageError, NewCase
+from evalset_lsp.interface.plan import ManageError, NewCase, option
 
 _Json = dict[str, Any]
 
@@ -25,9 +25,15 @@ def scripted_case(file: EvalsetFile, request: NewCase) -> _Json:
     options = ("messages", "responses", "tool_uses", "scenarios_file", "session_input_file")
     request.allow_only("an ADK case", *options)
     if not (request.draft or (request.name and request.messages)):
-        raise ManageError("An ADK case needs a NAME and --message, or else --scenarios-file.")
+        raise ManageError(
+            f"An ADK case needs a {option('name')} and {option('messages')}, or else "
+            f"{option('scenarios_file')}."
+        )
     if max(len(request.responses), len(request.tool_uses)) > len(request.messages):
-        raise ManageError("Each --response and --tool-uses needs a --message for its turn.")
+        raise ManageError(
+            f"Each {option('responses')} and {option('tool_uses')} needs a "
+            f"{option('messages')} for its turn."
+        )
     parts = itertools.zip_longest(request.messages, request.responses, request.tool_uses)
     return {
         "eval_id": request.name or free_name("new_case", {case.id for case in file.cases}, "_"),
@@ -40,7 +46,9 @@ def _turn(message: str, response: str | None, calls: Any) -> _Json:
     turn: _Json = {"user_content": {"role": "user", "parts": [{"text": message}]}}
     if calls is not None:
         if not isinstance(calls, list) or not all(Ref(call).key("name").text for call in calls):
-            raise ManageError('--tool-uses takes a list such as [{"name": "search", "args": {}}].')
+            raise ManageError(
+                option("tool_uses") + ' takes a list such as [{"name": "search", "args": {}}].'
+            )
         # Before 2.15, a call without `args` never matches.
         turn["intermediate_data"] = {"tool_uses": [c | {"args": c.get("args", {})} for c in calls]}
     if response is not None:

@@ -59,7 +59,7 @@ def check(file: EvalFile, limit: int | None = None) -> list[Diagnostic]:
         found, hidden = found[:limit], len(found) - limit
     placed = sorted(place(file, found), key=lambda each: each.span or (0, 0))
     if hidden:
-        message = f"{hidden} more findings are not shown. `evalset-lsp check` lists them all."
+        message = f"{hidden} more findings are not shown. They appear as these are mended."
         note = rules.LIMIT.finding((), message, severity="information")
         placed.append(Diagnostic(note, (), placed[-1].span if placed else (0, 0)))
     return placed

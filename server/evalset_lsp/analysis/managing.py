@@ -7,6 +7,7 @@ from pathlib import Path
 from evalset_lsp.analysis.discovery import json_files
 from evalset_lsp.analysis.formats import FORMATS
 from evalset_lsp.analysis.workspace import Workspace
+from evalset_lsp.core.audience import worded
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.core.project import project_root
 from evalset_lsp.interface.evalfile import EvalFile
@@ -78,10 +79,11 @@ class Catalogue:
         if len(found) == 1:
             return found[0]
         holds = "projects of several kinds" if found else "no agent and no eval set"
-        raise ManageError(
-            f"{self.folder} holds {holds}. Name the project with --path, or choose with "
-            f"--kind: {', '.join(kinds)}. In an editor, start from one of its eval files."
+        way = worded(
+            shell=f"Name the project with --path, or choose with --kind: {', '.join(kinds)}.",
+            editor="Open the agent's code or one of its eval files, and try again.",
         )
+        raise ManageError(f"{self.folder} holds {holds}. {way}")
 
     def _sets(self) -> list[tuple[EvalFile, Entry]]:
         return [(file, each.set_entry(file)) for each in self._managers for file in each.sets()]

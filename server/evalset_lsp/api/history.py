@@ -6,6 +6,7 @@ from typing import Any
 
 from evalset_lsp.analysis.workspace import Workspace
 from evalset_lsp.api.results import Results
+from evalset_lsp.core.audience import worded
 from evalset_lsp.core.configuration import parse_layer
 from evalset_lsp.core.files import MAX_FILE_BYTES, Files
 from evalset_lsp.core.project import project_root
@@ -33,7 +34,11 @@ def read_run(path: Path) -> Run:
         raise HistoryError(f"Cannot read {path}: {error.strerror}.") from None
     except (ValueError, RecursionError):
         raise HistoryError(
-            f"{path.name} is not a run. `evalset-lsp runs export --format json` writes one."
+            f"{path.name} is not a run. "
+            + worded(
+                shell="`evalset-lsp runs export --format json` writes one.",
+                editor="Export a run as JSON to get one.",
+            )
         ) from None
 
 

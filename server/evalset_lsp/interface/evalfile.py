@@ -227,6 +227,11 @@ class EvalFile:
         """What a run would use, for lenses and status bars: {"agent": "app", ...}."""
         return {}
 
+    @property
+    def runs_locally(self) -> bool:
+        """If not, only `run_choices` can run it."""
+        return self.is_runnable
+
     def run_choices(self) -> Sequence[RunChoice]:
         return ()
 

@@ -24,6 +24,7 @@ from evalset_lsp.interface.plan import (
     NewSet,
     Plan,
     Rewrite,
+    option,
 )
 from evalset_lsp.interface.recording import Partner, Recording
 from evalset_lsp.runs.job import Evidence, Job, RunError
@@ -97,7 +98,7 @@ class Manager(ABC):
     def init(self, request: NewSet, *, judge: bool = False) -> Plan:
         """A first set, with whatever else it needs to be scored."""
         if judge:
-            raise ManageError("--judge applies only to ADK. Add an evaluator instead.")
+            raise ManageError(f"{option('judge')} applies only to ADK. Add an evaluator instead.")
         return self.add_set(request)
 
     def env_folder(self, file: EvalFile) -> Path:

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from evalset_lsp.core.audience import option_name, worded
 from evalset_lsp.core.findings import NewFile
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.edits import Change, edits_for
@@ -32,24 +33,29 @@ class Request:
                 json.dumps(value, ensure_ascii=False, allow_nan=False, default=str).encode()
             except (ValueError, RecursionError):
                 raise ManageError(
-                    f"{_flag(name)} cannot be stored as JSON: it holds a number that is not "
+                    f"{option(name)} cannot be stored as JSON: it holds a number that is not "
                     "finite, text that is not Unicode, or too many levels."
                 ) from None
 
     def allow_only(self, what: str, *names: str) -> None:
         """Refuse an option that `what` has no use for, rather than drop it."""
         if unused := [name for name in self._given() if name not in ("name", "draft", *names)]:
-            usable = f" It takes {', '.join(map(_flag, names))}." if names else ""
-            raise ManageError(f"{_flag(unused[0])} does not apply to {what}.{usable}")
+            usable = f" It takes {', '.join(map(option, names))}." if names else ""
+            raise ManageError(f"{option(unused[0])} does not apply to {what}.{usable}")
 
     def _given(self) -> dict[str, Any]:
         values = {each.name: getattr(self, each.name) for each in fields(self)}
         return {k: v for k, v in values.items() if v is not None and v is not False and v != ()}
 
 
-def _flag(name: str) -> str:
+def several(what: str, names: str) -> ManageError:
+    way = worded(shell="Name one with --path.", editor="Open a file of one, and try again.")
+    return ManageError(f"Several {what} could be meant ({names}). {way}")
+
+
+def option(name: str) -> str:
     singular = {"name": "NAME", "messages": "--message", "responses": "--response"}
-    return singular.get(name) or f"--{name.replace('_', '-')}"
+    return option_name(name, singular.get(name))
 
 
 @dataclass(frozen=True)

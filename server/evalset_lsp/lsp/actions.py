@@ -25,7 +25,7 @@ _MAX_FIXED_AT_ONCE = 50  # a selection over a flood of findings gets the first o
 
 def code_actions(
     editor: Editor, publisher: Publisher, params: types.CodeActionParams
-) -> list[types.CodeAction] | None:
+) -> list[types.CodeAction] | list[types.Command]:
     uri, only = params.text_document.uri, params.context.only
     view = editor.view(uri)
     if view is None:
@@ -39,11 +39,18 @@ def code_actions(
         if only or params.context.trigger_kind != types.CodeActionTriggerKind.Automatic:
             actions += _on_request(editor, view, place)
     wanted = tuple(f"{getattr(kind, 'value', kind)}." for kind in only or ())
-    return [
+    actions = [
         action
         for action in actions
         if (action.edit or action.command)
         and (not wanted or f"{getattr(action.kind, 'value', '')}.".startswith(wanted))
+    ]
+    if editor.can("text_document.code_action.code_action_literal_support"):
+        return actions
+    return [
+        action.command or command(action.title, "applyEdit", edit=action.edit)
+        for action in actions
+        if action.command or editor.can("workspace.apply_edit")
     ]
 
 

@@ -1,7 +1,11 @@
 """The commands that ask a vendor's service about a set's runs."""
 
 import asyncio
+import uuid
+from collections.abc import Coroutine
 from typing import Any
+
+from lsprotocol import types
 
 from evalset_lsp.core.markup import printable
 from evalset_lsp.interface.cloud import Cloud, CloudRun, keep
@@ -37,16 +41,40 @@ async def answer(editor: Editor, publisher: Publisher, name: str, given: Any) ->
             "cloudResults": command.results,
             "cloudCompare": command.compare,
         }
-        result = await asyncio.wait_for(handlers[name](), file.settings.timeout)
+        work = asyncio.wait_for(handlers[name](), file.settings.timeout)
+        result = await _with_progress(editor, work)
     except RunError as error:
         raise RequestError(printable(str(error))) from None
-    except TimeoutError:
-        waited = f"The service did not answer within {file.settings.timeout:g} s."
+    except (TimeoutError, asyncio.CancelledError) as stop:
+        waited = "The wait for the service was cancelled."
+        if isinstance(stop, TimeoutError):
+            waited = f"The service did not answer within {file.settings.timeout:g} s."
         advice = f" {command.cloud.left_running(None)}" if name == "cloudStart" else ""
         raise RequestError(waited + advice) from None
     editor.files.refresh(changed=True)
     publisher.soon()
     return result
+
+
+async def _with_progress(editor: Editor, work: Coroutine[Any, Any, Any]) -> Any:
+    """The user can cancel it, which ends the program that it waits for."""
+    task, progress, token = editor.spawn(work), editor.work_done_progress, str(uuid.uuid4())
+
+    async def show() -> None:
+        await progress.create_async(token)
+        message = "Waiting for the service to answer"
+        begin = types.WorkDoneProgressBegin("Cloud", cancellable=True, message=message)
+        progress.begin(token, begin)
+        task.add_done_callback(lambda _: progress.end(token, types.WorkDoneProgressEnd()))
+        progress.tokens[token].add_done_callback(lambda _: task.cancel())
+
+    if editor.can("window.work_done_progress"):
+        editor.spawn(show())
+    editor.cloud_requests.add(task)
+    try:
+        return await task
+    finally:
+        editor.cloud_requests.discard(task)
 
 
 class _Command:

@@ -39,6 +39,7 @@ NAMES = (
     "sets",
     "configs",
     "removeBom",
+    "applyEdit",
 )
 
 
@@ -60,6 +61,12 @@ class Commands:
         return Recordings(self._editor, self._publisher, self._runs.runner)
 
     async def execute(self, params: types.ExecuteCommandParams) -> Any:
+        try:
+            return await self._answer(params)
+        except RequestError as error:
+            raise RequestError(self._editor.shortened(error.message)) from None
+
+    async def _answer(self, params: types.ExecuteCommandParams) -> Any:
         editor, name = self._editor, params.command.removeprefix("evalset.")
         given = params.arguments[0] if params.arguments else {}
         if name == "sets":
@@ -67,6 +74,10 @@ class Commands:
         if name == "status" and isinstance(given, dict) and isinstance(given.get("uri"), str):
             view = editor.view(given["uri"])
             return file_status(editor, view) if view and view.file.kind else None
+        if name == "applyEdit":
+            from evalset_lsp.lsp.manage import apply_offered
+
+            return await apply_offered(editor, given)
         if name in _CLOUD:
             from evalset_lsp.lsp import cloud
 

@@ -1,7 +1,9 @@
 """Our places and edits in the protocol's terms."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from lsprotocol import types
 
@@ -16,6 +18,31 @@ START = types.Range(types.Position(0, 0), types.Position(0, 0))
 
 def markdown(text: str) -> types.MarkupContent:
     return types.MarkupContent(types.MarkupKind.Markdown, text)
+
+
+def markup(editor: Editor, text: str, formats: str = "hover.content_format") -> types.MarkupContent:
+    """Markdown, or plain text if the capability `formats` does not list that."""
+    if types.MarkupKind.Markdown in (editor.can(f"text_document.{formats}") or ()):
+        return markdown(text)
+    return types.MarkupContent(types.MarkupKind.PlainText, _without_markdown(text))
+
+
+@lru_cache(maxsize=1024)
+def _without_markdown(text: str) -> str:
+    from markdown_it import MarkdownIt
+
+    pieces = []
+    for block in MarkdownIt().parse(text):
+        if block.type == "list_item_open":
+            pieces.append("- ")
+        elif block.children is not None:
+            pieces += ["\n" if t.type.endswith("break") else t.content for t in block.children]
+            pieces.append("\n")
+        else:
+            pieces.append(block.content)
+        if block.level == 0 and block.nesting < 1 and block.type != "hr":
+            pieces.append("\n")
+    return "".join(pieces).strip()
 
 
 def location(editor: Editor, place: Location) -> types.Location:
@@ -53,12 +80,21 @@ def workspace_edit(
         else:
             target = location(editor, change.location)
         changes.setdefault(target.uri, []).append(types.TextEdit(target.range, change.text))
-    if not created:
-        return types.WorkspaceEdit(changes=dict(changes))
-    if "create" not in (editor.can("workspace.workspace_edit.resource_operations") or ()):
+    operations = editor.can("workspace.workspace_edit.resource_operations") or ()
+    if created and "create" not in operations:
         return None
-    filled = [
-        types.TextDocumentEdit(types.OptionalVersionedTextDocumentIdentifier(uri), each)
-        for uri, each in changes.items()
-    ]
-    return types.WorkspaceEdit(document_changes=[*created, *filled])
+    filled = [types.TextDocumentEdit(_versioned(editor, uri), e) for uri, e in changes.items()]
+    return edit_of(editor, [*created, *filled])
+
+
+def edit_of(editor: Editor, steps: list[Any]) -> types.WorkspaceEdit:
+    """With versions where the client reads them, so that it can refuse an outdated edit."""
+    is_plain = all(isinstance(step, types.TextDocumentEdit) for step in steps)
+    if is_plain and not editor.can("workspace.workspace_edit.document_changes"):
+        return types.WorkspaceEdit(changes={s.text_document.uri: s.edits for s in steps})
+    return types.WorkspaceEdit(document_changes=steps)
+
+
+def _versioned(editor: Editor, uri: str) -> types.OptionalVersionedTextDocumentIdentifier:
+    buffer = editor.buffers.get(editor.path(uri))
+    return types.OptionalVersionedTextDocumentIdentifier(uri, buffer.version if buffer else None)

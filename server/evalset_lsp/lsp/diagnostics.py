@@ -1,6 +1,7 @@
 """A file's diagnostics: its findings, what the editor hides of it, and its last run's failures."""
 
 import codecs
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, get_args
@@ -69,7 +70,7 @@ def to_lsp(editor: Editor, finding: Finding, where: types.Range) -> types.Diagno
     ]
     return types.Diagnostic(
         where,
-        finding.message,
+        editor.shortened(finding.message) if os.sep in finding.message else finding.message,
         types.DiagnosticSeverity(SEVERITIES.index(finding.severity) + 1),
         code=finding.code,
         source="evalset run" if finding.code.startswith(_RUN_PREFIX) else "evalset",

@@ -13,8 +13,10 @@ from pygls.uris import from_fs_path, to_fs_path
 from evalset_lsp import __version__
 from evalset_lsp.analysis.workspace import Workspace
 from evalset_lsp.api.results import Results
+from evalset_lsp.core.audience import with_short_paths
 from evalset_lsp.core.configuration import Layer, merged, parse_layer, project_layers
 from evalset_lsp.core.markup import without_links
+from evalset_lsp.core.project import project_root
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.text import Encoding, Text
 from evalset_lsp.interface.evalfile import EvalFile
@@ -72,6 +74,8 @@ class Editor(LanguageServer):
         self._layers: dict[Path, tuple[Layer, ...]] = {}
         self._paths: dict[str, Path] = {}
         self._warned: set[str] = set()
+        self.unreached: dict[Path, set[str]] = {}  # the cases that a stopped run still owed
+        self.cloud_requests: set[asyncio.Task[Any]] = set()
         self._tasks: set[asyncio.Task[Any]] = set()
 
     @property
@@ -157,7 +161,15 @@ class Editor(LanguageServer):
             self.tell(message, types.MessageType.Warning)
 
     def tell(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
-        self.window_show_message(types.ShowMessageParams(kind, without_links(message)))
+        shown = without_links(self.shortened(message))
+        self.window_show_message(types.ShowMessageParams(kind, shown))
+
+    def shortened(self, message: str) -> str:
+        """With paths from the workspace folder, or from the project of a file outside any."""
+        folders = self.folders
+        outside = (path for path in self.buffers if not any(map(path.is_relative_to, folders)))
+        roots = [project_root(self.files, path.parent) for path in outside]
+        return with_short_paths(message, [*folders, *roots])
 
     def notify(self, event: str, params: dict[str, Any]) -> bool:
         """Send one of our own notifications, if the client asked for them."""

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from lsprotocol import types
 
@@ -11,13 +11,20 @@ from evalset_lsp.api.accepting import why_not
 from evalset_lsp.api.standing import Standing, judge_calls, turn_pairs
 from evalset_lsp.core.markup import counted, listed, one_line, plain
 from evalset_lsp.interface.evalfile import EvalFile
-from evalset_lsp.lsp.convert import markdown
+from evalset_lsp.lsp.convert import markup
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.status import case_label, id_span, set_label
 
 _LINE_REST = re.compile(r"(?:[ \t]*,)?(?=[ \t]*(?:[\r\n]|\Z))")
 # More than a screenful is a client that asks for the whole file, and shows no tooltips.
 _MAX_TOOLTIP_CASES = 20
+
+
+class _Label(NamedTuple):
+    offset: int
+    text: str
+    tooltip: str | None = None
+    is_score: bool = True
 
 
 def command(title: str, name: str, **argument: Any) -> types.Command:
@@ -33,6 +40,18 @@ def set_commands(editor: Editor, view: View) -> Iterator[types.Command]:
         yield command("■ Cancel run", "cancel", uri=uri)
         return
     scores = editor.scores.of(file)
+    if file.runs_locally:
+        yield from _local_commands(editor, view, scores)
+    for choice in file.run_choices():
+        yield command(choice.title, "runSet", uri=uri, cloud=choice.options.cloud)
+    if scores:
+        yield command("History", "history", uri=uri, show=True)
+
+
+def _local_commands(
+    editor: Editor, view: View, scores: dict[int, Standing]
+) -> Iterator[types.Command]:
+    file, uri = view.file, view.uri
     cost = _run_cost(scores.values(), len(file.cases))
     context = "".join(f" · {name}: {value}" for name, value in file.run_context().items())
     yield command(f"▶ Run set{cost}{context}", "runSet", uri=uri)
@@ -46,21 +65,22 @@ def set_commands(editor: Editor, view: View) -> Iterator[types.Command]:
     if 0 < to_run < len(file.cases):
         rest = f", {len(to_rescore)} to re-score" if to_rescore else ""
         yield command(f"Run what is out of date ({to_run} to run{rest})", "runOutdated", uri=uri)
-    for choice in file.run_choices():
-        yield command(choice.title, "runSet", uri=uri, cloud=choice.options.cloud)
-    if scores:
-        yield command("History", "history", uri=uri, show=True)
+    unreached = editor.unreached.get(file.path, ())
+    if left := [case.id for case in file.cases if case.id in unreached]:
+        title = f"Run the remaining {counted(len(left), 'case')}"
+        yield command(title, "runCase", uri=uri, caseIds=left)
 
 
 def case_commands(view: View, index: int, score: Standing | None) -> Iterator[types.Command]:
     file, uri, case_id = view.file, view.uri, view.file.cases[index].id
-    cost = _run_cost([score] if score else [], 1)
-    yield command(f"▶ Run case{cost}", "runCase", uri=uri, caseIds=[case_id])
+    if file.runs_locally:
+        cost = _run_cost([score] if score else [], 1)
+        yield command(f"▶ Run case{cost}", "runCase", uri=uri, caseIds=[case_id])
     if file.is_unanswered(index):
         is_known = not why_not(score)
         title = "Accept" if is_known else "Run and accept"
         yield command(title, "accept", uri=uri, caseIds=[case_id], run=True, confirm=False)
-    if score and score.remedy == "rescore":
+    if score and score.remedy == "rescore" and file.runs_locally:
         title = f"Re-score{_judge_cost(file, {index: score})}"
         yield command(title, "rescore", uri=uri, caseIds=[case_id])
     if score and not score.result.succeeded:
@@ -108,40 +128,53 @@ def inlay_hints(editor: Editor, params: types.InlayHintParams) -> list[types.Inl
     scores = editor.scores.of(file)
     first = bisect_left(file.case_nodes, start, key=lambda node: node.end)
     last = bisect_right(file.case_nodes, end, key=lambda node: node.start)
-    labels: list[tuple[int, str, str | None]] = [
-        (file.document.locate(path, "head")[0][1], one_line(label, 80), None)
+    labels = [
+        _Label(file.document.locate(path, "head")[0][1], one_line(label, 80), is_score=False)
         for path, label in file.annotations(range(first, last))
     ]
     if file.cases_path is not None and (summary := set_label(file, scores)):
-        labels.append((file.document.locate(file.cases_path, "value")[0][0] + 1, summary, None))
+        labels.append(_Label(file.document.locate(file.cases_path, "value")[0][0] + 1, summary))
     visible = [index for index in range(first, last) if index in scores]
     for index in visible:
         labels += _score_labels(view, index, scores[index], len(visible) <= _MAX_TOOLTIP_CASES)
     hints = []
-    for offset, label, tooltip in sorted(labels, key=lambda each: each[0]):
+    for offset, label, tooltip, is_score in sorted(labels, key=lambda each: each.offset):
         if label and start <= offset <= end:
             # A label reads best at the end of the line, after the comma.
             rest = _LINE_REST.match(text, offset)
             position = view.position(rest.end() if rest else offset)
-            shown = markdown(tooltip) if tooltip else None
-            hints.append(types.InlayHint(position, label, tooltip=shown, padding_left=True))
+            hint = types.InlayHint(position, label, padding_left=True)
+            hint.tooltip = markup(editor, tooltip) if tooltip else None
+            hint.data = _tone(label) if is_score else None
+            hints.append(hint)
     return hints
 
 
-def _score_labels(
-    view: View, index: int, score: Standing, explained: bool
-) -> Iterator[tuple[int, str, str | None]]:
+def _tone(label: str) -> dict[str, str]:
+    from evalset_lsp.runs.inline import tone
+
+    return {"tone": tone(label)}
+
+
+def score_lines(view: View, index: int, score: Standing) -> set[int]:
+    """Those of a case that show a score."""
+    labels = _score_labels(view, index, score, explained=False)
+    return {view.position(each.offset).line for each in labels if each.text}
+
+
+def _score_labels(view: View, index: int, score: Standing, explained: bool) -> Iterator[_Label]:
     from evalset_lsp.runs.inline import turn_label
 
     file = view.file
-    yield id_span(file, index)[1], case_label(score), explanation(score) if explained else None
+    tooltip = explanation(score) if explained else None
+    yield _Label(id_span(file, index)[1], case_label(score), tooltip)
     turns, earlier = file.cases[index].turns, score.previous.turns if score.previous else []
     for own, number in turn_pairs(file, index, score).items():
         before = earlier[number] if number < len(earlier) else None
         label = turn_label(score.result.turns[number], before, score.stale)
         opening, closing = file.document.locate(file.case_path(index) + turns[own].path, "value")[0]
         offset = opening + 1 if _LINE_REST.match(view.text.value, opening + 1) else closing
-        yield offset, label, explanation(score, number) if explained else None
+        yield _Label(offset, label, explanation(score, number) if explained else None)
 
 
 def explanation(score: Standing, turn: int | None = None) -> str:

@@ -7,11 +7,12 @@ from evalset_lsp.api.standing import turn_pairs
 from evalset_lsp.document.cursor import cursor_at, path_at
 from evalset_lsp.document.snippets import insertion
 from evalset_lsp.interface.evalfile import Place
-from evalset_lsp.lsp.convert import location, markdown, workspace_edit
+from evalset_lsp.lsp.convert import location, markup, workspace_edit
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.inline import explanation
 from evalset_lsp.lsp.transport import RequestError
 
+_DOCUMENTATION = "completion.completion_item.documentation_format"
 _AtPosition = (
     types.DefinitionParams | types.ReferenceParams | types.RenameParams | types.PrepareRenameParams
 )
@@ -48,7 +49,7 @@ def completion(editor: Editor, params: types.CompletionParams) -> types.Completi
                 suggestion.label,
                 kind=types.CompletionItemKind.Snippet if suggestion.is_snippet else kind,
                 detail=suggestion.detail or None,
-                documentation=markdown(suggestion.documentation)
+                documentation=markup(editor, suggestion.documentation, _DOCUMENTATION)
                 if suggestion.documentation
                 else None,
                 sort_text=f"{rank:04}",
@@ -86,7 +87,8 @@ def hover(editor: Editor, params: types.HoverParams) -> types.Hover | None:
         editing.hover(file, token[0]) if token else "",
     ]
     text = "\n\n---\n\n".join(filter(None, sections))
-    return types.Hover(markdown(text), view.range(*token[1]) if token else None) if text else None
+    where = view.range(*token[1]) if token else None
+    return types.Hover(markup(editor, text), where) if text else None
 
 
 def _explain_result(editor: Editor, view: View, place: Place) -> str:

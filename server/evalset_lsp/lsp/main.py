@@ -10,6 +10,7 @@ from typing import Any, cast
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from evalset_lsp.core.audience import speak_to_editor
 from evalset_lsp.lsp import actions, commands, inline, language, symbols
 from evalset_lsp.lsp.editor import Editor
 from evalset_lsp.lsp.publisher import Publisher
@@ -71,6 +72,7 @@ def _is_worth_logging(record: logging.LogRecord) -> bool:
 
 
 def serve() -> None:
+    speak_to_editor()
     handler = logging.StreamHandler(sys.stderr)
     handler.addFilter(_is_worth_logging)
     logging.basicConfig(level=logging.WARNING, handlers=[handler])

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from lsprotocol import types
+from lsprotocol.converters import get_converter
 from pydantic import ConfigDict, create_model
 from pygls.exceptions import JsonRpcException
 
@@ -26,6 +27,7 @@ from evalset_lsp.interface.plan import (
     Request,
 )
 from evalset_lsp.lsp.arguments import Arguments
+from evalset_lsp.lsp.convert import edit_of
 from evalset_lsp.lsp.editor import Editor
 from evalset_lsp.lsp.publisher import Publisher
 from evalset_lsp.lsp.reports import deliver
@@ -190,17 +192,22 @@ async def apply_plan(editor: Editor, plan: Plan) -> None:
         deleted=() if handed_over else plan.deleted,
     )
     undo = write(on_disk)
-    if steps and (reason := await _refusal(editor, steps, plan.message)):
+    if steps and (reason := await _refusal(editor, edit_of(editor, steps), plan.message)):
         undo()
         raise ManageError(f"The editor did not apply the change: {reason}")
 
 
-async def _refusal(editor: Editor, steps: list[Any], label: str) -> str | None:
-    is_plain = all(isinstance(step, types.TextDocumentEdit) for step in steps)
-    if is_plain and not editor.can("workspace.workspace_edit.document_changes"):
-        edit = types.WorkspaceEdit(changes={s.text_document.uri: s.edits for s in steps})
-    else:
-        edit = types.WorkspaceEdit(document_changes=steps)
+async def apply_offered(editor: Editor, given: Any) -> None:
+    """The edit of a code action, for a client that takes only commands."""
+    try:
+        edit = get_converter().structure(given["edit"], types.WorkspaceEdit)
+    except (ExceptionGroup, KeyError, TypeError):
+        raise RequestError("The command's edit is wrong.") from None
+    if reason := await _refusal(editor, edit, "Quick fix"):
+        raise RequestError(f"The editor did not apply the change: {reason}")
+
+
+async def _refusal(editor: Editor, edit: types.WorkspaceEdit, label: str) -> str | None:
     try:
         result = await editor.workspace_apply_edit_async(
             types.ApplyWorkspaceEditParams(edit, one_line(label))

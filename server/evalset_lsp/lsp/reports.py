@@ -1,6 +1,5 @@
 """The commands that read the history."""
 
-import os
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -46,13 +45,7 @@ def answer(editor: Editor, name: str, arguments: Arguments) -> Any:
     try:
         return handlers[name](editor, view, arguments)
     except (HistoryError, RunError) as error:
-        raise RequestError(_with_short_paths(str(error), view.file.root)) from None
-
-
-def _with_short_paths(message: str, root: Path) -> str:
-    if not root.name:
-        return message
-    return message.replace(f"{root}{os.sep}", "").replace(str(root), root.name)
+        raise RequestError(str(error)) from None
 
 
 def _past(view: View) -> PastRuns:

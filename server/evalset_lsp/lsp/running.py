@@ -17,6 +17,7 @@ from evalset_lsp.lsp.arguments import Arguments
 from evalset_lsp.lsp.diagnostics import failures_of
 from evalset_lsp.lsp.drafts import Drafts
 from evalset_lsp.lsp.editor import Editor, View
+from evalset_lsp.lsp.inline import score_lines
 from evalset_lsp.lsp.publisher import Publisher
 from evalset_lsp.lsp.status import case_label
 from evalset_lsp.runs.failures import expected_and_actual
@@ -79,9 +80,16 @@ class Runs:
         for active in self._active.values():
             if arguments.run_id in (None, active.id) and (path is None or path in active.views):
                 active.session.cancel()
+        if path is None and arguments.run_id is None:
+            for request in self._editor.cloud_requests:
+                request.cancel()
 
     def _announce_end(self, run: Run) -> None:
-        ending = {"runId": run.run_id, "state": run.state, "error": run.error}
+        ending = {
+            "runId": run.run_id,
+            "state": run.state,
+            "error": run.error and self._editor.shortened(run.error),
+        }
         self._editor.notify("runFinished", ending | {"usage": run.usage.model_dump()})
         if run.error:
             is_fault = run.state != "cancelled"
@@ -171,6 +179,7 @@ class _ActiveRun:
         finally:
             opening.cancel()
             del editor.scores.running[self.id]
+            self._note_unreached()
             self._changed()
             if self._progress is not None:
                 editor.work_done_progress.end(self._progress, types.WorkDoneProgressEnd())
@@ -186,9 +195,11 @@ class _ActiveRun:
         self._report(one_line(result.name or result.id, 60))
         failures = []
         if (index := self._indexes[file.path].get(result.id)) is not None:
+            scored = score_lines(view, index, score)
             for failure in failures_of(file, index, score):
-                span = file.document.locate(file.case_path(index) + failure.path)[0]
-                failures.append({"range": view.range(*span), "message": failure.message})
+                where = view.range(*file.document.locate(file.case_path(index) + failure.path)[0])
+                place = {"range": where, "besideScore": where.start.line in scored}
+                failures.append(place | {"message": editor.shortened(failure.message)})
         expected, actual = expected_and_actual(shown)
         details = {
             "label": case_label(score),
@@ -214,6 +225,15 @@ class _ActiveRun:
     def notice(self, message: str) -> None:
         self.output(message + "\n")
         self._report(one_line(message))
+
+    def _note_unreached(self) -> None:
+        run, unreached = self.session.run, self._editor.unreached
+        for job in self.session.jobs:
+            if job.origin == "run":
+                left = unreached.setdefault(job.file, set())
+                left -= {case.id for case in job.cases} - self._owed[job.file]
+                if run.state != "completed" and run.cases:
+                    left |= self._owed[job.file]
 
     def _changed(self) -> None:
         for view in self.views.values():

@@ -61,6 +61,7 @@ def file_status(editor: Editor, view: View) -> dict[str, Any]:
         "uri": view.uri,
         "kind": file.kind,
         "runnable": file.is_runnable,
+        "runsLocally": file.runs_locally,
         "context": file.run_context(),
         "python": str(file.interpreter),
         "canReplay": file.can_replay,
@@ -87,6 +88,8 @@ def fingerprint(editor: Editor, path: Path) -> Fingerprint | None:
         scores = [(s.result, s.changes, s.remedy) for s in editor.scores.of(file).values()]
         inline = (
             file.run_context(),
+            file.interpreter,
+            file.runs_locally,
             scores,
             editor.scores.running_cases(path),
             list(file.annotations(range(0))),

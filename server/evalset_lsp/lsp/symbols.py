@@ -15,7 +15,7 @@ _ENOUGH = 1000
 
 def document_symbols(
     editor: Editor, params: types.DocumentSymbolParams
-) -> list[types.DocumentSymbol] | None:
+) -> list[types.DocumentSymbol] | list[types.SymbolInformation] | None:
     if (view := editor.view(params.text_document.uri)) is None:
         return None
     file, symbols = view.file, []
@@ -36,7 +36,18 @@ def document_symbols(
                 children=turns,
             )
         )
-    return symbols
+    if editor.can("text_document.document_symbol.hierarchical_document_symbol_support"):
+        return symbols
+    return [
+        types.SymbolInformation(
+            types.Location(view.uri, each.range),
+            each.name,
+            each.kind,
+            container_name=None if each is case else case.name,
+        )
+        for case in symbols
+        for each in (case, *(case.children or ()))
+    ]
 
 
 async def workspace_symbols(

@@ -53,6 +53,11 @@ class Protocol(LanguageServerProtocol):
             message_id = data.get("id") if isinstance(data, dict) else None
             self._refuse(message_id, types.ErrorCodes.InvalidRequest, "This is not JSON-RPC 2.0.")
             return
+        if self._workspace is None and data.get("method") not in (types.INITIALIZE, types.EXIT):
+            if "id" in data and "method" in data:
+                code = types.ErrorCodes.ServerNotInitialized
+                self._refuse(data["id"], code, "The first request must be initialize.")
+            return
         try:
             message = self.structure_message(data)
         except JsonRpcException:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from evalset_lsp.core.audience import worded
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.runs import blobs
 from evalset_lsp.runs.database import FORMAT_VERSION, HistoryError, reading, writing
@@ -75,7 +76,8 @@ class History:
         if rows:
             raise HistoryError(f"Several runs start with {quoted(run_id)}. Give more of the id.")
         raise HistoryError(
-            f"No run {quoted(run_id)} in {self.root}. `evalset-lsp runs list` shows the ids."
+            f"No run {quoted(run_id)} in {self.root}. "
+            + worded(shell="`evalset-lsp runs list` shows the ids.", editor="See the history.")
         )
 
     def recent(self, file: Path) -> dict[str, list[Stored]]:

@@ -18,6 +18,8 @@ MARKS = {
 }
 ORIGINS = {"rescore": "re-scored", "replay": "replayed"}
 _SEPARATOR = " · "
+_STALE = "~"
+_TONES = {"✓": "passed", "✗": "failed", "?": "incomplete", "•": "scored", _STALE: "stale"}
 
 
 def case_label(result: CaseResult, previous: CaseResult | None, stale: bool) -> str:
@@ -60,11 +62,13 @@ def set_label(results: Iterable[CaseResult], total_cases: int, stale_count: int)
     if not counts:
         return ""
     not_run = total_cases - counts.total()
-    mark = MARKS[set_status(results, total_cases, stale_count) or "scored"]
+    status = set_status(results, total_cases, stale_count)
+    mark = _STALE if stale_count and not status else MARKS[status or "scored"]
     lead = "scored" if counts["scored"] and not counts["passed"] else "passed"
     rest = {status: counts[status] for status in ("scored", "failed", "error", "incomplete")}
-    rest |= {"not run": not_run, "stale": stale_count, lead: 0}
-    parts = [f"{counts[lead]}/{total_cases} {lead}"]
+    rest |= {"not run": not_run, lead: 0}
+    parts = [f"{stale_count} stale"] if stale_count else []  # first, or a narrow view cuts it off
+    parts.append(f"{counts[lead]}/{total_cases} {lead}")
     parts += [f"{count} {word}" for word, count in rest.items() if count > 0]
     return _label(mark, parts, stale=False)
 
@@ -116,4 +120,9 @@ def _score_label(metric: MetricResult, before: float | None) -> str:
 
 def _label(mark: str, parts: list[str], stale: bool) -> str:
     text = f"{mark} {_SEPARATOR.join(parts)}".rstrip()
-    return f"{text}{_SEPARATOR}stale" if stale else text
+    return f"{_STALE} stale{_SEPARATOR}{text}" if stale else text
+
+
+def tone(label: str) -> str:
+    """What an editor colours a label by."""
+    return _TONES[label[0]]

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from evalset_lsp.core.audience import worded
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.runs.history import History, HistoryError
 from evalset_lsp.runs.job import Evidence, RunError
@@ -101,7 +102,10 @@ def read(path: Path, root: Path, file: Path) -> dict[str, Evidence]:
     except (ValueError, ValidationError, RecursionError):
         raise RunError(
             f"{path.name} is no recording that this version reads. "
-            "`evalset-lsp runs export --format recording` writes one."
+            + worded(
+                shell="`evalset-lsp runs export --format recording` writes one.",
+                editor="Export a run as a recording to get one.",
+            )
         ) from None
     own = {case.id: case.evidence for case in cases if case.file == _name(root, file)}
     for case_id, evidence in own.items():

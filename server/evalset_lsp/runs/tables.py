@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 
 from rich.cells import cell_len
 
 from evalset_lsp.core.markup import code_block, counted, listed, one_line, plain, printable
-from evalset_lsp.runs.compare import CaseChange, Comparison
+from evalset_lsp.runs.compare import CaseChange, Comparison, scores_of
 from evalset_lsp.runs.explain import (
     call_lines,
     case_costs,
@@ -179,6 +180,8 @@ def _indented(texts: list[str]) -> list[str]:
 def run_summary(run: Run) -> str:
     total, stale = max(run.total_cases, len(run.cases)), sum(bool(c.changes) for c in run.cases)
     label = set_label(run.cases, total, stale) or f"{counted(total, 'case')} not run"
+    if scored := [fmean(scores_of(case)) for case in run.cases if case.status == "scored"]:
+        label += f" · mean {fmean(scored):.2f}"  # with no threshold, nothing else tells runs apart
     if run.origin != "run":
         label += f" · {ORIGINS[run.origin]}"
     if run.label:

@@ -48,7 +48,7 @@ def _refusal(what: str, error: Exception) -> RefusedError:
         place = ".".join(map(str, deepest["loc"]))
         cause = f"{place}: {deepest['msg']}" if place else deepest["msg"]
     return RefusedError(
-        f"ADK refuses the {what} ({cause}). `evalset-lsp check` shows where to fix it."
+        f"ADK refuses the {what} ({cause}). Checking the file shows where to fix it."
     )
 
 

@@ -104,7 +104,7 @@ def test_scores_follow_typing_without_a_process_the_project_or_a_model(desk):
     assert desk.label(lambda label: "re-scored" in label).startswith("✗ trajectory 0.00")
     desk.client.replace(desk.config, '_avg_score": 1.0', '_avg_score": 0.9')
     desk.client.replace(desk.set, "The cheapest", "The best")
-    assert "stale" in desk.label(lambda label: label.startswith("✓ trajectory 1.00"))
+    assert desk.label(lambda label: label.startswith("~ stale · ✓ trajectory 1.00"))
 
     assert (desk.processes, (desk.root / "imports.log").read_text()) == before
     assert desk.model.requests == []

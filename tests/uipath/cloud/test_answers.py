@@ -73,7 +73,7 @@ def test_a_score_goes_to_a_case_only_when_its_name_leaves_no_doubt():
         *((f"cloud/{name}", "scored") for name in ("twin", "twin-2", "uploaded")),
     ]
     assert "2 results for the 2 cases" in found[1].error
-    assert "uip agent push" in found[3].error
+    assert "erases the solution's version history" in found[3].error
     assert "Only the uploaded copy" in found[6].stale_reason
 
 

@@ -70,11 +70,11 @@ def session_app_name(view: CaseView, project: Project) -> Iterator[Finding]:
     folder = project.app_name
     use_folder = fix(f"Change to {quoted(folder)}", Put(given.path, folder))
     if given.text == "":
-        message = "With an empty app name ADK cannot find the session, so this case fails."
+        message = "With an empty app_name ADK cannot find the session, so this case fails."
         yield SESSION_APP_NAME.finding(given.path, message, use_folder, severity="error")
     elif facts and given.text and given.text not in (folder, facts.app_name):
         message = (
-            f"By convention this is the agent's folder, {quoted(folder)}. "
+            f"By convention app_name is the agent's folder, {quoted(folder)}. "
             f"The case runs under {quoted(given.text)} all the same."
         )
         yield SESSION_APP_NAME.finding(given.path, message, use_folder)
@@ -159,4 +159,4 @@ def why_no_agent(project: Project, source: Source) -> tuple[str, str]:
         return cause, "Point it at the folder with agent.py or root_agent.yaml."
     names = ", ".join(folder.name for folder in project.candidates[:5])
     cause = f"Several agents could be meant ({names})" if names else "No agent was found"
-    return cause, 'Name its folder in the "agent" setting, or with --agent.'
+    return cause, 'Name its folder in the "agent" setting.'

@@ -219,7 +219,7 @@ def _read_config(text: str | None) -> dict[str, Any]:
     except ValueError:
         config = None
     if not isinstance(config, dict) or not isinstance(config.get("criteria", {}), dict):
-        raise RunError("The eval config is invalid. `evalset-lsp check` shows where to fix it.")
+        raise RunError("The eval config is invalid. Checking the file shows where to fix it.")
     return config
 
 

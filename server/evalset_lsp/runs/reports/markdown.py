@@ -62,7 +62,7 @@ def _named(rows: list[Row], word: str, with_file: bool, room: int) -> list[str]:
     if left_out := len(rows) - len(names):
         blocks.append(
             f"Left out for lack of room: {counted(left_out, 'case')} that {word}. "
-            "`--format html` has every case."
+            "The HTML report has every case."
         )
     return blocks
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from evalset_lsp.core.audience import worded
 from evalset_lsp.core.markup import one_line, quoted
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.interface.cloud import PassingError
@@ -15,7 +16,11 @@ from evalset_lsp.runs.job import RunError
 from evalset_lsp.runs.processes import run_to_end
 from evalset_lsp.runs.secrets import Redactor, env_files, find_secrets
 
-UPLOAD = "Upload the agent with `uip agent push`, or `uip solution upload` in newer releases"
+UPLOAD = "Upload it once with `uip solution upload` (`uip agent push` in older releases)"
+UPDATE = (
+    "Add what is missing in Studio Web. `uip solution upload --force` would replace that copy "
+    "too, but it erases the solution's version history there."
+)
 
 _MAX_OUTPUT = 64 << 20
 _MAX_MESSAGE = 600
@@ -38,6 +43,10 @@ def option(name: str, value: str | None) -> list[str]:
     if value is None:
         return []
     return [f"{name}={value}"] if value.startswith("-") else [name, value]
+
+
+def solution_option() -> str:
+    return worded(shell="--solution-id or ") + 'the "solution_id" setting'
 
 
 def run_argument(run_id: str) -> str:
@@ -125,7 +134,7 @@ def _failure(action: str, exit_code: int, envelopes: list[Ref], log: str) -> Run
     if (exit_code or result) and _NOT_PUSHED.search(said):
         return RunError(
             f"The agent is not in Studio Web yet. {UPLOAD}, or give the solution with "
-            f'--solution-id or the "solution_id" setting.{quote}'
+            f"{solution_option()}.{quote}"
         )
     if not exit_code and not result:
         return RunError(f"`uip agent eval run {action}` did not answer as documented.{quote}")

@@ -11,7 +11,7 @@ from evalset_lsp.document.ref import Ref
 from evalset_lsp.runs.job import PlannedCase
 from evalset_lsp.runs.model import CaseResult, CaseStatus
 from evalset_lsp.uipath.cloud import answers
-from evalset_lsp.uipath.cloud.program import UPLOAD
+from evalset_lsp.uipath.cloud.program import UPDATE
 from evalset_lsp.uipath.gaps import certain_gap
 from evalset_lsp.uipath.metrics import scaled, skipped_criteria, unless_unearned
 from evalset_lsp.uipath.scales import ScoreRange
@@ -79,7 +79,7 @@ def _why_unpaired(case: PlannedCase, rows: int, namesakes: int, is_over: bool) -
         )
     if not is_over:
         return "The service has not finished this case."
-    return f"The run had no case named {name}, so the uploaded set lacks it. {UPLOAD}."
+    return f"The run had no case named {name}, so the uploaded set lacks it. {UPDATE}"
 
 
 def _result(

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import cast
 
+from evalset_lsp.core.audience import worded
 from evalset_lsp.core.jsonfile import read_json
 from evalset_lsp.core.markup import counted
 from evalset_lsp.document.document import Document
@@ -15,7 +16,7 @@ from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.runs.job import Job, PlannedCase, Reporter, RunError, RunOptions, digest
 from evalset_lsp.runs.model import CaseResult, Run
 from evalset_lsp.uipath.cloud import answers
-from evalset_lsp.uipath.cloud.program import UPLOAD, Uip, option, run_argument
+from evalset_lsp.uipath.cloud.program import UPDATE, Uip, option, run_argument, solution_option
 from evalset_lsp.uipath.cloud.results import case_results, withhold_unchecked
 from evalset_lsp.uipath.project import eval_sets, evaluators, project_of
 from evalset_lsp.uipath.views import SetView
@@ -101,7 +102,7 @@ class UipCloud(Cloud):
         if run.is_over and not rows:
             raise RunError(
                 f"The cloud run {run_id} {run.status} with no case, which happens when the cases "
-                f"exist only here. {UPLOAD}."
+                f"exist only here. {UPDATE}"
             )
         threshold = self._file.settings.threshold
         results = case_results(
@@ -131,10 +132,15 @@ class UipCloud(Cloud):
 
     def left_running(self, run_id: str | None) -> str:
         if run_id is None:
-            return "A run may have started in the cloud. `evalset-lsp cloud list` shows it."
+            listing = worded(shell="`evalset-lsp cloud list`", editor="The list of cloud runs")
+            return f"A run may have started in the cloud. {listing} shows it."
+        fetching = worded(
+            shell=f"`evalset-lsp cloud results {run_id} --set SET`",
+            editor="the command for cloud results",
+        )
         return (
-            f"This does not stop the cloud run {run_id}. Once it is over, `evalset-lsp cloud "
-            f"results {run_id} --set SET`, or the editor's action, fetches its scores."
+            f"This does not stop the cloud run {run_id}. Once it is over, {fetching} fetches its "
+            "scores."
         )
 
     async def _ask(self, code: str, *arguments: str) -> Ref:
@@ -160,7 +166,9 @@ class UipCloud(Cloud):
         for folder in (root, root.parent):
             if storage := read_json(self._file.files, folder / _STORAGE):
                 if not storage.document.is_valid():
-                    raise RunError(f"{storage.path} is not JSON. Mend it, or give --solution-id.")
+                    raise RunError(
+                        f"{storage.path} is not JSON. Mend it, or give {solution_option()}."
+                    )
                 if solution := storage.ref.key("SolutionId").text:
                     return solution
         return None

@@ -18,7 +18,13 @@ from evalset_lsp.interface.evalfile import Case, Check, Offer, Place, RunChoice
 from evalset_lsp.runs.job import Job, RunOptions, digest
 from evalset_lsp.schema.shape import Schema
 from evalset_lsp.uipath import schemas
-from evalset_lsp.uipath.agent import EntryPoint, agent_digest, choose_entry_point, entry_points
+from evalset_lsp.uipath.agent import (
+    EntryPoint,
+    agent_digest,
+    choose_entry_point,
+    entry_points,
+    is_low_code_agent,
+)
 from evalset_lsp.uipath.code import agent_code
 from evalset_lsp.uipath.criteria_class import criteria_schema
 from evalset_lsp.uipath.editing import navigation, refactors, suggestions
@@ -172,6 +178,11 @@ class SetFile(UiPathFile):
         return in_set(self, place)
 
     # Running
+
+    @property
+    def runs_locally(self) -> bool:
+        is_low_code = is_low_code_agent(self.files, self.project.root)
+        return not self.is_flow and (bool(self.settings.entrypoint) or not is_low_code)
 
     def run_choices(self) -> Sequence[RunChoice]:
         has_agent_json = self.files.is_file(self.project.root / "agent.json")

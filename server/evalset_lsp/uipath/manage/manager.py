@@ -22,6 +22,8 @@ from evalset_lsp.interface.plan import (
     NewSet,
     Plan,
     Rewrite,
+    option,
+    several,
 )
 from evalset_lsp.schema.completion import respelt, uses_aliases
 from evalset_lsp.uipath.detection import FOLDERS, SETS_FOLDER, Flavour
@@ -113,7 +115,9 @@ class UiPathManager(Manager):
         cases = [Entry(case.id, case.name, file.path) for case in file.cases]
         name = _new_name(request.name, "new-case", "case", cases)
         if not isinstance(request.criteria, dict | None):
-            raise ManageError("--criteria takes an object, with an evaluator's id or name as key.")
+            raise ManageError(
+                f"{option('criteria')} takes an object, with an evaluator's id or name as key."
+            )
         criteria = {
             _pick(key, file.scoring.evaluators, f"in the refs of {file.path.name}").id: value
             for key, value in (request.criteria or {}).items()
@@ -218,7 +222,7 @@ class UiPathManager(Manager):
             return scope.near.project, flavour or scope.near.flavour
         if len(projects) > 1 and self._project_here is None:
             names = ", ".join(dict.fromkeys(each.root.name for each in projects[:8]))
-            raise ManageError(f"Several projects could be meant ({names}). Name one with --path.")
+            raise several("projects", names)
         usual = scope.folder / FOLDERS[flavour or "low-code"] / SETS_FOLDER
         project = projects[0] if projects else Project(scope.folder, usual)
         return project, flavour or project_flavour(scope.files, project)

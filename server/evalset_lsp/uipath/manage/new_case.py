@@ -5,7 +5,7 @@ from typing import Any
 
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.document.snippets import filled
-from evalset_lsp.interface.plan import ManageError, NewCase
+from evalset_lsp.interface.plan import ManageError, NewCase, option
 from evalset_lsp.uipath.kinds import BEHAVIOR, OUTPUT
 from evalset_lsp.uipath.scoring import Scoring
 from evalset_lsp.uipath.templates import blank_case, new_id, timestamps
@@ -26,7 +26,7 @@ def case_value(
     is_coded = scoring.flavour == "coded"
     request.allow_only(f"a {scoring.flavour} case", *_OPTIONS, *["criteria"] * is_coded)
     if not request.draft and (request.name is None or request.inputs is None):
-        raise ManageError("A UiPath case needs a NAME and --inputs.")
+        raise ManageError(f"A UiPath case needs a {option('name')} and {option('inputs')}.")
     blank = filled(blank_case(scoring, name)) if request.draft else {}
     inputs = blank["inputs"] if request.inputs is None else request.inputs
     head = {"id": new_id(), "name": name, "inputs": inputs}
@@ -85,10 +85,13 @@ def _mocking(request: NewCase) -> _Json:
         strategy = {"type": "llm", "prompt": prompt, "toolsToSimulate": _tools(request)}
         strategies["mockingStrategy"] = strategy
     elif request.simulation_instructions or request.tools_to_simulate:
-        raise ManageError("A coded case keeps how to simulate tools only with --simulate-tools.")
+        raise ManageError(
+            f"A coded case keeps how to simulate tools only with {option('simulate_tools')}."
+        )
     if request.simulate_input != bool(request.input_generation_instructions):
         raise ManageError(
-            "A coded case needs --simulate-input and --input-generation-instructions together."
+            f"A coded case needs {option('simulate_input')} and "
+            f"{option('input_generation_instructions')} together."
         )
     if request.simulate_input:
         strategies["inputMockingStrategy"] = {"prompt": request.input_generation_instructions}

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from evalset_lsp.document.snippets import filled
-from evalset_lsp.interface.plan import ManageError, NewEvaluator
+from evalset_lsp.interface.plan import ManageError, NewEvaluator, option
 from evalset_lsp.uipath.detection import Flavour
 from evalset_lsp.uipath.kinds import PLACEHOLDERS, Kind
 from evalset_lsp.uipath.templates import blank_evaluators
@@ -24,7 +24,7 @@ def evaluator_value(
         options.append("evaluator_config")
     request.allow_only(f"a {flavour} {kind.title} evaluator", *options)
     if not isinstance(request.evaluator_config, dict | None):
-        raise ManageError("--evaluator-config takes a JSON object.")
+        raise ManageError(f"{option('evaluator_config')} takes a JSON object.")
     value = filled(dict(blank_evaluators(path, flavour))[kind])
     title = " ".join(word[0].upper() + word[1:] for word in kind.title.split())
     value["description"] = title if request.description is None else request.description

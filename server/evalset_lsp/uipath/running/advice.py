@@ -14,8 +14,8 @@ _HINTS = {
     "uipath auth": _LOGIN,
     "'same-as-agent' model": 'A coded agent has no such model. Set the evaluator\'s "model".',
     "Could not find the following evaluators": "A ref must be an evaluator's `id`.",
-    "Invalid evaluation set format": "`evalset-lsp check` shows the place.",
-    "Failed to create evaluator": "`evalset-lsp check` on that file shows the place.",
+    "Invalid evaluation set format": "Checking the set shows the place.",
+    "Failed to create evaluator": "Checking that file shows the place.",
 }
 
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
+from evalset_lsp.core.audience import worded
 from evalset_lsp.core.findings import did_you_mean
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.core.project import find_interpreter, installed_version
@@ -110,14 +111,18 @@ def _entry_point(file: RunnableSet) -> str:
     if is_low_code_agent(file.files, root):
         raise RunError(
             "`uipath eval` cannot run a low-code agent, since agent.json is no code. "
-            "Run the set in the cloud: `evalset-lsp run --cloud`."
+            + worded(
+                shell="Run the set in the cloud: `evalset-lsp run --cloud`.",
+                editor='Use "Run in the cloud", above the set.',
+            )
         )
     if file.entry_point and file.entry_point.name in names:
         return file.entry_point.name
     if names:
         raise RunError(
             f"The project has several entry points ({', '.join(names[:8])}). "
-            'Name one in the "entrypoint" setting, or with --entrypoint.'
+            'Name one in the "entrypoint" setting'
+            + worded(shell=", or with --entrypoint.", editor=".")
         )
     return ""
 
