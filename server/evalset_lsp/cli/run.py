@@ -47,7 +47,9 @@ def _scoring_options(command: Callable[..., None]) -> Callable[..., None]:
         option("--parallelism", type=_COUNT, metavar="N", help="Cases at a time."),
         option("--server-url", metavar="URL", help="ADK: run on this `adk web` server."),
         option("--eval-storage-uri", metavar="URI", help="ADK: where ADK stores its results."),
-        option("--threshold", type=float, help="UiPath: the score, 0 to 1, that passes."),
+        option("--threshold", type=float, help="UiPath, agents-cli: the pass mark, 0 to 1."),
+        option("--thresholds", metavar="NAME=N,...", help="agents-cli: each metric's pass mark."),
+        option("--agents-cli", metavar="EXE", help="agents-cli: the program."),
         option("--entrypoint", metavar="NAME", help="UiPath: the entry point to evaluate."),
         option("--solution-id", metavar="ID", help="UiPath: the solution of a cloud run."),
     )

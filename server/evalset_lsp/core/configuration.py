@@ -16,7 +16,7 @@ from evalset_lsp.document.spelling import nearest, snake
 
 _NAMES = tuple(field.name for field in fields(Settings))
 _PATHS = ("agent", "config")
-_PROGRAMS = ("python", "uip")
+_PROGRAMS = ("python", "uip", "agents_cli")
 _OUR_HEADING = re.compile(r"^[^#\n]*\[tool\.evalset-lsp", re.MULTILINE)
 
 

@@ -3,9 +3,17 @@
 import functools
 from typing import Annotated, Any, get_type_hints
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import BeforeValidator, Field, FiniteFloat, TypeAdapter, ValidationError
 
 from evalset_lsp.core.settings import Settings
+
+
+def _pairs(value: Any) -> Any:
+    """A flag gives a table as NAME=VALUE,NAME=VALUE."""
+    if not isinstance(value, str):
+        return value
+    return {name.strip(): text for name, text in (each.split("=") for each in value.split(","))}
+
 
 _NARROWER: dict[str, Any] = {
     "adk_version": Annotated[str, Field(pattern=r"^\d+\.\d+")],
@@ -15,11 +23,13 @@ _NARROWER: dict[str, Any] = {
     "keep_evidence": Annotated[int, Field(ge=0, le=1_000_000)],
     "max_calls": Annotated[int, Field(ge=0)],
     "threshold": Annotated[float, Field(ge=0, le=1)],
+    "thresholds": Annotated[dict[str, FiniteFloat], BeforeValidator(_pairs)],
     "server_url": Annotated[str, Field(pattern=r"^https?://")],
 }
 _WANTED = {
     "adk_version": 'it takes a release in quotes, such as "1.31.1".',
     "server_url": "it must start with http:// or https://.",
+    "thresholds": "it gives each metric's name a number, such as quality=4.",
     "rules": "it maps each rule code to error, warning, information, hint or off.",
 }
 

@@ -33,3 +33,5 @@ class Settings:
     keep_evidence: int = 10
     max_calls: int | None = None
     compare_final_state: bool = False
+    thresholds: Mapping[str, float] | None = field(default=None, hash=False)
+    agents_cli: str | None = None

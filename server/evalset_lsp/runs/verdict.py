@@ -16,6 +16,20 @@ def case_status(metrics: Sequence[MetricResult], *, scores_suffice: bool = False
     return "passed" if "passed" in statuses else "scored" if scores_suffice else "incomplete"
 
 
+def held_to_threshold(
+    name: str, score: float | None, threshold: float | None, reason: str | None, label: str = ""
+) -> MetricResult:
+    """For a runner that gives scores and no verdict."""
+    metric = MetricResult(
+        name=name, label=label or name, score=score, status="informational", reason=reason
+    )
+    if score is None:
+        metric.status = "not_evaluated"
+    elif threshold is not None:
+        metric.status, metric.threshold = "passed" if score >= threshold else "failed", threshold
+    return metric
+
+
 def leave_unchecked(metric: MetricResult, gap: str, *, even_if_failed: bool = False) -> None:
     """Note that a metric missed something, which takes away its pass."""
     metric.gap = gap

@@ -11,14 +11,7 @@ def metric_result(
 ) -> MetricResult:
     """`score` is from 0 to 1, or `None` if the evaluator gave none."""
     label = name.removesuffix("Evaluator").rstrip() or name
-    metric = MetricResult(
-        name=name, label=label, score=score, status="informational", reason=reason
-    )
-    if score is None:
-        metric.status = "not_evaluated"
-    elif threshold is not None:
-        metric.status, metric.threshold = "passed" if score >= threshold else "failed", threshold
-    return metric
+    return verdict.held_to_threshold(name, score, threshold, reason, label)
 
 
 def case_status(metrics: Sequence[MetricResult]) -> CaseStatus:

@@ -3,12 +3,9 @@
 import re
 from pathlib import Path
 
-from evalset_lsp.runs.model import SourceLine
+from evalset_lsp.runs.tracebacks import users_line as users_line
+from evalset_lsp.runs.tracebacks import without_traceback as without_traceback
 
-_ESCAPES = re.compile(r"\x1b\[[0-9;]*m")
-_FRAME = re.compile(r'^ *File "(.+)", line (\d+)', re.MULTILINE)
-_MODULE = re.compile(r"^(\w+\.)+(?=\w+Error: )")
-_TRACEBACK = "Traceback (most recent call last):"
 _LOGIN = "A judge needs UiPath's model gateway. Log in with `uipath auth`."
 _HINTS = {
     "uipath auth": _LOGIN,
@@ -44,22 +41,3 @@ def why_no_results(python: Path, exit_code: int, output: str, errors: str) -> st
 
 def hint_for(text: str) -> str | None:
     return next((hint for sign, hint in _HINTS.items() if sign in text), None)
-
-
-def without_traceback(text: str) -> str:
-    """What an error says, in one line: its traceback's last words, if it has one."""
-    text = _ESCAPES.sub("", text).replace("❌", "").strip()
-    if frames := list(_FRAME.finditer(text)):
-        lines = text[frames[-1].end() :].splitlines()[1:]
-        said = [line for line in lines if line.strip() and not line.startswith(" ")]
-        text = " ".join(said) or text.partition(_TRACEBACK)[0]
-    return _MODULE.sub("", " ".join(text.split()))
-
-
-def users_line(text: str, root: Path) -> SourceLine | None:
-    """The deepest frame of a traceback that is in the project's own code."""
-    for name, line in reversed(_FRAME.findall(text)):
-        path = Path(name)
-        if path.is_relative_to(root.resolve()) and "site-packages" not in path.parts:
-            return SourceLine(path=str(root / path.relative_to(root.resolve())), line=int(line))
-    return None

@@ -16,6 +16,8 @@ from evalset_lsp.runs.inputs import Watch, merged
 from evalset_lsp.runs.job import Job, PlannedCase, Recorder, RunError, RunOptions, digest
 from evalset_lsp.runs.model import CaseResult
 from evalset_lsp.runs.processes import run_to_end
+from evalset_lsp.runs.programs import OUTPUT_STYLE
+from evalset_lsp.runs.programs import take_json as take_json
 from evalset_lsp.runs.sealing import sealed
 from evalset_lsp.runs.secrets import OutputStream, Redactor, env_files, find_secrets, redact_result
 from evalset_lsp.runs.workers import START_SCRIPT
@@ -41,13 +43,6 @@ _ALTERED = "altered.json"
 OBSERVED = "observed.json"
 # A user's own values win over these.
 _DEFAULTS = {"UIPATH_TELEMETRY_ENABLED": "false", "PYDEVD_DISABLE_FILE_VALIDATION": "1"}
-# The width keeps UiPath from breaking a line inside a secret, where we would not know it.
-_OUTPUT_STYLE = {
-    "PYTHONUNBUFFERED": "1",
-    "PYTHONIOENCODING": "utf-8",
-    "NO_COLOR": "1",
-    "COLUMNS": "8000",
-}
 
 
 class Ending(NamedTuple):
@@ -193,7 +188,7 @@ class LocalJob(Job):
                 cwd=self.project.root,
                 stdout=stdout.feed,
                 stderr=stderr.feed,
-                env=_DEFAULTS | dict(os.environ) | _OUTPUT_STYLE,
+                env=_DEFAULTS | dict(os.environ) | OUTPUT_STYLE,
             )
         finally:
             stdout.flush()
@@ -248,13 +243,3 @@ class LocalJob(Job):
         """UiPath's messages, about the user's files rather than our copies."""
         text = text.replace(str(folder / SETS_FOLDER), str(self.file.parent))
         return text.replace(str(folder), str(self.project.evaluators_folder.parent))
-
-
-def take_json(path: Path) -> Any:
-    """Removed once read, so that no round is given the one before's."""
-    try:
-        return json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return None
-    finally:
-        path.unlink(missing_ok=True)

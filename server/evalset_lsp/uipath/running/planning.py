@@ -2,9 +2,6 @@
 
 import json
 import os
-import shlex
-import subprocess
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
@@ -18,6 +15,7 @@ from evalset_lsp.document.document import Document
 from evalset_lsp.document.spelling import nearest
 from evalset_lsp.interface.evalfile import refuse_broken
 from evalset_lsp.runs.job import PlannedCase, RunError, RunOptions, digest
+from evalset_lsp.runs.programs import command_line, refuse_repeated
 from evalset_lsp.uipath.agent import EntryPoint, is_low_code_agent, runnable_names
 from evalset_lsp.uipath.keys import loaded_id
 from evalset_lsp.uipath.project import CUSTOM_PREFIX, Evaluator, custom_code
@@ -46,12 +44,7 @@ def local_job(file: RunnableSet, options: RunOptions) -> LocalJob:
         raise RunError("This set belongs to a Maestro flow, which `uip maestro flow eval` runs.")
     entry_point = _entry_point(file)
     cases = file.planned_cases(options)
-    case_id, uses = Counter(loaded_id(case.id) for case in cases).most_common(1)[0]
-    if uses > 1:
-        raise RunError(
-            f"{uses} cases have the id {quoted(case_id)}, so their results could not be told "
-            "apart. Make the ids unique."
-        )
+    refuse_repeated(loaded_id(case.id) for case in cases)
     for evaluator in file.evaluators:
         refuse_broken(evaluator.path, evaluator.file.document)
     python = find_interpreter(file.files, file.project.root, file.settings.python)
@@ -94,10 +87,7 @@ def uipath_eval_command(file: RunnableSet, case_ids: Sequence[str]) -> str:
         words.append(f"--workers={file.settings.parallelism}")
     targets = [job.entry_point, os.path.relpath(file.path, root)]
     words += ["--", *targets] if any(each.startswith("-") for each in targets) else targets
-    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    if root == file.root:
-        return join(words)
-    return f"{join(['cd', os.path.relpath(root, file.root)])} && {join(words)}"
+    return command_line(words, root, file.root)
 
 
 def _entry_point(file: RunnableSet) -> str:

@@ -2,14 +2,14 @@
 
 import json
 import math
-import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.runs.model import CaseResult, MetricResult, Repetitions
+from evalset_lsp.runs.model import CaseResult, MetricResult
+from evalset_lsp.runs.repeats import combined as combined
 from evalset_lsp.schema.shape import Shape
 from evalset_lsp.schema.validation import validate
 from evalset_lsp.uipath.code import TRACING
@@ -28,8 +28,6 @@ from evalset_lsp.uipath.scoring import (
     written_expectations,
 )
 from evalset_lsp.uipath.verdicts import case_status, metric_result
-
-_WORST_FIRST = ("error", "failed", "incomplete", "passed", "scored")
 
 
 @dataclass(frozen=True)
@@ -199,35 +197,3 @@ def _told(details: Ref) -> str | None:
 
 def _shown(detail: Ref) -> str:
     return detail.text or json.dumps(detail.value, ensure_ascii=False)
-
-
-def combined(attempts: Sequence[CaseResult]) -> CaseResult:
-    """One result for all repetitions: mean scores, with the output of the worst."""
-    worst = min(
-        attempts,
-        key=lambda each: (_WORST_FIRST.index(each.status), sum(m.score or 0 for m in each.metrics)),
-    )
-    if len(attempts) == 1:
-        return worst
-    result = worst.model_copy()
-    if worst.status != "scored":  # where nothing can pass, a count of passes would mislead
-        result.repetitions = Repetitions(
-            total=len(attempts), passed=sum(each.succeeded for each in attempts)
-        )
-    if worst.metrics:
-        runs = [metric for each in attempts for metric in each.metrics]
-        result.metrics = [_mean(m, [r for r in runs if r.name == m.name]) for m in worst.metrics]
-        result.status = case_status(result.metrics)
-        # A repetition that suspended has no score to bring the mean down.
-        if result.succeeded and (unscored := [each for each in attempts if not each.metrics]):
-            result.status, result.error = "incomplete", unscored[0].error
-    return result
-
-
-def _mean(shown: MetricResult, runs: list[MetricResult]) -> MetricResult:
-    if skipped := next((each for each in runs if each.status == "not_evaluated"), None):
-        return skipped
-    scores = [each.score or 0 for each in runs]
-    metric = metric_result(shown.name, statistics.mean(scores), shown.threshold, shown.reason)
-    metric.scores = scores
-    return metric

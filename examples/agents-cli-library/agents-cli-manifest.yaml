@@ -1,0 +1,2 @@
+name: library-desk
+agent_directory: app

@@ -1,0 +1,44 @@
+"""The real agents-cli, with every outward call switched off."""
+
+import os
+import time
+
+from tests.support.programs import adk_python, runner_python
+from tests.support.projects import copy_example, write
+
+DATASET = "tests/eval/datasets/basic-dataset.json"
+CONFIG = "tests/eval/eval_config.yaml"
+_PLACEHOLDER = dict.fromkeys(("client_id", "client_secret", "refresh_token"), "none")
+
+
+def offline_environment(home):
+    """Variables to add to a process's own. They put `agents-cli` and `uv` on PATH."""
+    files = {
+        ".agents/.acli_update_check": str(int(time.time())),
+        "placeholder.json": {"type": "authorized_user"} | _PLACEHOLDER,
+    }
+    write(home, files)
+    (home / "bin").mkdir()
+    for name in ("agents-cli", "uv"):
+        (home / "bin" / name).symlink_to(runner_python("agents-cli").with_name(name).resolve())
+    return {
+        "HOME": str(home),
+        "PATH": f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}",
+        "CLOUDSDK_CONFIG": str(home / "gcloud"),
+        "GOOGLE_APPLICATION_CREDENTIALS": str(home / "placeholder.json"),
+        "GOOGLE_CLOUD_PROJECT": "none",
+        "DO_NOT_TRACK": "1",
+        "CI": "1",
+        "NO_GCE_CHECK": "true",
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+        "UV_OFFLINE": "1",
+        "UV_NO_SYNC": "1",
+        "UV_PROJECT_ENVIRONMENT": str(adk_python().parents[1]),
+    }
+
+
+def library_project(parent):
+    """The example, with an environment that has ADK."""
+    project = copy_example("agents-cli-library", parent)
+    (project / ".venv").symlink_to(adk_python().parents[1])
+    return project
