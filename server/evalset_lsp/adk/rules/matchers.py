@@ -115,7 +115,7 @@ def _repair(given: Ref) -> Fix | None:
     if given.name == "$any":
         title, mended = f"Replace {one_line(str(value), 40)} with true", True
     elif given.name == "$regex" and isinstance(value, str):
-        title, mended = "Match this text to the letter", re.escape(value)
+        title, mended = "Replace with a pattern for exactly this text", re.escape(value)
     elif given.name == "$range" and isinstance(value, list):
         title, mended = "Swap the bounds", value[::-1]
     else:

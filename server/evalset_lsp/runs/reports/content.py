@@ -66,10 +66,10 @@ class Row:
     @property
     def tags(self) -> list[str]:
         case, runs = self.case, self.case.repetitions
-        tags = [
-            self.finding.finding if self.finding else "",
-            outcome_word(self.change) if self.change and self.has_changed else "",
-        ]
+        outcome = outcome_word(self.change) if self.change and self.has_changed else ""
+        tags = [self.finding.finding if self.finding else outcome]
+        if self.finding and self.change and self.change.edited:
+            tags.append("case edited")
         if not self.is_gone:
             tags += [
                 f"{runs.passed}/{runs.total} passed" if runs else "",
@@ -160,10 +160,16 @@ class Content:
     def sentences(self) -> list[str]:
         """What follows the verdict."""
         run, lines = self.run, [run_summary(self.run)]
-        if run.gate and run.gate.worse_overall and not self.is_comparison:
-            lines.append(gate_lines(run.gate)[1])
+        gate = None if self.is_comparison else run.gate
+        if gate and gate.worse_overall:
+            lines.append(gate_lines(gate)[1])
         if self.comparison:
-            lines += [*verdict_sentences(self.comparison), outcome_counts(self.comparison)]
+            verdict, *others = verdict_sentences(self.comparison)
+            # One case can fail the gate, on its reruns, while the whole is within noise.
+            lines.append(
+                f"The cases taken together, before any rerun. {verdict}" if gate else verdict
+            )
+            lines += [*others, outcome_counts(self.comparison)]
         return [line for line in lines if line and line != self.verdict]
 
     @property
