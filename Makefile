@@ -5,7 +5,7 @@ UV := $(BIN)/uv --system-certs
 ADK := .envs/adk-2.17.1
 RUNNERS := $(ADK) .envs/adk-1.40.0 .envs/adk-1.20.0 .envs/uipath .envs/agents-cli
 
-.PHONY: setup test lint schemas demo docs bench vscode lint-vscode screenshots
+.PHONY: setup test quick dist lint schemas demo docs bench vscode lint-vscode screenshots
 
 .venv/ready: pyproject.toml requirements/constraints.txt
 	$(PYTHON) -m venv .venv
@@ -24,11 +24,8 @@ setup: .venv/ready $(RUNNERS:%=%/ready)
 test: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-# The first example has errors on purpose, so its check exits with 1.
 demo: $(ADK)/ready
-	$(BIN)/evalset-lsp check examples/adk-mistakes || test $$? = 1
-	LITELLM_LOCAL_MODEL_COST_MAP=True $(BIN)/evalset-lsp run --python $(ADK)/bin/python \
-		examples/adk-travel/tests/eval/evalsets/booking.evalset.json
+	PATH="$(CURDIR)/$(BIN):$$PATH" bash examples/demo.sh "$(CURDIR)/$(ADK)/bin/python"
 
 .tools/peer/ready:
 	npm install --silent --ignore-scripts --prefix .tools/peer vscode-langservers-extracted@4.10.0
@@ -65,8 +62,14 @@ $(VSCODE)/node_modules/ready: $(VSCODE)/package-lock.json
 vscode: .venv/ready $(VSCODE)/node_modules/ready
 	rm -rf $(VSCODE)/dist
 	$(UV) build --quiet --wheel --no-create-gitignore --python $(BIN)/python --out-dir $(VSCODE)/dist
-	cp LICENSE $(VSCODE)/dist
+	cp LICENSE $(VSCODE)
 	cd $(VSCODE) && npm run --silent package
+
+# All that a release consists of.
+dist: vscode
+	rm -rf dist && mkdir dist
+	cp $(VSCODE)/dist/*.whl dist
+	cp $(VSCODE)/evalset-lsp.vsix "dist/evalset-lsp-$$(node --print "require('./$(VSCODE)/package').version").vsix"
 
 lint-vscode: $(VSCODE)/node_modules/ready
 	cd $(VSCODE) && npm run --silent lint

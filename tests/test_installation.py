@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from evalset_lsp import __version__
 from tests.support.programs import EVALSET_LSP, REPOSITORY, adk_python, program
 from tests.support.projects import copy_example
 
@@ -49,3 +50,8 @@ def test_an_installed_copy_checks_and_runs(tmp_path, source):
     options = ("--case", "cancel_booking", "--format", "json", "--python", adk_python())
     result = json.loads(run(command, "run", SET, *options, cwd=project))
     assert [case["status"] for case in result["cases"]] == ["passed"]
+
+
+def test_the_extension_has_the_servers_version():
+    manifest = json.loads((REPOSITORY / "editors/vscode/package.json").read_text())
+    assert manifest["version"] == __version__

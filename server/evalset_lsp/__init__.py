@@ -4,7 +4,7 @@ The API is imported on first use, because `evalset_lsp.checks` runs in environme
 of this package's dependencies.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "CaseResult",
     "Comparison",
