@@ -20,6 +20,7 @@ from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.jsonfile import JsonFile, read_json
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.project import folders_up_to
+from evalset_lsp.document.reading import is_yaml
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.runs.job import digest
 from evalset_lsp.worker.matchers import MATCH_TYPES as MATCH_TYPES
@@ -160,8 +161,17 @@ def config_in_force(
 ) -> Config:
     candidates = [folder / "test_config.json"]
     candidates += [each / "eval_config.json" for each in folders_up_to(folder, root)]
-    path = setting or next((each for each in candidates if files.is_file(each)), None)
+    named = [setting] if setting else []
+    paths = (*named, *filter(files.is_file, candidates))
+    path = next((each for each in paths if not _is_for_agents_cli(files, each)), None)
     return read_config(files, path, version)
+
+
+def _is_for_agents_cli(files: Files, path: Path) -> bool:
+    """Its configs share our file name, and the `config` setting."""
+    file = read_json(files, path)
+    keys = file.document.keys if file else ()
+    return is_yaml(path) or ("metrics_to_run" in keys and "criteria" not in keys)
 
 
 @tracked

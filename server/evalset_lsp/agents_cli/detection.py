@@ -1,5 +1,6 @@
 """Tells a dataset and a config from ADK's look-alikes, and from unrelated files."""
 
+import re
 from pathlib import Path
 
 from evalset_lsp.core.files import Files, tracked
@@ -13,7 +14,10 @@ CONFIG_NAMES = ("eval_config.yaml", "eval_config.yml", "eval_config.json")
 _CASE_KEYS = {"eval_case_id", "prompt", "agent_data", "responses", "rubric_groups"}
 _ADK_CASE_KEYS = {"conversation", "conversation_scenario"}
 _BODY_KEYS = {"custom_function", "custom_function_file", "prompt_template"}
+_CONFIG_KEYS = {"metrics_to_run", "custom_metrics", "threshold", "thresholds", "criteria"}
+_CONFIG_KEY_LINE = re.compile(r'^(?:\ufeff?|[ {]*")metrics_to_run\b', re.MULTILINE)
 _SAMPLED_CASES = 20
+_SAMPLED_TEXT = 64 * 1024
 
 
 @tracked
@@ -57,15 +61,37 @@ def is_dataset(files: Files, path: Path, document: Document) -> bool:
 
 
 def is_config(files: Files, path: Path, document: Document) -> bool:
-    keys, custom = document.keys, document.root.child("custom_metrics")
-    if _declares(document, "config") or "metrics_to_run" in keys:
+    keys, is_named = document.keys, "eval_config" in path.name
+    if _declares(document, "config"):
         return True
-    if _item_keys(custom) & _BODY_KEYS:
+    if "metrics_to_run" in keys:
+        # Other tools have such a list too, among settings of their own.
+        if is_named or keys <= _CONFIG_KEYS or find_manifest(files, path.parent):
+            return True
+    elif path.name in CONFIG_NAMES and nearest("metrics_to_run", sorted(keys)[:50], cutoff=0.85):
         return True
-    if path.name in CONFIG_NAMES and nearest("metrics_to_run", list(keys)[:50], cutoff=0.85):
-        return True
+    if _item_keys(document.root.child("custom_metrics")) & _BODY_KEYS:
+        return is_named or "metrics_to_run" in keys or keys <= _CONFIG_KEYS
     # Whatever it holds, this is the file that the tool reads unasked.
-    return path.name == CONFIG_NAMES[0] and is_default_folder(files, path.parent)
+    return path.name == CONFIG_NAMES[0] and (
+        is_default_folder(files, path.parent) or path.parts[-3:-1] == ("tests", "eval")
+    )
+
+
+def is_unfinished_config(files: Files, path: Path, document: Document) -> bool:
+    """For an empty or broken file."""
+    if _CONFIG_KEY_LINE.search(document.text, 0, _SAMPLED_TEXT):
+        return "eval_config" in path.name or find_manifest(files, path.parent) is not None
+    if path.suffix == ".json":
+        beside = files.is_dir(path.with_name("datasets")) and not document.root.children
+        return path.name in CONFIG_NAMES and beside and is_default_folder(files, path.parent)
+    is_new = not document.text.strip() or find_manifest(files, path.parent) is not None
+    return path.name in CONFIG_NAMES and is_new and not document.root.children
+
+
+def is_unfinished_dataset(files: Files, path: Path, document: Document) -> bool:
+    is_new = document.root.kind in ("missing", "object") and len(document.keys) < 2
+    return is_new and not path.name.endswith("evalset.json") and _is_placed(files, path)
 
 
 def is_default_folder(files: Files, folder: Path) -> bool:

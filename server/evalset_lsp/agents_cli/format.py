@@ -7,6 +7,7 @@ from pathlib import Path
 
 from evalset_lsp.agents_cli import detection
 from evalset_lsp.core.findings import Rule
+from evalset_lsp.document.reading import is_yaml
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.interface.format import Format
 from evalset_lsp.interface.source import Source
@@ -14,6 +15,7 @@ from evalset_lsp.interface.source import Source
 
 class AgentsCliFormat(Format):
     title = "google-agents-cli"
+    reads_yaml = True
     markers = (
         *('"eval_cases"', '"evalCases"', '"eval_case_id"', "agents-cli/dataset.schema.json"),
         *("metrics_to_run", "custom_metrics", "agents-cli/config.schema.json"),
@@ -24,16 +26,22 @@ class AgentsCliFormat(Format):
         return ()
 
     def suggests(self, path: Path) -> bool:
-        return path.name in (*detection.CONFIG_NAMES, "basic-dataset.json")
+        return path.name in detection.CONFIG_NAMES or detection.is_in_datasets_folder(path)
 
     def by_content(self, source: Source) -> EvalFile | None:
         if detection.is_config(source.files, source.path, source.document):
             return _config_file(source)
-        if detection.is_dataset(source.files, source.path, source.document):
+        if not is_yaml(source.path) and detection.is_dataset(
+            source.files, source.path, source.document
+        ):
             return _dataset_file(source)
         return None
 
     def by_name(self, source: Source) -> EvalFile | None:
+        if detection.is_unfinished_config(source.files, source.path, source.document):
+            return _config_file(source)
+        if detection.is_unfinished_dataset(source.files, source.path, source.document):
+            return _dataset_file(source)
         return None
 
 

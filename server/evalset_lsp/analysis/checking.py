@@ -17,6 +17,7 @@ from evalset_lsp.document.edits import Put, in_the_way
 from evalset_lsp.document.nodes import JsonPath, Problem, Span
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import unused
+from evalset_lsp.document.strings import span_within
 from evalset_lsp.document.text import Edit
 from evalset_lsp.interface.evalfile import Check, EvalFile
 from evalset_lsp.schema.shape import Shape
@@ -72,6 +73,8 @@ def place(file: EvalFile, diagnostics: Iterable[Diagnostic]) -> Iterator[Diagnos
             span, damaged = file.document.locate(base + finding.path, finding.part)
             if damaged:
                 continue
+            if finding.within:
+                span = span_within(file.document, base + finding.path, finding.within) or span
         yield Diagnostic(finding, base, span)
 
 
@@ -85,7 +88,7 @@ def unreadable(error: OSError) -> Finding:
 
 def _unplaced(file: EvalFile) -> Iterator[Diagnostic]:
     if isinstance(file, UnknownFile) and file.document.is_valid():
-        message = "This is no ADK evalset, config or scenario file, and no UiPath set or evaluator."
+        message = "This is no eval file of ADK, agents-cli or UiPath."
         yield Diagnostic(rules.UNKNOWN_FORMAT.finding((), message))
         return
     # First, since decoding a case to summarise it finds its syntax problems too.
@@ -163,6 +166,7 @@ def _repeated_ids(file: EvalFile) -> Iterator[Finding]:
                 path,
                 f"An earlier case also has the id {quoted(case_id)}. {file.repeated_id_outcome}",
                 fix(f"Change to {quoted(fresh)}", Put(path, fresh)),
+                severity=file.repeated_id_severity,
             )
         seen.add(case_id)
 

@@ -1,4 +1,4 @@
-"""Finds the JSON files under a folder, leaving out what ignore files exclude."""
+"""Finds the JSON and YAML files under a folder, leaving out what ignore files exclude."""
 
 import os
 from collections.abc import Iterator
@@ -7,12 +7,17 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from evalset_lsp.core.project import is_foreign
+from evalset_lsp.document.reading import SUFFIXES
 
 _IGNORE_FILES = (".gitignore", ".ignore")
 _Ignores = tuple[tuple[str, GitIgnoreSpec], ...]  # each with its folder, outermost first
 
 
-def json_files(folder: Path) -> Iterator[Path]:
+def data_files(folder: Path) -> Iterator[Path]:
+    return json_files(folder, SUFFIXES)
+
+
+def json_files(folder: Path, suffixes: tuple[str, ...] = (".json",)) -> Iterator[Path]:
     """In a stable order. Links to folders are not followed. Safe to call from any thread."""
     inherited: dict[str, _Ignores] = {str(folder): _ignores_above(folder)}
     for current, folders, names in os.walk(folder):
@@ -29,7 +34,7 @@ def json_files(folder: Path) -> Iterator[Path]:
         )
         inherited.update({prefix + name: ignores for name in folders})
         for name in sorted(names):
-            if name.endswith(".json") and not _is_ignored(ignores, prefix + name):
+            if name.endswith(suffixes) and not _is_ignored(ignores, prefix + name):
                 yield Path(prefix + name)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from evalset_lsp.document.cursor import Cursor, cursor_at
 from evalset_lsp.document.nodes import Span
@@ -17,14 +18,32 @@ _LONGEST_PLACEHOLDER = 60
 
 
 def complete(file: EvalFile, cursor: Cursor) -> list[Suggestion]:
+    if "\n" in file.document.text[cursor.start : cursor.end]:
+        return []  # accepting one would replace a whole block of text
     place = file.place(cursor.path, in_key=cursor.in_key)
     siblings = cursor.container.children if cursor.container and cursor.in_key else ()
     present = {child.name for child in siblings if child is not cursor.node}
     by_label: dict[str, Suggestion] = {}
-    for suggestion in (*file.suggestions(place), *_from_schema(file, place, present)):
+    openings = _openings(file, place) if cursor.may_open else ()
+    for suggestion in (*_offered(file, place, present), *openings):
         if suggestion.label not in present:
             by_label.setdefault(suggestion.label, suggestion)
     return list(by_label.values())
+
+
+def _offered(file: EvalFile, place: Place, present: set[str]) -> tuple[Suggestion, ...]:
+    return (*file.suggestions(place), *_from_schema(file, place, present))
+
+
+def _openings(file: EvalFile, place: Place) -> Iterator[Suggestion]:
+    """Where no bracket need come first, a value starts with its first key or item."""
+    shape = shape_at(file, place)
+    if shape and "object" in shape.kinds:
+        for key in _offered(file, place._replace(in_key=True), set()):
+            yield replace(key, value={key.label: key.value})
+    elif shape and "array" in shape.kinds:
+        for item in _offered(file, file.place((*place.path, 0)), set()):
+            yield replace(item, value=[item.value])
 
 
 def complete_placeholder(
@@ -40,7 +59,8 @@ def complete_placeholder(
     rest = _PLACEHOLDER_REST.match(text, offset) if opened else None
     span = (opened.start() if opened else offset, rest.end() if rest else offset)
     known = file.placeholders(file.place(cursor.path))
-    return span, {"{{" + name + "}}": meaning for name, meaning in known.items()}
+    opener, closer = "{" * file.placeholder_braces, "}" * file.placeholder_braces
+    return span, {opener + name + closer: meaning for name, meaning in known.items()}
 
 
 def _from_schema(file: EvalFile, place: Place, present: set[str]) -> Iterator[Suggestion]:

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from pathlib import Path
 
-from evalset_lsp.analysis.discovery import json_files
+from evalset_lsp.analysis.discovery import data_files
 from evalset_lsp.analysis.formats import FORMATS
 from evalset_lsp.analysis.workspace import Workspace
 from evalset_lsp.core.audience import worded
@@ -31,7 +31,7 @@ class Catalogue:
         self.folder = path if is_folder else root
         self.near = None if is_folder else self._open(path)
         settings = workspace.settings(path / "new.json" if is_folder else path)
-        search = functools.cache(lambda: [*filter(None, map(self._open, json_files(self.folder)))])
+        search = functools.cache(lambda: [*filter(None, map(self._open, data_files(self.folder)))])
         self.scope = Scope(self.folder, self.near, root, files, settings, self._open, search)
         self._managers = [*filter(None, (format_.manager(self.scope) for format_ in FORMATS))]
 

@@ -11,11 +11,14 @@ from evalset_lsp.core.markup import quoted
 from evalset_lsp.core.project import project_root
 from evalset_lsp.core.settings import Settings
 from evalset_lsp.document.document import Document
+from evalset_lsp.document.reading import is_yaml, parse
 from evalset_lsp.document.spelling import nearest
 from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.interface.format import Format
 from evalset_lsp.interface.source import Source
 
 _SNIFFED = 64 * 1024
+_YAML_FORMATS = tuple(each for each in FORMATS if each.reads_yaml)
 
 
 class UnknownFile(EvalFile):
@@ -55,23 +58,24 @@ class Workspace:
         previous: Document | None = None,
         expected: bool = False,
     ) -> EvalFile | None:
-        """`None` for unrelated JSON, unless an eval file is `expected`. Raises `OSError`.
+        """`None` for an unrelated file, unless an eval file is `expected`. Raises `OSError`.
 
         Work done on `previous`, an earlier version of the text, is reused.
         """
         text = self.files.read(path) if text is None else text
         if len(text) > MAX_FILE_BYTES:
             raise FileTooLargeError(path)
-        if not (expected or is_conventional(path) or _has_marker(text)):
+        formats = _YAML_FORMATS if is_yaml(path) else FORMATS
+        if not (expected or is_conventional(path) or _has_marker(text, formats)):
             return None
-        document = previous if previous and previous.text is text else Document(text, previous)
+        document = previous if previous and previous.text is text else parse(path, text, previous)
         root = project_root(self.files, path.parent)
         source = Source(path, document, self.files, root, self.settings(path))
-        for format_ in FORMATS:
+        for format_ in formats:
             if file := format_.by_content(source):
                 return file
         if not document.root.children or not document.is_valid():
-            for format_ in FORMATS:
+            for format_ in formats:
                 if file := format_.by_name(source):
                     return file
         return UnknownFile(source) if expected or path.name.endswith(".evalset.json") else None
@@ -86,6 +90,6 @@ def is_missed(path: Path, error: OSError) -> bool:
     return not isinstance(error, FileNotFoundError) and is_conventional(path)
 
 
-def _has_marker(text: str) -> bool:
+def _has_marker(text: str, formats: tuple[Format, ...]) -> bool:
     start = text[:_SNIFFED]
-    return any(marker in start for format_ in FORMATS for marker in format_.markers)
+    return any(marker in start for format_ in formats for marker in format_.markers)

@@ -106,9 +106,9 @@ def _open_all(workspace: Workspace, paths: Iterable[str | Path]) -> Iterator[Che
 def _candidates(paths: Iterable[str | Path]) -> Iterator[tuple[Path, bool]]:
     for path in map(absolute, paths):
         if path.is_dir():
-            from evalset_lsp.analysis.discovery import json_files
+            from evalset_lsp.analysis.discovery import data_files
 
-            yield from ((each, False) for each in json_files(path))
+            yield from ((each, False) for each in data_files(path))
         else:
             yield path, True
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from evalset_lsp.analysis.workspace import Workspace
 from evalset_lsp.api.standing import Present, Standing
+from evalset_lsp.document.reading import SUFFIXES
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.runs.store import store_path
 
@@ -131,7 +132,7 @@ class Results:
 
     def _is_eval_file(self, path: Path) -> bool:
         try:
-            return bool(self._workspace and path.suffix == ".json" and self._workspace.open(path))
+            return bool(self._workspace and path.suffix in SUFFIXES and self._workspace.open(path))
         except OSError:
             return False
 

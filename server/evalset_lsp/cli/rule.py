@@ -69,7 +69,7 @@ def _example(example: Example, code: str, shown: _Shown) -> list[str]:
     for name, content in example.files.items():
         if not name.endswith("__init__.py"):
             text = content.rstrip() if isinstance(content, str) else _compact(content)
-            language = {".py": "python"}.get(PurePath(name).suffix, "json")
+            language = {".py": "python", ".yaml": "yaml"}.get(PurePath(name).suffix, "json")
             block = f"`{name}`\n{code_block(text, language)}"
             if (first := shown.setdefault(block, code)) == code:
                 parts.append(block)

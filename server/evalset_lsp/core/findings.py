@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.settings import Severity
 from evalset_lsp.document.edits import Change
-from evalset_lsp.document.nodes import Encoding, JsonPath, Part
+from evalset_lsp.document.nodes import Encoding, JsonPath, Part, Span
 
 Reason = Encoding | Literal["unknown-key", "missing-key"]
 
@@ -58,6 +58,7 @@ class Finding:
     related: tuple[Related, ...] = ()
     location: Location | None = None  # for a finding in another file, such as the agent's
     reason: Reason | None = None  # for code that treats some findings of a rule differently
+    within: Span | None = None  # a stretch of the string at `path`
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
-"""Another JSON file of the project, read for what it says about the one being checked."""
+"""Another JSON or YAML file of the project, read for what it says about the one being checked."""
 
-import contextlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +8,7 @@ from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.location import Location
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.nodes import JsonPath, Part
+from evalset_lsp.document.reading import parse
 from evalset_lsp.document.ref import Ref
 
 
@@ -29,11 +29,4 @@ class JsonFile:
 @tracked
 def read_json(files: Files, path: Path) -> JsonFile | None:
     text = files.text(path)
-    if text is not None and path.suffix in (".yaml", ".yml"):
-        import json
-
-        import yaml
-
-        with contextlib.suppress(yaml.YAMLError):
-            text = json.dumps(yaml.safe_load(text), default=str)
-    return None if text is None else JsonFile(path, Document(text))
+    return None if text is None else JsonFile(path, parse(path, text))

@@ -12,9 +12,10 @@ def _evalset(*cases: object) -> Example:
 SYNTAX = Rule(
     "syntax",
     "error",
-    what="The file is not strict JSON in UTF-8.",
-    why="Both runners refuse comments, trailing commas, a byte order mark, single or curly quotes "
-    "and Python's `True` and `None`. `NaN` is only a warning, because their loaders take it.",
+    what="The file is not strict JSON in UTF-8, or not YAML that a safe loader takes.",
+    why="In JSON, the runners refuse comments, trailing commas, a byte order mark, single or "
+    "curly quotes and Python's `True` and `None`. `NaN` is only a warning, because their loaders "
+    "take it.",
     remedy="Apply the fix. `check --fix` removes trailing commas and the byte order mark.",
     example=Example({"eval_config.json": '{"criteria": {"response_match_score": 0.8,}}\n'}),
 )
@@ -69,7 +70,8 @@ DUPLICATE_ID = Rule(
     "error",
     what="A case, rubric or evaluator id is used twice.",
     why="ADK stops on a repeated case id, and stops or skips the metric on a repeated rubric id. "
-    "UiPath runs both, but can select only the first.",
+    "UiPath runs both, but can select only the first. agents-cli runs both, so there it is a "
+    "warning.",
     remedy="Make the id unique.",
     example=_evalset(*[{"eval_id": "greets", "conversation": [_TURN]}] * 2),
 )
@@ -84,7 +86,8 @@ EMPTY_SET = Rule(
 LIMIT = Rule(
     "limit",
     "error",
-    what="The file is past 128 MB or 128 levels of nesting. In the editor, a note with this code "
+    what="The file is past 128 MB or 128 levels of nesting. YAML also stops at 256 KB, and at "
+    "10,000 values with its aliases expanded. In the editor, a note with this code "
     "also says when there are too many findings to show.",
     why="What lies past the limit is not checked.",
     remedy="Split the file, or point to large media with `file_data`. `check` lists every finding.",

@@ -21,6 +21,7 @@ class Cursor:
     container: Node | None = None
     comma_missing_at: int | None = None  # after the previous sibling
     needs_comma_after: bool = False
+    may_open: bool = False  # in YAML: the value may yet turn out to be a first key, or item
 
     @property
     def target(self) -> JsonPath:
@@ -30,6 +31,8 @@ class Cursor:
 
 def cursor_at(document: Document, offset: int) -> Cursor | None:
     """`None` where nothing can be typed, such as after the last bracket."""
+    if document.dialect:
+        return document.dialect.cursor_at(offset)
     node = document.root
     if node.kind == "missing" or (not node.is_container and node.start <= offset <= node.end):
         return Cursor(

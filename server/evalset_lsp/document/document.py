@@ -1,20 +1,40 @@
 """A parsed JSON file that is cheap to parse again after an edit."""
 
+from __future__ import annotations
+
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from evalset_lsp.document.chunks import Chunk, deepest
 from evalset_lsp.document.nodes import JsonPath, Node, Part, Problem, Span, Tree, keys_of
 from evalset_lsp.document.parser import Parser
 from evalset_lsp.document.splitter import Splitter
 from evalset_lsp.document.style import Style
-from evalset_lsp.document.text import Text
+from evalset_lsp.document.text import Edit, Text
+
+if TYPE_CHECKING:
+    from evalset_lsp.document.cursor import Cursor
+    from evalset_lsp.document.edits import Change
+    from evalset_lsp.document.snippets import Suggestion
 
 _UTF16_MARKS = ("\udcff\udcfe", "\udcfe\udcff")
 
 
+class Dialect(Protocol):
+    """All that differs when a tree is written in another syntax than JSON."""
+
+    def cursor_at(self, offset: int) -> Cursor | None: ...
+
+    def insertion(self, at: Cursor, suggestion: Suggestion, *, tab_stops: bool) -> str: ...
+
+    def edits_for(self, changes: Iterable[Change], base: JsonPath) -> list[Edit]: ...
+
+
 class Document:
-    def __init__(self, text: str, previous: "Document | None" = None) -> None:
+    dialect: Dialect | None = None
+
+    def __init__(self, text: str, previous: Document | None = None) -> None:
         self.text = text
         known = previous._chunks if previous else {}
         splitter = Splitter(text, known, len(text) - len(previous.text) if previous else 0)

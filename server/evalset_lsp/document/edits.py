@@ -43,7 +43,7 @@ class Remove:
 
 
 Change = Put | Insert | Rename | Remove | Edit
-_Entry = tuple[str | None, Any]  # a key, unless it is a list item, and a value
+Entry = tuple[str | None, Any]  # a key, unless it is a list item, and a value
 _BLANKS: tuple[Any, ...] = (None, "", [], {})
 
 
@@ -59,11 +59,13 @@ def in_the_way(root: Ref, change: Change) -> Ref | None:
 
 def edits_for(document: Document, changes: Iterable[Change], base: JsonPath = ()) -> list[Edit]:
     """The edits for changes to different places, whose paths start at `base`."""
-    editor = _Editor(document)
+    if document.dialect:
+        return document.dialect.edits_for(changes, base)
+    editor = Editor(document)
     return [edit for change in changes for edit in editor.edits(change, base)]
 
 
-class _Editor:
+class Editor:
     def __init__(self, document: Document) -> None:
         self._document = document
         self._text = document.text
@@ -86,9 +88,15 @@ class _Editor:
         if node is None or parent is None:
             return []
         if isinstance(change, Rename):
-            return [Edit(*node.span("key"), json.dumps(change.key, ensure_ascii=False))]
+            return [self._renamed(node, change.key)]
+        return [self._removed(node, parent)]
+
+    def _renamed(self, node: Node, key: str) -> Edit:
+        return Edit(*node.span("key"), json.dumps(key, ensure_ascii=False))
+
+    def _removed(self, node: Node, parent: Node) -> Edit:
         index = parent.children.index(node)
-        return [self._splice(parent, None, index, index + 1, [])]
+        return self._splice(parent, None, index, index + 1, [])
 
     def _put(self, path: JsonPath, value: Any) -> list[Edit]:
         parent = self._document.node(path[:-1]) if path else None
@@ -113,17 +121,20 @@ class _Editor:
             order = {child.name: index for index, child in enumerate(node.children)}
             entries = sorted(value.items(), key=lambda entry: order.get(entry[0], len(order)))
             return self._update_children(node, parent, entries)
+        return [self._replaced(node, parent, value)]
+
+    def _replaced(self, node: Node, parent: Node | None, value: Any) -> Edit:
         on_own_lines = parent is None or self._is_expanded(parent)
         indent = indentation(self._text, node.start) if on_own_lines else None
-        return [Edit(node.start, node.end, self._style.render(value, indent))]
+        return Edit(node.start, node.end, self._style.render(value, indent))
 
     def _update_children(
-        self, node: Node, parent: Node | None, entries: Sequence[_Entry]
+        self, node: Node, parent: Node | None, entries: Sequence[Entry]
     ) -> list[Edit]:
         """Keep the children that correspond at either end, and replace those between."""
         children = node.children
 
-        def corresponds(child: Node, entry: _Entry) -> bool:
+        def corresponds(child: Node, entry: Entry) -> bool:
             if child.key:
                 return child.name == entry[0]
             return len(children) == len(entries) or _same(child.value(), entry[1])
@@ -142,7 +153,7 @@ class _Editor:
         return edits
 
     def _splice(
-        self, node: Node, parent: Node | None, first: int, last: int, entries: Sequence[_Entry]
+        self, node: Node, parent: Node | None, first: int, last: int, entries: Sequence[Entry]
     ) -> Edit:
         """Replace `node.children[first:last]`, keeping the commas right."""
         children, style = node.children, self._style
@@ -164,7 +175,7 @@ class _Editor:
             return Edit(children[first - 1].end, children[first - 1].end, separator + text)
         return Edit(children[0].outer_start, children[0].outer_start, text + separator)
 
-    def _fill(self, node: Node, parent: Node | None, entries: Sequence[_Entry]) -> Edit:
+    def _fill(self, node: Node, parent: Node | None, entries: Sequence[Entry]) -> Edit:
         style = self._style
         if style.minified or (parent and not self._is_expanded(parent)):
             text = style.comma.join(self._entry(entry, None) for entry in entries)
@@ -175,7 +186,7 @@ class _Editor:
             text = lines + style.newline + outer
         return Edit(node.start + 1, node.end - node.closed, text)
 
-    def _entry(self, entry: _Entry, indent: str | None) -> str:
+    def _entry(self, entry: Entry, indent: str | None) -> str:
         key, value = entry
         prefix = "" if key is None else self._style.render(key) + self._style.colon
         return prefix + self._style.render(value, indent)

@@ -42,10 +42,12 @@ def insertion(
     document: Document, cursor: Cursor, suggestion: Suggestion, *, tab_stops: bool
 ) -> str:
     """With tab stops, later lines are indented relative to the first, as snippets are."""
+    if document.dialect:
+        return document.dialect.insertion(cursor, suggestion, tab_stops=tab_stops)
     style, text, node = document.style, document.text, cursor.node
     if cursor.in_key and node and (node.kind != "missing" or node.closed):
         key = style.render(suggestion.label)
-        return _escaped(key) if tab_stops else key
+        return escaped(key) if tab_stops else key
     holes: list[Hole] = []
     own_line = starts_line(text, node.outer_start if node else cursor.start)
     indent = "" if tab_stops else indentation(text, cursor.start)
@@ -62,7 +64,7 @@ def insertion(
         return _MARKED_HOLE.sub(
             lambda match: style.render(holes[int(match[1])].default, None), result
         )
-    return _MARKED_HOLE.sub(lambda m: _tab_stop(int(m[1]) + 1, holes[int(m[1])]), _escaped(result))
+    return _MARKED_HOLE.sub(lambda m: _tab_stop(int(m[1]) + 1, holes[int(m[1])]), escaped(result))
 
 
 def filled(value: Any) -> Any:
@@ -80,11 +82,15 @@ def _mark(value: Any, holes: list[Hole]) -> Any:
 
 
 def _tab_stop(number: int, hole: Hole) -> str:
-    text = json.dumps(hole.default, ensure_ascii=False)
-    opener, inner, closer = (text[0], text[1:-1], text[-1]) if text[0] in '"[{' else ("", text, "")
-    placeholder = _escaped(inner).replace("}", "\\}")
+    return tab_stop(number, json.dumps(hole.default, ensure_ascii=False))
+
+
+def tab_stop(number: int, text: str) -> str:
+    is_enclosed = text.startswith(('"', "[", "{"))
+    opener, inner, closer = (text[0], text[1:-1], text[-1]) if is_enclosed else ("", text, "")
+    placeholder = escaped(inner).replace("}", "\\}")
     return opener + (f"${{{number}:{placeholder}}}" if inner else f"${number}") + closer
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return re.sub(r"[\\$]", r"\\\g<0>", text)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from evalset_lsp.core.findings import Finding, Fix, Replacement
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.project import find_interpreter
+from evalset_lsp.core.settings import Severity
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.nodes import JsonPath, Node
 from evalset_lsp.document.ref import Ref
@@ -33,6 +34,12 @@ Check = Callable[[], Iterable[Finding]]
 class Turn(NamedTuple):
     path: JsonPath  # from its case
     title: str
+
+
+class Landmark(NamedTuple):
+    path: JsonPath
+    title: str
+    detail: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +80,7 @@ class Offer(NamedTuple):
 
 
 def refuse_broken(path: Path, document: Document) -> None:
-    """Raise `RunError` for text that is not JSON; our message says more than a runner's would."""
+    """Raise `RunError` for text that does not parse; our message says more than a runner's."""
     for offset, problem in document.problems():
         if problem.is_fatal:
             line = document.lines.position(offset + problem.start).line + 1
@@ -87,6 +94,8 @@ class EvalFile:
     can_replay = False  # and run on the model answers in it
     is_config = False  # the `config` setting can name it
     repeated_id_outcome = ""  # a sentence on what the runner does with two cases of one id
+    repeated_id_severity: Severity = "error"
+    placeholder_braces = 2
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -109,6 +118,10 @@ class EvalFile:
 
     def summarise(self, case: Ref) -> Case:
         return Case(None)
+
+    def landmarks(self) -> Iterable[Landmark]:
+        """What the outline shows besides the cases."""
+        return ()
 
     @cached_property
     def case_nodes(self) -> Sequence[Node]:
@@ -188,7 +201,7 @@ class EvalFile:
         return ()
 
     def placeholders(self, place: Place) -> Mapping[str, str]:
-        """The names that the string here may hold in double braces, with their meanings."""
+        """The names that the string here may hold in braces, with their meanings."""
         return {}
 
     def hover(self, place: Place) -> str | None:

@@ -19,6 +19,7 @@ class Format(ABC):
     title: str
     # A file with none of these strings near its start is not parsed, unless its name suggests one.
     markers: Sequence[str]
+    reads_yaml = False  # or else it is shown only JSON
 
     @property
     @abstractmethod

@@ -11,6 +11,7 @@ from evalset_lsp.core.audience import option_name, worded
 from evalset_lsp.core.findings import NewFile
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.edits import Change, edits_for
+from evalset_lsp.document.reading import parse
 from evalset_lsp.document.text import Edit, apply_edits
 
 
@@ -135,7 +136,7 @@ class Plan:
 
     def __post_init__(self) -> None:
         for path, text in self.texts.items():
-            for _, problem in Document(text).problems():
+            for _, problem in parse(path, text).problems():
                 if problem.is_fatal:
                     raise ManageError(f"{path.name} would not load: {problem.message}")
 

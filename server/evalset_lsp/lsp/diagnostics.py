@@ -17,6 +17,7 @@ from evalset_lsp.core.findings import Finding, Fix, Related
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.rules import SYNTAX
 from evalset_lsp.document.nodes import Encoding
+from evalset_lsp.document.reading import is_yaml
 from evalset_lsp.document.scanner import BYTE_ORDER_MARK, NOT_UTF8
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.lsp.convert import START, location
@@ -93,7 +94,7 @@ def hidden_by_editor(view: View) -> Finding | None:
 @tracked
 def _encoding_fault(files: Files, path: Path) -> Encoding | None:
     saved = files.saved_bytes(path)
-    if saved.startswith(codecs.BOM_UTF8):
+    if saved.startswith(codecs.BOM_UTF8) and not is_yaml(path):
         return "byte-order-mark"
     try:
         saved.decode()

@@ -61,5 +61,5 @@ class Drafts:
         return all(
             editor.files.saved_bytes(path).decode("utf-8-sig", "replace") == buffer.text.value
             for path, buffer in editor.buffers.items()
-            if buffer.is_json and path.is_relative_to(file.root)
+            if buffer.is_data and path.is_relative_to(file.root)
         )

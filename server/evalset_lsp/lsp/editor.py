@@ -18,6 +18,7 @@ from evalset_lsp.core.configuration import Layer, merged, parse_layer, project_l
 from evalset_lsp.core.markup import without_links
 from evalset_lsp.core.project import project_root
 from evalset_lsp.document.document import Document
+from evalset_lsp.document.reading import SUFFIXES, is_yaml
 from evalset_lsp.document.text import Encoding, Text
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.lsp.transport import Protocol
@@ -35,6 +36,11 @@ class Buffer:
     version: int
     is_json: bool
     document: Document | None = None  # of the text last analysed
+
+    @property
+    def is_data(self) -> bool:
+        """Whether it could be an eval file."""
+        return self.is_json or is_yaml(self.path)
 
 
 @dataclass(frozen=True)
@@ -116,7 +122,7 @@ class Editor(LanguageServer):
 
     def open(self, path: Path) -> View | None:
         buffer = self.buffers.get(path)
-        if not (buffer.is_json if buffer else path.suffix == ".json"):
+        if not (buffer.is_data if buffer else path.suffix in SUFFIXES):
             return None
         text = self.files.read(path)
         # An editor hides a byte order mark, so positions must not count it.

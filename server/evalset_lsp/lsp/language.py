@@ -32,7 +32,8 @@ def completion(editor: Editor, params: types.CompletionParams) -> types.Completi
     document = view.file.document
     tab_stops = bool(editor.can("text_document.completion.completion_item.snippet_support"))
     replaced = view.range(cursor.start, cursor.end)
-    quote = '"' if cursor.start < cursor.end and document.text[cursor.start] == '"' else ""
+    first = document.text[cursor.start : cursor.end][:1]
+    quote = first if first in "\"'" else ""
     comma = None
     if cursor.comma_missing_at is not None:
         comma = [types.TextEdit(view.range(cursor.comma_missing_at, cursor.comma_missing_at), ",")]

@@ -10,6 +10,7 @@ from lsprotocol import types
 
 from evalset_lsp.core.findings import Fix
 from evalset_lsp.core.project import is_foreign
+from evalset_lsp.document.reading import SUFFIXES
 from evalset_lsp.lsp.diagnostics import report
 from evalset_lsp.lsp.editor import Editor
 from evalset_lsp.lsp.status import Fingerprint, fingerprint, is_eval_file
@@ -68,7 +69,7 @@ class Publisher:
         """A file changed on disk: it may be new, or may have become an eval file."""
         if path in self._listed:
             self._candidates.append(path)
-        elif path.suffix == ".json" or path.name == ".gitignore":
+        elif path.suffix in SUFFIXES or path.name == ".gitignore":
             inside = (path.relative_to(f) for f in self._editor.folders if path.is_relative_to(f))
             # Only the scan knows which files are ignored.
             if any(not any(map(is_foreign, each.parts[:-1])) for each in inside):
@@ -95,7 +96,7 @@ class Publisher:
         return self._paths()
 
     def _paths(self) -> list[Path]:
-        buffers = [path for path, buffer in self._editor.buffers.items() if buffer.is_json]
+        buffers = [path for path, buffer in self._editor.buffers.items() if buffer.is_data]
         return list(dict.fromkeys((*buffers, *self._known)))
 
     def current(self, path: Path) -> tuple[str, list[types.Diagnostic]]:
@@ -103,7 +104,7 @@ class Publisher:
         buffer = self._editor.buffers.get(path)
         own = (
             report(self._editor, path).own
-            if path in self._known or (buffer and buffer.is_json)
+            if path in self._known or (buffer and buffer.is_data)
             else []
         )
         found = own + [diagnostic for diagnostic, _ in self._elsewhere.get(path, ())]
@@ -167,7 +168,7 @@ class Publisher:
         while self._edited:
             path = self._edited.pop()
             buffer = self._editor.buffers.get(path)
-            if buffer and buffer.is_json:
+            if buffer and buffer.is_data:
                 self._push(path)
 
     def _push(self, path: Path) -> None:
@@ -194,10 +195,10 @@ class Publisher:
 
     async def _find_files(self) -> None:
         await asyncio.sleep(_SCAN_DELAY_SECONDS)  # the file being opened comes first
-        from evalset_lsp.analysis.discovery import json_files
+        from evalset_lsp.analysis.discovery import data_files
 
         folders = self._editor.folders
-        found = await asyncio.to_thread(lambda: [p for f in folders for p in json_files(f)])
+        found = await asyncio.to_thread(lambda: [p for f in folders for p in data_files(f)])
         self._known = {path: None for path in found if path in self._known}
         self._candidates += reversed([path for path in found if path not in self._listed])
         self._listed = set(found)

@@ -36,6 +36,10 @@ def document_symbols(
                 children=turns,
             )
         )
+    for path, title, detail in file.landmarks():
+        whole, head = (view.range(*file.document.locate(path, p)[0]) for p in ("value", "head"))
+        kind = types.SymbolKind.Function
+        symbols.append(types.DocumentSymbol(one_line(title) or "?", kind, whole, head, detail))
     if editor.can("text_document.document_symbol.hierarchical_document_symbol_support"):
         return symbols
     return [

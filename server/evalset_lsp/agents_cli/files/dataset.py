@@ -18,6 +18,7 @@ from evalset_lsp.interface.evalfile import TURN_TITLE_LENGTH, Case, EvalFile, Tu
 class DatasetFile(EvalFile):
     kind = "agents-cli dataset"
     repeated_id_outcome = "agents-cli runs both, but their results cannot be told apart."
+    repeated_id_severity = "warning"
 
     @cached_property
     def project(self) -> Project:
