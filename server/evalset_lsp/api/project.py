@@ -21,6 +21,10 @@ class UsageError(RunError):
     """A path or a setting cannot be used."""
 
 
+class NoSetError(UsageError):
+    """A folder holds no eval set."""
+
+
 class Checked(NamedTuple):
     path: Path
     file: EvalFile | None  # none if it cannot be read
@@ -67,7 +71,7 @@ def open_sets(workspace: Workspace, paths: Iterable[str | Path]) -> list[EvalFil
         if unread := next((each for each in found if not each.file), None):
             raise UsageError(f"{unread.path}: {unread.diagnostics[0].finding.message}")
         if not (sets := {c.path: c.file for c in found if c.file and c.file.is_runnable}):
-            raise UsageError(f"There is no eval set in {given}.")
+            raise NoSetError(f"There is no eval set in {given}.")
         files |= sets
     return list(files.values())
 

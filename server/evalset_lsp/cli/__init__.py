@@ -19,6 +19,7 @@ _MODULES = {
     "set": "manage",
     "case": "record",
     "evaluator": "manage",
+    "doctor": "doctor",
     "rule": "rule",
     "server": "server",
 }

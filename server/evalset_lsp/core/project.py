@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from evalset_lsp.core.files import Files, tracked
+from evalset_lsp.document.ref import Ref
 
 _ROOT_MARKERS = ("agents-cli-manifest.yaml", "uipath.json", "project.uiproj")
 _FOREIGN_FOLDERS = frozenset({"node_modules", "__pycache__", "site-packages", "venv"})
@@ -76,7 +77,7 @@ def folders_up_to(folder: Path, root: Path) -> list[Path]:
 def read_toml(files: Files, path: Path) -> dict[str, Any]:
     """The file's tables; none if it is missing or broken."""
     try:
-        return tomllib.loads(files.text(path) or "")
+        return tomllib.loads((files.text(path) or "").removeprefix("\ufeff"))
     except (tomllib.TOMLDecodeError, RecursionError):
         return {}
 
@@ -84,15 +85,28 @@ def read_toml(files: Files, path: Path) -> dict[str, Any]:
 @tracked
 def find_interpreter(files: Files, root: Path, setting: str | None) -> Path:
     """The Python that runs the project's evals. Links stay unresolved: they select the venv."""
+    return find_environment(files, root, setting)[0] or Path(sys.executable)
+
+
+@tracked
+def find_environment(files: Files, root: Path, setting: str | None) -> tuple[Path | None, str]:
+    """The project's own interpreter, if it has one, and a clause on why it is that one."""
     if setting:
-        return Path(shutil.which(setting) or setting).absolute()
-    environments = [root / ".venv", root / "venv"]
-    environments += [Path(v) for n in ("VIRTUAL_ENV", "CONDA_PREFIX") if (v := os.getenv(n))]
-    for environment in environments:
+        why = 'the "python" setting names it, or the editor has selected it'
+        return Path(shutil.which(setting) or setting).absolute(), why
+    environments = dict.fromkeys((root / ".venv", root / "venv"), "it is in the project")
+    for folder in root.parents[:3]:
+        tools = Ref(read_toml(files, folder / "pyproject.toml")).key("tool")
+        if tools.at(("uv", "workspace")).present:
+            environments[folder / ".venv"] = "it is that of the uv workspace"
+    for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+        if active := os.getenv(name):
+            environments.setdefault(Path(active), f"{name} names it")
+    for environment, why in environments.items():
         for executable in ("bin/python", "Scripts/python.exe", "python.exe"):
             if files.is_file(environment / executable):
-                return environment / executable
-    return Path(sys.executable)
+                return environment / executable, why
+    return None, "the project has no environment, so this is the one of evalset-lsp itself"
 
 
 def package_folders(files: Files, interpreter: Path) -> Iterator[Path]:

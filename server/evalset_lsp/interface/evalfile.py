@@ -16,6 +16,7 @@ from evalset_lsp.document.document import Document
 from evalset_lsp.document.nodes import JsonPath, Node
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.snippets import Suggestion
+from evalset_lsp.interface.setup import Choosable, Missing, Subject
 from evalset_lsp.interface.source import Source
 from evalset_lsp.runs.job import Job, PlannedCase, RunError, RunOptions, digest
 from evalset_lsp.schema.shape import Schema
@@ -239,6 +240,14 @@ class EvalFile:
     def run_context(self) -> dict[str, str]:
         """What a run would use, for lenses and status bars: {"agent": "app", ...}."""
         return {}
+
+    def missing(self) -> Sequence[Missing]:
+        """What a run would lack. Asked on every edit, so it should be cached."""
+        return ()
+
+    def choosable(self, subject: Subject, configs: Sequence[EvalFile]) -> Choosable | None:
+        """What the set could run with instead. `configs` are the project's, of every format."""
+        return None
 
     @property
     def runs_locally(self) -> bool:

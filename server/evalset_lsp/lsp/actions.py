@@ -121,6 +121,8 @@ def _on_request(editor: Editor, view: View, place: Place) -> Iterator[types.Code
                 runs.append(command("Trace", "trace", uri=view.uri, caseId=case_id))
             if score and file.can_replay:
                 runs.append(command("Replay case", "replay", uri=view.uri, caseIds=[case_id]))
+        if index is None:
+            runs.append(command("Check the set-up", "doctor", uri=view.uri, show=True))
         yield from (types.CodeAction(run.title, command=run) for run in runs)
     for title, name, argument in file.offers(place) if file.document.is_valid() else ():
         offered = command(title, name, uri=view.uri, **argument)

@@ -26,7 +26,9 @@ _MANAGE = (
 )
 _CLOUD = ("cloudStart", "cloudStatus", "cloudRuns", "cloudResults", "cloudCompare")
 _RECORD = ("recordStart", "recordSay", "recordSave", "recordDiscard", "recordSession")
+_SETUP = ("doctor", "choices", "choose", "saveChoices", "debuggerSteps")
 NAMES = (
+    *_SETUP,
     *_RECORD,
     "accept",
     "init",
@@ -78,6 +80,12 @@ class Commands:
             from evalset_lsp.lsp.manage import apply_offered
 
             return await apply_offered(editor, given)
+        if name in _SETUP:
+            from evalset_lsp.lsp import setup
+
+            editor.files.refresh(changed=True)
+            self._publisher.soon()
+            return await setup.answer(editor, name, given, await self._views())
         if name in _CLOUD:
             from evalset_lsp.lsp import cloud
 

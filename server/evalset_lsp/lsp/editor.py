@@ -80,6 +80,7 @@ class Editor(LanguageServer):
         self._layers: dict[Path, tuple[Layer, ...]] = {}
         self._paths: dict[str, Path] = {}
         self._warned: set[str] = set()
+        self.chosen: dict[Path, dict[str, str | None]] = {}
         self.unreached: dict[Path, set[str]] = {}  # the cases that a stopped run still owed
         self.cloud_requests: set[asyncio.Task[Any]] = set()
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -141,8 +142,21 @@ class Editor(LanguageServer):
             self._warned.clear()
             self.files.announce(_SETTINGS_TOPIC)
 
+    def choose(self, path: Path, values: dict[str, str | None]) -> None:
+        """Settings for one set, until they are saved. `None` leaves one to discovery."""
+        self.chosen.pop(path, None)
+        if values:
+            self.chosen[path] = values
+        self.files.announce(_SETTINGS_TOPIC)
+
     def _overrides(self, path: Path) -> tuple[Layer, ...]:
         self.files.depend_on(_SETTINGS_TOPIC)
+        if chosen := self.chosen.get(path):
+            given = parse_layer(chosen, path.parent, "Editor").values
+            return (*self._editors_layers(path), Layer({name: given.get(name) for name in chosen}))
+        return self._editors_layers(path)
+
+    def _editors_layers(self, path: Path) -> tuple[Layer, ...]:
         if not self._raw_settings:
             return ()
         holders = [folder for folder in self.folders if path.is_relative_to(folder)]

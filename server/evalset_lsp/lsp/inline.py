@@ -46,6 +46,8 @@ def set_commands(editor: Editor, view: View) -> Iterator[types.Command]:
         yield command(choice.title, "runSet", uri=uri, cloud=choice.options.cloud)
     if scores:
         yield command("History", "history", uri=uri, show=True)
+    if file.path in editor.chosen:
+        yield command("Save choice in pyproject.toml", "saveChoices", uri=uri)
 
 
 def _local_commands(

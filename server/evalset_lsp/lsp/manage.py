@@ -203,7 +203,11 @@ async def apply_offered(editor: Editor, given: Any) -> None:
         edit = get_converter().structure(given["edit"], types.WorkspaceEdit)
     except (ExceptionGroup, KeyError, TypeError):
         raise RequestError("The command's edit is wrong.") from None
-    if reason := await _refusal(editor, edit, "Quick fix"):
+    await apply_edit(editor, edit, "Quick fix")
+
+
+async def apply_edit(editor: Editor, edit: types.WorkspaceEdit, label: str) -> None:
+    if reason := await _refusal(editor, edit, label):
         raise RequestError(f"The editor did not apply the change: {reason}")
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evalset_lsp.analysis.workspace import is_missed
+from evalset_lsp.api.doctor import missing_json
 from evalset_lsp.api.standing import Standing
 from evalset_lsp.document.nodes import Span
 from evalset_lsp.interface.evalfile import EvalFile
@@ -64,12 +65,21 @@ def file_status(editor: Editor, view: View) -> dict[str, Any]:
         "runsLocally": file.runs_locally,
         "context": file.run_context(),
         "python": str(file.interpreter),
+        "missing": _missing(editor, file),
+        "chosen": editor.chosen.get(file.path, {}),
         "canReplay": file.can_replay,
         "status": editor.scores.status(file),
         "summary": set_label(file, scores),
         "running": bool(running),
         "cases": cases,
     }
+
+
+def _missing(editor: Editor, file: EvalFile) -> list[dict[str, Any]]:
+    return [
+        missing_json(each._replace(problem=editor.shortened(each.problem)))
+        for each in file.missing()
+    ]
 
 
 class Fingerprint(NamedTuple):
@@ -90,6 +100,8 @@ def fingerprint(editor: Editor, path: Path) -> Fingerprint | None:
             file.run_context(),
             file.interpreter,
             file.runs_locally,
+            file.missing(),
+            editor.chosen.get(path),
             scores,
             editor.scores.running_cases(path),
             list(file.annotations(range(0))),

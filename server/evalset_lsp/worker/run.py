@@ -289,8 +289,8 @@ def _attach_debugger(port: int) -> None:
         import debugpy
     except ImportError as error:
         raise RefusedError(
-            f"Debugging needs debugpy in the project's environment. Install it with: "
-            f"{sys.executable} -m pip install debugpy"
+            f"Debugging needs debugpy. Install it for {sys.executable}, with the project's "
+            "package manager."
         ) from error
     try:
         debugpy.connect(("127.0.0.1", port))

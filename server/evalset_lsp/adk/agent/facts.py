@@ -66,6 +66,7 @@ class Agent:
     placeholders: list[Placeholder] = field(default_factory=list)
     state_schema: Location | None = None
     shows_thoughts: bool = False  # its replies hold parts marked as thought
+    model: str | None = None  # its name, unless the project has a model class of its own
 
     def tree(self, *, inside_tools: bool = False) -> "Iterator[Agent]":
         """This agent and those below it, each once."""

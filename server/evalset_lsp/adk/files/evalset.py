@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+from evalset_lsp.adk import setup
 from evalset_lsp.adk.conversation import CaseView, TurnView
 from evalset_lsp.adk.editing import after_run, navigation, refactors, results
 from evalset_lsp.adk.editing.enabling import ConfigEdit, in_force
@@ -29,11 +30,13 @@ from evalset_lsp.interface.evalfile import (
     TURN_TITLE_LENGTH,
     Case,
     Check,
+    EvalFile,
     Offer,
     Place,
     Turn,
     refuse_broken,
 )
+from evalset_lsp.interface.setup import Choosable, Missing, Subject, missing_package
 from evalset_lsp.runs.job import Job, RunError, RunOptions, digest
 
 if TYPE_CHECKING:
@@ -135,6 +138,20 @@ class EvalsetFile(AdkFile):
             "config": project.config.path.name if project.config.path else "ADK's defaults",
             "ADK": self.version.text if self.version.is_known else "not found",
         }
+
+    def missing(self) -> Sequence[Missing]:
+        files, root, settings = self.files, self.root, self.settings
+        if settings.server_url:
+            return ()
+        runner = missing_package(files, root, settings.python, "google-adk", setup.REQUIREMENTS)
+        return [*([runner] if runner else []), *setup.missing_keys(files, self.project, root)]
+
+    def choosable(self, subject: Subject, configs: Sequence[EvalFile]) -> Choosable:
+        if subject == "config":
+            paths = [each.path for each in configs if isinstance(each, AdkFile)]
+            return Choosable("config", self.project.config.path, paths)
+        current = self.project.agent.folder if self.project.agent else None
+        return Choosable("agent", current, setup.agent_folders(self.files, self.root))
 
     def context_digest(self) -> str:
         return context_digest(self.files, self.project)

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from evalset_lsp.adk.setup import REQUIREMENTS
+from evalset_lsp.core.files import Files
+from evalset_lsp.core.packages import installing
 from evalset_lsp.runs.alignment import call_problems
 from evalset_lsp.runs.model import MetricResult, TurnResult
 
@@ -67,16 +70,18 @@ def after_error(text: str) -> str | None:
     return _first_match(_AFTER_ERROR, text)
 
 
-def adk_unusable(python: Path, cause: str) -> str:
-    install = f'{python} -m pip install "google-adk[eval]"'
+def adk_unusable(
+    python: Path, cause: str, root: Path | None = None, setting: str | None = None
+) -> str:
+    steps = installing(Files(), root or Path.cwd(), setting if root else str(python), *REQUIREMENTS)
     if cause.endswith(("No module named 'google'", "No module named 'google.adk'")):
         return (
-            f"google-adk is not installed for {python}. Install it with `{install}`, "
-            "or point the `python` setting at the environment that has it."
+            f"google-adk is not installed for {python}. {steps} "
+            "If another environment has it, point the `python` setting at that one."
         )
     return (
         f"ADK's evaluation cannot be imported by {python} ({cause}). It needs google-adk 1.20 or "
-        f"newer with the eval extra: `{install}`."
+        f"newer with the eval extra. {steps}"
     )
 
 

@@ -199,8 +199,9 @@ class WorkerRun:
             case "refused":
                 self._ending = RunError(event["text"])
             case "unusable":
+                job, cause = self._job, event["error"]["text"]
                 self._ending = RunError(
-                    advice.adk_unusable(self._job.python, event["error"]["text"])
+                    advice.adk_unusable(job.python, cause, job.root, job.settings.python)
                 )
             case "over_budget":
                 self._ending = RunStoppedError("The run has spent its budget of model calls.")

@@ -14,16 +14,18 @@ from evalset_lsp.core.project import find_interpreter
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.snippets import Suggestion
-from evalset_lsp.interface.evalfile import Case, Check, Offer, Place, RunChoice
+from evalset_lsp.interface.evalfile import Case, Check, EvalFile, Offer, Place, RunChoice
+from evalset_lsp.interface.setup import Choosable, Missing, Subject
 from evalset_lsp.runs.job import Job, RunOptions, digest
 from evalset_lsp.schema.shape import Schema
-from evalset_lsp.uipath import schemas
+from evalset_lsp.uipath import schemas, setup
 from evalset_lsp.uipath.agent import (
     EntryPoint,
     agent_digest,
     choose_entry_point,
     entry_points,
     is_low_code_agent,
+    runnable_names,
 )
 from evalset_lsp.uipath.code import agent_code
 from evalset_lsp.uipath.criteria_class import criteria_schema
@@ -183,6 +185,18 @@ class SetFile(UiPathFile):
     def runs_locally(self) -> bool:
         is_low_code = is_low_code_agent(self.files, self.project.root)
         return not self.is_flow and (bool(self.settings.entrypoint) or not is_low_code)
+
+    def missing(self) -> Sequence[Missing]:
+        root = self.project.root
+        if self.runs_locally:
+            return list(setup.for_local_runs(self.files, root, self.settings, self.scoring))
+        return list(setup.for_cloud_runs(root, self.settings)) if self.run_choices() else ()
+
+    def choosable(self, subject: Subject, configs: Sequence[EvalFile]) -> Choosable | None:
+        if subject == "config":
+            return None
+        current = self.entry_point.name if self.entry_point else self.settings.entrypoint
+        return Choosable("entrypoint", current, runnable_names(self.files, self.project.root))
 
     def run_choices(self) -> Sequence[RunChoice]:
         has_agent_json = self.files.is_file(self.project.root / "agent.json")

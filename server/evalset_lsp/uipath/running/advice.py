@@ -1,10 +1,14 @@
 """Names the cause when a run gives no results, and what to try next."""
 
 import re
+from functools import partial
 from pathlib import Path
 
+from evalset_lsp.core.files import Files
+from evalset_lsp.core.packages import installing
 from evalset_lsp.runs.tracebacks import users_line as users_line
 from evalset_lsp.runs.tracebacks import without_traceback as without_traceback
+from evalset_lsp.uipath.setup import REQUIREMENTS
 
 _LOGIN = "A judge needs UiPath's model gateway. Log in with `uipath auth`."
 _HINTS = {
@@ -16,20 +20,27 @@ _HINTS = {
 }
 
 
-def why_no_results(python: Path, exit_code: int, output: str, errors: str) -> str:
-    install = f"{python} -m pip install"
+def why_no_results(
+    python: Path,
+    exit_code: int,
+    output: str,
+    errors: str,
+    root: Path | None = None,
+    setting: str | None = None,
+) -> str:
+    install = partial(installing, Files(), root or Path.cwd(), setting if root else str(python))
     if re.search(r"No module named 'uipath(\._cli)?'", errors):
         return (
-            f"uipath is not installed for {python}. Install it with `{install} uipath "
-            '"opentelemetry-sdk<1.46"`, or point the `python` setting at an environment with it.'
+            f"uipath is not installed for {python}. {install(*REQUIREMENTS)} "
+            "If another environment has it, point the `python` setting at that one."
         )
     if "ImportError" in errors and "LoggingHandler" in errors:
         return (
             "This install of uipath is broken: opentelemetry-sdk 1.46 removed the LoggingHandler "
-            f'that it imports. Mend it with `{install} "opentelemetry-sdk<1.46"`.'
+            f"that it imports. {install(REQUIREMENTS[-1])}"
         )
     if "No module named debugpy" in errors:
-        return f"Debugging needs debugpy in the project's environment: `{install} debugpy`."
+        return f"Debugging needs debugpy. {install('debugpy', is_tool=True)}"
     if "Usage: uipath eval <entrypoint>" in output:
         return (
             "UiPath finds no entry point in this project, or several. Declare one under "

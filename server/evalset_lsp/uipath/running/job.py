@@ -213,7 +213,11 @@ class LocalJob(Job):
         elif has_started:
             error = f"The run's process ended before UiPath saved results (exit code {exit_code})."
         else:
-            raise RunError(advice.why_no_results(self.python, exit_code, output, errors))
+            raise RunError(
+                advice.why_no_results(
+                    self.python, exit_code, output, errors, self.project.root, self.settings.python
+                )
+            )
         return [
             (
                 CaseResult(

@@ -123,7 +123,16 @@ class RescoreJob(LocalJob):
             ending = await self.execute(["-c", _SCORE, *paths], folder, reporter, redactor)
             answers, seen = take_json(target), take_json(folder / OBSERVED)
         if answers is None or seen is None:
-            raise RunError(advice.why_no_results(self.python, ending.code, "", ending.errors))
+            raise RunError(
+                advice.why_no_results(
+                    self.python,
+                    ending.code,
+                    "",
+                    ending.errors,
+                    self.project.root,
+                    self.settings.python,
+                )
+            )
         reporter.observed(watch.inputs(seen, self.metric_files(seen)))
         return answers
 

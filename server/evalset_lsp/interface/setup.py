@@ -1,0 +1,74 @@
+"""What a set needs before it can run, and what can be chosen for it. Nothing here runs code."""
+
+import io
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from evalset_lsp.core.files import Files, tracked
+from evalset_lsp.core.packages import Command, installing, is_isolated
+from evalset_lsp.core.project import find_environment, find_interpreter, installed_version
+
+Subject = Literal["config", "agent"]
+
+
+class Missing(NamedTuple):
+    kind: Literal["environment", "runner", "key", "set"]
+    problem: str  # one sentence, short enough for a status bar
+    step: str
+    commands: tuple[Command, ...] = ()  # those that `step` names, if they are all that it takes
+    folder: Path | None = None  # where they are to run
+
+
+class Choosable(NamedTuple):
+    setting: str
+    current: Path | str | None
+    values: Sequence[Path | str]
+
+
+@tracked
+def missing_package(
+    files: Files, root: Path, setting: str | None, name: str, requirements: tuple[str, ...]
+) -> Missing | None:
+    """Silent for an interpreter whose packages cannot be listed, such as a shim."""
+    python = find_interpreter(files, root, setting)
+    if not files.is_file(python):
+        step = 'Create that environment, or correct the "python" setting.'
+        return Missing("environment", f"The interpreter {python} does not exist.", step)
+    distribution = name.replace("-", "_")
+    on_path = map(Path, filter(None, os.getenv("PYTHONPATH", "").split(os.pathsep)))
+    if installed_version(files, python, distribution) or any(
+        each.startswith(f"{distribution}-") for f in on_path for each in files.listing(f).folders
+    ):
+        return None
+    steps = installing(files, root, setting, *requirements)
+    if find_environment(files, root, setting)[0] is None:
+        if is_isolated(files, python) or not _is_importable_here(name):
+            problem = "No Python environment was found for this project."
+            return Missing("environment", problem, str(steps), steps.commands, root)
+    elif is_isolated(files, python):
+        problem = f"{name} is not installed in the project's environment."
+        return Missing("runner", problem, str(steps), steps.commands, root)
+    return None
+
+
+def _is_importable_here(name: str) -> bool:
+    from importlib.metadata import distributions
+
+    return any(True for _ in distributions(name=name))
+
+
+@tracked
+def variable_names(files: Files, folder: Path) -> frozenset[str]:
+    """Those with a value, in our environment or a `.env` at or above `folder`. No value leaves."""
+    names = {name for name, value in os.environ.items() if value}
+    for text in _dotenv_texts(files, folder):
+        from dotenv.parser import parse_stream
+
+        names |= {each.key for each in parse_stream(io.StringIO(text)) if each.key and each.value}
+    return frozenset(names)
+
+
+def _dotenv_texts(files: Files, folder: Path) -> Iterator[str]:
+    return filter(None, (files.text(each / ".env") for each in (folder, *folder.parents)))

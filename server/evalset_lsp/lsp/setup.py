@@ -1,0 +1,125 @@
+"""The commands that examine a set's set-up, and choose its config or its agent."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from lsprotocol import types
+
+from evalset_lsp.api import doctor
+from evalset_lsp.core.choices import record_choice
+from evalset_lsp.core.findings import NewFile, Replacement
+from evalset_lsp.core.markup import one_line
+from evalset_lsp.core.packages import installing
+from evalset_lsp.core.writing import write_atomically
+from evalset_lsp.document.text import Text
+from evalset_lsp.interface.setup import Choosable, Subject
+from evalset_lsp.lsp.arguments import Arguments
+from evalset_lsp.lsp.convert import workspace_edit
+from evalset_lsp.lsp.editor import Editor, View
+from evalset_lsp.lsp.manage import apply_edit
+from evalset_lsp.lsp.reports import deliver
+from evalset_lsp.lsp.transport import RequestError
+
+
+class _Arguments(Arguments):
+    subject: Subject = "config"
+    value: str | None = None
+    save: bool = False
+
+
+async def answer(editor: Editor, name: str, given: Any, views: list[View]) -> Any:
+    """`views` are all of the workspace's."""
+    arguments = _Arguments.parse(given)
+    if name == "doctor":
+        named = arguments.views(editor) if arguments.uri or arguments.uris else views
+        return _doctor(editor, [each for each in named if each.file.is_runnable], arguments)
+    view = arguments.views(editor)[0]
+    if name == "debuggerSteps":
+        file = view.file
+        return str(installing(file.files, file.root, file.settings.python, "debugpy", is_tool=True))
+    if name == "saveChoices":
+        return await _save(editor, view)
+    configs = [v.file for v in views if v.file.is_config and v.file.root == view.file.root]
+    if (choosable := view.file.choosable(arguments.subject, configs)) is None:
+        raise RequestError(f"A {view.file.kind} has no {arguments.subject} to choose.")
+    if name == "choices":
+        return _choices(view, choosable)
+    _choose(editor, view, choosable, arguments.value)
+    return await _save(editor, view) if arguments.save else None
+
+
+def _doctor(editor: Editor, views: list[View], arguments: Arguments) -> dict[str, Any]:
+    report = doctor.summary([doctor.examine(view.file) | {"uri": view.uri} for view in views])
+    for each in report["sets"]:
+        for fact in each["found"]:
+            fact["label"] = editor.shortened(doctor.fact_line(fact))
+        for lack in each["missing"]:
+            lack |= {key: editor.shortened(lack[key]) for key in ("problem", "step")}
+    text = editor.shortened(doctor.render(report, (editor.folders or [Path.cwd()])[0]))
+    return report | deliver(editor, "doctor.txt", text, arguments)
+
+
+def _choices(view: View, choosable: Choosable) -> list[dict[str, Any]]:
+    def entry(value: Path | str) -> dict[str, Any]:
+        is_near = isinstance(value, Path) and value.anchor == view.file.root.anchor
+        label = Path(os.path.relpath(value, view.file.root)).as_posix() if is_near else str(value)
+        return {"label": one_line(label), "value": str(value), "current": value == current}
+
+    current = choosable.current
+    values = dict.fromkeys([*([current] if current else []), *sorted(choosable.values, key=str)])
+    return [*map(entry, values), {"label": "Automatic", "value": None, "current": False}]
+
+
+def _choose(editor: Editor, view: View, choosable: Choosable, value: str | None) -> None:
+    path, setting = view.file.path, choosable.setting
+    editor.choose(path, {k: v for k, v in editor.chosen.get(path, {}).items() if k != setting})
+    saved = getattr(editor.analysis.settings(path), setting)
+    if (saved and str(saved)) != (value or None):
+        editor.choose(path, editor.chosen.get(path, {}) | {setting: value or None})
+
+
+async def _save(editor: Editor, view: View) -> None:
+    path, files = view.file.path, editor.files
+    settings = editor.analysis.settings(path)
+    wanted = {name: getattr(settings, name) for name in editor.chosen.get(path, ())}
+    if not wanted:
+        editor.tell(f"Nothing has been chosen for {path.name} that is not saved.")
+        return
+    files.refresh(changed=True)
+    try:
+        edit = record_choice(files, path, wanted)
+        target = edit.path if isinstance(edit, NewFile) else edit.location.path
+        if target in editor.buffers and (change := workspace_edit(editor, None, elsewhere=[edit])):
+            await apply_edit(editor, change, "Save the choice")
+        else:
+            _write(editor, edit)
+    except ValueError as error:
+        raise RequestError(str(error)) from None
+    except OSError as error:
+        raise RequestError(f"Cannot write {target}: {error.strerror or error}.") from None
+    files.refresh(changed=True)
+    editor.choose(path, {})
+    settings = editor.analysis.settings(path)
+    if target in editor.buffers:
+        editor.tell(f"Save {target}, so that the command line gets the choice too.")
+    elif outranked := [name for name, value in wanted.items() if getattr(settings, name) != value]:
+        message = f'{target} is saved, but another "{outranked[0]}" setting applies to {path.name}.'
+        editor.tell(message, types.MessageType.Warning)
+    else:
+        editor.tell(f"Saved the choice for {path.name} in {target}.")
+
+
+def _write(editor: Editor, edit: NewFile | Replacement) -> None:
+    if isinstance(edit, NewFile):
+        write_atomically(edit.path, edit.text)
+        return
+    at = edit.location
+    old = editor.files.read(at.path)
+    text = Text(old.removeprefix("\ufeff"))
+    mark = len(old) - len(text.value)
+    start, end = (
+        mark + text.offset(at.line, at.column),
+        mark + text.offset(at.end_line, at.end_column),
+    )
+    write_atomically(at.path, old[:start] + edit.text + old[end:], replacing=old)
