@@ -11,6 +11,7 @@ from evalset_lsp.adk.agent.python.values import (
     Instance,
     Items,
     Value,
+    is_bounded,
     join,
     members,
     options,
@@ -53,12 +54,17 @@ def listed(instance: Instance, name: str) -> tuple[list[Value], bool]:
     return found, exact and len(found) == len(items) and not instance.escaped
 
 
+def lists_all(instance: Instance, name: str) -> bool:
+    """Whether the field holds nothing besides what `listed` gives, though perhaps less."""
+    return is_bounded(setting(instance, name)) and not instance.escaped
+
+
 def callbacks(instance: Instance, name: str) -> list[Value]:
     """Each callback that may be set, with `UNKNOWN` for any others."""
     found: list[Value] = [UNKNOWN] if instance.escaped else []
     for value in options(setting(instance, name)):
         if isinstance(value, Items):
-            found += value.items if value.exact else [*value.items, UNKNOWN]
+            found += value.items if is_bounded(value) else [*value.items, UNKNOWN]
         elif value != NONE:
             found.append(value)
     return found

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
 
@@ -44,6 +45,9 @@ class Tool:
     ends_turn: bool = False  # long-running, and with no result for the model to answer
 
 
+ANY_TOOL = Tool("*")
+
+
 @dataclass(frozen=True)
 class Placeholder:
     """A `{key}` that ADK must fill from the session state. `{key?}` is not one."""
@@ -67,6 +71,16 @@ class Agent:
     state_schema: Location | None = None
     shows_thoughts: bool = False  # its replies hold parts marked as thought
     model: str | None = None  # its name, unless the project has a model class of its own
+    # Where its tools or sub-agents are not all known: the only further tools that they may bring,
+    # with `*` for each unknown stretch of a name.
+    other_tools: tuple[Tool, ...] | None = None
+
+    def unlisted_tools(self, name: str) -> list[Tool]:
+        """Those that may have this name, although `tools` lacks it."""
+        if self.all_tools_known and self.all_sub_agents_known:
+            return []
+        others = [ANY_TOOL] if self.other_tools is None else self.other_tools
+        return [tool for tool in others if fnmatchcase(name, tool.name)]
 
     def tree(self, *, inside_tools: bool = False) -> "Iterator[Agent]":
         """This agent and those below it, each once."""

@@ -76,13 +76,17 @@ def _read(machine: Machine, folder: Path) -> AgentFacts:
     if machine.lost_track:
         runtime.ledger.lose_track()
     unsure = machine.lost_track or runtime.agents_may_change
+    if unsure or runtime.changing.intersection((*candidates, None)):
+        facts.root.other_tools = None
     for instance, agent in tree.agents.items():
         added = [*runtime.added_tools.get(instance, []), *runtime.added_tools.get(None, [])]
         if agent.kind == "llm":
             agent.tools += [tool for tool in dict.fromkeys(added) if tool not in agent.tools]
-            agent.all_tools_known &= runtime.changing.isdisjoint((instance, None))
+            if not runtime.changing.isdisjoint((instance, None)):
+                agent.all_tools_known, agent.other_tools = False, None
         if unsure:
             agent.all_tools_known = agent.all_sub_agents_known = False
+            agent.other_tools = None
     facts.state = runtime.ledger.keys()
     facts.all_early_state_known = (
         runtime.ledger.all_early_known and certain and not unsure and UNKNOWN not in options(app)

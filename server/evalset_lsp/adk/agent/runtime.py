@@ -1,6 +1,5 @@
 """Follows the code that ADK calls during a run: callbacks, plugins and tools."""
 
-import re
 from dataclasses import dataclass, field
 
 from evalset_lsp.adk.agent import builtin_tools, signatures
@@ -9,12 +8,13 @@ from evalset_lsp.adk.agent.constructs import (
     agent_kind,
     callbacks,
     listed,
+    lists_all,
     own_methods,
     runs_own_code,
     setting,
 )
 from evalset_lsp.adk.agent.facts import Tool
-from evalset_lsp.adk.agent.python import calls, definitions, objects
+from evalset_lsp.adk.agent.python import calls, definitions, modules, objects
 from evalset_lsp.adk.agent.python.machine import GAVE_UP, Condition, Machine
 from evalset_lsp.adk.agent.python.source import Site
 from evalset_lsp.adk.agent.python.values import (
@@ -49,8 +49,6 @@ _CALLBACKS = {
 _BEFORE_INSTRUCTION = ("on_user_message_callback", "before_run_callback", "before_agent_callback")
 _BEFORE_MODEL = (*_BEFORE_INSTRUCTION, "before_model_callback")
 _CONTEXT_NAMES = ("callback_context", "tool_context", "invocation_context", "ctx", "context")
-# Code that may give an agent more tools is worth following even where it has no context.
-_CHANGES_AGENT = re.compile(r"\.(?:tools|sub_agents)(?:\.(?:append|extend|insert)| *\+?=)")
 _ADDED_BY_REQUEST = {
     "request_confirmation": builtin_tools.REQUEST_CONFIRMATION,
     "request_credential": builtin_tools.REQUEST_CREDENTIAL,
@@ -70,12 +68,14 @@ class Runtime:
 
     def follow(self, roots: list[Instance], agents: list[Instance], apps: list[Instance]) -> None:
         texts = (module.scope.source.text for module in self.machine.modules.values())
-        self.follows_everything = any(map(_CHANGES_AGENT.search, texts))
+        # Code that may give an agent more tools is worth following even where it has no context.
+        self.follows_everything = any(map(modules.CHANGES_AGENT.search, texts))
+        self.machine.is_running = True
         # Below a workflow, any agent may have run before the one whose instruction matters.
         all_early = any(agent_kind(root) != "llm" for root in roots)
         for app in apps:
-            plugins, exact = listed(app, "plugins")
-            for plugin in plugins if exact else [*plugins, UNKNOWN]:
+            plugins = [each for each in listed(app, "plugins")[0] if each != NONE]
+            for plugin in plugins if lists_all(app, "plugins") else [*plugins, UNKNOWN]:
                 self._plugin(plugin, all_early)
         for agent in agents:
             self.owner = agent
@@ -113,8 +113,7 @@ class Runtime:
             with machine.budget(_STEPS_PER_ENTRY), machine.under(Condition()):
                 calls.call(machine, callee, arguments, sites[0])
         except GAVE_UP:
-            machine.lost_track |= self.follows_everything
-            escape(*arguments.values)
+            escape(callee, *arguments.values)
 
     def _method(self, instance: Instance, name: str) -> None:
         """Call a method that ADK calls, telling its parameters by their names."""
@@ -181,6 +180,8 @@ class Runtime:
                     node.arg: UNKNOWN for node, _ in parameters if node.arg not in tool.keywords
                 }
                 self._enter(tool, Arguments((), given | dict.fromkeys(contexts, _Context(self))))
+            else:
+                escape(tool)
         elif not (isinstance(tool, External) and tool.is_adk):
             self.ledger.lose_track()
 

@@ -2,42 +2,59 @@
 
 import ast
 from dataclasses import replace
+from functools import partial
 
-from evalset_lsp.adk.agent import builtin_tools, signatures
+from evalset_lsp.adk.agent import builtin_tools, signatures, toolsets
 from evalset_lsp.adk.agent.constructs import (
     FUNCTION_TOOLS,
     agent_kind,
     agents_among,
     held_agents,
     listed,
+    lists_all,
     own_methods,
     runs_own_code,
     setting,
 )
-from evalset_lsp.adk.agent.facts import Agent, Parameter, Tool
+from evalset_lsp.adk.agent.custom_agents import relays_only
+from evalset_lsp.adk.agent.facts import ANY_TOOL, Agent, Parameter, Tool
 from evalset_lsp.adk.agent.placeholders import find_placeholders
 from evalset_lsp.adk.agent.python.machine import Machine
 from evalset_lsp.adk.agent.python.source import Site
 from evalset_lsp.adk.agent.python.values import (
+    HOLE,
     NONE,
+    UNKNOWN,
     Class,
     External,
     Function,
     Instance,
     Text,
     Value,
+    join,
     options,
     string,
     truth,
 )
 
-# The tools that a value may stand for, and whether it is exactly those.
+# The tools that a value may stand for, and whether it is exactly those. It is never any other:
+# a name with `*` stands in for those that cannot be read.
 _Found = tuple[list[Tool], bool]
 _TOOL_MODES = ("task", "single_turn")
 
 
 def _names(value: Value) -> list[str]:
     return [name for each in options(value) if (name := string(each))]
+
+
+def _patterns(name: Value) -> list[str]:
+    """The names that `name` may be, with `*` for what is unknown."""
+    texts = (each.value if isinstance(each, Text) else string(each) for each in options(name))
+    return [(text or HOLE).replace(HOLE, "*") for text in texts]
+
+
+def _is_pattern(tool: Tool) -> bool:
+    return "*" in tool.name
 
 
 class Tree:
@@ -63,6 +80,13 @@ class Tree:
             all_tools_known=False,
             all_sub_agents_known=False,
             placeholders=[],
+            other_tools=tuple(
+                tool
+                for agent in described
+                for tool in (agent.other_tools if agent.other_tools is not None else [ANY_TOOL])
+            )
+            if certain
+            else None,
         )
 
     def _agent(self, instance: Instance) -> Agent:
@@ -83,6 +107,8 @@ class Tree:
         values, exact = listed(instance, "sub_agents")
         children = [child for value in values for child in agents_among(value)]
         agent.all_sub_agents_known = exact and len(children) == len(values)
+        all_listed = all(agent_kind(each) or each == NONE for each in values)
+        agent.other_tools = () if all_listed and lists_all(instance, "sub_agents") else None
         if runs_own_code(instance):
             children = list(dict.fromkeys([*children, *held_agents(instance)]))
         agent.sub_agents = [self._agent(child) for child in children]
@@ -92,20 +118,23 @@ class Tree:
                 agent.placeholders = find_placeholders(setting(instance, "instruction"))
         if runs_own_code(instance):
             agent.all_tools_known = agent.all_sub_agents_known = False
+            if not relays_only(instance, children):
+                agent.other_tools = None
         return agent
 
     def _add_tools(self, agent: Agent, instance: Instance, children: list[Instance]) -> None:
         values, known = listed(instance, "tools")
         # The transfer tool counts as another tool in some releases and not in others.
         several = True if known and len(values) > 1 else None if children or not known else False
-        tools: list[Tool] = []
+        tools = [] if lists_all(instance, "tools") and not instance.open else [ANY_TOOL]
         for value in values:
             found, exact = self._tools(value, several)
             tools += found
             known &= exact
         for child in children:
             mode = setting(child, "mode")
-            if any(each in _TOOL_MODES for each in _names(mode)):
+            is_unknown = any(each != NONE and string(each) is None for each in options(mode))
+            if is_unknown or any(each in _TOOL_MODES for each in _names(mode)):
                 found, exact = self._agent_tools(child, setting(child, "name"))
                 tools += found
                 known &= exact
@@ -119,7 +148,9 @@ class Tree:
             tools.append(Tool("set_model_response", parameters=fields, doc=doc))
         if isinstance(setting(instance, "code_executor"), Instance):
             tools.append(builtin_tools.CODE_EXECUTION)
-        agent.tools = _distinct(tools)
+        agent.tools = _distinct([tool for tool in tools if not _is_pattern(tool)])
+        if agent.other_tools is not None:
+            agent.other_tools = tuple(filter(_is_pattern, tools))
         # An unknown sub-agent could be one of those that become a tool.
         agent.all_tools_known = known and agent.all_sub_agents_known and not instance.open
 
@@ -132,10 +163,12 @@ class Tree:
                 return [tool] if tool else [], True
             case Instance() if value.adk_type:
                 tools, exact = self._object_tools(value, several)
-                if own_methods(value) or value.open or value.escaped:
+                if value.open or value.escaped:
+                    return [*map(_unsure, tools), ANY_TOOL], False
+                if own_methods(value) and not toolsets.is_toolset(value):
                     return [_unsure(tool) for tool in tools], False
                 return tools, exact
-        return [], False
+        return [] if value == NONE else [ANY_TOOL], False
 
     def _object_tools(self, instance: Instance, several: bool | None) -> _Found:
         adk_type, name = instance.adk_type or "", setting(instance, "name")
@@ -146,6 +179,8 @@ class Tree:
             functions = [each for each in options(function) if isinstance(each, Function)]
             found = [self._function_tools(each, name) for each in functions]
             tools = [tool for each, _ in found for tool in each]
+            if len(functions) < len(options(function)):
+                tools += [Tool(each) for each in _patterns(name)]
             if adk_type == "LongRunningFunctionTool":
                 ends = all(map(_returns_nothing, functions))
                 tools = [replace(tool, is_long_running=True, ends_turn=ends) for tool in tools]
@@ -154,31 +189,40 @@ class Tree:
             if adk_type == "AuthenticatedFunctionTool":
                 tools = [*map(_unsure, tools), builtin_tools.REQUEST_CREDENTIAL]
             # ADK declares the function's name but dispatches on the tool's.
+            if isinstance(function, Function) and function.name != name:
+                tools += [Tool(each) for each in _patterns(function.name)]
             return tools, isinstance(function, Function) and function.name == name and found[0][1]
         if adk_type == "AgentTool":
             wrapped = setting(instance, "agent")
             found = [self._agent_tools(each, name) for each in agents_among(wrapped)]
             tools = [tool for each, _ in found for tool in each]
+            if len(found) < len(options(wrapped)):
+                tools += [Tool(each) for each in _patterns(name)]
             return tools, bool(agent_kind(wrapped)) and found[0][1]
         if agent_kind(instance):
             return self._agent_tools(instance, name)[0], False
         if adk_type in builtin_tools.BUILTIN_TOOLS:
             return _builtin(instance, builtin_tools.BUILTIN_TOOLS[adk_type], several)
-        return _named_tools(instance)
+        if toolsets.is_toolset(instance):
+            describe = partial(self._tools, several=several)
+            return toolsets.offered(self._machine, instance, lambda each: describe(each)[0]), False
+        return _named_tool(instance)
 
     def _function_tools(self, function: Function, name: Value) -> _Found:
         original = signatures.unwrapped(function)
         parameters = signatures.function_parameters(self._machine, original)
         takes_any = original.node.args.kwarg is not None
         doc, location = string(function.doc) or "", original.site.location
-        tools = [Tool(n, "function", parameters, takes_any, doc, location) for n in _names(name)]
+        if function in self._machine.released and "__name__" in self._machine.loose_attributes:
+            name = join(name, UNKNOWN)
+        tools = [Tool(n, "function", parameters, takes_any, doc, location) for n in _patterns(name)]
         return tools, string(name) is not None
 
     def _agent_tools(self, instance: Instance, name: Value) -> _Found:
         agent, parameters = self._agent(instance), self._agent_inputs(instance)
         tools = [
             Tool(each, "agent", parameters, False, agent.description, agent.location, agent)
-            for each in _names(name)
+            for each in _patterns(name)
         ]
         return tools, string(name) is not None
 
@@ -239,16 +283,14 @@ def _builtin(instance: Instance, tool: Tool | None, several: bool | None) -> _Fo
     return [builtin_tools.BYPASSED[tool.name]], bool(bypass and several)
 
 
-def _named_tools(instance: Instance) -> _Found:
-    """What the arguments of any other tool or toolset give away."""
+def _named_tool(instance: Instance) -> _Found:
+    """What the arguments of any other tool give away."""
     name, location = setting(instance, "name"), instance.site.location
-    if "toolset" in (instance.adk_type or "").lower():
-        is_plain = setting(instance, "tool_name_prefix") == NONE
-        chosen = listed(instance, "tool_filter")[0] if is_plain else []
-        return [Tool(each, location=location) for value in chosen for each in _names(value)], False
     doc = string(setting(instance, "description")) or ""
     exact = instance.adk_type in builtin_tools.RETRIEVAL_TOOLS and string(name) is not None
-    return [Tool(each, doc=doc, location=location) for each in _names(name)], exact
+    tools = [Tool(each, doc=doc, location=location) for each in _patterns(name)]
+    keeps_name = instance.adk_type in (*builtin_tools.RETRIEVAL_TOOLS, "BaseTool", "LangchainTool")
+    return tools if keeps_name else [*tools, ANY_TOOL], exact
 
 
 def _unsure(tool: Tool) -> Tool:

@@ -6,10 +6,16 @@ from collections.abc import Iterator
 from evalset_lsp.adk.conversation import CaseView, CheckLine
 from evalset_lsp.adk.editing.enabling import in_force
 from evalset_lsp.adk.metrics import CALLS, CHECKS
-from evalset_lsp.adk.project import TRANSFER, Project, knows_all_tools
+from evalset_lsp.adk.project import TRANSFER, Project
 from evalset_lsp.adk.rules.examples import case, check, own_metrics_example, turn
 from evalset_lsp.adk.rules.matchers import NOT_IN_FORCE, way_in
-from evalset_lsp.adk.rules.tools import BUILTIN_TOOL, HIDDEN_TOOL, UNKNOWN_TOOL, inside_agent_tool
+from evalset_lsp.adk.rules.tools import (
+    BUILTIN_TOOL,
+    HIDDEN_TOOL,
+    UNKNOWN_TOOL,
+    inside_agent_tool,
+    unlisted_tools,
+)
 from evalset_lsp.core.findings import Finding, Rule, did_you_mean, fix
 from evalset_lsp.core.markup import one_line, quoted
 from evalset_lsp.core.settings import Severity
@@ -108,7 +114,7 @@ def _unseen(line: CheckLine, found: Check, name: str, project: Project) -> Itera
     elif owners or name == TRANSFER or name.startswith("adk_"):
         return
     elif inner := inside_agent_tool(project, name):
-        if knows_all_tools(project.agents):
+        if not unlisted_tools(project, name):
             outer = inner[0]
             yield HIDDEN_TOOL.finding(
                 path,
@@ -120,7 +126,7 @@ def _unseen(line: CheckLine, found: Check, name: str, project: Project) -> Itera
                 related=[(outer.location, f"{outer.name} is defined here")],
             )
     else:
-        certain, names = knows_all_tools(project.all_agents), project.callable_names
+        certain, names = not unlisted_tools(project, name), project.callable_names
         guess = nearest(name, names, cutoff=0.75 if certain else 0.92)
         rename = fix(f"Change to {quoted(guess)}", _renamed(line, name, guess)) if guess else None
         if certain:

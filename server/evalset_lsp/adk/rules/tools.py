@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from evalset_lsp.adk.agent.facts import Agent, Tool
 from evalset_lsp.adk.conversation import Call, CaseView, TurnView
-from evalset_lsp.adk.project import TRANSFER, Project, knows_all_tools
+from evalset_lsp.adk.project import TRANSFER, Project
 from evalset_lsp.adk.rules.examples import case, evalset_example, turn
+from evalset_lsp.adk.rules.matchers import meant_matcher
 from evalset_lsp.core.findings import Finding, Rule, did_you_mean, fix
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.document.edits import Put, Remove
@@ -18,7 +19,8 @@ UNKNOWN_TOOL = Rule(
     "error",
     what="No agent in the tree has a tool that is expected, or named in a check. It is a warning "
     "when calls are not scored, and for a check that would pass. "
-    "If some tools cannot be read, as with MCP, only a name very near a known one gets a hint.",
+    "Where a tool that cannot be read may have the name, as with MCP and no `tool_filter`, only a "
+    "name very near a known one gets a hint.",
     why="The turn can never match.",
     remedy="Use the tool's present name.",
     example=evalset_example(case(turn({"name": "serch_flights", "args": {"destination": "LHR"}}))),
@@ -70,7 +72,7 @@ def impossible_calls(view: CaseView, project: Project) -> Iterator[Finding]:
                 if project.trajectory and all(tool.kind == "model" for _, tool in owners):
                     yield _builtin(each, call, owners[0][1])
             elif inner := inside_agent_tool(project, name):
-                if project.trajectory and knows_all_tools(project.agents):
+                if project.trajectory and not unlisted_tools(project, name):
                     yield _hidden(call, *inner)
             else:
                 yield from _unknown(call, name, project)
@@ -96,6 +98,18 @@ def inside_agent_tool(project: Project, name: str) -> tuple[Tool, Tool] | None:
     return None
 
 
+def unlisted_tools(project: Project, name: str) -> list[Tool]:
+    """The tools that could not be read, may have this name, and whose calls a run can see."""
+    return [tool for agent in project.agents for tool in agent.unlisted_tools(name)]
+
+
+def _takes_other_arguments(tool: Tool, call: Call) -> bool:
+    given = {each.name for each in call.args.members()}
+    if tool.parameters is None or tool.takes_any_argument or meant_matcher(call.args.value):
+        return False
+    return bool(given) and given.isdisjoint(each.name for each in tool.parameters)
+
+
 def _hidden(call: Call, outer: Tool, inner: Tool) -> Finding:
     return HIDDEN_TOOL.finding(
         call.name.path,
@@ -106,7 +120,8 @@ def _hidden(call: Call, outer: Tool, inner: Tool) -> Finding:
 
 
 def _unknown(call: Call, name: str, project: Project) -> Iterator[Finding]:
-    root, certain = project.agents[0], knows_all_tools(project.all_agents)
+    root, unlisted = project.agents[0], unlisted_tools(project, name)
+    certain = all(project.compares_arguments and _takes_other_arguments(t, call) for t in unlisted)
     callable_names = project.callable_names
     guess = nearest(name, callable_names, cutoff=0.75 if certain else 0.92)
     rename = fix(f"Change to {quoted(guess)}", Put(call.name.path, guess)) if guess else None
@@ -126,9 +141,10 @@ def _unknown(call: Call, name: str, project: Project) -> Iterator[Finding]:
     advice = did_you_mean(guess, callable_names, "Its tools")
     if any(agent.name == name for agent in project.agents[1:]):
         advice, rename = f' That is a sub-agent; a hand-over is a call to "{TRANSFER}".', None
+    which = " with these arguments" if unlisted else ""
     yield UNKNOWN_TOOL.finding(
         call.name.path,
-        f"No tool {quoted(name)} in {owner}{outcome}.{advice}",
+        f"No tool {quoted(name)}{which} in {owner}{outcome}.{advice}",
         rename,
         severity=None if project.trajectory else "warning",
         related=related,

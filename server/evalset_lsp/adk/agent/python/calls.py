@@ -1,9 +1,9 @@
 """Follows calls into the project's functions and classes."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
-from evalset_lsp.adk.agent.python import expressions, library, objects, statements
+from evalset_lsp.adk.agent.python import expressions, library, objects, statements, unfollowed
 from evalset_lsp.adk.agent.python.machine import Condition, Frame, Machine
 from evalset_lsp.adk.agent.python.source import Site
 from evalset_lsp.adk.agent.python.values import (
@@ -17,9 +17,11 @@ from evalset_lsp.adk.agent.python.values import (
     Instance,
     Items,
     Method,
+    Mutable,
     Probe,
     Scope,
     Value,
+    as_key,
     escape,
     join,
     reachable,
@@ -57,36 +59,57 @@ def call(machine: Machine, callee: Value, arguments: Arguments, at: Site) -> Val
             method = objects.get_attribute(machine, callee, "__call__", at)
             if isinstance(method, Function):
                 return call(machine, method, arguments, at)
+            escape(callee)
     return give_away(machine, arguments)
 
 
 def give_away(machine: Machine, arguments: Arguments) -> Value:
     """Call something that cannot be followed."""
-    held = list(reachable(arguments.values))
-    machine.step(len(held) // 4)
+    machine.step(sum(1 for _ in reachable(arguments.values)) // 4)
     escape(*arguments.values)
-    for value in held:
-        if isinstance(value, Function):
-            # It may be called back, as by a thread pool, and use what it closed over.
-            scopes = [scope for scope in value.scope.chain() if scope.parent]
-            closed_over = [each for scope in scopes for each in scope.names.values()]
-            shared = [*closed_over, *value.bound, *value.keywords.values()]
-            escape(*(each for each in shared if isinstance(each, Probe)))
     return UNKNOWN
 
 
 def _call_function(machine: Machine, function: Function, arguments: Arguments) -> Value:
+    given = arguments
     arguments = Arguments(
         (*function.bound, *arguments.positional),
         function.keywords | arguments.keywords,
         arguments.open,
     )
     if machine.probes_only and not _may_touch_probe(function, arguments):
-        return UNKNOWN
+        return skip(machine, function, given)
     recursion = sum(each.node is function.node for each in machine.stack)
     if len(machine.stack) >= _MAX_DEPTH or recursion >= _MAX_RECURSION:
-        machine.lost_track |= not recursion
-        return give_away(machine, arguments)
+        return skip(machine, function, given)
+    if function.scope.source.summary(function.node).yields and not machine.is_running:
+        skip(machine, function, given)  # a generator goes on at times that are not followed
+    if function.results is None:
+        return _run(machine, function, arguments)
+    return _cached(machine, function, function.results, arguments)
+
+
+def skip(machine: Machine, function: Function, arguments: Arguments) -> Value:
+    """Call `function` without following it."""
+    unfollowed.release_call(machine, function, arguments)
+    return UNKNOWN
+
+
+def _cached(
+    machine: Machine, function: Function, results: dict[Hashable, Value], arguments: Arguments
+) -> Value:
+    """A cache hands out the same object again, with whatever was done to it since."""
+    keys = [each if isinstance(each, Mutable) else as_key(each) for each in arguments.values]
+    key = None if arguments.open or None in keys else (*keys, *arguments.keywords)
+    if key is None or key not in results:
+        result = _run(machine, function, arguments)
+        results[key] = join(result, results.get(key, result))
+    if key is None:
+        return join(*results.values())
+    return join(results[key], results.get(None, results[key]))
+
+
+def _run(machine: Machine, function: Function, arguments: Arguments) -> Value:
     scope = Scope(function.scope.source, function.scope, _bind(function, arguments))
     frame = Frame(machine, scope, function, arguments.get(0))
     machine.stack.append(function)
@@ -127,8 +150,10 @@ def _bind(function: Function, arguments: Arguments) -> dict[str, Value]:
 
 def _instantiate(machine: Machine, cls: Class, arguments: Arguments, at: Site) -> Value:
     if cls.is_enum or objects.class_member(cls.lineage, "__new__"):
+        escape(cls)
         return give_away(machine, arguments)
     instance = Instance(cls, at)
+    unfollowed.adopt(machine, instance)
     if objects.class_member(cls.lineage, "__init__"):
         call(machine, objects.get_attribute(machine, instance, "__init__", at), arguments, at)
     else:

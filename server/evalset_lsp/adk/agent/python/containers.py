@@ -26,6 +26,7 @@ from evalset_lsp.adk.agent.python.values import (
     concatenate,
     escape,
     from_key,
+    is_bounded,
     join,
     members,
     options,
@@ -61,16 +62,22 @@ def get_item(owner: Value, key: Value, at: Site) -> Value:
         case Entries(), _:
             return _entry(owner, key, UNKNOWN)
         case Items(), _ if key is WHOLE_SLICE or key is PARTIAL_SLICE:
-            return Items(list(owner.items), owner.exact and key is WHOLE_SLICE)
+            return Items(list(owner.items), owner.exact and key is WHOLE_SLICE, is_bounded(owner))
         case Items(exact=True, items=items), Const(value=int() as i) if abs(i + 0.5) < len(items):
             return items[i]
         case Items(), _:
-            return join(*owner.items, UNKNOWN)
+            return _any_item(owner)
         case Method(receiver=FilePath(path=path), name="parents"), Const(value=int() as index):
             return FilePath(path.parents[index]) if 0 <= index < len(path.parents) else UNKNOWN
         case External(), _ if owner.name.startswith(("typing", "builtins.", "collections.")):
             return Generic(owner.last, tuple(key.items) if isinstance(key, Items) else (key,))
+        case Class() | Instance(), _:
+            escape(owner, key)
     return UNKNOWN
+
+
+def _any_item(owner: Items) -> Value:
+    return join(*owner.items) if is_bounded(owner) else join(*owner.items, UNKNOWN)
 
 
 def _entry(owner: Entries, key: Value, default: Value) -> Value:
@@ -92,14 +99,14 @@ def set_item(machine: Machine, owner: Value, key: Value, value: Value, at: Site)
         case Probe():
             owner.set_item(key, value, at)
         case _:
-            escape(value)
+            escape(key, value)
 
 
 def set_entry(machine: Machine, owner: Entries, key: Value, value: Value) -> None:
     known = as_key(key)
     if known is None:
         owner.exact = False
-        escape(value)
+        escape(key, value)
     elif known in owner.entries:
         owner.entries[known] = machine.updated(owner, owner.entries[known], value)
     else:
@@ -122,19 +129,23 @@ def call_on_items(machine: Machine, owner: Items, name: str, arguments: Argument
     certain = machine.is_certain(owner) and not arguments.open
     match name:
         case "append":
-            owner.add([arguments.get(0)], certain)
+            owner.add([arguments.get(0)], certain, bounded=True)
         case "insert":
             index, item = arguments.get(0), arguments.get(1)
-            owner.add([item], certain and index == Const(0))
+            owner.add([item], certain and index == Const(0), bounded=True)
             if owner.exact:
                 owner.items.insert(0, owner.items.pop())
         case "extend":
             items, exact = members(arguments.get(0))
-            owner.add(items, exact and certain)
+            owner.add(items, exact and certain, is_bounded(arguments.get(0)))
         case "copy":
-            return Items(list(owner.items), owner.exact)
+            return Items.of(owner)
         case "index" | "count":
             return UNKNOWN
+        case "pop" | "remove" | "discard" | "clear" | "reverse" | "sort":
+            escape(*arguments.keywords.values())
+            owner.add([], exact=False, bounded=True)
+            return _any_item(owner)
         case _:
             owner.add(arguments.values, exact=False)
             return join(*owner.items, UNKNOWN)
@@ -168,6 +179,7 @@ def call_on_entries(machine: Machine, owner: Entries, name: str, arguments: Argu
             owner.entries.pop(as_key(key), None)
             return value
     owner.exact = False
+    escape(*arguments.values)
     return join(*owner.entries.values(), UNKNOWN)
 
 
@@ -177,9 +189,7 @@ def operate(operator: str, left: Value, right: Value, at: Site) -> Value:
     if isinstance(left, Probe):
         return left.operate(operator, right, at)
     if operator == "Add" and any(isinstance(each, Items) for each in sides):
-        result = Items(*members(left))
-        result.add(*members(right))
-        return result
+        return Items.of(left, right)
     if operator == "Add" and any(isinstance(each, Text) for each in sides):
         return concatenate((left, right))
     match operator, left, right:
@@ -189,7 +199,7 @@ def operate(operator: str, left: Value, right: Value, at: Site) -> Value:
             return Entries(left.entries | right.entries, left.exact and right.exact)
         case "BitOr", External() | Class() | Generic() | Const(value=None), _:
             return Generic("Union", (left, right))
-    escape(*(each for each in sides if isinstance(each, Items | Entries)))
+    escape(*(each for each in sides if not isinstance(each, Probe)))
     return UNKNOWN
 
 

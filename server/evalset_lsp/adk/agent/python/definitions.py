@@ -3,7 +3,7 @@
 import ast
 from dataclasses import replace
 
-from evalset_lsp.adk.agent.python import calls, expressions, statements
+from evalset_lsp.adk.agent.python import calls, expressions, statements, unfollowed
 from evalset_lsp.adk.agent.python.machine import Frame
 from evalset_lsp.adk.agent.python.values import (
     NONE,
@@ -15,6 +15,7 @@ from evalset_lsp.adk.agent.python.values import (
     Scope,
     Text,
     Value,
+    escape,
     join,
     options,
 )
@@ -57,6 +58,10 @@ def define_class(frame: Frame, node: ast.ClassDef) -> Value:
         else:
             result.foreign_bases += options(base)
     result.lineage = lineage
+    for base in lineage[1:]:
+        base.subclasses.append(result)
+    escape(*(expressions.evaluate(frame, keyword.value) for keyword in node.keywords))
+    released = len(frame.machine.released)
     with frame.machine.under():
         statements.execute(Frame(frame.machine, scope, in_class=True), node.body)
     for name, member in list(scope.names.items()):
@@ -66,6 +71,7 @@ def define_class(frame: Frame, node: ast.ClassDef) -> Value:
         elif result.is_enum and not name.startswith("_"):
             attributes = {"name": Text(name), "value": member}
             scope.names[name] = Instance(result, frame.site(node), attributes)
+    unfollowed.adopt_class(frame.machine, result, len(frame.machine.released) > released)
     return _decorate(frame, result, node.decorator_list)
 
 

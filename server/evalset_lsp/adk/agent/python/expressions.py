@@ -3,7 +3,14 @@
 import ast
 from collections.abc import Callable
 
-from evalset_lsp.adk.agent.python import calls, containers, definitions, objects, statements
+from evalset_lsp.adk.agent.python import (
+    calls,
+    containers,
+    definitions,
+    library,
+    objects,
+    statements,
+)
 from evalset_lsp.adk.agent.python.machine import Condition, Frame
 from evalset_lsp.adk.agent.python.values import (
     UNKNOWN,
@@ -18,6 +25,7 @@ from evalset_lsp.adk.agent.python.values import (
     Value,
     concatenate,
     escape,
+    is_bounded,
     join,
     members,
     options,
@@ -53,6 +61,8 @@ def evaluate(frame: Frame, node: ast.expr) -> Value:
             return _entries(frame, node)
         case ast.Subscript():
             owner, key = evaluate(frame, node.value), evaluate(frame, node.slice)
+            if owner == External("sys.modules"):
+                return library.import_module(machine, key, frame.site(node))
             return containers.get_item(owner, key, frame.site(node))
         case ast.Slice():
             whole = not (node.lower or node.upper or node.step)
@@ -75,8 +85,13 @@ def evaluate(frame: Frame, node: ast.expr) -> Value:
             return _choose(frame, node)
         case ast.Lambda():
             return definitions.define_function(frame, node)
-        case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
+        case ast.ListComp() | ast.SetComp() | ast.DictComp():
             return _comprehend(frame, node)
+        case ast.GeneratorExp():
+            result = _comprehend(frame, node)
+            if not machine.is_running:
+                escape(result)  # it is worked out later, from whatever its sources hold by then
+            return result
         case ast.Await():
             return evaluate(frame, node.value)
         case ast.NamedExpr():
@@ -107,6 +122,8 @@ def _call(frame: Frame, node: ast.Call) -> Value:
     for argument in node.args:
         if isinstance(argument, ast.Starred):
             items, exact = members(evaluate(frame, argument.value))
+        elif isinstance(argument, ast.GeneratorExp):
+            items, exact = [_comprehend(frame, argument)], True
         else:
             items, exact = [evaluate(frame, argument)], True
         is_open |= not exact
@@ -147,7 +164,8 @@ def _items(frame: Frame, elements: list[ast.expr]) -> Items:
     result = Items()
     for element in elements:
         if isinstance(element, ast.Starred):
-            result.add(*members(evaluate(frame, element.value)))
+            source = evaluate(frame, element.value)
+            result.add(*members(source), is_bounded(source))
         else:
             result.add([evaluate(frame, element)], exact=True)
     return result
@@ -203,6 +221,8 @@ def _choose(frame: Frame, node: ast.IfExp) -> Value:
 
 def _comprehend(outer: Frame, node: _Comprehension) -> Value:
     frame = Frame(outer.machine, Scope(outer.scope.source, outer.scope))
+    for name in outer.scope.source.summary(node).own_names:  # those of `:=`
+        frame.outer_names[name] = outer.outer_names.get(name, outer.scope)
     machine = frame.machine
     items, entries = Items(), Entries()
 
@@ -211,7 +231,7 @@ def _comprehend(outer: Frame, node: _Comprehension) -> Value:
             key, value = evaluate(frame, node.key), evaluate(frame, node.value)
             containers.set_entry(machine, entries, key, value)
         else:
-            items.add([evaluate(frame, node.elt)], machine.is_certain(items))
+            items.add([evaluate(frame, node.elt)], machine.is_certain(items), bounded=True)
 
     _generate(frame, node.generators, emit)
     return entries if isinstance(node, ast.DictComp) else items
@@ -221,8 +241,9 @@ def _generate(frame: Frame, clauses: list[ast.comprehension], emit: Callable[[],
     if not clauses:
         emit()
         return
-    items, exact = members(evaluate(frame, clauses[0].iter))
-    for item in items if exact else [*items, UNKNOWN]:
+    source = evaluate(frame, clauses[0].iter)
+    items, exact = members(source)
+    for item in items if is_bounded(source) else [*items, UNKNOWN]:
         statements.assign(frame, clauses[0].target, item)
         answers = [truth(evaluate(frame, test)) for test in clauses[0].ifs]
         if False not in answers:

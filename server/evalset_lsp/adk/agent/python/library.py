@@ -15,6 +15,7 @@ from evalset_lsp.adk.agent.python.values import (
     NONE,
     UNKNOWN,
     Arguments,
+    Class,
     Const,
     Entries,
     External,
@@ -23,7 +24,6 @@ from evalset_lsp.adk.agent.python.values import (
     Instance,
     Items,
     Method,
-    Module,
     Probe,
     Text,
     Value,
@@ -44,9 +44,6 @@ _TRANSPARENT = frozenset(
         "dataclasses.dataclass",
         "dataclasses.dataclass()",
         "enum.unique",
-        "functools.cache",
-        "functools.lru_cache",
-        "functools.lru_cache()",
         "tenacity.retry",
         "tenacity.retry()",
         "typing.final",
@@ -54,13 +51,23 @@ _TRANSPARENT = frozenset(
         "typing_extensions.override",
     }
 )
+_CACHES = ("functools.cache", "functools.lru_cache", "functools.lru_cache()")
+# Calls that reach any variable or module of the project, without naming it.
+_REFLECTION = frozenset(
+    {f"builtins.{name}" for name in ("exec", "eval", "globals", "locals", "__import__")}
+    | {"importlib.reload", "inspect.currentframe", "inspect.stack", "sys._getframe"}
+    | {"pkgutil.resolve_name", "pydoc.locate", "runpy.run_module", "runpy.run_path"}
+    | {"importlib.import_module", "sys.modules.get", "sys.modules.values", "sys.modules.items"}
+)
 # Calls that change nothing they are given.
 _READ_ONLY = (
     "builtins.",
-    "copy.",
     "google.cloud.logging",
     "google.genai.",
-    "inspect.",
+    "inspect.getdoc",
+    "inspect.getsource",
+    "inspect.is",
+    "inspect.signature",
     "json.",
     "logging.",
     "loguru.",
@@ -68,7 +75,12 @@ _READ_ONLY = (
     "structlog.",
     "vertexai.",
 )
-_CALL_BACK = frozenset({"map", "filter", "vars", "next", "iter", "enumerate", "zip", "reversed"})
+# Built-ins that call what they are given, or hand it on.
+_CALL_BACK = frozenset(
+    {"map", "filter", "vars", "next", "iter", "enumerate", "zip", "reversed", "max", "min", "sum"}
+    | {"list", "tuple", "set", "frozenset", "sorted", "dict", "type", "getattr", "setattr"}
+    | {"delattr", "staticmethod", "classmethod", "property", "super"}
+)
 _BINDINGS = frozenset({"staticmethod", "classmethod", "property"})
 
 
@@ -78,6 +90,10 @@ def call(machine: Machine, callee: External, arguments: Arguments, at: Site) -> 
         return _call_adk(machine, callee, arguments, at)
     if name in _TRANSPARENT and arguments.positional and not isinstance(first, Const):
         return first
+    if name in _CACHES and arguments.positional and not isinstance(first, Const):
+        return join(
+            *(replace(f, results={}) if isinstance(f, Function) else f for f in options(first))
+        )
     if name.startswith("builtins."):
         result = _call_builtin(machine, name.removeprefix("builtins."), arguments, at)
     elif name.startswith(("os.", "pathlib.", "sys.")):
@@ -86,9 +102,29 @@ def call(machine: Machine, callee: External, arguments: Arguments, at: Site) -> 
         result = _call_package(machine, name, arguments, at)
     if result:
         return result
-    if not name.startswith(_READ_ONLY) or not _is_trusted(callee):
+    reflect(machine, name, at)
+    if not only_reads(callee):
         calls.give_away(machine, arguments)
+    escape(*(each for each in arguments.keywords.values() if isinstance(each, Function)))
     return External(f"{name}()")
+
+
+def only_reads(callee: External) -> bool:
+    """Whether a call leaves its arguments as they are, and gives no way to change them."""
+    if callee.name.startswith("copy."):
+        return callee.last == "deepcopy"
+    return callee.is_adk or (callee.name.startswith(_READ_ONLY) and _is_trusted(callee))
+
+
+def reflect(machine: Machine, name: str, at: Site) -> None:
+    """The library's `name` may have been called."""
+    if name in _REFLECTION or name.endswith(".exec_module"):
+        # Tools evaluate sums and load libraries that way. They do not rebuild the agent.
+        machine.lost_track |= not (
+            machine.probes_only or (machine.is_running and machine.releasing)
+        )
+        if not machine.releasing and (module := machine.modules.get(at.source.path)):
+            module.scope.open = True
 
 
 def _is_trusted(callee: External) -> bool:
@@ -116,8 +152,10 @@ def _call_builtin(machine: Machine, name: str, arguments: Arguments, at: Site) -
     first, second = arguments.get(0), arguments.get(1)
     match name:
         case "list" | "tuple" | "set" | "frozenset" | "sorted":
-            items, exact = members(arguments.get(0, default=Items()))
-            return Items(items, exact and (name in ("list", "tuple") or not items))
+            escape(*arguments.keywords.values())
+            copy = Items.of(arguments.get(0, default=Items()))
+            copy.add([], name in ("list", "tuple") or not copy.items, bounded=True)
+            return copy
         case "dict":
             result = Entries()
             containers.call_on_entries(machine, result, "update", arguments)
@@ -131,7 +169,9 @@ def _call_builtin(machine: Machine, name: str, arguments: Arguments, at: Site) -
         case "len" | "bool":
             truth(first)
             return UNKNOWN
-        case "isinstance" | "type" | "hasattr":
+        case "type" if isinstance(first, Instance) and isinstance(first.type, Class):
+            return first.type
+        case "isinstance" | "type" | "hasattr" if len(arguments.values) < 3:
             containers.inspect_type(first)
             return UNKNOWN
         case "getattr" if attribute := string(second):
@@ -141,30 +181,15 @@ def _call_builtin(machine: Machine, name: str, arguments: Arguments, at: Site) -
         case "setattr" | "object.__setattr__" if attribute := string(second):
             objects.set_attribute(machine, first, attribute, arguments.get(2))
             return NONE
-        case "getattr" | "setattr":
-            _open_up(first, changes=name == "setattr")
-            return calls.give_away(machine, arguments)
-        case "exec" | "eval" | "globals" | "locals" | "__import__":
-            machine.lost_track |= not machine.probes_only
-            if module := machine.modules.get(at.source.path):
-                module.scope.open = True
+        case "vars" if not arguments.values:
+            reflect(machine, "builtins.locals", at)
             return UNKNOWN
-        case _ if name in _BINDINGS and isinstance(first, Function):
+        case "getattr" | "setattr" | "vars":
+            objects.open_up(first, changes=name != "getattr")
+            return calls.give_away(machine, arguments)
+        case _ if name in _BINDINGS and isinstance(first, Function) and len(arguments.values) == 1:
             return replace(first, binding=name)
     return None
-
-
-def _open_up(owner: Value, *, changes: bool) -> None:
-    """An attribute with a computed name is read or written."""
-    for each in options(owner):
-        if isinstance(each, Instance) and changes:
-            each.open = True
-            each.attributes = {k: join(v, UNKNOWN) for k, v in each.attributes.items()}
-        elif isinstance(each, Function) and changes:
-            each.name, each.signature_known = join(each.name, UNKNOWN), False
-        elif isinstance(each, Module):
-            each.scope.open |= changes
-            escape(*each.scope.names.values())
 
 
 def _call_system(machine: Machine, name: str, arguments: Arguments) -> Value | None:
@@ -206,14 +231,12 @@ def _call_package(machine: Machine, name: str, arguments: Arguments, at: Site) -
             return objects.call_method(machine, first, "copy", Arguments(), at)
         case "copy.copy" | "copy.deepcopy" if isinstance(first, Probe):
             return first
-        case "copy.copy":
-            return calls.give_away(machine, arguments)
         case "functools.wraps":
             return objects.Wraps(first)
         case "functools.update_wrapper":
             return objects.lend_identity(arguments.get(1, "wrapped"), first)
         case "functools.cached_property" if isinstance(first, Function):
-            return replace(first, binding="property")
+            return replace(first, binding="property", results={})
         case "functools.partial" if isinstance(first, Function) and not arguments.open:
             return replace(
                 first,
@@ -227,14 +250,14 @@ def _call_package(machine: Machine, name: str, arguments: Arguments, at: Site) -
                 return calls.call(machine, factory, Arguments(), at)
             return arguments.get(0, "default")
         case "importlib.import_module":
-            return _import_module(machine, string(first), at)
-        case _ if name.endswith(".exec_module"):
-            machine.lost_track |= not machine.probes_only
+            return import_module(machine, first, at)
     return None
 
 
-def _import_module(machine: Machine, dotted: str | None, at: Site) -> Value:
-    if not dotted:
+def import_module(machine: Machine, name: Value, at: Site) -> Value:
+    if name == External("__name__"):
+        return machine.modules.get(at.source.path, UNKNOWN)
+    if not (dotted := string(name)):
         machine.lost_track |= not machine.probes_only
         return UNKNOWN
     if level := len(dotted) - len(dotted.lstrip(".")):

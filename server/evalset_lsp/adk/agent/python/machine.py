@@ -2,7 +2,8 @@
 
 import ast
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -59,10 +60,21 @@ class Machine:
     lost_track: bool = False
     # Follow only the calls that are handed a probe. Run-time code does much else.
     probes_only: bool = False
+    is_running: bool = False  # the agent is built, and ADK is calling its code
+    # Code that may run without being followed, and the part of it still to be looked at.
+    released: set[object] = field(default_factory=set)
+    releasing: deque[Callable[[], None]] = field(default_factory=deque)
+    loose_attributes: set[str] = field(default_factory=set)  # set on objects that are unknown
 
     def step(self, count: int = 1) -> None:
         self.steps -= count
-        if self.steps < 0 or (self.steps % 16 == 0 and time.thread_time() > self.deadline):
+        if self.steps < 0:
+            raise OutOfStepsError
+        if self.steps % 16 == 0:
+            self.check_time()
+
+    def check_time(self) -> None:
+        if time.thread_time() > self.deadline:
             raise OutOfStepsError
 
     @contextmanager
@@ -122,6 +134,7 @@ class Frame:
         return (self.in_class and self.scope.parent) or self.scope
 
     def bind(self, name: str, value: Value) -> None:
+        value = self.outer_names.get(name, self.scope).admit(name, value)
         if scope := self.outer_names.get(name):
             scope.names[name] = self.machine.updated(scope, scope.names.get(name, value), value)
         else:

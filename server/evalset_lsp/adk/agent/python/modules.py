@@ -1,11 +1,13 @@
 """Finds the project's modules and follows their imports."""
 
 import ast
+import re
 import sys
+from functools import partial
 from pathlib import Path
 
-from evalset_lsp.adk.agent.python import objects, statements
-from evalset_lsp.adk.agent.python.machine import Frame, Machine
+from evalset_lsp.adk.agent.python import objects, statements, unfollowed
+from evalset_lsp.adk.agent.python.machine import Condition, Frame, Machine
 from evalset_lsp.adk.agent.python.source import Source, parse_python
 from evalset_lsp.adk.agent.python.values import (
     UNKNOWN,
@@ -20,6 +22,8 @@ from evalset_lsp.adk.agent.python.values import (
 from evalset_lsp.core.project import folders_up_to
 
 _MAX_MODULES = 600
+# Text that may give an agent that is already built more tools.
+CHANGES_AGENT = re.compile(r"\.(?:tools|sub_agents)(?:\.(?:append|extend|insert)| *\+?=)")
 
 
 def import_roots(root: Path, agent_folder: Path | None) -> list[Path]:
@@ -58,11 +62,14 @@ def submodule(machine: Machine, parent: Module, name: str) -> Module | None:
 def _run(machine: Machine, path: Path, package: Path | None) -> Module:
     if module := machine.modules.get(path):
         return module
+    is_late = machine.is_running and machine.releasing
+    if is_late and not CHANGES_AGENT.search(machine.files.text(path) or ""):
+        return Module(Scope(Source(path, ""), open=True), package)
     if len(machine.modules) >= _MAX_MODULES:
         machine.lost_track = True
         return Module(Scope(Source(path, ""), open=True), package)
     source = parse_python(machine.files, path)
-    scope = Scope(source, open=source.tree is None)
+    scope = Scope(source, open=source.tree is None, on_escape=partial(unfollowed.release, machine))
     # Which name a module gets depends on the runner; it is only never "__main__".
     scope.names.update(__file__=Text(str(path)), __name__=External("__name__"))
     module = machine.modules[path] = Module(scope, package)
@@ -98,7 +105,12 @@ def top_level(machine: Machine, name: str) -> Module | None:
         return load_package(machine, folder)  # the name `adk eval` gives it
     if len(stems) > 1:
         stems = [stem for stem in stems if _is_regular(machine, stem)]
-    return load(machine, stems[0]) if len(stems) == 1 else None
+    if len(stems) == 1:
+        return load(machine, stems[0])
+    for stem in stems:
+        with machine.under(Condition()):
+            load(machine, stem)  # for what importing it does to others
+    return None
 
 
 def _offers(machine: Machine, root: Path, name: str) -> bool:

@@ -25,7 +25,6 @@ from evalset_lsp.adk.agent.python.values import (
     Value,
     escape,
     join,
-    members,
     options,
 )
 
@@ -39,6 +38,11 @@ _ADK_FIRST_ARGUMENT = {
     "AuthenticatedFunctionTool": "func",
 }
 _MAX_EXTERNAL_NAME = 200
+# Attributes through which nothing can be changed, and those that open up all the others.
+HARMLESS_ATTRIBUTES = ("__name__", "__qualname__", "__module__", "__doc__", "__file__", "__path__")
+NAMESPACES = ("__dict__", "__class__", "__setattr__", "__getattribute__", "__globals__")
+_HARMLESS_METHODS = ("run", "run_async", "run_live", "close")  # of ADK's objects
+LEADS_TO_AGENTS = ("find_agent", "find_sub_agent", "parent_agent", "root_agent")
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +72,10 @@ def get_attribute(machine: Machine, owner: Value, name: str, at: Site) -> Value:
             )
         case External() if len(owner.name) < _MAX_EXTERNAL_NAME:
             return External(f"{owner.name}.{name}")
+        case Instance(type=Class()) if name == "__class__":
+            return owner.type
+        case Module() | Instance() | Class() if name in NAMESPACES:
+            open_up(owner, changes=True)
         case Module():
             return _module_attribute(machine, owner, name, at)
         case Instance():
@@ -76,6 +84,10 @@ def get_attribute(machine: Machine, owner: Value, name: str, at: Site) -> Value:
             return Text(owner.node.name)
         case Class():
             member = class_member(owner.lineage, name) or UNKNOWN
+            if member is UNKNOWN and name not in HARMLESS_ATTRIBUTES:
+                escape(owner)  # as to `__subclasses__`, or a library's class method
+            if owner.intercepts and not isinstance(member, Function):
+                member = join(member, UNKNOWN)
             return join(*(_bound(machine, each, owner, at) for each in options(member)))
         case Parent(receiver=Instance(type=Class() as cls) as instance) if (
             owner.owner in cls.lineage
@@ -85,6 +97,8 @@ def get_attribute(machine: Machine, owner: Value, name: str, at: Site) -> Value:
         case Parent():
             escape(owner.receiver)
         case Function():
+            if name not in HARMLESS_ATTRIBUTES:
+                escape(owner)
             return {"__name__": owner.name, "__doc__": owner.doc}.get(name, UNKNOWN)
         case FilePath():
             return strings.path_attribute(owner, name)
@@ -92,7 +106,24 @@ def get_attribute(machine: Machine, owner: Value, name: str, at: Site) -> Value:
             return owner.attribute(name, at)
         case Text() | Items() | Entries():
             return Method(owner, name)
+        case Method(receiver=Instance() as instance) if owner.name in LEADS_TO_AGENTS:
+            machine.lost_track |= name in _ADK_LISTS
+            escape(instance)
     return UNKNOWN
+
+
+def open_up(owner: Value, *, changes: bool) -> None:
+    """An attribute with a computed name is read or written."""
+    escape(owner)
+    for each in options(owner) if changes else ():
+        if isinstance(each, Instance):
+            each.open = True
+            each.attributes = {k: join(v, UNKNOWN) for k, v in each.attributes.items()}
+        elif isinstance(each, Function):
+            each.name, each.signature_known = join(each.name, UNKNOWN), False
+        elif isinstance(each, Module | Class):
+            each.scope.open = True
+            each.scope.names = {k: join(v, UNKNOWN) for k, v in each.scope.names.items()}
 
 
 def _module_attribute(machine: Machine, module: Module, name: str, at: Site) -> Value:
@@ -101,7 +132,14 @@ def _module_attribute(machine: Machine, module: Module, name: str, at: Site) -> 
     if found := modules.submodule(machine, module, name):
         return found
     fallback = module.scope.names.get("__getattr__", UNKNOWN)
+    # A module that is still being imported may yet define it, and it is in unknown hands then.
+    module.scope.watchers.setdefault(name, {})[None] = _escaped
     return calls.call(machine, fallback, Arguments((Text(name),)), at)
+
+
+def _escaped(value: Value) -> Value:
+    escape(value)
+    return value
 
 
 def _instance_attribute(machine: Machine, instance: Instance, name: str, at: Site) -> Value:
@@ -111,6 +149,9 @@ def _instance_attribute(machine: Machine, instance: Instance, name: str, at: Sit
         value = join(*(_bound(machine, each, instance, at) for each in options(member)))
         if instance.open and not isinstance(member, Function):
             value = join(value, UNKNOWN)
+    intercepts = isinstance(cls, Class) and cls.intercepts and not isinstance(value, Function)
+    if value and (intercepts or (instance.escaped and name in machine.loose_attributes)):
+        value = join(value, UNKNOWN)
     if value is None and instance.adk_type and name in _ADK_LISTS:
         value = instance.attributes[name] = Items(exact=not instance.open)
         value.serial = instance.serial
@@ -139,9 +180,11 @@ def set_attribute(machine: Machine, owner: Value, name: str, value: Value) -> No
             cls = owner.type
             inherited = class_member(cls.lineage, name) if isinstance(cls, Class) else None
             old = owner.attributes.get(name) or inherited or (NONE if owner.adk_type else value)
-            owner.attributes[name] = machine.updated(owner, old, value)
+            if owner.escaped:
+                escape(value)
+            owner.attributes[name] = machine.updated(owner, old, owner.admit(name, value))
         case Module() | Class():
-            names = owner.scope.names
+            value, names = owner.scope.admit(name, value), owner.scope.names
             names[name] = machine.updated(owner.scope, names.get(name, value), value)
         case Function() if name == "__name__":
             owner.name = machine.updated(owner, owner.name, value)
@@ -149,12 +192,14 @@ def set_attribute(machine: Machine, owner: Value, name: str, value: Value) -> No
             owner.doc = value
         case Function():
             owner.signature_known &= name not in ("__signature__", "__annotations__", "__wrapped__")
+            escape(value)
         case Probe():
             owner.set_attribute(name)
             escape(value)
         case _:
             # It could be one of the agents.
             machine.lost_track |= name in _ADK_LISTS
+            machine.loose_attributes.add(name)
             escape(value)
 
 
@@ -169,12 +214,12 @@ def initialise(machine: Machine, instance: Instance, arguments: Arguments, at: S
     instance.open |= arguments.open
     if isinstance(cls, Class) and not _is_plain(cls):
         instance.open = True
-        escape(*arguments.values)
+        escape(instance, *arguments.values)
         given = {name: join(value, UNKNOWN) for name, value in given.items()}
     for name, value in given.items():
         # pydantic copies a list, so later changes to the original do not reach the agent.
         copies = adk_type and name in _ADK_LISTS and value != NONE
-        instance.attributes[name] = Items(*members(value)) if copies else value
+        instance.attributes[name] = instance.admit(name, Items.of(value) if copies else value)
     if adk_type and (source := _ADK_FIRST_ARGUMENT.get(adk_type)):
         name = "name" if source == "agent" else "__name__"
         instance.attributes["name"] = get_attribute(machine, given.get(source, UNKNOWN), name, at)
@@ -219,6 +264,8 @@ def call_method(
             return NONE
         case Instance() if name in ("clone", "model_copy"):
             return _copy(machine, receiver, arguments.get(0, "update", NONE), at)
+        case Instance() if receiver.adk_type and name in _HARMLESS_METHODS:
+            pass
         case Instance() if name != "model_post_init":
             escape(receiver)
     return calls.give_away(machine, arguments)
@@ -227,6 +274,7 @@ def call_method(
 def lend_identity(original: Value, wrapper: Value) -> Value:
     """`functools.wraps`."""
     if not isinstance(wrapper, Function):
+        escape(original, wrapper)
         return UNKNOWN
     if isinstance(original, Function):
         wrapper.name, wrapper.doc = original.name, original.doc

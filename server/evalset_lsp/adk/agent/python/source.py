@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from evalset_lsp.adk.agent.python.uses import Summary, summarise
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.python_syntax import parse
@@ -24,6 +25,15 @@ class Source:
     @cached_property
     def lines(self) -> list[str]:
         return re.split(r"\r\n|\r|\n", self.text)
+
+    @cached_property
+    def _summaries(self) -> dict[ast.AST, Summary]:
+        return {}
+
+    def summary(self, node: ast.AST) -> Summary:
+        if node not in self._summaries:
+            self._summaries[node] = summarise(node)
+        return self._summaries[node]
 
     def column(self, line: int, utf8_offset: int) -> int:
         text = self.lines[line] if line < len(self.lines) else ""

@@ -5,16 +5,25 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 
-from evalset_lsp.adk.agent.python import containers, definitions, expressions, modules, objects
+from evalset_lsp.adk.agent.python import (
+    containers,
+    definitions,
+    expressions,
+    modules,
+    objects,
+    unfollowed,
+)
 from evalset_lsp.adk.agent.python.machine import GAVE_UP, Condition, Frame, Loop
 from evalset_lsp.adk.agent.python.values import (
     NONE,
     UNKNOWN,
     Arguments,
     Entries,
+    Instance,
     Items,
     Value,
     escape,
+    is_bounded,
     join,
     members,
     options,
@@ -40,7 +49,10 @@ def run_module(frame: Frame, tree: ast.Module) -> None:
                 _execute(frame, statement)
                 finished = True
             if not finished:
-                machine.lost_track = frame.scope.open = True
+                frame.scope.open = True
+                machine.lost_track |= imports or machine.steps <= 0
+                with suppress(*GAVE_UP):
+                    unfollowed.abandon(frame, statement)
                 _forget_names(frame, statement)
                 if machine.steps <= 0:
                     frame.scope.names.clear()
@@ -88,6 +100,8 @@ def _execute(frame: Frame, node: ast.stmt) -> bool:
             _jump(frame, node)
             return False
         case ast.Raise():
+            if node.exc and any(each.catches for each in frame.machine.conditions):
+                escape(evaluate(node.exc))
             return False
         case ast.Global() | ast.Nonlocal():
             _share_names(frame, node)
@@ -140,7 +154,7 @@ def _augment(frame: Frame, node: ast.AugAssign) -> None:
     machine, at = frame.machine, frame.site(node)
     left = expressions.evaluate(frame, node.target)
     right = expressions.evaluate(frame, node.value)
-    in_place = {ast.Add: "extend", ast.BitOr: "update"}.get(type(node.op), "clear")
+    in_place = "extend" if isinstance(node.op, ast.Add) else "update"
     if any(isinstance(each, Items | Entries) for each in options(left)):
         objects.call_method(machine, left, in_place, Arguments((right,)), at)
     else:
@@ -221,17 +235,21 @@ def _match(frame: Frame, node: ast.Match) -> bool:
     ways: list[tuple[Condition, Way]] = [(Condition(), lambda: True)]
     for case in node.cases:
         _forget_names(frame, case.pattern)
-        ways.append((Condition(), partial(execute, frame, case.body)))
+        guard = [ast.Expr(case.guard)] if case.guard else []
+        ways.append((Condition(), partial(execute, frame, [*guard, *case.body])))
     return _fork(frame, ways)
 
 
 def _with(frame: Frame, node: ast.With | ast.AsyncWith) -> bool:
+    catches = False
     for item in node.items:
-        expressions.evaluate(frame, item.context_expr)
+        manager = expressions.evaluate(frame, item.context_expr)
+        is_own = isinstance(manager, Instance) and not manager.adk_type
+        catches |= is_own or "suppress" in frame.site(item.context_expr).text
         if item.optional_vars:
             assign(frame, item.optional_vars, UNKNOWN)
     body = partial(execute, frame, node.body)
-    if any("suppress" in frame.site(item.context_expr).text for item in node.items):
+    if catches:
         return _fork(frame, [(Condition(catches=True), body), (Condition(), lambda: True)])
     return body()
 
@@ -261,9 +279,12 @@ def _try(frame: Frame, node: ast.Try | ast.TryStar) -> bool:
 def _loop(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> bool:
     if isinstance(node, ast.While):
         truth(expressions.evaluate(frame, node.test))
-        items, exact = list[Value](), False
+        source = UNKNOWN
     else:
-        items, exact = members(expressions.evaluate(frame, node.iter))
+        source = expressions.evaluate(frame, node.iter)
+    items, exact = members(source)
+    # A second round sees what the first one left behind.
+    others = [] if is_bounded(source) else [UNKNOWN] * (1 if frame.machine.is_running else 2)
     loop, returns = Loop(), len(frame.returns)
 
     def iterate(item: Value) -> bool:
@@ -275,12 +296,11 @@ def _loop(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> bool:
 
     frame.loops.append(loop)
     with frame.machine.under():
-        if exact:
-            reached = all(iterate(item) for item in items)
-        else:
-            for item in (*items, UNKNOWN):
-                _fork(frame, [(Condition(), partial(iterate, item)), (Condition(), lambda: True)])
-            reached = True
+        reached = not exact or all(iterate(item) for item in items)
+        # The body may also have added to the list that it goes through.
+        added = members(source)[0][len(items) :]
+        for item in (*([] if exact else items), *([*added, UNKNOWN] if added else others)):
+            _fork(frame, [(Condition(), partial(iterate, item)), (Condition(), lambda: True)])
         frame.loops.pop()
         reached = reached and execute(frame, node.orelse)
     if len(frame.returns) != returns:

@@ -88,14 +88,40 @@ class Mutable(Value):
 
 
 @dataclass(eq=False)
+class Namespace(Mutable):
+    # By name, what code that was not followed may do to each value that the name is given.
+    watchers: dict[str, dict[Hashable, Callable[[Value], Value]]] = field(
+        default_factory=dict, init=False
+    )
+
+    def admit(self, name: str, value: Value) -> Value:
+        for watcher in list(self.watchers.get(name, {}).values()):
+            value = watcher(value)
+        return value
+
+
+@dataclass(eq=False)
 class Items(Mutable):
     """A list, tuple or set. Unless `exact`, it may lack some of these and hold others."""
 
     items: list[Value] = field(default_factory=list)
     exact: bool = True
+    bounded: bool = False  # though not exact, it holds no others
 
-    def add(self, items: list[Value], exact: bool) -> None:
-        self.exact = self.exact and exact and len(self.items) + len(items) <= _MAX_ITEMS
+    @classmethod
+    def of(cls, *sources: Value) -> Items:
+        """A new list of what iterating over each of `sources` gives."""
+        result = cls()
+        for source in sources:
+            result.add(*members(source), is_bounded(source))
+        return result
+
+    def add(self, items: list[Value], exact: bool, bounded: bool = False) -> None:
+        fits = len(self.items) + len(items) <= _MAX_ITEMS
+        self.bounded = is_bounded(self) and (exact or bounded) and fits
+        self.exact = self.exact and exact and fits
+        if not fits:
+            escape(*items)
         self.items.extend(items[: max(0, _MAX_ITEMS - len(self.items))])
 
 
@@ -112,11 +138,23 @@ class Entries(Mutable):
 
 
 @dataclass(eq=False)
-class Scope(Mutable):
+class Scope(Namespace):
     source: Source
     parent: Scope | None = None
     names: dict[str, Value] = field(default_factory=dict)
     open: bool = False  # may hold names that were not seen
+    # Of a module: told when code that was defined in it escapes.
+    on_escape: Callable[[Value], None] | None = None
+
+    def holder(self, name: str) -> Scope:
+        """Where `name` is looked up from here. The module may yet define it."""
+        *inner, module = self.chain()
+        return next((scope for scope in inner if name in scope.names), module)
+
+    def release(self, value: Value) -> None:
+        *_, module = self.chain()
+        if module.on_escape:
+            module.on_escape(value)
 
     def chain(self) -> Iterator[Scope]:
         scope: Scope | None = self
@@ -144,6 +182,7 @@ class Function(Mutable):
     keywords: dict[str, Value] = field(default_factory=dict)
     wrapped: Function | None = None  # by functools.wraps, which lends its signature
     signature_known: bool = True
+    results: dict[Hashable, Value] | None = None  # of a cache, by arguments; `None` for unknown
 
     @property
     def site(self) -> Site:
@@ -156,6 +195,8 @@ class Class(Mutable):
     scope: Scope
     lineage: list[Class]  # itself, then its bases within the project
     foreign_bases: list[Value]
+    subclasses: list[Class] = field(default_factory=list)
+    intercepts: bool = False  # code that is not followed has a say in its attributes
 
     def extends(self, *names: str) -> bool:
         return any(isinstance(b, External) and b.last in names for b in self.foreign_bases)
@@ -174,7 +215,7 @@ class Class(Mutable):
 
 
 @dataclass(eq=False)
-class Instance(Mutable):
+class Instance(Namespace):
     type: Class | External
     site: Site
     attributes: dict[str, Value] = field(default_factory=dict)
@@ -277,13 +318,19 @@ def reachable(
 
 
 def escape(*values: Value) -> None:
-    """Code that cannot be followed got hold of `values`, and may change them."""
-    for value in reachable(values):
+    """Code that cannot be followed got hold of `values`, and may change or call them."""
+    for value in list(reachable(values)):
         match value:
-            case Items() | Entries():
+            case Items():
+                value.exact = value.bounded = False
+            case Entries():
                 value.exact = False
             case Instance():
                 value.escaped = True
+                if isinstance(value.type, Class):
+                    value.type.scope.release(value)
+            case Function() | Class() | Module():
+                value.scope.release(value)
             case Probe():
                 value.escape()
 
@@ -359,4 +406,18 @@ def members(value: Value) -> tuple[list[Value], bool]:
         case Either():
             found = (item for each in value.options for item in members(each)[0])
             return list(dict.fromkeys(found)), False
+        case Class():
+            escape(value)  # an enum's members
     return [], False
+
+
+def is_bounded(value: Value) -> bool:
+    """Whether iterating over `value` gives nothing besides its `members`."""
+    match value:
+        case Items():
+            return value.exact or value.bounded
+        case Entries():
+            return value.exact
+        case Either():
+            return all(map(is_bounded, value.options))
+    return value == NONE
