@@ -1,3 +1,5 @@
+import textwrap
+
 import pytest
 
 from tests.adk.agent.reading import read, text_at, tool_names
@@ -239,3 +241,66 @@ def test_a_placeholder_is_located_in_its_constant(tmp_path):
     city, price = facts.root.placeholders
     assert (city.location.path.name, text_at(city.location)) == ("prompt.py", "{city}")
     assert (city.after_dollar, price.after_dollar) == (False, True)
+
+
+FLOW = """
+from google.adk.events import Event
+from google.genai import types
+step, other = Agent(name="step", tools=[a]), Agent(name="other", tools=[b])
+class Flow(BaseAgent):
+    async def note(self):
+        yield Event(author="flow")
+    async def _run_async_impl(self, ctx):
+        {}
+root_agent = Flow(name="flow", sub_agents=[step], step=step, spare=elsewhere.agent)
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "is_closed"),
+    [
+        ("yield Event(author=self.name, actions=elsewhere.stop())", True),
+        ("yield Event(content=types.Content(parts=[types.Part(text=elsewhere.text)]))", True),
+        ("async for event in self.step.run_async(ctx): yield event", True),
+        ("async for event in step.run_async(ctx): yield event", True),
+        ("async for event in self.note(): yield event", True),
+        (
+            "chosen = next(each for each in self.sub_agents if each.name == 'step')\n"
+            "        async for event in chosen.run_async(ctx): yield event",
+            True,
+        ),
+        ("async for event in other.run_async(ctx): yield event", False),
+        ("async for event in self.spare.run_async(ctx): yield event", False),
+        ("async for event in Agent(name='new', tools=[b]).run_async(ctx): yield event", False),
+        ("async for event in self.step.clone({'tools': [b]}).run_async(ctx): yield event", False),
+        ("async for event in elsewhere.stream(): yield event", False),
+        ("yield Event(content=elsewhere.reply.content)", False),
+        (
+            "yield Event(content=types.Content(parts=[types.Part(function_call=elsewhere.c)]))",
+            False,
+        ),
+        ("parts = []; parts.append(elsewhere.c); yield Event(content=Content(parts=parts))", False),
+    ],
+)
+def test_a_custom_agent_that_only_relays_brings_no_tool_of_its_own(tmp_path, body, is_closed):
+    agents = list(read(tmp_path, FLOW.format(body)).root.tree())
+    assert (not any(each.unlisted_tools("b") for each in agents)) == is_closed
+
+
+def test_a_callback_that_sets_the_instruction_leaves_the_tools_known(tmp_path):
+    source = """
+        def prepare(context): context._invocation_context.agent.instruction = "Hello"
+        root_agent = Agent(name="root", instruction="{a}", tools=[a], before_agent_callback=prepare)
+    """
+    facts = read(tmp_path, source)
+    assert (facts.root.all_tools_known, facts.all_early_state_known) == (True, False)
+
+
+def test_a_name_that_grows_in_a_loop_is_not_bounded_by_the_first_rounds(tmp_path):
+    source = """
+        tools, name = [], "x"
+        for _ in elsewhere.things:
+            tools.append(AgentTool(Agent(name=name)))
+            name += "x"
+    """
+    assert read(tmp_path, textwrap.dedent(source) + ROOT).root.unlisted_tools("xxxxx")

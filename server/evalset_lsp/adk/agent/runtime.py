@@ -240,7 +240,9 @@ class _RunningAgent(Probe):
         return self if name in ("parent_agent", "root_agent") else UNKNOWN
 
     def set_attribute(self, name: str) -> None:
-        if name != "model":
+        if name.endswith("instruction"):
+            self.runtime.ledger.all_early_known = False  # so is what its placeholders need
+        elif name not in ("model", "description"):
             self.escape()
 
     def escape(self) -> None:

@@ -208,6 +208,8 @@ def compare(operator: str, left: Value, right: Value, at: Site) -> Value:
         return right.operate(operator, left, at)
     if isinstance(left, Probe):
         return left.operate(operator, right, at)
+    if any(isinstance(each, Instance) and not each.adk_type for each in (left, right)):
+        escape(*(each for each in (left, right) if isinstance(each, Function | Items | Entries)))
     answer = None
     if operator in ("Eq", "NotEq") or (operator in ("Is", "IsNot") and right == NONE):
         answer = _equal(left, right)

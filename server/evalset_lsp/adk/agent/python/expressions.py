@@ -65,8 +65,8 @@ def evaluate(frame: Frame, node: ast.expr) -> Value:
                 return library.import_module(machine, key, frame.site(node))
             return containers.get_item(owner, key, frame.site(node))
         case ast.Slice():
-            whole = not (node.lower or node.upper or node.step)
-            return containers.WHOLE_SLICE if whole else containers.PARTIAL_SLICE
+            ends = [evaluate(frame, each) for each in (node.lower, node.upper, node.step) if each]
+            return containers.PARTIAL_SLICE if ends else containers.WHOLE_SLICE
         case ast.BinOp():
             left, right = evaluate(frame, node.left), evaluate(frame, node.right)
             result = containers.operate(type(node.op).__name__, left, right, frame.site(node))
@@ -152,6 +152,8 @@ def _f_string(frame: Frame, node: ast.JoinedStr) -> Value:
     for piece in node.values:
         if isinstance(piece, ast.FormattedValue):
             value = evaluate(frame, piece.value)
+            if piece.format_spec:
+                evaluate(frame, piece.format_spec)
             parts.append(UNKNOWN if piece.format_spec or piece.conversion != -1 else value)
         elif isinstance(piece, ast.Constant):
             parts.append(Text(str(piece.value)))

@@ -29,6 +29,7 @@ from evalset_lsp.adk.agent.python.values import (
     Value,
     concatenate,
     escape,
+    is_bounded,
     join,
     members,
     options,
@@ -57,7 +58,7 @@ _REFLECTION = frozenset(
     {f"builtins.{name}" for name in ("exec", "eval", "globals", "locals", "__import__")}
     | {"importlib.reload", "inspect.currentframe", "inspect.stack", "sys._getframe"}
     | {"pkgutil.resolve_name", "pydoc.locate", "runpy.run_module", "runpy.run_path"}
-    | {"importlib.import_module", "sys.modules.get", "sys.modules.values", "sys.modules.items"}
+    | {"importlib.import_module", "sys.modules", "sys.modules.get", "sys.modules.values"}
 )
 # Calls that change nothing they are given.
 _READ_ONLY = (
@@ -81,6 +82,8 @@ _CALL_BACK = frozenset(
     | {"list", "tuple", "set", "frozenset", "sorted", "dict", "type", "getattr", "setattr"}
     | {"delattr", "staticmethod", "classmethod", "property", "super"}
 )
+# Built-ins that can set any attribute of their argument.
+SETS_ATTRIBUTES = ("builtins.setattr", "builtins.vars", "builtins.object.__setattr__")
 _BINDINGS = frozenset({"staticmethod", "classmethod", "property"})
 
 
@@ -164,6 +167,8 @@ def _call_builtin(machine: Machine, name: str, arguments: Arguments, at: Site) -
             items, exact = members(first)
             pairs = (Items([Const(i) if exact else UNKNOWN, item]) for i, item in enumerate(items))
             return Items(list(pairs), exact)
+        case "next" if isinstance(first, Items) and is_bounded(first):
+            return join(*first.items, *arguments.positional[1:])
         case "str":
             return concatenate([arguments.get(0, default=Text(""))])
         case "len" | "bool":

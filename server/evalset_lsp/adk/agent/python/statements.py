@@ -21,6 +21,7 @@ from evalset_lsp.adk.agent.python.values import (
     Entries,
     Instance,
     Items,
+    Text,
     Value,
     escape,
     is_bounded,
@@ -276,6 +277,14 @@ def _try(frame: Frame, node: ast.Try | ast.TryStar) -> bool:
     return execute(frame, node.finalbody) and reached
 
 
+def _widen(frame: Frame, before: Names) -> None:
+    """A text that one round of a loop changes may become anything in further rounds."""
+    for name, old in before.items():
+        new = frame.scope.names.get(name, old)
+        if new is not old and any(isinstance(each, Text) for each in options(old)):
+            frame.scope.names[name] = join(new, UNKNOWN)
+
+
 def _loop(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> bool:
     if isinstance(node, ast.While):
         truth(expressions.evaluate(frame, node.test))
@@ -300,7 +309,10 @@ def _loop(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> bool:
         # The body may also have added to the list that it goes through.
         added = members(source)[0][len(items) :]
         for item in (*([] if exact else items), *([*added, UNKNOWN] if added else others)):
+            before = frame.scope.names
             _fork(frame, [(Condition(), partial(iterate, item)), (Condition(), lambda: True)])
+            if item is UNKNOWN:
+                _widen(frame, before)
         frame.loops.pop()
         reached = reached and execute(frame, node.orelse)
     if len(frame.returns) != returns:

@@ -13,7 +13,7 @@ from functools import partial
 from evalset_lsp.adk.agent.python import library, modules, objects
 from evalset_lsp.adk.agent.python.machine import GAVE_UP, Condition, Frame, Machine
 from evalset_lsp.adk.agent.python.source import Site
-from evalset_lsp.adk.agent.python.uses import DottedName, Effect, Summary, Use
+from evalset_lsp.adk.agent.python.uses import SUPER, DottedName, Effect, Summary, Use
 from evalset_lsp.adk.agent.python.values import (
     UNKNOWN,
     Arguments,
@@ -94,7 +94,7 @@ def adopt(machine: Machine, receiver: Class | Instance) -> None:
     if isinstance(cls, Class):
         if cls.intercepts:
             escape(receiver)
-        _release_methods(machine, cls, receiver, _is_implicit)
+        _release_methods(machine, cls, receiver, lambda name: cls.is_enum or _is_implicit(name))
 
 
 def _is_implicit(name: str) -> bool:
@@ -160,7 +160,7 @@ def _release_function(machine: Machine, function: Function) -> None:
     signature = function.node.args
     parameters = [each.arg for each in (*signature.posonlyargs, *signature.args)]
     given = function.defaults | dict(zip(parameters, function.bound, strict=False))
-    given |= function.keywords
+    given |= function.keywords | dict(zip([SUPER], function.bound, strict=False))
     named = [*parameters, *(each.arg for each in signature.kwonlyargs)]
     rest = [value for name, value in function.keywords.items() if name not in named]
     escape(*function.bound[len(parameters) :], *rest, *(function.results or {}).values())
@@ -182,9 +182,11 @@ def _release_code(
     for use in summary.uses:
         holder = scope.holder(use.path[0])
         callee = _external(scope, use.given_to) if use.given_to else None
-        if not (callee and library.only_reads(callee)):
+        if callee and callee.name in library.SETS_ATTRIBUTES:
+            _touch_name(machine, holder, Use((*use.path, "__dict__"), Effect.HOLDS), at)
+        elif not (callee and library.only_reads(callee)):
             _touch_name(machine, holder, replace(use, given_to=()), at)
-        if called := _external(scope, use.path):
+        if use.effect is not Effect.READS and (called := _external(scope, use.path)):
             library.reflect(machine, called.name, at)
 
 
@@ -225,7 +227,7 @@ def _touch(machine: Machine, use: Use, at: Site, value: Value) -> Value:
     for each in options(value):
         if use.path:
             _touch_attribute(machine, each, use, at)
-        elif use.effect is Effect.HOLDS:
+        elif use.effect is Effect.HOLDS or isinstance(each, Function):
             escape(each)
         elif use.effect is Effect.TAKES_MEMBERS:
             _take_members(each)
@@ -255,9 +257,13 @@ def _touch_attribute(machine: Machine, owner: Value, use: Use, at: Site) -> None
             objects.set_attribute(machine, owner, name, join(owner.name, UNKNOWN))
         case _ if name in objects.HARMLESS_ATTRIBUTES:
             pass
-        case Module() if name not in objects.NAMESPACES:
+        case Instance(type=Class() as cls) if name == "__class__":
+            _touch(machine, rest, at, cls)
+        case _ if name in objects.NAMESPACES:
+            objects.open_up(owner, changes=True)
+        case Module():
             _touch_name(machine, owner.scope, use, at)
-        case Instance() | Class() if name not in objects.NAMESPACES:
+        case Instance() | Class():
             _touch_member(machine, owner, use, at)
         case _:
             escape(owner)
@@ -268,10 +274,11 @@ def _touch_member(machine: Machine, owner: Instance | Class, use: Use, at: Site)
     cls = owner if isinstance(owner, Class) else owner.type
     lineage = cls.lineage if isinstance(cls, Class) else []
     member = objects.class_member(lineage, name)
-    if member and any(isinstance(each, Function) for each in options(member)):
-        _release_method(machine, member, owner)
-    else:
-        for each in lineage:
+    for each in lineage:
+        definition = each.scope.names.get(name, UNKNOWN)
+        if any(isinstance(option, Function) for option in options(definition)):
+            _release_method(machine, definition, owner)
+        else:
             _touch_name(machine, each.scope, use, at)
     if isinstance(owner, Instance):
         if owner.adk_type and not member:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 DottedName = tuple[str, ...]
+SUPER = "super"  # stands for `super()`, and so for the receiver
 
 
 class Effect(Enum):
@@ -98,4 +99,6 @@ def dotted_name(node: ast.AST) -> DottedName:
     while isinstance(node, ast.Attribute):
         names.append(node.attr)
         node = node.value
+    if names and isinstance(node, ast.Call) and dotted_name(node.func) == (SUPER,):
+        node = node.func
     return (node.id, *reversed(names)) if isinstance(node, ast.Name) else ()
