@@ -389,3 +389,23 @@ def test_from_no_set_to_a_recorded_case_that_passes(start, tmp_path):
     nvim.choose_next("Accept")
     nvim.command("Evalset accept-set")
     nvim.row("✓ 1/1 passed")
+
+
+def test_coverage_is_shown_on_the_tools_and_a_case_is_added_from_there(start, project):
+    path = project / EVALSET
+    path.write_text(path.read_text().replace('"cancel_booking"', '"book_flight"'))
+    nvim = start(project)
+    nvim.command(f"edit {EVALSET}")
+    nvim.row("▶ Run set")
+    nvim.command("Evalset coverage")
+    nvim.row("No case expects: cancel_booking")
+    nvim.command("only | edit app/tools.py")
+    nvim.go_to("def cancel_booking")
+    nvim.row("No case expects this", "Add a case for cancel_booking")
+    nvim.api.input("w")
+    nvim.choose_next("Add a case")
+    nvim.api.input("gra")
+    nvim.until(lambda: '"eval_id": "cancel_booking"' in nvim.text())
+    nvim.command("edit app/tools.py")
+    nvim.until(lambda: "Expected by" in str(nvim.screen()))
+    nvim.until(lambda: "No case expects this" not in str(nvim.screen()))

@@ -76,6 +76,7 @@ export interface Answers {
   history: { runId: string; label: string }[];
   showRun: Report;
   trace: Report;
+  coverage: Report;
   runnerCommand: { command: string; cwd: string };
   compare: Report;
   listSets: Entry[];

@@ -9,6 +9,7 @@ from evalset_lsp.analysis.checking import Diagnostic, check, unreadable
 from evalset_lsp.analysis.fixing import safe_edits
 from evalset_lsp.analysis.workspace import UnknownFile, Workspace, is_missed
 from evalset_lsp.core.configuration import parse_layer
+from evalset_lsp.core.project import project_root
 from evalset_lsp.core.writing import write_atomically
 from evalset_lsp.document.text import apply_edits
 from evalset_lsp.interface.evalfile import EvalFile
@@ -73,6 +74,18 @@ def open_sets(workspace: Workspace, paths: Iterable[str | Path]) -> list[EvalFil
         if not (sets := {c.path: c.file for c in found if c.file and c.file.is_runnable}):
             raise NoSetError(f"There is no eval set in {given}.")
         files |= sets
+    return list(files.values())
+
+
+def open_agents_sets(workspace: Workspace, paths: Iterable[str | Path]) -> list[EvalFile]:
+    """As `open_sets`, but an agent's folder also stands for its sets elsewhere in the project."""
+    files: dict[Path, EvalFile] = {}
+    for given in paths:
+        path, own = absolute(given), []
+        if path.is_dir() and (root := project_root(workspace.files, path)) != path:
+            sets = (c.file for c in _open_all(workspace, [root]) if c.file and c.file.is_runnable)
+            own = [file for file in sets if (found := file.inventory()) and found.home == path]
+        files |= {file.path: file for file in own or open_sets(workspace, [given])}
     return list(files.values())
 
 

@@ -14,6 +14,7 @@ _MODULES = {
     "run": "run",
     "rescore": "run",
     "runs": "runs",
+    "coverage": "agents",
     "cloud": "cloud",
     "init": "record",
     "set": "manage",

@@ -24,6 +24,7 @@ from evalset_lsp.schema.shape import Schema
 if TYPE_CHECKING:
     from evalset_lsp.interface.accepting import Difference, Enabling
     from evalset_lsp.interface.cloud import Cloud
+    from evalset_lsp.interface.tools import Inventory, Mention
     from evalset_lsp.runs.failures import Failure
     from evalset_lsp.runs.model import CaseResult
 
@@ -230,6 +231,24 @@ class EvalFile:
     def annotations(self, cases: range) -> Iterable[tuple[JsonPath, str]]:
         """Short labels for values that do not explain themselves, in `cases` or outside all."""
         return ()
+
+    # The agent's tools: for coverage, references and renaming.
+
+    def inventory(self) -> Inventory | None:
+        """`None` if it is not known which agent the file is about."""
+        return None
+
+    def mentions(self, scope: Ref) -> Iterable[Mention]:
+        """Of tools and arguments, in one case of a set, or in the whole of any other file."""
+        return ()
+
+    def agents_expected(self, case: Ref) -> Iterable[str]:
+        """Those that a case names. The owners of its tools count anyway."""
+        return ()
+
+    def case_for(self, tool: str) -> dict[str, Any]:
+        """The options of `addCase` for a case that expects a tool, if the set can have one."""
+        return {}
 
     # Running
 

@@ -1,4 +1,4 @@
-"""Code actions: fixes, refactors, accepting a run's results, and runs."""
+"""Lenses and code actions: fixes, refactors, accepting a run's results, and runs."""
 
 from collections.abc import Iterator
 
@@ -12,6 +12,7 @@ from evalset_lsp.document.cursor import path_at
 from evalset_lsp.document.edits import edits_for
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.interface.evalfile import EvalFile, Place
+from evalset_lsp.lsp import inline, renaming
 from evalset_lsp.lsp.convert import workspace_edit
 from evalset_lsp.lsp.diagnostics import MAX_SHOWN, hidden_by_editor, to_lsp
 from evalset_lsp.lsp.editor import Editor, View
@@ -30,9 +31,14 @@ def code_actions(
     view = editor.view(uri)
     if view is None:
         actions = list(_fixes_elsewhere(editor, publisher, uri, params.range))
+        if editor.path(uri).suffix == ".py":
+            from evalset_lsp.lsp.coverage import Definitions
+
+            actions += Definitions(editor, publisher, editor.path(uri)).actions(params)
     else:
         start, end = view.offset(params.range.start), view.offset(params.range.end)
         actions = list(_fixes(editor, view, start, end, bool(only)))
+        actions += renaming.fixes_in_file(editor, view, params)
         place = view.file.place(path_at(view.file.document, start))
         actions += _acceptances(editor, view, place)
         # These apply almost everywhere, and would keep an editor's lightbulb lit.
@@ -52,6 +58,17 @@ def code_actions(
         for action in actions
         if action.command or editor.can("workspace.apply_edit")
     ]
+
+
+def code_lenses(
+    editor: Editor, publisher: Publisher, params: types.CodeLensParams
+) -> list[types.CodeLens] | None:
+    path = editor.path(params.text_document.uri)
+    if path.suffix != ".py":
+        return inline.code_lenses(editor, params)
+    from evalset_lsp.lsp.coverage import Definitions
+
+    return list(Definitions(editor, publisher, path).lenses())
 
 
 def _action(

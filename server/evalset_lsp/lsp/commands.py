@@ -36,6 +36,8 @@ NAMES = (
     *_REPORTS,
     *_MANAGE,
     *_CLOUD,
+    "coverage",
+    "renameTool",
     "cancel",
     "status",
     "sets",
@@ -92,6 +94,10 @@ class Commands:
             return await cloud.answer(editor, self._publisher, name, given)
         if name in _RECORD:
             return await self._recordings.answer(name, given)
+        if name in ("coverage", "renameTool"):
+            from evalset_lsp.lsp import coverage
+
+            return await coverage.answer(editor, name, given)
         if name == "accept":
             from evalset_lsp.lsp.accept import accept
 

@@ -7,6 +7,7 @@ from evalset_lsp.api.standing import turn_pairs
 from evalset_lsp.document.cursor import cursor_at, path_at
 from evalset_lsp.document.snippets import insertion
 from evalset_lsp.interface.evalfile import Place
+from evalset_lsp.lsp import renaming, tools
 from evalset_lsp.lsp.convert import location, markup, workspace_edit
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.inline import explanation
@@ -122,6 +123,8 @@ def definition(editor: Editor, params: types.DefinitionParams) -> list[types.Loc
 
 
 def references(editor: Editor, params: types.ReferenceParams) -> list[types.Location] | None:
+    if (uses := tools.references(editor, params)) is not None:
+        return [location(editor, each) for each in uses]
     if (token := _token(editor, params)) is None:
         return None
     view, place, _ = token
@@ -133,6 +136,8 @@ def prepare_rename(
     editor: Editor, params: types.PrepareRenameParams
 ) -> types.PrepareRenamePlaceholder | None:
     token = _token(editor, params)
+    if token and (use := tools.use_in(token[0], params.position)):
+        return types.PrepareRenamePlaceholder(token[0].range(*use.span), use.mention.subject.name)
     if token is None or not token[0].file.references(token[1]):
         return None
     _, place, where = token
@@ -143,6 +148,8 @@ def prepare_rename(
 def rename(editor: Editor, params: types.RenameParams) -> types.WorkspaceEdit | None:
     if (token := _token(editor, params)) is None:
         return None
+    if use := tools.use_in(token[0], params.position):
+        return renaming.rename(editor, use, params.new_name)
     try:
         replacements = token[0].file.rename(token[1], params.new_name)
     except ValueError as error:

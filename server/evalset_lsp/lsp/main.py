@@ -55,7 +55,7 @@ def _wire(editor: Editor) -> commands.Commands:
     on(types.TEXT_DOCUMENT_RENAME, language.rename, editor)
     on(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, symbols.document_symbols, editor)
     on(types.WORKSPACE_SYMBOL, symbols.workspace_symbols, editor, publisher)
-    on(types.TEXT_DOCUMENT_CODE_LENS, inline.code_lenses, editor)
+    on(types.TEXT_DOCUMENT_CODE_LENS, actions.code_lenses, editor, publisher)
     on(types.TEXT_DOCUMENT_INLAY_HINT, inline.inlay_hints, editor)
     kinds = types.CodeActionOptions(actions.KINDS)
     on(types.TEXT_DOCUMENT_CODE_ACTION, actions.code_actions, editor, publisher, options=kinds)

@@ -95,6 +95,10 @@ class Publisher:
         await self._sort_candidates()
         return self._paths()
 
+    def known_paths(self) -> list[Path]:
+        """As `paths`, but only as far as the search has got."""
+        return self._paths()
+
     def _paths(self) -> list[Path]:
         buffers = [path for path, buffer in self._editor.buffers.items() if buffer.is_data]
         return list(dict.fromkeys((*buffers, *self._known)))
@@ -146,6 +150,8 @@ class Publisher:
             editor.notify("changed", {"uris": [editor.uri(path) for path in changed_status]})
         if must_redraw:
             self._redraw()
+        elif changed_status and any(path.suffix == ".py" for path in editor.buffers):
+            self._redraw_lenses()  # those on the agent's tools count the cases of every set
         return list(self._sent)
 
     def _update(self, path: Path) -> bool:
@@ -158,11 +164,13 @@ class Publisher:
         return self.is_pulled
 
     def _redraw(self) -> None:
-        editor = self._editor
-        if editor.can("workspace.code_lens.refresh_support"):
-            editor.workspace_code_lens_refresh(None)
-        if editor.can("workspace.inlay_hint.refresh_support"):
-            editor.workspace_inlay_hint_refresh(None)
+        self._redraw_lenses()
+        if self._editor.can("workspace.inlay_hint.refresh_support"):
+            self._editor.workspace_inlay_hint_refresh(None)
+
+    def _redraw_lenses(self) -> None:
+        if self._editor.can("workspace.code_lens.refresh_support"):
+            self._editor.workspace_code_lens_refresh(None)
 
     def _publish_edited(self) -> None:
         while self._edited:

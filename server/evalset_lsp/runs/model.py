@@ -144,6 +144,7 @@ class CaseResult(BaseModel):
     models: list[str] = []  # that were asked
     flaky: bool = False  # it has both passed and failed with these very inputs
     is_rerun: bool = False  # a gate's further try
+    tools_called: list[str] | None = None  # for formats without turns
 
     @property
     def succeeded(self) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evalset_lsp.core.files import Files, tracked
+from evalset_lsp.core.location import Location
 from evalset_lsp.core.project import nearby_files
 from evalset_lsp.core.python_syntax import parse
 from evalset_lsp.document.spelling import nearest
@@ -28,6 +29,8 @@ class Function(NamedTuple):
     mock_name: str | None  # if it is `@mockable`
     parameters: tuple[str, ...]  # those that a trace records
     returns_object: bool  # and one with no "content", the only key that UiPath reads
+    location: Location | None = None  # of its name
+    parameter_locations: tuple[tuple[str, Location], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -139,8 +142,27 @@ def _module(files: Files, path: Path) -> _Module:
         for each in classes
         if "BaseModel" in map(last_name, each.bases) and not _has_content(each)
     }
-    functions = tuple(_function(each, models | {"dict", "Dict"}) for each in definitions)
+    lines = re.split(r"\r\n|\r|\n", (files.text(path) or "").removeprefix("\ufeff"))
+    functions = tuple(
+        _located(_function(each, models | {"dict", "Dict"}), each, path, lines)
+        for each in definitions
+    )
     return _Module(functions, frozenset(imports), is_readable)
+
+
+def _located(function: Function, node: Definition, path: Path, lines: list[str]) -> Function:
+    def place(start: Definition | ast.arg, name: str) -> Location:
+        line = start.lineno - 1
+        before = lines[line].encode(errors="replace")[: start.col_offset].decode(errors="ignore")
+        word = re.compile(rf"\b{re.escape(name)}\b").search(lines[line], len(before))
+        column = word.start() if word else len(before)
+        return Location(path, line, column, line, column + len(name))
+
+    if function.tool_name is None:
+        return function
+    given = (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)
+    parameters = tuple((each.arg, place(each, each.arg)) for each in given)
+    return function._replace(location=place(node, node.name), parameter_locations=parameters)
 
 
 def _is_spelt_out(decorator: ast.Call) -> bool:

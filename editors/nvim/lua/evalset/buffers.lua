@@ -13,14 +13,12 @@ local ROOT_MARKERS = {
 }
 -- In source files these belong to the language's own server.
 local JSON_ONLY = {
-  'codeLens',
   'completion',
   'definition',
   'documentSymbol',
   'hover',
   'inlayHint',
   'prepareRename',
-  'references',
   'rename',
 }
 

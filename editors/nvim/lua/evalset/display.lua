@@ -125,7 +125,27 @@ local function for_shown_buffers(context, action)
   return vim.NIL
 end
 
+--- On an agent's tools. Lenses are switched on only in a file in which the server has some.
+local function refresh_source_lenses(client, bufnr)
+  local codelens = vim.lsp.codelens
+  if options.lenses == false or vim.bo[bufnr].filetype ~= 'python' then
+    return
+  elseif not codelens.enable or codelens.is_enabled({ bufnr = bufnr }) then
+    return refresh_lenses(client, bufnr)
+  end
+  local params = { textDocument = { uri = vim.uri_from_bufnr(bufnr) } }
+  client:request('textDocument/codeLens', params, function(_, lenses)
+    if lenses and #lenses > 0 and vim.api.nvim_buf_is_loaded(bufnr) then
+      codelens.enable(true, { bufnr = bufnr })
+    end
+  end, bufnr)
+end
+
 function M.on_lenses_changed(_, _, context)
+  local client = vim.lsp.get_client_by_id(context.client_id)
+  for bufnr in pairs(client and client.attached_buffers or {}) do
+    refresh_source_lenses(client, bufnr)
+  end
   return for_shown_buffers(context, refresh_lenses)
 end
 
@@ -154,6 +174,14 @@ function M.setup(group, chosen)
   for name, link in pairs(HIGHLIGHTS) do
     vim.api.nvim_set_hl(0, name, { link = link, default = true })
   end
+  vim.api.nvim_create_autocmd({ 'LspAttach', 'InsertLeave', 'TextChanged' }, {
+    group = group,
+    callback = function(event)
+      for _, client in ipairs(server.clients(event.buf)) do
+        refresh_source_lenses(client, event.buf)
+      end
+    end,
+  })
   vim.api.nvim_create_autocmd({ 'LspAttach', 'LspDetach' }, {
     group = group,
     callback = function(event)

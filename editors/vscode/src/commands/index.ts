@@ -2,6 +2,7 @@
 import * as vscode from "vscode";
 import type { Server } from "../server";
 import { showError } from "../text";
+import { agentCommands } from "./agents";
 import { fileCommands } from "./files";
 import { historyCommands } from "./history";
 import { recordCommands, registerTranscript } from "./recording";
@@ -16,9 +17,10 @@ const COMMANDS: Commands = {
   ...historyCommands,
   ...fileCommands,
   ...recordCommands,
+  ...agentCommands,
 };
 // Their lenses get our picker and preview rather than the server's plain files.
-const OWN_VIEWS = ["history", "trace"];
+const OWN_VIEWS = ["history", "trace", "coverage"];
 
 export function registerCommands(server: Server): vscode.Disposable {
   const registered = new Map<string, vscode.Disposable>();

@@ -1,5 +1,6 @@
 """Completion from the agent's own code."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,9 +12,11 @@ from evalset_lsp.adk.criteria import runs_own_metrics
 from evalset_lsp.adk.editing.navigation import parameter_at, tool_markdown
 from evalset_lsp.adk.editing.own_suggestions import line_suggestions, matcher_suggestions
 from evalset_lsp.adk.project import TRANSFER, Project
+from evalset_lsp.adk.rules.agents import route_to
 from evalset_lsp.adk.rules.arguments import sample_value
 from evalset_lsp.adk.rules.state import expected_kind
 from evalset_lsp.core.markup import one_line, plain
+from evalset_lsp.core.naming import free_name
 from evalset_lsp.document.ref import empty_value, kind_phrase
 from evalset_lsp.document.snippets import Hole, Suggestion, value_suggestion
 from evalset_lsp.interface.evalfile import Place
@@ -26,6 +29,22 @@ def case_suggestions(view: CaseView, place: Place, project: Project) -> Iterator
     if runs_own_metrics(project.version):
         yield from line_suggestions(view, place, _callable_tools(project))
         yield from matcher_suggestions(view, place, project)
+
+
+def case_for(name: str, project: Project, taken: set[str | None]) -> dict[str, Any]:
+    """The options of `addCase`: a blank turn that expects the tool, and the hand-overs to it."""
+    if name not in project.tools:
+        return {}
+    owner, tool = project.tools[name][0]
+    route = route_to(project.agents[0], owner)
+    calls: list[Any] = [{"name": TRANSFER, "args": {"agent_name": each.name}} for each in route]
+    arguments = {p.name: sample_value(p.type) for p in tool.parameters or () if p.required}
+    return {
+        "name": free_name(re.sub(r"\W", "_", name), taken, "_"),
+        "messages": [""],
+        "responses": [""],
+        "toolUses": [[*calls, {"name": name, "args": arguments}]],
+    }
 
 
 def _from_agent(view: CaseView, place: Place, project: Project) -> Iterator[Suggestion]:

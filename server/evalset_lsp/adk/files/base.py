@@ -3,12 +3,14 @@
 from dataclasses import replace
 from functools import cached_property
 
+from evalset_lsp.adk.inventory import inventory_of
 from evalset_lsp.adk.project import Project, find_project
 from evalset_lsp.adk.schemas import schema_for
 from evalset_lsp.adk.versions import NEWEST, AdkVersion, find_version
 from evalset_lsp.core.findings import Finding
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.interface.tools import Inventory
 from evalset_lsp.schema.shape import Schema
 
 
@@ -30,6 +32,9 @@ class AdkFile(EvalFile):
     def app_names(self) -> tuple[str, ...]:
         """What the file calls the agent, which helps to find it."""
         return ()
+
+    def inventory(self) -> Inventory | None:
+        return inventory_of(self.project)
 
     def adjust(self, finding: Finding) -> Finding | None:
         is_unknown_key = finding.severity == "error" and finding.reason == "unknown-key"

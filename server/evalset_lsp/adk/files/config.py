@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 from evalset_lsp.adk.agent.reader import find_function, metric_functions
 from evalset_lsp.adk.criteria import Criterion, criteria_of, runs_own_metrics
-from evalset_lsp.adk.editing import refactors
+from evalset_lsp.adk.editing import mentions, refactors
 from evalset_lsp.adk.editing.own_suggestions import own_metric_suggestions
 from evalset_lsp.adk.files.base import AdkFile
 from evalset_lsp.adk.metrics import OWN_METRICS, describe
@@ -19,6 +19,7 @@ from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.snippets import Hole, Suggestion
 from evalset_lsp.document.spelling import snake
 from evalset_lsp.interface.evalfile import Check, Place
+from evalset_lsp.interface.tools import Mention
 from evalset_lsp.schema.keys import intent_of
 
 
@@ -124,6 +125,9 @@ class ConfigFile(AdkFile):
             return None
         metric = declared.at(place.path[1:2])
         return metric if metric.is_object else None
+
+    def mentions(self, scope: Ref) -> Iterable[Mention]:
+        return mentions.in_config(self.criteria)
 
     def refactors(self, place: Place) -> Iterable[Fix]:
         for criterion in self.criteria:

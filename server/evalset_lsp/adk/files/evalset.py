@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from evalset_lsp.adk import setup
 from evalset_lsp.adk.conversation import CaseView, TurnView
-from evalset_lsp.adk.editing import after_run, navigation, refactors, results
+from evalset_lsp.adk.editing import after_run, mentions, navigation, refactors, results
 from evalset_lsp.adk.editing.enabling import ConfigEdit, in_force
-from evalset_lsp.adk.editing.suggestions import case_suggestions
+from evalset_lsp.adk.editing.suggestions import case_for, case_suggestions
 from evalset_lsp.adk.files.base import AdkFile
 from evalset_lsp.adk.metrics import CALLS
 from evalset_lsp.adk.project import context_digest
@@ -37,6 +37,7 @@ from evalset_lsp.interface.evalfile import (
     refuse_broken,
 )
 from evalset_lsp.interface.setup import Choosable, Missing, Subject, missing_package
+from evalset_lsp.interface.tools import Mention
 from evalset_lsp.runs.job import Job, RunError, RunOptions, digest
 
 if TYPE_CHECKING:
@@ -130,6 +131,16 @@ class EvalsetFile(AdkFile):
         from evalset_lsp.adk.editing.offers import evalset_offers
 
         return evalset_offers(self, place) if self.set_id.present else ()
+
+    def mentions(self, scope: Ref) -> Iterable[Mention]:
+        return mentions.in_case(self.view(scope))
+
+    def agents_expected(self, case: Ref) -> Iterable[str]:
+        return mentions.agents_in_case(self.view(case))
+
+    def case_for(self, tool: str) -> dict[str, Any]:
+        taken = {case.id for case in self.cases}
+        return case_for(tool, self.project, taken) if self.set_id.present else {}
 
     def run_context(self) -> dict[str, str]:
         project = self.project

@@ -90,7 +90,7 @@ def missing_transfer(view: CaseView, project: Project) -> Iterator[Finding]:
     for index, call in enumerate(first.calls):
         if call.name.value == TRANSFER:
             return
-        routes = [_route(root, owner) for owner, _ in project.tools.get(call.name.text or "", ())]
+        routes = [route_to(root, owner) for owner, _ in project.tools.get(call.name.text or "", ())]
         if routes and all(routes) and (route := routes[0]):
             transfers = [
                 Insert(
@@ -111,7 +111,7 @@ def missing_transfer(view: CaseView, project: Project) -> Iterator[Finding]:
             return
 
 
-def _route(root: Agent, target: Agent) -> list[Agent]:
+def route_to(root: Agent, target: Agent) -> list[Agent]:
     """The agents that take over in turn; none unless a model decides on every step."""
     routes: list[list[Agent]] = [[root]]
     for route in routes:

@@ -10,9 +10,11 @@ from evalset_lsp.document.edits import Put
 from evalset_lsp.document.snippets import Suggestion
 from evalset_lsp.interface.evalfile import EvalFile, Place
 from evalset_lsp.interface.source import Source
+from evalset_lsp.interface.tools import Inventory
 from evalset_lsp.uipath import templates
+from evalset_lsp.uipath.code import agent_code
 from evalset_lsp.uipath.detection import Flavour
-from evalset_lsp.uipath.editing import usages
+from evalset_lsp.uipath.editing import mentions, usages
 from evalset_lsp.uipath.project import Evaluator, Project, evaluators, is_flow, project_of
 
 
@@ -59,6 +61,12 @@ class UiPathFile(EvalFile):
             value = (self.bookkeeping(in_case=False) | self.bookkeeping(in_case=True)).get(key, "")
             return replace(finding, fixes=(fix(finding.fixes[0].title, Put(change.path, value)),))
         return finding
+
+    def inventory(self) -> Inventory:
+        root = self.project.root
+        return mentions.inventory_of(
+            agent_code(self.files, root, self.project.evaluators_folder), root
+        )
 
     def evaluator_id_at(self, place: Place) -> str | None:
         return None

@@ -16,6 +16,7 @@ from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.snippets import Suggestion
 from evalset_lsp.interface.evalfile import Case, Check, EvalFile, Offer, Place, RunChoice
 from evalset_lsp.interface.setup import Choosable, Missing, Subject
+from evalset_lsp.interface.tools import Mention
 from evalset_lsp.runs.job import Job, RunOptions, digest
 from evalset_lsp.schema.shape import Schema
 from evalset_lsp.uipath import schemas, setup
@@ -29,7 +30,7 @@ from evalset_lsp.uipath.agent import (
 )
 from evalset_lsp.uipath.code import agent_code
 from evalset_lsp.uipath.criteria_class import criteria_schema
-from evalset_lsp.uipath.editing import navigation, refactors, suggestions
+from evalset_lsp.uipath.editing import mentions, navigation, refactors, suggestions
 from evalset_lsp.uipath.files.base import UiPathFile
 from evalset_lsp.uipath.keys import distinct_id, is_guid, member
 from evalset_lsp.uipath.project import Evaluator, is_flow
@@ -178,6 +179,13 @@ class SetFile(UiPathFile):
         from evalset_lsp.uipath.manage.offers import in_set
 
         return in_set(self, place)
+
+    def mentions(self, scope: Ref) -> Iterable[Mention]:
+        return mentions.in_case(scope, self.scoring)
+
+    def case_for(self, tool: str) -> dict[str, Any]:
+        criteria = mentions.criteria_for(tool, self.scoring)
+        return {"criteria": criteria} if criteria else {}
 
     # Running
 

@@ -7,12 +7,14 @@ from evalset_lsp.core.findings import Finding
 from evalset_lsp.core.jsonfile import JsonFile
 from evalset_lsp.core.location import Location
 from evalset_lsp.document.nodes import JsonPath
+from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.snippets import Suggestion
 from evalset_lsp.interface.evalfile import Check, Offer, Place
+from evalset_lsp.interface.tools import Mention
 from evalset_lsp.schema.shape import Schema
 from evalset_lsp.uipath.agent import choose_entry_point, entry_points
 from evalset_lsp.uipath.contract import Field
-from evalset_lsp.uipath.editing import navigation, suggestions
+from evalset_lsp.uipath.editing import mentions, navigation, suggestions
 from evalset_lsp.uipath.files.base import UiPathFile
 from evalset_lsp.uipath.kinds import CATEGORIES, PLACEHOLDERS, TYPES
 from evalset_lsp.uipath.project import Evaluator
@@ -75,6 +77,9 @@ class EvaluatorFile(UiPathFile):
         from evalset_lsp.uipath.manage.offers import in_evaluator
 
         return in_evaluator(self, place)
+
+    def mentions(self, scope: Ref) -> Iterable[Mention]:
+        return mentions.in_evaluator(self.evaluator)
 
     def annotations(self, cases: range) -> Iterator[tuple[JsonPath, str]]:
         if self.flavour == "low-code":

@@ -51,6 +51,9 @@ class Reader:
             actual_output=None if state == "faulted" else outcome.key("output").value,
             seconds=execution.key("execution_time").value,
         )
+        if execution.key("trace").is_object:
+            calls = behaviour_of(execution).calls
+            result.tools_called = [str(each.key("tool.name").value) for each in calls]
         rows = report.key("evaluationRunResults").items()
         rows = [row for row in rows if not row.key("isLineResult").value]
         if state == "faulted":

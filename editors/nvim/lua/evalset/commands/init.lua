@@ -10,6 +10,7 @@ local SUBCOMMANDS = vim.tbl_extend(
   require('evalset.commands.results'),
   require('evalset.commands.history'),
   require('evalset.commands.recording'),
+  require('evalset.commands.agents'),
   require('evalset.commands.files')
 )
 

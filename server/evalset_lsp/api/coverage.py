@@ -1,0 +1,205 @@
+"""Which of an agent's tools and sub-agents the cases expect, and which their runs have reached."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from evalset_lsp.api.results import Results
+from evalset_lsp.core.markup import counted, listed, plain, printable
+from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.interface.tools import Inventory, KnownAgent, KnownTool, Subject
+
+if TYPE_CHECKING:
+    from evalset_lsp.runs.model import CaseResult
+
+
+class Part(NamedTuple):
+    """A tool or an agent. It is the same for every set that reaches it, wherever its lines move."""
+
+    kind: Literal["tool", "agent"]
+    name: str
+    agent: str | None
+    place: Path
+
+    @classmethod
+    def of(cls, known: KnownTool | KnownAgent, inventory: Inventory) -> Part:
+        place = known.location.path if known.location else inventory.home
+        if isinstance(known, KnownTool):
+            return cls("tool", known.name, known.agent, place)
+        return cls("agent", known.name, None, place)
+
+
+def parts_of(inventory: Inventory) -> dict[Part, KnownTool | KnownAgent]:
+    known: list[KnownTool | KnownAgent] = [tool for tool in inventory.tools if tool.is_recorded]
+    known += inventory.agents
+    return {Part.of(each, inventory): each for each in known}
+
+
+@dataclass
+class Usage:
+    """Of one set. Each count is of cases."""
+
+    path: Path
+    parts: tuple[Part, ...] = ()
+    expected: Counter[Part] = field(default_factory=Counter)
+    called: Counter[Part] = field(default_factory=Counter)
+    mentioned: Counter[Subject] = field(default_factory=Counter)
+    cases: int = 0
+    cases_run: int = 0
+
+
+def usage_of(file: EvalFile, results: Results) -> Usage:
+    inventory = file.inventory() or Inventory(file.root)
+    parts, standings = tuple(parts_of(inventory)), results.of(file)
+    usage = Usage(file.path, parts, cases=len(file.cases))
+    for index in range(len(file.cases)):
+        case = file.case(index)
+        mentions = [each for each in file.mentions(case) if each.role != "prose"]
+        usage.mentioned.update({each.subject for each in mentions})
+        wanted = {(each.subject.tool, None) for each in mentions if each.role == "expects"}
+        usage.expected.update(_reached(inventory, wanted, file.agents_expected(case)))
+        if index in standings and (seen := _seen(standings[index].result)):
+            usage.cases_run += 1
+            usage.called.update(_reached(inventory, *seen, is_run=True))
+    return usage
+
+
+_Calls = Iterable[tuple[str | None, str | None]]  # each tool, with its caller if that is known
+
+
+def _seen(result: CaseResult) -> tuple[_Calls, set[str]] | None:
+    """The calls, and the agents that did something. `None` if the result tells of neither."""
+    if not result.turns:
+        tools = result.tools_called
+        return None if tools is None else ([(name, None) for name in tools], set())
+    steps = [step for turn in result.turns for step in turn.trace]
+    traced = {(step.name, step.author) for step in steps if step.kind == "call"}
+    names = {call.name for turn in result.turns for call in turn.actual_calls}
+    untraced = [(name, None) for name in names - {name for name, _ in traced}]
+    return [*traced, *untraced], {step.author for step in steps}
+
+
+def _reached(
+    inventory: Inventory, calls: _Calls, agents: Iterable[str], *, is_run: bool = False
+) -> set[Part]:
+    parts, names = set(), set(agents)
+    for name, caller in calls:
+        tools = [tool for tool in inventory.named(name) if tool.is_recorded]
+        tools = [tool for tool in tools if tool.agent == caller] or tools
+        parts |= {Part.of(tool, inventory) for tool in tools}
+        if len(tools) == 1 and tools[0].agent:
+            names.add(tools[0].agent)
+    for agent in reversed(inventory.agents):
+        if agent.name in names and agent.parent:
+            names.add(agent.parent)
+    for agent in inventory.agents:
+        # A run shows for itself which steps of a workflow took their turn.
+        follows = agent.parent is None or (agent.parent in names and not is_run)
+        if agent.follows_parent and follows:
+            names.add(agent.name)
+    return parts | {Part.of(each, inventory) for each in inventory.agents if each.name in names}
+
+
+class Row(NamedTuple):
+    name: str
+    agent: str | None
+    expected: int
+    called: int
+
+
+@dataclass(frozen=True)
+class Coverage:
+    tools: list[Row]
+    agents: list[Row]
+    cases: int
+    cases_run: int
+    gaps: list[str]  # why the lists may lack something
+    has_unlisted: bool
+    remarks: list[str]
+
+    @property
+    def percent(self) -> float | None:
+        """Of the tools that some case expects."""
+        expected = sum(bool(each.expected) for each in self.tools)
+        return 100 * expected / len(self.tools) if self.tools else None
+
+    def shortfall(self, least: float) -> str | None:
+        """Why it cannot be said to reach `least` percent."""
+        if self.percent is not None and self.percent < least:
+            return f"Cases expect {self._share} of the tools, which is under {least:g}%."
+        if self.has_unlisted and least:
+            return f"Some tools are unknown, so coverage cannot be shown to reach {least:g}%."
+        return None
+
+    @property
+    def _share(self) -> str:
+        return f"{int(10 * (self.percent or 0)) / 10:g}%"
+
+    def json(self) -> dict[str, Any]:
+        return {
+            "tools": [each._asdict() for each in self.tools],
+            "agents": [
+                {"name": each.name, "expected": each.expected, "called": each.called}
+                for each in self.agents
+            ],
+            "percent": self.percent,
+            "complete": not self.gaps,
+            "notes": [*self.gaps, *self.remarks],
+        }
+
+    def text(self, *, markdown: bool = False) -> str:
+        from evalset_lsp.runs.tables import render_table
+
+        blocks = ["# Coverage"] if markdown else []
+        if self.tools:
+            rows = [(t.name, t.agent or "", str(t.expected), str(t.called)) for t in self.tools]
+            blocks.append(render_table(("Tool", "Agent", "Expected", "Called"), rows, markdown))
+        if len(self.agents) > 1:
+            lines = [(each.name, str(each.expected), str(each.called)) for each in self.agents]
+            blocks.append(render_table(("Agent", "Expected", "Called"), lines, markdown))
+        sentences = map(plain if markdown else printable, self._sentences())
+        return "\n\n".join([*blocks, ("\n\n" if markdown else "\n").join(sentences)]) + "\n"
+
+    def _sentences(self) -> Iterable[str]:
+        noun = "known tool" if self.gaps else "tool"
+        if self.tools:
+            expected = sum(bool(each.expected) for each in self.tools)
+            yield f"Cases expect {expected} of {counted(len(self.tools), noun)} ({self._share})."
+        else:
+            yield f"There is no {noun} to cover."
+        yield f"{self.cases_run} of {counted(self.cases, 'case')} have a run to count calls in."
+        rows = [*self.tools, *(self.agents if len(self.agents) > 1 else ())]
+        if names := dict.fromkeys(each.name for each in rows if not each.expected):
+            yield f"No case expects: {listed(names, 20)}."
+        if self.cases_run and (names := dict.fromkeys(r.name for r in rows if not r.called)):
+            yield f"No case's latest run called: {listed(names, 20)}."
+        yield from (f"The list may be incomplete. {gap}" for gap in self.gaps)
+        yield from self.remarks
+
+
+def coverage(files: Sequence[EvalFile], results: Results) -> Coverage:
+    usages = [usage_of(file, results) for file in files]
+    inventories = [each for file in files if (each := file.inventory())]
+    gaps = [each.gap for each in inventories if each.gap]
+    if lost := [file.path.name for file in files if file.inventory() is None]:
+        gaps.append(f'No agent was found for {listed(lost)}. Name it with the "agent" setting.')
+    remarks = [remark for each in inventories for remark in each.remarks]
+    if broken := [file.path.name for file in files if not file.document.is_valid()]:
+        remarks.append(f"Cases may be miscounted where the JSON is broken: {listed(broken)}.")
+    rows: dict[str, list[Row]] = {"tool": [], "agent": []}
+    for part in dict.fromkeys(part for usage in usages for part in usage.parts):
+        counts = (sum(u.expected[part] for u in usages), sum(u.called[part] for u in usages))
+        rows[part.kind].append(Row(part.name, part.agent, *counts))
+    return Coverage(
+        rows["tool"],
+        rows["agent"],
+        sum(each.cases for each in usages),
+        sum(each.cases_run for each in usages),
+        list(dict.fromkeys(gaps)),
+        bool(lost) or any(each.has_unlisted for each in inventories),
+        list(dict.fromkeys(remarks)),
+    )

@@ -1,0 +1,44 @@
+"""`evalset-lsp coverage`."""
+
+import json
+import math
+from typing import Any
+
+import click
+
+from evalset_lsp.api import coverage as covering
+from evalset_lsp.api.project import open_agents_sets
+from evalset_lsp.api.results import Results
+from evalset_lsp.cli.options import Misuse, misuse_on, open_workspace, project_options
+from evalset_lsp.cli.output import note
+from evalset_lsp.runs.job import RunError
+
+_paths = click.argument("paths", metavar="[PATH]...", nargs=-1)
+_format = click.option("--format", "format_", type=click.Choice(["text", "json"]), default="text")
+
+
+@click.command("coverage")
+@_paths
+@_format
+@click.option(
+    "--fail-under",
+    type=click.FloatRange(0, 100),
+    metavar="N",
+    help="Fail unless cases expect N percent of the tools.",
+)
+@project_options
+def coverage(paths: tuple[str, ...], format_: str, fail_under: float | None, **flags: Any) -> None:
+    """Count, for each tool and agent, the cases that expect it and those whose run called it.
+
+    Exits with 1 if --fail-under is not met, and with 2 on misuse.
+    """
+    if math.isnan(fail_under or 0):
+        raise Misuse("--fail-under takes a number from 0 to 100.")
+    workspace = open_workspace(**flags)
+    with misuse_on(RunError):
+        files = open_agents_sets(workspace, paths or ["."])
+    found = covering.coverage(files, Results(note, workspace))
+    click.echo(json.dumps(found.json(), indent=2) if format_ == "json" else found.text().rstrip())
+    if fail_under is not None and (shortfall := found.shortfall(fail_under)):
+        note(shortfall)
+        raise SystemExit(1)

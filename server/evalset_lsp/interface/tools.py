@@ -1,0 +1,98 @@
+"""An agent's tools and where eval files name them, whatever the format."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from evalset_lsp.core.location import Location
+from evalset_lsp.document.nodes import JsonPath, Span
+from evalset_lsp.document.ref import Ref
+
+# The keys that lead from a call's arguments to one of them, or to a field within one.
+Argument = tuple[str, ...]
+# "expects": the case wants the call. "names": it only refers to the tool. "prose": it may.
+Role = Literal["expects", "names", "prose"]
+
+_MAX_NESTING = 6
+# In a sentence, only what is set off or spelt like code can be told from an ordinary word.
+_CODE_WORD = re.compile(r"(?<=[`'\"])[\w-]+(?=[`'\"])|\b\w+(?=\()|\b\w*(?:_|[a-z][A-Z])\w*")
+
+
+@dataclass(frozen=True)
+class KnownTool:
+    name: str
+    agent: str | None
+    location: Location | None = None
+    arguments: Mapping[Argument, Location | None] | None = None  # none if they are unknown
+    is_recorded: bool = True  # a run shows its calls, so a case can expect them
+    takes_any_argument: bool = False
+
+
+@dataclass(frozen=True)
+class KnownAgent:
+    name: str
+    location: Location | None = None
+    parent: str | None = None
+    follows_parent: bool = False  # it runs whenever its parent does, or always if it has none
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """What the agent of one file is known to consist of."""
+
+    home: Path  # the agent's folder
+    tools: tuple[KnownTool, ...] = ()
+    agents: tuple[KnownAgent, ...] = ()
+    sources: tuple[Path, ...] = ()
+    gap: str = ""  # a sentence on why there may be more, with the way out if there is one
+    has_unlisted: bool = False  # some source of tools has never been listed at all
+    remarks: tuple[str, ...] = ()
+
+    def named(self, name: str | None) -> list[KnownTool]:
+        return [tool for tool in self.tools if tool.name == name]
+
+
+class Subject(NamedTuple):
+    """A tool, or one of its arguments. An argument with no tool is that of any tool."""
+
+    tool: str | None
+    argument: Argument = ()
+
+    @property
+    def name(self) -> str:
+        return self.argument[-1] if self.argument else self.tool or ""
+
+    def renamed(self, name: str) -> "Subject":
+        return Subject(self.tool, (*self.argument[:-1], name)) if self.argument else Subject(name)
+
+
+class Mention(NamedTuple):
+    subject: Subject
+    path: JsonPath | None  # from the case; none if it is written in another file
+    role: Role = "names"
+    in_key: bool = False
+    span: Span | None = None  # within the string, unless it is all of it
+
+
+def call_mentions(name: Ref, arguments: Ref, role: Role) -> Iterator[Mention]:
+    if name.text:
+        yield Mention(Subject(name.text), name.path, role)
+        yield from _argument_mentions(Subject(name.text), arguments, _MAX_NESTING)
+
+
+def _argument_mentions(owner: Subject, value: Ref, depth: int) -> Iterator[Mention]:
+    for item in value.items() if depth else ():
+        yield from _argument_mentions(owner, item, depth - 1)
+    for member in value.members() if depth else ():
+        subject = owner
+        if not member.name.startswith("$"):  # a matcher stands for the value that holds it
+            subject = Subject(owner.tool, (*owner.argument, member.name))
+            yield Mention(subject, member.path, in_key=True)
+        yield from _argument_mentions(subject, member, depth - 1)
+
+
+def prose_mentions(text: Ref) -> Iterator[Mention]:
+    for word in _CODE_WORD.finditer(text.text or ""):
+        yield Mention(Subject(word[0]), text.path, "prose", span=word.span())
