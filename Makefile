@@ -5,7 +5,7 @@ UV := $(BIN)/uv --system-certs
 ADK := .envs/adk-2.17.1
 RUNNERS := $(ADK) .envs/adk-1.40.0 .envs/adk-1.20.0 .envs/uipath .envs/agents-cli
 
-.PHONY: setup test quick dist lint schemas demo docs bench vscode lint-vscode screenshots
+.PHONY: setup test quick windows dist lint schemas demo docs bench vscode lint-vscode screenshots
 
 .venv/ready: pyproject.toml requirements/constraints.txt
 	$(PYTHON) -m venv .venv
@@ -23,6 +23,12 @@ setup: .venv/ready $(RUNNERS:%=%/ready)
 
 test: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+quick: .venv/ready
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet -m 'not (runner or editor or slow)'
+
+windows: .venv/ready
+	bash .ci/wine tests/windows
 
 demo: $(ADK)/ready
 	PATH="$(CURDIR)/$(BIN):$$PATH" bash examples/demo.sh "$(CURDIR)/$(ADK)/bin/python"

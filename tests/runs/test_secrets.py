@@ -36,6 +36,10 @@ def test_a_secret_split_between_reads_is_still_found(cut, lead):
     assert streamed(data[: lead + cut], data[lead + cut :]) == "x" * lead + "a [redacted KEY] b"
 
 
+def test_windows_line_ends_become_plain_ones_even_between_reads():
+    assert streamed(b"a\r\nb\r", b"\r\n50%\r100%\n") == "a\nb\n50%\r100%\n"
+
+
 def test_a_flood_of_output_is_cut_off():
     text = streamed(*[b"x" * 9999 + b"\n"] * 500)
 

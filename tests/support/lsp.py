@@ -47,7 +47,7 @@ def _merged(first, second):
 
 
 def path_of(uri):
-    return Path(url2pathname(urlparse(uri).path))
+    return Path(url2pathname(urlparse(uri).path.replace("%3A", ":", 1)))
 
 
 class Client:

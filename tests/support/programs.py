@@ -9,7 +9,9 @@ import pytest
 
 REPOSITORY = Path(__file__).parents[2]
 EXAMPLES = REPOSITORY / "examples"
-EVALSET_LSP = Path(sys.executable).with_name("evalset-lsp")
+ON_WINDOWS = sys.platform == "win32"
+EVALSET_LSP = Path(sys.executable).with_name("evalset-lsp.exe" if ON_WINDOWS else "evalset-lsp")
+ENVIRONMENTS = Path(os.environ.get("EVALSET_TEST_ENVIRONMENTS", REPOSITORY / ".envs"))
 ADK_VERSIONS = ("2.17.1", "1.40.0", "1.20.0")
 
 
@@ -20,7 +22,7 @@ def missing(reason):
 
 
 def runner_python(name):
-    python = REPOSITORY / ".envs" / name / "bin" / "python"
+    python = ENVIRONMENTS / name / ("Scripts/python.exe" if ON_WINDOWS else "bin/python")
     if not python.exists():
         missing(f"{name} is not installed: run `make setup`")
     return python

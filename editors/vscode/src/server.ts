@@ -58,6 +58,8 @@ export class Server {
       this.log,
       this.diagnostics,
       { dispose: () => void this.pythonListener?.dispose() },
+      vscode.window.onDidStartTerminalShellExecution(() => this.sayLeft()),
+      vscode.window.onDidChangeWindowState(({ focused }) => focused || this.sayLeft()),
       vscode.workspace.onDidGrantWorkspaceTrust(() => this.restart()),
       vscode.workspace.onDidChangeConfiguration(async (change) => {
         if (change.affectsConfiguration(`${SECTION}.server.path`)) {
@@ -107,6 +109,12 @@ export class Server {
   /** Null for what is no eval file, and while there is no server. */
   status(uri: vscode.Uri): Promise<FileStatus | null> {
     return this.ask("status", { uri: uri.toString() }).catch(() => null);
+  }
+
+  private sayLeft(): void {
+    if (this.client?.isRunning()) {
+      this.client.sendNotification("evalset/left", {}).catch(() => undefined);
+    }
   }
 
   private async findAndStart(attempt: number): Promise<void> {

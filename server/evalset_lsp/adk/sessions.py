@@ -1,6 +1,5 @@
 """Reads a session that ADK saved as turns to record, and the state that it began with."""
 
-import contextlib
 import json
 import sqlite3
 from pathlib import Path
@@ -10,6 +9,7 @@ from evalset_lsp.adk.running.shapes import snake_keys
 from evalset_lsp.adk.running.turns import read_turn
 from evalset_lsp.adk.versions import AdkVersion
 from evalset_lsp.core.markup import listed, quoted
+from evalset_lsp.core.sqlite import connect
 from evalset_lsp.interface.plan import ManageError
 from evalset_lsp.interface.recording import Recording
 from evalset_lsp.runs.model import TurnResult
@@ -37,7 +37,7 @@ def load_session(source: str, agent: Path | None) -> Any:
 
 
 def _from_database(path: Path, session_id: str) -> _Json:
-    with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db:
+    with connect(path, "ro") as db:
         query = "SELECT app_name, user_id, state FROM sessions WHERE id = ?"
         found = db.execute(query, (session_id,)).fetchall()
         if len(found) != 1:

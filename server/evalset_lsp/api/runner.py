@@ -61,6 +61,10 @@ class Runner:
         await asyncio.gather(*self._sessions.values())
         await self._workers.close()
 
+    def unlock_packages(self) -> None:
+        """End the idle workers, if they would keep the user from upgrading a package."""
+        self._workers.unlock_packages()
+
     async def run(
         self,
         files: Sequence[EvalFile],

@@ -3,6 +3,7 @@
 import importlib
 import io
 import sys
+from typing import Any
 
 import click
 
@@ -27,6 +28,13 @@ _MODULES = {
 
 
 class _LazyGroup(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+        # Or on Windows, `%OS%`, `$9` and `*` in a user's text would be rewritten as a shell's.
+        return super().main(*arguments, **options, windows_expand_args=False)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 
@@ -43,5 +51,3 @@ class _LazyGroup(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Check and run Google ADK and UiPath agent evaluations."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

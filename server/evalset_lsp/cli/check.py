@@ -8,13 +8,12 @@ from evalset_lsp.api.findings import Entry, entries_in, in_order
 from evalset_lsp.api.project import check_all
 from evalset_lsp.cli.findings import FORMATTERS
 from evalset_lsp.cli.options import open_workspace, project_options, shown
+from evalset_lsp.cli.paths import Paths
 from evalset_lsp.core.markup import counted, printable
 
 
 @click.command("check")
-@click.argument(
-    "paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, readable=False)
-)
+@click.argument("paths", cls=Paths, type=click.Path(exists=True, readable=False))
 @click.option("--format", "format_", type=click.Choice(list(FORMATTERS)), default="text")
 @click.option("--fix", is_flag=True, help="Apply the fixes that are safe.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")

@@ -13,6 +13,7 @@ import click
 from evalset_lsp.analysis.managing import Catalogue
 from evalset_lsp.cli.options import Misuse, open_workspace
 from evalset_lsp.cli.output import Output, note, path_option, set_option, with_output
+from evalset_lsp.cli.paths import UserPath
 from evalset_lsp.cli.run import execute
 from evalset_lsp.core.markup import counted
 from evalset_lsp.core.naming import free_stem
@@ -57,7 +58,7 @@ def _with_target(command: Callable[..., None]) -> Callable[..., None]:
     )
     @click.option("--uip", metavar="EXE", help="UiPath's program. Default: `uip` on PATH.")
     @click.option("--log-level", metavar="LEVEL", help="Passed to uip.")
-    @click.option("--log-file", type=click.Path(resolve_path=True), help="Passed to uip.")
+    @click.option("--log-file", type=UserPath(resolve_path=True), help="Passed to uip.")
     @with_output
     @functools.wraps(command)
     def wrapped(output: Output, path: Path, set_key: str, **arguments: Any) -> None:

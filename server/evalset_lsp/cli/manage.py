@@ -11,6 +11,7 @@ from evalset_lsp.analysis.applying import OutdatedError, new_findings, write
 from evalset_lsp.analysis.managing import Catalogue
 from evalset_lsp.cli.options import absolute, open_workspace, shown
 from evalset_lsp.cli.output import Output, note, path_option, set_option, with_output
+from evalset_lsp.cli.paths import UserPath
 from evalset_lsp.document.document import Document
 from evalset_lsp.interface.listing import entry_json, render_entries
 from evalset_lsp.interface.plan import Entry, NewCase, NewEvaluator, NewSet, Plan
@@ -40,7 +41,7 @@ def _file_option(name: str, help_: str) -> Callable[[Callable[..., None]], Calla
     return click.option(
         f"--{name.replace('_', '-')}",
         f"--{name}",
-        type=click.Path(exists=True, dir_okay=False),
+        type=UserPath(exists=True, dir_okay=False),
         callback=lambda _context, _parameter, value: value and absolute(value),
         help=help_,
     )

@@ -11,6 +11,7 @@ import click
 from evalset_lsp.analysis.workspace import Workspace
 from evalset_lsp.api import project
 from evalset_lsp.api.project import absolute as absolute
+from evalset_lsp.cli.paths import UserPath
 from evalset_lsp.core.markup import printable
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.runs.job import RunError
@@ -31,10 +32,10 @@ def project_options(command: _Command) -> _Command:
     options = (
         click.option("--python", metavar="EXE", help="The project's interpreter."),
         click.option(
-            "--config", type=click.Path(exists=True, dir_okay=False), help="The eval config."
+            "--config", type=UserPath(exists=True, dir_okay=False), help="The eval config."
         ),
         click.option(
-            "--agent", type=click.Path(exists=True, file_okay=False), help="The agent's folder."
+            "--agent", type=UserPath(exists=True, file_okay=False), help="The agent's folder."
         ),
     )
     return functools.reduce(lambda decorated, option: option(decorated), options, command)

@@ -10,13 +10,14 @@ from typing import Any
 import click
 
 from evalset_lsp.cli.options import Misuse, absolute
+from evalset_lsp.cli.paths import UserPath
 from evalset_lsp.core.markup import printable
 from evalset_lsp.interface.plan import ManageError
 from evalset_lsp.runs.job import RunError
 
 path_option = click.option(
     "--path",
-    type=click.Path(exists=True),
+    type=UserPath(exists=True),
     default=".",
     callback=lambda _context, _parameter, value: absolute(value),
     help="The project's folder. Default: the current one.",
@@ -26,7 +27,7 @@ set_option = click.option(
 )
 
 file_option = click.option(
-    "--output", "-o", type=click.Path(dir_okay=False, writable=True), help="Default: stdout."
+    "--output", "-o", type=UserPath(dir_okay=False, writable=True), help="Default: stdout."
 )
 
 

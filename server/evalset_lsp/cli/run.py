@@ -14,6 +14,7 @@ from evalset_lsp.api.project import open_sets
 from evalset_lsp.api.results import Results
 from evalset_lsp.cli.options import Misuse, absolute, misuse_on, open_workspace, project_options
 from evalset_lsp.cli.output import emit, file_option, note
+from evalset_lsp.cli.paths import Paths, UserPath
 from evalset_lsp.core.settings import Settings
 from evalset_lsp.runs.job import Job, RunError
 
@@ -30,7 +31,7 @@ _COUNT = click.IntRange(min=1)
 def _scoring_options(command: Callable[..., None]) -> Callable[..., None]:
     option = click.option
     options = (
-        click.argument("paths", metavar="[PATH]...", nargs=-1),
+        click.argument("paths", cls=Paths),
         option(
             "--case", "case_ids", metavar="ID", multiple=True, help="Only this case. Repeatable."
         ),
@@ -39,7 +40,12 @@ def _scoring_options(command: Callable[..., None]) -> Callable[..., None]:
         file_option,
         option("--verbose", "-v", is_flag=True, help="Show every turn, metric, rubric and step."),
         option("--label", metavar="TEXT", help="A name for the run."),
-        option("--baseline", metavar="FILE", help="Fail only on what is worse than in this run."),
+        option(
+            "--baseline",
+            type=UserPath(),
+            metavar="FILE",
+            help="Fail only on what is worse than in this run.",
+        ),
         project_options,
         option("--repeat", type=_COUNT, metavar="N", help="Run each case N times."),
         option("--max-calls", type=int, metavar="N", help="Stop before model call N + 1."),

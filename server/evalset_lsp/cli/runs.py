@@ -9,6 +9,7 @@ import click
 from evalset_lsp.api.history import NoSuchRunError, PastRuns
 from evalset_lsp.cli.options import Misuse, absolute
 from evalset_lsp.cli.output import emit, file_option
+from evalset_lsp.cli.paths import UserPath
 from evalset_lsp.runs.compare import compare
 from evalset_lsp.runs.export import FORMATS, exported, to_json
 from evalset_lsp.runs.history import HistoryError
@@ -17,7 +18,7 @@ from evalset_lsp.runs.tables import render_comparison, render_list, render_run
 
 _path_option = click.option(
     "--path",
-    type=click.Path(exists=True),
+    type=UserPath(exists=True),
     default=".",
     help="A folder of the project, or one eval file. Default: the current project.",
 )

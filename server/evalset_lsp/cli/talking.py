@@ -125,6 +125,6 @@ async def _typed(*, prompting: bool) -> AsyncIterator[str]:
         if prompting:
             click.echo("you: ", nl=False, err=True)
         threading.Thread(target=read, args=(stream,), daemon=True).start()
-        if not (line := (await lines.get()).decode(sys.stdin.encoding, "replace").strip()):
+        if not (line := (await lines.get()).decode("utf-8-sig", "replace").strip()):
             return
         yield line

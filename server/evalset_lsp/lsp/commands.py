@@ -128,6 +128,10 @@ class Commands:
 
         self._runs.cancel(Arguments())
 
+    def user_left(self, _: object) -> None:
+        if "_runs" in vars(self):
+            self._runs.runner.unlock_packages()
+
     async def close(self) -> None:
         if "_runs" in vars(self):
             await self._runs.runner.close()

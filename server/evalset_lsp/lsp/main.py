@@ -60,6 +60,7 @@ def _wire(editor: Editor) -> commands.Commands:
     kinds = types.CodeActionOptions(actions.KINDS)
     on(types.TEXT_DOCUMENT_CODE_ACTION, actions.code_actions, editor, publisher, options=kinds)
     executor = commands.Commands(editor, publisher)
+    on("evalset/left", executor.user_left)
     for name in commands.NAMES:
         editor.command(f"evalset.{name}")(partial(executor.execute))
     return executor

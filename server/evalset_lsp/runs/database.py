@@ -5,9 +5,11 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 from pydantic import ValidationError
 
+from evalset_lsp.core.sqlite import connect
 from evalset_lsp.runs import blobs
 
 FORMAT_VERSION = 2
@@ -76,11 +78,8 @@ def writing(path: Path) -> Iterator[sqlite3.Connection]:
             os.utime(path, ns=(before, before + 1000))
 
 
-def _connect(path: Path, mode: str) -> contextlib.closing[sqlite3.Connection]:
-    uri = f"{path.absolute().as_uri()}?mode={mode}"
-    return contextlib.closing(
-        sqlite3.connect(uri, uri=True, timeout=_LOCK_SECONDS, isolation_level=None)
-    )
+def _connect(path: Path, mode: Literal["rw", "rwc"]) -> contextlib.closing[sqlite3.Connection]:
+    return connect(path, mode, timeout=_LOCK_SECONDS, isolation_level=None)
 
 
 def _version(db: sqlite3.Connection, path: Path) -> int:

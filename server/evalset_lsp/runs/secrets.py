@@ -90,7 +90,9 @@ class OutputStream:
         lines, newline, self._pending = (self._pending + self._decoder.decode(data)).rpartition(
             "\n"
         )
-        self._pass_on(self._redactor.text(lines + newline))
+        whole = self._redactor.text(lines + newline)
+        # On Windows, each layer that a line passes through may add a carriage return.
+        self._pass_on("\n".join(line.rstrip("\r") for line in whole.split("\n")))
         if len(self._pending) > _MAX_LINE:
             text = self._redactor.text(self._pending)
             held = max(map(len, self._redactor.secrets), default=1)

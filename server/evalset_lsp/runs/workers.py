@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
+import sys
 import weakref
 from collections.abc import Hashable, Sequence
 from pathlib import Path
@@ -13,6 +14,8 @@ from evalset_lsp.runs import processes
 from evalset_lsp.worker.protocol import Event
 
 START_SCRIPT = Path(worker_package.__file__).with_name("start.py")
+# There a package cannot be upgraded while a process has its native modules loaded.
+LOCKS_PACKAGES = sys.platform == "win32"
 _MAX_IDLE = 2  # each holds some 400 MB
 
 
@@ -90,6 +93,11 @@ class Workers:
     @property
     def has_idle(self) -> bool:
         return bool(self._idle)
+
+    def unlock_packages(self) -> None:
+        if LOCKS_PACKAGES:
+            for worker in list(self._idle):
+                self._dismiss(worker)
 
     async def close(self) -> None:
         await asyncio.gather(*(worker.child.end() for worker in list(self._alive)))

@@ -13,6 +13,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import FrameType
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from .errors import is_users_code
 from .fingerprints import STATE_FOLDERS, Aspect, fingerprint, packages_in
@@ -209,7 +211,7 @@ def _names_in(module: Any) -> dict[str, Any]:
 
 def _database_path(name: Any) -> Any:
     is_uri = isinstance(name, str) and name.startswith("file:")
-    return name.removeprefix("file:").partition("?")[0] if is_uri else name
+    return url2pathname(urlsplit(name).path) if is_uri else name
 
 
 def _stack(frame: FrameType | None) -> Iterator[FrameType]:

@@ -42,6 +42,14 @@ function M.setup(options)
       end
     end,
   })
+  vim.api.nvim_create_autocmd({ 'FocusLost', 'TermEnter', 'VimSuspend' }, {
+    group = group,
+    callback = function()
+      for _, client in ipairs(require('evalset.server').clients()) do
+        client:notify('evalset/left', vim.empty_dict())
+      end
+    end,
+  })
   vim.lsp.config('evalset', { cmd = options.cmd, settings = { evalset = options.settings } })
   vim.lsp.enable('evalset')
 end

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from evalset_lsp.runs import processes
 from evalset_lsp.runs.job import RunError
-from evalset_lsp.runs.workers import START_SCRIPT, Worker, Workers, unowned
+from evalset_lsp.runs.workers import LOCKS_PACKAGES, START_SCRIPT, Worker, Workers, unowned
 from evalset_lsp.worker.protocol import Event, Request
 
 __all__ = ["IDLE_SECONDS", "Event", "WorkerKey", "run_in_worker"]
 
-IDLE_SECONDS = 900.0
+IDLE_SECONDS = 120.0 if LOCKS_PACKAGES else 900.0
 _REAP_SECONDS = 1.0
 
 

@@ -35,8 +35,10 @@ PREAMBLE = (
     "load = runpy.run_path(sys.argv.pop(1))['load']; "
     "load('observing').observe_until_exit(sys.argv.pop(1)); "
 )
+# Into a pipe on Windows, rich flushes after each style, and UiPath makes a line of each flush.
+_WHOLE_LINES = "import rich.console; rich.console.detect_legacy_windows = lambda: False; "
 _UIPATH = PREAMBLE + (
-    "altered = sys.argv.pop(1); from uipath._cli import cli; "
+    f"altered = sys.argv.pop(1); from uipath._cli import cli; {_WHOLE_LINES}"
     "load('uipath_outputs').note_altered(altered); cli(prog_name='uipath')"
 )
 _ALTERED = "altered.json"
