@@ -159,15 +159,19 @@ class Config:
 def config_in_force(
     files: Files, folder: Path, root: Path, setting: Path | None, version: AdkVersion
 ) -> Config:
+    given = setting if setting and not is_for_agents_cli(files, setting) else None
+    return read_config(files, given or discovered_config(files, folder, root), version)
+
+
+@tracked
+def discovered_config(files: Files, folder: Path, root: Path) -> Path | None:
     candidates = [folder / "test_config.json"]
     candidates += [each / "eval_config.json" for each in folders_up_to(folder, root)]
-    named = [setting] if setting else []
-    paths = (*named, *filter(files.is_file, candidates))
-    path = next((each for each in paths if not _is_for_agents_cli(files, each)), None)
-    return read_config(files, path, version)
+    paths = filter(files.is_file, candidates)
+    return next((each for each in paths if not is_for_agents_cli(files, each)), None)
 
 
-def _is_for_agents_cli(files: Files, path: Path) -> bool:
+def is_for_agents_cli(files: Files, path: Path) -> bool:
     """Its configs share our file name, and the `config` setting."""
     file = read_json(files, path)
     keys = file.document.keys if file else ()

@@ -9,8 +9,9 @@ from typing import Literal
 
 from evalset_lsp.adk.agent.loading import Import, first_unresolved, missing_root, read_package
 from evalset_lsp.adk.criteria import Config, read_config
+from evalset_lsp.adk.pairing import choice_fix, shown
 from evalset_lsp.adk.project import Project
-from evalset_lsp.adk.usage import Runner, Use, runner_uses
+from evalset_lsp.adk.usage import Runner, Use, uses_near
 from evalset_lsp.adk.versions import upgrade_advice
 from evalset_lsp.core.findings import Fix, NewFile, Replacement
 from evalset_lsp.core.location import Location
@@ -48,8 +49,7 @@ class Runners:
 
     def shown(self, path: Path) -> str:
         """As it is written in a command that is run from the project's root."""
-        root = self._source.root
-        return Path(os.path.relpath(path, root) if path.anchor == root.anchor else path).as_posix()
+        return shown(self._source, path)
 
     def missing_roots(self) -> list[Path]:
         """What `adk eval` needs on PYTHONPATH."""
@@ -65,7 +65,8 @@ class Runners:
     def _all_uses(self) -> list[Use]:
         return [
             use
-            for use in runner_uses(self._files, self._source.root)
+            for use in uses_near(self._files, self._source.root, self._source.path.parent)
+            if use.is_certain
             if use.covers(self._source.path)
             or (not use.sets and use.agent is not None and use.agent == self._folder)
         ]
@@ -101,7 +102,7 @@ class Runners:
             f"{self.shown(init)} {cause}, so {who} cannot load it and will crash. "
             f"Add `{_IMPORT_AGENT}`."
         )
-        fix = Fix(f"Add `{_IMPORT_AGENT}` to {self.shown(init)}", elsewhere=(_append(init, text),))
+        fix = Fix(f"Add `{_IMPORT_AGENT}` to {self.shown(init)}", elsewhere=(appended(init, text),))
         yield Difference("agent", message, matters, None if text is None else Location(init), fix)
 
     @property
@@ -180,8 +181,11 @@ class Runners:
 
     def _other_config(self, use: Use) -> Difference:
         ours, theirs = self._project.config, self._config_of(use)
+        fix = None
         if theirs.path:
             advice = f'To use it here too, set "config" to {self.shown(theirs.path)}.'
+            title = f"Use {self.shown(theirs.path)} for this set"
+            fix = choice_fix(self._source, title, config=theirs.path)
         elif use.runner == "adk eval":
             advice = f"Add --config_file_path {self._named(ours)} to that command."
         else:
@@ -190,7 +194,7 @@ class Runners:
             f"{use.runner} in {self.shown(use.location.path)} scores this set with "
             f"{self._named(theirs)}, but it is checked and run here with {self._named(ours)}."
         )
-        return Difference("config", f"{message} {advice}", True, use.location)
+        return Difference("config", f"{message} {advice}", True, use.location, fix)
 
     def _metrics_under_cli(self) -> Iterator[Difference]:
         if self._sets_own_path or not self._project.version.has_key("EvalConfig.custom_metrics"):
@@ -272,10 +276,10 @@ def _metric_modules(config: Config) -> dict[str, str]:
     }
 
 
-def _append(init: Path, text: str | None) -> NewFile | Replacement:
+def appended(init: Path, text: str | None, line: str = _IMPORT_AGENT) -> NewFile | Replacement:
     if text is None:
-        return NewFile(init, f"{_IMPORT_AGENT}\n")
+        return NewFile(init, f"{line}\n")
     newline, lines = "\r\n" if "\r\n" in text else "\n", text.split("\n")
     end = len(lines) - 1, len(lines[-1])
     gap = newline if lines[-1] else ""
-    return Replacement(Location(init, *end, *end), f"{gap}{_IMPORT_AGENT}{newline}")
+    return Replacement(Location(init, *end, *end), f"{gap}{line}{newline}")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from evalset_lsp.adk.differences import Runners
 from evalset_lsp.adk.files.evalset import EvalsetFile
-from evalset_lsp.adk.rules.names import why_no_agent
+from evalset_lsp.adk.rules.no_agent import why_no_agent
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.runs.job import RunError
 
@@ -23,6 +23,11 @@ def adk_eval_command(file: EvalsetFile, case_ids: Sequence[str] = ()) -> str:
     project = file.project
     if project.agent is None:
         raise RunError("{}. {}".format(*why_no_agent(project, file.source)))
+    if project.agent_name:
+        raise RunError(
+            f"This set is for the sub-agent {quoted(project.agent_name)}, and `adk eval` runs only "
+            "root agents. In pytest, give AgentEvaluator that agent_name."
+        )
     if not file.set_id.present:
         raise RunError(f"Convert {file.path.name} to an evalset before giving it to `adk eval`.")
     runners = Runners(file.source, project)

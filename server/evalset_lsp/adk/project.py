@@ -1,16 +1,16 @@
 """What the rules know besides the file itself: the ADK release, the config and the agent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from evalset_lsp.adk.agent.builtin_tools import TRANSFER_TO_AGENT
 from evalset_lsp.adk.agent.facts import Agent, AgentFacts, Tool
-from evalset_lsp.adk.agent.locate import is_agent_folder, locate_agents
 from evalset_lsp.adk.agent.reader import read_agent
 from evalset_lsp.adk.conversation import CaseView, TurnView
 from evalset_lsp.adk.criteria import Config, Criterion, config_in_force
 from evalset_lsp.adk.metrics import CALLS, FINAL_STATE, PARAMETER_MATCH, TRAJECTORY
+from evalset_lsp.adk.pairing import Clues, Pairing, pair
 from evalset_lsp.adk.versions import AdkVersion
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.interface.source import Source
@@ -31,6 +31,7 @@ class Project:
     transfers_in_code: bool  # a tool or callback may hand over without a visible call
     folder: Path = Path()  # of the set
     compares_state: bool = False  # the `compare_final_state` setting
+    agent_name: str | None = None  # of the sub-agent that is evaluated
 
     @cached_property
     def trajectory(self) -> Criterion | None:
@@ -61,12 +62,23 @@ class Project:
 
     @cached_property
     def agents(self) -> list[Agent]:
-        """Those whose calls a run can see."""
-        return list(self.agent.root.tree()) if self.agent and self.agent.root else []
+        """Those whose calls a run can see, beginning with the one that is evaluated."""
+        tree = list(self.agent.root.tree()) if self.agent and self.agent.root else []
+        if self.agent_name is None:
+            return tree
+        chosen = next((agent for agent in tree if agent.name == self.agent_name), None)
+        if chosen is None:
+            return []
+        # A sub-agent keeps its parent, and may hand over to it.
+        parents = [agent for agent in tree if chosen in agent.sub_agents]
+        can_leave = chosen.kind == "llm" and any(each.kind == "llm" for each in parents)
+        can_leave |= self.transfers_in_code
+        return list(dict.fromkeys([*chosen.tree(), *(tree if can_leave else ())]))
 
     @cached_property
     def all_agents(self) -> list[Agent]:
-        return list(self.agents[0].tree(inside_tools=True)) if self.agents else []
+        root = self.agent and self.agent.root
+        return list(root.tree(inside_tools=True)) if root and self.agents else []
 
     @cached_property
     def tools(self) -> dict[str, list[tuple[Agent, Tool]]]:
@@ -105,20 +117,19 @@ def knows_all_names(agents: list[Agent]) -> bool:
 
 
 def find_project(source: Source, version: AdkVersion, app_names: tuple[str, ...]) -> Project:
-    files, folder, settings = source.files, source.path.parent, source.settings
-    candidates: tuple[Path, ...]
-    if settings.agent:
-        candidates = (settings.agent,) if is_agent_folder(files, settings.agent) else ()
-    else:
-        candidates = locate_agents(files, folder, source.root, app_names)
+    return paired_project(source, version, pair(source, Clues(app_names)))
+
+
+def paired_project(source: Source, version: AdkVersion, pairing: Pairing) -> Project:
     return load_project(
-        files,
-        folder,
+        source.files,
+        source.path.parent,
         source.root,
-        settings.config,
+        pairing.config,
         version,
-        candidates,
-        settings.compare_final_state,
+        pairing.candidates,
+        source.settings.compare_final_state,
+        pairing.agent_name,
     )
 
 
@@ -131,12 +142,18 @@ def load_project(
     version: AdkVersion,
     candidates: tuple[Path, ...],
     compares_state: bool = False,
+    agent_name: str | None = None,
 ) -> Project:
     config = config_in_force(files, folder, root, config_setting, version)
     agent = read_agent(files, candidates[0]) if len(candidates) == 1 else None
+    if agent and agent_name and agent.root and agent.root.name != agent_name:
+        # What is set before the first model call was worked out for the root.
+        agent = replace(agent, all_early_state_known=False)
     sources = agent.sources if agent else ()
     transfers = any(f"actions.{TRANSFER}" in (files.text(path) or "") for path in sources)
-    return Project(version, config, candidates, agent, transfers, folder, compares_state)
+    return Project(
+        version, config, candidates, agent, transfers, folder, compares_state, agent_name
+    )
 
 
 def context_digest(files: Files, project: Project) -> str:

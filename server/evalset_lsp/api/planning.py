@@ -16,7 +16,7 @@ from evalset_lsp.runs.history import History, HistoryError, Stored
 from evalset_lsp.runs.job import Earlier, Job, Origin, Reach, Recorder, RunError, RunOptions
 from evalset_lsp.runs.model import CaseResult
 
-_CHOICES = ("python", "agent", "config", "threshold", "entrypoint", "thresholds")
+_CHOICES = ("python", "agent", "agent_name", "config", "threshold", "entrypoint", "thresholds")
 
 
 class NothingToDoError(RunError):

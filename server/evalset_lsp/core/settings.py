@@ -35,3 +35,4 @@ class Settings:
     compare_final_state: bool = False
     thresholds: Mapping[str, float] | None = field(default=None, hash=False)
     agents_cli: str | None = None
+    agent_name: str | None = None

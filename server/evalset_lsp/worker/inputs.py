@@ -1,6 +1,7 @@
 """Loads the set, the config and the agent with ADK's own loaders."""
 
 import asyncio
+import importlib
 import inspect
 import json
 import sys
@@ -55,20 +56,57 @@ def _refusal(what: str, error: Exception) -> RefusedError:
 def load_agent(folder: Path, notice: Callable[[str], None]) -> tuple[Any, Any]:
     """The root agent, and its `App` if this ADK evaluates with one."""
     try:
-        root_agent, app = _load_as_adk_eval(folder)
-    except (AttributeError, FileNotFoundError, ValueError) as error:
-        if describe(error)["path"]:
+        root_agent, app = _load_as_adk_does(folder, notice)
+    except ImportError as error:
+        if "beyond top-level package" not in str(error) or not _roots_above(folder):
             raise
-        # Nothing in the user's code raised, so `adk eval` just does not know this layout.
-        loaded = AgentLoader(str(folder.parent)).load_agent(folder.name)
-        notice(f"`adk eval` cannot load {folder.name}, so it is loaded the way `adk web` does.")
-        root_agent, app = (loaded.root_agent, loaded) if isinstance(loaded, App) else (loaded, None)
+        root_agent, app = _load_by_full_name(folder, notice)
     if hasattr(cli_eval, "get_app_or_root_agent"):
         return root_agent, app
     app = app or getattr(sys.modules.get("agent.agent"), "app", None)
     if isinstance(app, App) and app.plugins:
         notice("This version of ADK evaluates the root agent without the App's plugins.")
     return root_agent, None
+
+
+def chosen_agent(root_agent: Any, name: str | None) -> Any:
+    """As `AgentEvaluator` picks it for `agent_name`."""
+    agent = root_agent
+    if name and name != root_agent.name:
+        agent = root_agent.find_agent(name) if hasattr(root_agent, "find_agent") else None
+    if agent is None:
+        raise RefusedError(
+            f'There is no sub-agent "{name}" under "{root_agent.name}". Correct `agent_name`.'
+        )
+    return agent
+
+
+def _load_as_adk_does(folder: Path, notice: Callable[[str], None]) -> tuple[Any, Any]:
+    try:
+        return _load_as_adk_eval(folder)
+    except (AttributeError, FileNotFoundError, ValueError) as error:
+        if describe(error)["path"]:
+            raise
+        # Nothing in the user's code raised, so `adk eval` just does not know this layout.
+        if (folder.parent / "agent.py").is_file() and _roots_above(folder):
+            return _load_by_full_name(folder, notice)  # `adk web` sees only the outer agent
+        loaded = AgentLoader(str(folder.parent)).load_agent(folder.name)
+    notice(f"`adk eval` cannot load {folder.name}, so it is loaded the way `adk web` does.")
+    return (loaded.root_agent, loaded) if isinstance(loaded, App) else (loaded, None)
+
+
+def _roots_above(folder: Path) -> list[Path]:
+    return [Path(each) for each in sys.path if Path(each) in folder.parents]
+
+
+def _load_by_full_name(folder: Path, notice: Callable[[str], None]) -> tuple[Any, Any]:
+    """For a sub-agent's folder, which imports from the packages around it."""
+    outermost = min(_roots_above(folder), key=lambda each: (each / "__init__.py").exists())
+    parts = folder.relative_to(outermost).parts
+    module = importlib.import_module(".".join([*parts, "agent"]))
+    notice(f"`adk eval` cannot load {folder.name}, so it is loaded the way pytest does.")
+    app = getattr(module, "app", None)
+    return (app.root_agent, app) if isinstance(app, App) else (module.root_agent, None)
 
 
 def _load_as_adk_eval(folder: Path) -> tuple[Any, Any]:

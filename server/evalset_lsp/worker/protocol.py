@@ -80,6 +80,7 @@ class Request:
     recorded: dict[str, list[Recorded]] = field(default_factory=dict)  # by case
     needs_project: bool = True  # to score, whatever judge answers are stored
     max_calls: int | None = None
+    agent_name: str | None = None  # of the sub-agent to evaluate
 
 
 class Attempt(TypedDict, total=False):

@@ -19,7 +19,7 @@ from google.adk.agents import BaseAgent
 from . import logs, models, registry, saving
 from .errors import RefusedError, describe
 from .evaluation import Evaluation
-from .inputs import load_agent, load_config, load_eval_set
+from .inputs import chosen_agent, load_agent, load_config, load_eval_set
 from .observing import Observer
 from .protocol import CaseReport, Channel, Request, Role
 from .redaction import Redactor
@@ -204,11 +204,12 @@ class _Work:
         models.adopt_strays(models.Caller(self._meter, stray_tape))
         self._observer = Observer(request.root).start()
         try:
-            return load_agent(self._agent, self._notice)
+            root_agent, app = load_agent(self._agent, self._notice)
         except (Exception, SystemExit) as error:
             raise _ImportFailedError from error
         finally:
             self._agents_modules = set(self._observer.observed()["paths"]["content"])
+        return chosen_agent(root_agent, request.agent_name), app
 
     def _evaluation(self, root_agent: Any, app: Any) -> Evaluation:
         request = self._request

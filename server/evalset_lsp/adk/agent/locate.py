@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,8 @@ _EXPORTS_AGENT = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 _MAY_EXPORT_AGENT = re.compile(r"\broot_agent\b|\bimport (\*|app\b|agent\b)|^app\b", re.MULTILINE)
+_BUILDS_AGENT = re.compile(r"^(\w+)[ \t]*(?::[^=\n]+)?=[ \t]*[\w.]*[Aa]gent\(", re.MULTILINE)
+_SEVERAL = "several could be meant"
 _MANIFEST_SETTING = re.compile(r"""^[ \t]*agent_directory:[ \t]*["']?([^"'#\r\n]+)""", re.MULTILINE)
 
 
@@ -40,19 +43,31 @@ def is_agent_folder(files: Files, folder: Path) -> bool:
     return may_export and read_agent(files, folder).root is not None
 
 
-@tracked
+@dataclass(frozen=True)
+class Found:
+    folders: tuple[Path, ...]  # only a single one is an answer
+    reason: str
+    is_guess: bool = False  # nothing ties the file to this one agent
+
+
 def locate_agents(
     files: Files, folder: Path, root: Path, app_names: tuple[str, ...]
 ) -> tuple[Path, ...]:
-    """The agents that an eval file in `folder` may be about. Only a single one is an answer."""
+    return find_agents(files, folder, root, app_names).folders
+
+
+@tracked
+def find_agents(files: Files, folder: Path, root: Path, app_names: tuple[str, ...]) -> Found:
+    """The agents that an eval file in `folder` may be about, from the project's layout."""
     for holder in _holders(files, folder, root):
         if is_agent_folder(files, holder):
-            return (holder,)
+            return Found((holder,), "its folder holds the set")
     if declared := _declared(files, root):
         # A scaffolded project may since have gained a second agent, which the file names.
         other = [declared.parent / name for name in app_names if name.isidentifier()]
         other = [each for each in other if each != declared and is_agent_folder(files, each)]
-        return tuple(dict.fromkeys([declared, *other]))
+        reason = _SEVERAL if other else "the project declares it as its agent_directory"
+        return Found(tuple(dict.fromkeys([declared, *other])), reason)
     agents, complete = _agents_under(files, root)
     named = [agent for agent in agents if agent.name in app_names]
     if not named:
@@ -60,8 +75,44 @@ def locate_agents(
         folders = project_folders(files, root)[0]
         named = [f for f in folders if f.name in app_names and is_agent_folder(files, f)]
     if named:
-        return _nearest_of_each_name(named, folder)
-    return agents if complete or len(agents) > 1 else ()
+        nearest = _nearest_of_each_name(named, folder)
+        return Found(nearest, _SEVERAL if nearest[1:] else "the set's app_name names it")
+    if len(agents) > 1:
+        return Found(agents, _SEVERAL)
+    if not (agents and complete):
+        return Found((), "none was found")
+    # The set may lie with an agent that only lacks its `root_agent`.
+    own = next((f for f in folders_up_to(folder, root)[:-1] if unexported_agents(files, f)), None)
+    if own and own / "agent.py" not in read_agent(files, agents[0]).sources:
+        return Found((), "its agent.py has no root_agent")
+    return Found(agents, "it is the only agent in the project", is_guess=True)
+
+
+@tracked
+def agents_within(files: Files, root: Path, agent: Path) -> tuple[Path, ...]:
+    """The folders below an agent's that can be loaded by themselves."""
+    folders = project_folders(files, root)[0]
+    inner = (f for f, names in folders.items() if "agent.py" in names and agent in f.parents)
+    return tuple(folder for folder in inner if is_agent_folder(files, folder))
+
+
+def unexported_agents(files: Files, folder: Path) -> list[str]:
+    """The variables in which `agent.py` keeps ADK agents, if ADK can load none of them."""
+    text = files.text(folder / "agent.py") or ""
+    is_unloadable = "google.adk" in text and not is_agent_folder(files, folder)
+    return _BUILDS_AGENT.findall(text) if is_unloadable else []
+
+
+@tracked
+def rootless_folder(files: Files, folder: Path, root: Path) -> Path | None:
+    """The `agent.py` without a `root_agent` that a file in `folder` is likeliest to be about."""
+    others = (
+        each for each, names in project_folders(files, root)[0].items() if "agent.py" in names
+    )
+    for each in (*folders_up_to(folder, root), *others):
+        if "google.adk" in (files.text(each / "agent.py") or ""):
+            return None if is_agent_folder(files, each) else each
+    return None
 
 
 def _holders(files: Files, folder: Path, root: Path) -> list[Path]:

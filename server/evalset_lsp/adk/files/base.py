@@ -1,10 +1,12 @@
 """What all of ADK's files share: a schema for the project's release, and the project itself."""
 
+import functools
 from dataclasses import replace
 from functools import cached_property
 
 from evalset_lsp.adk.inventory import inventory_of
-from evalset_lsp.adk.project import Project, find_project
+from evalset_lsp.adk.pairing import Clues, Pairing, pair
+from evalset_lsp.adk.project import Project, paired_project
 from evalset_lsp.adk.schemas import schema_for
 from evalset_lsp.adk.versions import NEWEST, AdkVersion, find_version
 from evalset_lsp.core.findings import Finding
@@ -26,8 +28,15 @@ class AdkFile(EvalFile):
         return schema_for(self.schema_name, self.version)
 
     @cached_property
+    def pairing(self) -> Pairing:
+        return pair(self.source, Clues(self.app_names(), functools.cache(self.expected_tools)))
+
+    @cached_property
     def project(self) -> Project:
-        return find_project(self.source, self.version, self.app_names())
+        return paired_project(self.source, self.version, self.pairing)
+
+    def expected_tools(self) -> frozenset[str]:
+        return frozenset()
 
     def app_names(self) -> tuple[str, ...]:
         """What the file calls the agent, which helps to find it."""

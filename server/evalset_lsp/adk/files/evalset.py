@@ -15,12 +15,12 @@ from evalset_lsp.adk.editing.suggestions import case_for, case_suggestions
 from evalset_lsp.adk.files.base import AdkFile
 from evalset_lsp.adk.metrics import CALLS
 from evalset_lsp.adk.project import context_digest
-from evalset_lsp.adk.rules import configs, names, releases, runners
+from evalset_lsp.adk.rules import configs, names, no_agent, releases, runners
 from evalset_lsp.adk.rules.catalogue import CASE_CHECKS
 from evalset_lsp.adk.rules.state import Identity, identities_of, state_leak, state_schema
 from evalset_lsp.core.findings import Finding, Fix, fix
 from evalset_lsp.core.location import Location
-from evalset_lsp.core.markup import one_line
+from evalset_lsp.core.markup import one_line, quoted
 from evalset_lsp.core.rules import EMPTY_SET
 from evalset_lsp.document.edits import Insert
 from evalset_lsp.document.nodes import JsonPath
@@ -77,6 +77,13 @@ class EvalsetFile(AdkFile):
         names = dict.fromkeys([each.app_name for each in identities_of(self.cases)])
         return tuple(filter(None, names))[:_MAX_APP_NAMES]
 
+    def expected_tools(self) -> frozenset[str]:
+        def of(case: Ref) -> set[str]:
+            calls = (call for turn in self.view(case).turns for call in turn.calls)
+            return {call.name.text for call in calls if call.name.text}
+
+        return frozenset().union(*(self.per_case(node, "tools", of) for node in self.case_nodes))
+
     @property
     def case_context(self) -> object:
         return self.project
@@ -92,7 +99,7 @@ class EvalsetFile(AdkFile):
             partial(state_leak, self),
             partial(names.unusable_set_id, self.set_id, self.project),
             partial(names.app_name_mismatch, anchor, self.project),
-            partial(names.agent_not_found, anchor, self.project, self.source),
+            partial(no_agent.agent_not_found, anchor, self.project, self.source),
             partial(state_schema, anchor, self.project),
             partial(releases.mishandled_agent, anchor, self.project),
             partial(configs.unusable_config, anchor, self.project, self.source),
@@ -126,6 +133,8 @@ class EvalsetFile(AdkFile):
             yield refactors.duplicate_case(self, self.view(place.scope), place.case)
         if place.case is None and self.project.config.path is None:
             yield from refactors.create_config(self.source)
+        if place.case is None:
+            yield from no_agent.sub_agent_choices(self.project, self.source, self.expected_tools())
 
     def offers(self, place: Place) -> Iterable[Offer]:
         from evalset_lsp.adk.editing.offers import evalset_offers
@@ -142,10 +151,14 @@ class EvalsetFile(AdkFile):
         taken = {case.id for case in self.cases}
         return case_for(tool, self.project, taken) if self.set_id.present else {}
 
+    def reasons(self) -> dict[str, str]:
+        return {"agent": self.pairing.agent_reason, "config": self.pairing.config_reason}
+
     def run_context(self) -> dict[str, str]:
         project = self.project
+        inner = f" ({project.agent_name})" if project.agent_name else ""
         return {
-            "agent": project.agent.folder.name if project.agent else "not found",
+            "agent": project.agent.folder.name + inner if project.agent else "not found",
             "config": project.config.path.name if project.config.path else "ADK's defaults",
             "ADK": self.version.text if self.version.is_known else "not found",
         }
@@ -172,7 +185,8 @@ class EvalsetFile(AdkFile):
         agent, options = self.project.agent, self.project.config.options
         folder = os.path.relpath(agent.folder, self.root) if agent else None
         repeat = Ref(options.get("multi_run_config")).field("num_runs").value
-        return digest([folder, options.get("live_model_config"), repeat])
+        inner = [self.project.agent_name] if self.project.agent_name else []
+        return digest([folder, options.get("live_model_config"), repeat, *inner])
 
     def asked(self, case: Ref) -> Any:
         view = self.view(case)
@@ -215,7 +229,12 @@ class EvalsetFile(AdkFile):
             raise RunError('ADK sets do not run in a cloud service. "server_url" uses `adk web`.')
         cases = self.planned_cases(options)
         if project.agent is None:
-            raise RunError("{}. {}".format(*names.why_no_agent(project, self.source)))
+            raise RunError("{}. {}".format(*no_agent.why_no_agent(project, self.source)))
+        if project.agent_name and self.settings.server_url and options.origin == "run":
+            raise RunError(
+                f"This set is for the sub-agent {quoted(project.agent_name)}, and `adk web` "
+                'evaluates only root agents. Run it without "server_url".'
+            )
         if config.path and config.file is None:
             raise RunError(
                 f'The config {config.path} cannot be read. Correct the "config" setting.'
@@ -238,6 +257,7 @@ class EvalsetFile(AdkFile):
             settings=self.settings,
             options=options,
             needs_project=config.needs_project,
+            agent_name=project.agent_name,
         )
 
     def vendor_results(self) -> dict[str, tuple[float, CaseResult]]:

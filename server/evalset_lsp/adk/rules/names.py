@@ -1,19 +1,20 @@
 """Ids and names that ADK cannot use, or that disagree with the agent's."""
 
 import json
-import platform
 import re
 from collections.abc import Iterator
 
 from evalset_lsp.adk.conversation import CaseView
 from evalset_lsp.adk.project import Project
 from evalset_lsp.adk.rules.examples import SEARCH, case, evalset_example, turn
-from evalset_lsp.core.findings import Example, Finding, Fix, Replacement, Rule, fix
+from evalset_lsp.adk.rules.no_agent import AGENT_NOT_FOUND as AGENT_NOT_FOUND
+from evalset_lsp.adk.rules.no_agent import agent_not_found as agent_not_found
+from evalset_lsp.adk.rules.no_agent import why_no_agent as why_no_agent
+from evalset_lsp.core.findings import Finding, Fix, Replacement, Rule, fix
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.document.edits import Put
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.interface.source import Source
 
 UNUSABLE_ID = Rule(
     "unusable-id",
@@ -119,44 +120,3 @@ def app_name_mismatch(anchor: JsonPath, project: Project) -> Iterator[Finding]:
     )
     if literal:
         yield APP_NAME_MISMATCH.finding((), message, rename, location=literal)
-
-
-AGENT_NOT_FOUND = Rule(
-    "agent-not-found",
-    "information",
-    what="No agent was found for this file, or several were, or its source cannot be read.",
-    why="The checks against the agent's code are off. Without an agent, no case can be run.",
-    remedy="Set `agent` to the agent's folder. If the agent uses syntax that is newer than the "
-    "server's Python, install the server with a newer one.",
-    example=Example({"demo.evalset.json": {"eval_set_id": "demo", "eval_cases": [case(turn())]}}),
-)
-
-
-def agent_not_found(anchor: JsonPath, project: Project, source: Source) -> Iterator[Finding]:
-    facts = project.agent
-    if facts is None:
-        cause, advice = why_no_agent(project, source)
-        message = f"{cause}, so the checks against its code are off. {advice}"
-    elif facts.unparsed:
-        message = (
-            f"{quoted(facts.unparsed.name)} is not valid Python {platform.python_version()}, so "
-            "the checks that depend on it are off."
-        )
-    elif facts.root is None:
-        message = (
-            f"The root agent in {quoted(facts.folder.name)} cannot be made out without running "
-            "it, so the checks against its code are off."
-        )
-    else:
-        return
-    yield AGENT_NOT_FOUND.finding(anchor, message, part="key")
-
-
-def why_no_agent(project: Project, source: Source) -> tuple[str, str]:
-    """The cause, and the way out."""
-    if source.settings.agent:
-        cause = f'The "agent" setting names {source.settings.agent}, which holds no ADK agent'
-        return cause, "Point it at the folder with agent.py or root_agent.yaml."
-    names = ", ".join(folder.name for folder in project.candidates[:5])
-    cause = f"Several agents could be meant ({names})" if names else "No agent was found"
-    return cause, 'Name its folder in the "agent" setting.'

@@ -29,7 +29,7 @@ OTHER_CONFIG = Rule(
     why="A pass here says nothing about that run. `AgentEvaluator` reads only a `test_config.json` "
     "beside the set. `adk eval` does so from 2.7 on and for a single set, and otherwise needs "
     "`--config_file_path`.",
-    remedy="Pass the config to that runner, move it beside the set, or set `config` to its own.",
+    remedy="Pass the config to that runner, move it beside the set, or choose its config here.",
     example=with_files(_SOUND, {"Makefile": "eval:\n\tadk eval app demo.evalset.json\n"}),
 )
 _RULES = {
@@ -44,10 +44,11 @@ def other_runners(anchor: JsonPath, project: Project, source: Source) -> list[Fi
     settings = source.settings
     inputs = (
         source.root,
-        settings.config,
+        project.config.path,
         project.version,
         project.candidates,
         project.compares_state,
+        project.agent_name,
     )
 
     def find() -> list[Finding]:

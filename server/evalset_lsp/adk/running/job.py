@@ -48,6 +48,7 @@ class AdkJob(Job):
     settings: Settings
     options: RunOptions
     needs_project: bool = True  # to score: for a metric that is not ADK's own, or not local
+    agent_name: str | None = None  # of the sub-agent to evaluate
 
     @property
     def debugging(self) -> bool:
@@ -163,6 +164,7 @@ class WorkerRun:
             recorded=stored,
             needs_project=job.needs_project or any(map(used_project_metrics, earlier)),
             max_calls=self._recorder.calls_left,
+            agent_name=job.agent_name,
         )
 
     def _recorded(self, case_id: str) -> list[Recorded]:

@@ -1,0 +1,122 @@
+"""How often `check` reports a planted mistake in real projects, and what it says without one.
+
+    python tests/benchmarks/detection.py FOLDER_OF_CHECKOUTS
+
+Each set gets a tool that no agent has, and separately an argument that no tool has. Only an error
+or a warning counts. Nothing is written, and nothing in a checkout is run.
+"""
+
+import json
+import sys
+from collections import Counter
+from pathlib import Path
+
+from evalset_lsp.adk.files.evalset import EvalsetFile
+from evalset_lsp.adk.project import TRANSFER
+from evalset_lsp.analysis.checking import check
+from evalset_lsp.api.project import check_all, open_workspace
+
+TOOL, ARGUMENT = "zq_planted_tool", "zq_planted_argument"
+REPORTED = "reported"
+
+
+def turns_of(file):
+    return [turn for i in range(len(file.cases)) for turn in file.view(file.case(i)).turns]
+
+
+def first_call(file):
+    """The path of the name, and of the arguments, of the first call that is no hand-over."""
+    for index in range(len(file.cases)):
+        for turn in file.view(file.case(index)).turns:
+            for call in turn.calls:
+                if call.name.text not in (None, TRANSFER):
+                    base = file.case_path(index)
+                    return base + call.name.path, base + call.args.path, call.name.text
+    return None
+
+
+def changed(file, path, change):
+    value = holder = json.loads(file.document.text)
+    for step in path[:-1]:
+        holder = holder[step]
+    holder[path[-1]] = change(holder.get(path[-1]))
+    return json.dumps(value)
+
+
+def with_added_call(file):
+    index = next(i for i in range(len(file.cases)) if file.view(file.case(i)).turns)
+    path = file.case_path(index) + file.view(file.case(index)).turns[0].ref.path
+    value = turn = json.loads(file.document.text)
+    for step in path:
+        turn = turn[step]
+    if file.set_id.present:
+        turn.pop("intermediateData", None)
+        turn["intermediate_data"] = {"tool_uses": [{"name": TOOL, "args": {}}]}
+    else:
+        turn["expected_tool_use"] = [{"tool_name": TOOL, "tool_input": {}}]
+    return json.dumps(value)
+
+
+def outcome(workspace, file, text, planted, called=None):
+    file = workspace.open(file.path, text, expected=True)
+    found = [each.finding for each in check(file) if planted in each.finding.message]
+    project = file.project
+    if any(each.severity in ("error", "warning") for each in found):
+        return REPORTED
+    if found:
+        return f"only {found[0].severity}"
+    if project.agent is None:
+        return "several agents" if project.candidates else "no agent found"
+    if not project.agents:
+        return "agent not read"
+    if called is None:
+        return "some tools are unknown"
+    tool = project.tool(called)
+    if tool is None:
+        return "the tool is unknown"
+    if tool.parameters is None or tool.takes_any_argument:
+        return "its parameters are unknown or open"
+    return "arguments are not scored"
+
+
+def main(folder):
+    tools, arguments, left_out = Counter(), Counter(), 0
+    for checkout in sorted(each for each in folder.iterdir() if each.is_dir()):
+        workspace = open_workspace({}, "benchmark")
+        for path, file, diagnostics, *_ in check_all(workspace, [checkout]):
+            name = path.relative_to(folder)
+            if file is not None and not file.kind.startswith("ADK"):
+                continue
+            for finding in dict.fromkeys(
+                (each.finding.severity, each.finding.code, each.finding.message)
+                for each in diagnostics
+                if each.finding.severity in ("error", "warning")
+            ):
+                print("untouched", name, *finding, sep="\t")
+            if not isinstance(file, EvalsetFile):
+                continue
+            if not (file.document.is_valid() and turns_of(file)):
+                left_out += 1
+                continue
+            call = first_call(file)
+            text = changed(file, call[0], lambda _: TOOL) if call else with_added_call(file)
+            tools[cause := outcome(workspace, file, text, TOOL)] += 1
+            agent = file.project.agent
+            print("tool", name, cause, agent.folder.name if agent else "", sep="\t")
+            if call:
+                text = changed(file, call[1], lambda args: {**(args or {}), ARGUMENT: 1})
+                arguments[cause := outcome(workspace, file, text, ARGUMENT, call[2])] += 1
+                print("argument", name, cause, call[2], sep="\t")
+    print(f"\n{left_out} sets are left out: they are not JSON, or have no written turn.")
+    for title, counts in (("tool", tools), ("argument, in sets that expect a call", arguments)):
+        total = counts.total()
+        print(
+            f"Wrong {title}: {counts[REPORTED]} of {total}, {counts[REPORTED] / (total or 1):.0%}"
+        )
+        for cause, count in counts.most_common():
+            if cause != REPORTED:
+                print(f"  {count:4} {cause}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).absolute())
