@@ -63,6 +63,17 @@ def test_a_child_that_exits_takes_its_leftovers_along(tmp_path):
     assert [is_gone(int(pid)) for pid in output.split()] == [True] * 2
 
 
+def test_a_reported_process_that_we_did_not_start_is_left_alone():
+    source = "import sys; from evalset_lsp.runs.processes import *; pid = int(sys.argv[1])\n"
+    source += "watch_tree(pid); end_tree(pid)"
+    echo = [sys.executable, "-c", "print(input())"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+
+    with subprocess.Popen(echo, start_new_session=True, text=True, **pipes) as sibling:
+        subprocess.run([sys.executable, "-c", source, str(sibling.pid)], check=True)
+        assert sibling.communicate("alive")[0] == "alive\n"
+
+
 def test_a_missing_program_is_a_run_error(tmp_path):
     with pytest.raises(RunError, match="Cannot start"):
         asyncio.run(processes.start([tmp_path / "none"], cwd=tmp_path, stdout=print, stderr=print))

@@ -48,6 +48,9 @@ class _Guard:
         self._watched.add(pid)
         self._tell(f"+{pid} {mark}\n")
 
+    def watches(self, pid: int) -> bool:
+        return pid in self._watched
+
     def release(self, pid: int) -> None:
         self._watched.discard(pid)
         self._tell(f"-{pid}\n")
@@ -67,14 +70,22 @@ _children: set["Child"] = set()
 
 
 def watch_tree(pid: int) -> None:
-    """Have a group leader that one of our children started ended if we are killed."""
-    _guard.watch(pid)
+    """Have a group leader that one of our children started ended if we are killed.
+
+    A child in a container reports a number that here belongs to a stranger, which is left alone.
+    """
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        if psutil.Process() in psutil.Process(pid).parents():
+            _guard.watch(pid)
 
 
 def end_tree(pid: int) -> None:
     """Kill a watched process and everything it started."""
-    guard.kill_tree(pid)
-    _guard.release(pid)
+    if _guard.watches(pid):
+        guard.kill_tree(pid)
+        _guard.release(pid)
 
 
 class Child(asyncio.SubprocessProtocol):
