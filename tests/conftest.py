@@ -1,4 +1,5 @@
 import os
+import signal
 
 from hypothesis import settings
 
@@ -14,3 +15,5 @@ os.environ.update(
 # Neither a developer's keys nor their active environment may take part in a test.
 for name in ("GOOGLE_API_KEY", "GEMINI_API_KEY", "VIRTUAL_ENV", "CONDA_PREFIX"):
     os.environ.pop(name, None)
+# A shell's background job ignores Ctrl-C, and its children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
