@@ -18,21 +18,32 @@ from evalset_lsp.api.project import check_all, open_workspace
 
 TOOL, ARGUMENT = "zq_planted_tool", "zq_planted_argument"
 REPORTED = "reported"
+NO_SUCH_CALL = ("unknown-tool", "hidden-tool", "builtin-tool")
 
 
 def turns_of(file):
     return [turn for i in range(len(file.cases)) for turn in file.view(file.case(i)).turns]
 
 
-def first_call(file):
-    """The path of the name, and of the arguments, of the first call that is no hand-over."""
+def first_call(file, skipped=()):
+    """The first call that is no hand-over: the paths of its name and arguments, and its name."""
     for index in range(len(file.cases)):
         for turn in file.view(file.case(index)).turns:
             for call in turn.calls:
-                if call.name.text not in (None, TRANSFER):
+                if call.name.text not in (None, TRANSFER, *skipped):
                     base = file.case_path(index)
                     return base + call.name.path, base + call.args.path, call.name.text
     return None
+
+
+def missing_tools(file, diagnostics):
+    found = (each.finding for each in diagnostics)
+    messages = [f.message for f in found if f.code in NO_SUCH_CALL and f.severity != "hint"]
+    return [
+        name
+        for name in file.expected_tools()
+        if any(each.startswith((f'No tool "{name}"', f'"{name}"')) for each in messages)
+    ]
 
 
 def changed(file, path, change):
@@ -76,7 +87,7 @@ def outcome(workspace, file, text, planted, called=None):
         return "the tool is unknown"
     if tool.parameters is None or tool.takes_any_argument:
         return "its parameters are unknown or open"
-    return "arguments are not scored"
+    return "the config ignores arguments"
 
 
 def main(folder):
@@ -103,12 +114,13 @@ def main(folder):
             tools[cause := outcome(workspace, file, text, TOOL)] += 1
             agent = file.project.agent
             print("tool", name, cause, agent.folder.name if agent else "", sep="\t")
-            if call:
+            # A tool that is already reported as missing has no arguments to get wrong.
+            if call := first_call(file, missing_tools(file, diagnostics)):
                 text = changed(file, call[1], lambda args: {**(args or {}), ARGUMENT: 1})
                 arguments[cause := outcome(workspace, file, text, ARGUMENT, call[2])] += 1
                 print("argument", name, cause, call[2], sep="\t")
     print(f"\n{left_out} sets are left out: they are not JSON, or have no written turn.")
-    for title, counts in (("tool", tools), ("argument, in sets that expect a call", arguments)):
+    for title, counts in (("tool", tools), ("argument, in sets that expect a possible call", arguments)):
         total = counts.total()
         print(
             f"Wrong {title}: {counts[REPORTED]} of {total}, {counts[REPORTED] / (total or 1):.0%}"

@@ -247,6 +247,12 @@ FLOW = """
 from google.adk.events import Event
 from google.genai import types
 step, other = Agent(name="step", tools=[a]), Agent(name="other", tools=[b])
+def say(text):
+    return types.Content(parts=[types.Part(text=text)])
+def wrap(content=None):
+    if content is None:
+        content = say("Hello")
+    return Event(content=content)
 class Flow(BaseAgent):
     async def note(self):
         yield Event(author="flow")
@@ -261,6 +267,9 @@ root_agent = Flow(name="flow", sub_agents=[step], step=step, spare=elsewhere.age
     [
         ("yield Event(author=self.name, actions=elsewhere.stop())", True),
         ("yield Event(content=types.Content(parts=[types.Part(text=elsewhere.text)]))", True),
+        ("yield Event(content=say(elsewhere.text) if elsewhere.talks else None)", True),
+        ("yield wrap(elsewhere.reply.content)", False),
+        ("say = elsewhere.say; yield Event(content=say('Hello'))", False),
         ("async for event in self.step.run_async(ctx): yield event", True),
         ("async for event in step.run_async(ctx): yield event", True),
         ("async for event in self.note(): yield event", True),

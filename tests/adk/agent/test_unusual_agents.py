@@ -13,13 +13,14 @@ from tests.support.programs import adk_python
 from tests.support.projects import write
 
 ASK_ADK = """
-import asyncio, importlib, json, sys
+import asyncio, importlib, json, sys, unittest.mock
 from google.adk.apps import App
 from google.adk.models import LlmResponse
 from google.adk.plugins import BasePlugin
 from google.adk.runners import InMemoryRunner
 from google.genai import types
 
+sys.modules["google.cloud.dataplex_v1"] = unittest.mock.Mock()  # not among ADK's own requirements
 offered = {}
 
 class Model(BasePlugin):
@@ -53,12 +54,15 @@ PARTLY_UNKNOWN = {
     "own_toolset": ("[Kit(tool_name_prefix='kit')]", "plain"),
     "own_tool": ("[Own(name='own', description='')]", "other"),
     "skills": ("[SkillToolset([])]", "other"),
+    "bigquery": ("[BigQueryToolset()]", "other"),
+    "bigquery_filtered": ("[BigQueryToolset(tool_filter=['execute_sql'])]", "forecast"),
 }
 PARTLY_UNKNOWN_AGENT = """
 import os
 from google.adk.agents import Agent
 from google.adk.tools import AgentTool, BaseTool, FunctionTool
 from google.adk.tools.base_toolset import BaseToolset
+from google.adk.tools.bigquery import BigQueryToolset
 from google.adk.tools.openapi_tool import OpenAPIToolset
 from google.adk.tools.skill_toolset import SkillToolset
 from google.genai import types

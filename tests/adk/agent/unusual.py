@@ -168,6 +168,8 @@ TRIGGERS = [
     "types.MethodType(lambda self: ACT(), 1)()",
     "copy.deepcopy({'f': ACT})['f']()",
     "eval('ACT()')",
+    "def X(f): locals()['f']()\nX(ACT)",
+    "def X(_):\n  f = ACT\n  locals()['f']()\nlist(map(X, [1]))",
     "for _ in range(3):\n  if _ == 2: ACT()",
     # More than the budget for one statement.
     "def X0(): ...\n"

@@ -52,6 +52,23 @@ MCP = """
 
     root_agent = Agent(name="travel", tools=[search_flights, McpToolset(connection_params=None)])
 """
+BIGQUERY = """
+    from google.adk.tools.bigquery import BigQueryToolset
+
+    root_agent = Agent(name="travel", tools=[BigQueryToolset()])
+"""
+RETRIEVAL = """
+    from google.adk.tools.retrieval import VertexAiRagRetrieval
+
+    root_agent = Agent(name="travel", tools=[VertexAiRagRetrieval(name="docs", description="")])
+"""
+EITHER_ROOT = """
+    import os
+
+    def book(seat: str) -> dict: ...
+
+    root_agent = Agent(name="a", tools=[book]) if os.getenv("A") else Agent(name="b", tools=[book])
+"""
 OPEN_TOOL = """
     def search(**filters) -> dict: ...
 
@@ -102,6 +119,10 @@ SILENT = {
     ),
     "a tool that a toolset may have": one_call("list_hotels", agent=MCP),
     "no arguments under a judge": one_call("search_flights", criteria=JUDGED),
+    "a wrong type under a judge": one_call("search_flights", criteria=JUDGED, seats="2"),
+    "any argument under ignore_args": one_call(
+        "search_flights", criteria={TRAJECTORY: {"threshold": 1, "ignore_args": True}}, town="LHR"
+    ),
     "no arguments under ignore_args": one_call(
         "search_flights", criteria={TRAJECTORY: {"threshold": 1, "ignore_args": True}}
     ),
@@ -145,6 +166,18 @@ GRADED = {
     "an unknown tool, calls unscored": (
         one_call("serch_flights", criteria=JUDGED),
         ("unknown-tool", "warning", '"serch_flights"'),
+    ),
+    "an unknown argument, calls unscored": (
+        one_call("search_flights", criteria=JUDGED, town="LHR"),
+        ("unknown-argument", "warning", '"town"'),
+    ),
+    "an argument that a retrieval tool lacks": (
+        one_call("docs", agent=RETRIEVAL, question="Why?"),
+        ("unknown-argument", "warning", '"question"'),
+    ),
+    "an argument that neither possible root takes": (
+        one_call("book", agent=EITHER_ROOT, place="1A"),
+        ("unknown-argument", "warning", '"place"'),
     ),
     "a near miss beside a toolset": (
         one_call("serch_flights", agent=MCP),
@@ -241,6 +274,15 @@ def test_a_wrong_argument_is_put_in_plain_words(tmp_path, args, claim):
     """
     (finding,) = checked(tmp_path, one_call("order", agent=agent, **args)).findings
     assert claim in finding.message
+
+
+@pytest.mark.parametrize(
+    ("name", "code"), [("run_sql", "unknown-tool"), ("execute_sql", "unknown-argument")]
+)
+def test_a_toolset_of_adks_is_known_up_to_the_newest_release(tmp_path, name, code):
+    example = one_call(name, agent=BIGQUERY, project_id="p", sql="SELECT 1")
+    assert checked(tmp_path, example).codes == [code]
+    assert Checked(tmp_path / "demo.evalset.json", adk_version="9.0.0").codes == []
 
 
 def test_a_converted_case_gets_a_session_that_can_run(tmp_path):

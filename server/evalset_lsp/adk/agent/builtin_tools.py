@@ -74,6 +74,54 @@ BYPASSED: dict[str, Tool] = {
 # Their name is an argument. Whether they are called or run inside the model depends on the model.
 RETRIEVAL_TOOLS = ("VertexAiRagRetrieval", "FilesRetrieval", "LlamaIndexRetrieval")
 
+
+def _bigquery(name: str, doc: str, required: str, optional: str = "") -> Tool:
+    needed = required.split()
+    names = (*needed, *optional.split())
+    parameters = tuple(Parameter(each, each in needed, declaration=each) for each in names)
+    return Tool(name, parameters=parameters, doc=doc, varies_by_release=True)
+
+
+# All that `BigQueryToolset` has in any release. Required is only what every release requires.
+BIGQUERY_TOOLS = (
+    _bigquery("list_dataset_ids", "Names a project's datasets.", "project_id"),
+    _bigquery("get_dataset_info", "Describes a dataset.", "project_id dataset_id"),
+    _bigquery("list_table_ids", "Names a dataset's tables.", "project_id dataset_id"),
+    _bigquery("get_table_info", "Describes a table.", "project_id dataset_id table_id"),
+    _bigquery("get_job_info", "Describes a job.", "project_id job_id"),
+    _bigquery("execute_sql", "Runs a query.", "project_id query", "dry_run"),
+    _bigquery(
+        "forecast",
+        "Predicts a time series.",
+        "project_id history_data timestamp_col data_col",
+        "horizon id_cols",
+    ),
+    _bigquery(
+        "analyze_contribution",
+        "Finds what drives a change in a metric.",
+        "project_id input_data contribution_metric dimension_id_cols is_test_col",
+        "top_k_insights pruning_method",
+    ),
+    _bigquery(
+        "detect_anomalies",
+        "Finds outliers in a time series.",
+        "project_id history_data times_series_timestamp_col times_series_data_col",
+        "horizon target_data times_series_id_cols anomaly_prob_threshold",
+    ),
+    _bigquery(
+        "ask_data_insights",
+        "Answers a question about tables.",
+        "project_id user_query_with_context",
+        "table_references search_scope",
+    ),
+    _bigquery(
+        "search_catalog",
+        "Searches for datasets and tables.",
+        "prompt project_id",
+        "location page_size project_ids_filter dataset_ids_filter types_filter",
+    ),
+)
+
 TRANSFER_TO_AGENT = _function(
     "transfer_to_agent",
     "Hands the conversation over to another agent.",

@@ -75,11 +75,13 @@ class _Events:
         lineage = self.agent.type.lineage if isinstance(self.agent.type, Class) else []
         # Every definition counts, as one may call the next through `super()`.
         methods = [each.scope.names[name] for each in lineage if name in each.scope.names]
-        return bool(methods) and all(
-            isinstance(method, Function)
-            and (not self._is_new(method) or all(self._is_plain(method, e) for e in _given(method)))
-            for method in methods
-        )
+        return bool(methods) and all(map(self._of_function, methods))
+
+    def _of_function(self, function: Value) -> bool:
+        if not isinstance(function, Function) or isinstance(function.node, ast.Lambda):
+            return False
+        given = _given(function) if self._is_new(function) else ()
+        return all(self._is_plain(function, each) for each in given)
 
     def _is_plain(self, method: Function, node: ast.expr) -> bool:
         match node:
@@ -89,7 +91,9 @@ class _Events:
                 return all(self._is_plain(method, each) for each in node.elts)
             case ast.Await():
                 return self._is_plain(method, node.value)
-            case ast.Name():
+            case ast.IfExp():
+                return self._is_plain(method, node.body) and self._is_plain(method, node.orelse)
+            case ast.Name() if node.id not in _parameters(method):
                 sources = list(_sources(method, node.id))
                 return bool(sources) and all(
                     self._is_plain(method, each) for each in sources if self._is_new(each)
@@ -106,6 +110,12 @@ class _Events:
                 return self.of_method(name)
             case ast.Attribute(value=receiver, attr="run_async"):
                 return self._is_child(method, receiver)
+            case ast.Name(id=name) if (
+                name not in method.scope.source.summary(method.node).own_names
+            ):
+                helper = method.scope.holder(name).names.get(name)
+                if isinstance(helper, Function):
+                    return "self" not in _parameters(helper) and self._of_function(helper)
         name = "".join(dotted_name(node.func)[-1:])
         given = [
             *node.args,
@@ -120,7 +130,7 @@ class _Events:
         for name, *attributes in (use.path for use in summary(node).uses):
             if name == "self" and attributes:
                 is_child = self._is_own_field(attributes[0])
-            elif sources := list(_sources(method, name)):
+            elif name not in _parameters(method) and (sources := list(_sources(method, name))):
                 is_child = all(self._is_child(method, e) for e in sources if self._is_new((e,)))
             elif name in summary(method.node).own_names:
                 is_child = "state" in attributes  # of the context, so no agent
@@ -137,6 +147,10 @@ class _Events:
             return name.startswith("find_")
         is_set = name in self.agent.attributes
         return is_set and _holds_only_agents(setting(self.agent, name))
+
+
+def _parameters(function: Function) -> set[str]:
+    return {each.arg for each in ast.walk(function.node.args) if isinstance(each, ast.arg)}
 
 
 def _given(method: Function) -> Iterator[ast.expr]:

@@ -43,6 +43,7 @@ class Tool:
     agent: "Agent | None" = None  # inside an AgentTool
     is_long_running: bool = False
     ends_turn: bool = False  # long-running, and with no result for the model to answer
+    varies_by_release: bool = False  # from a toolset of ADK's, to which a newer one may add
 
 
 ANY_TOOL = Tool("*")

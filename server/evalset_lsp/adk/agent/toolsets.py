@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
+from evalset_lsp.adk.agent.builtin_tools import BIGQUERY_TOOLS
 from evalset_lsp.adk.agent.constructs import listed, lists_all, own_methods, setting
 from evalset_lsp.adk.agent.facts import ANY_TOOL, Tool
 from evalset_lsp.adk.agent.python import calls, objects
@@ -12,6 +13,7 @@ from evalset_lsp.adk.agent.python.values import (
     NONE,
     UNKNOWN,
     Arguments,
+    External,
     Instance,
     Value,
     is_bounded,
@@ -66,7 +68,13 @@ def _unprefixed(machine: Machine, toolset: Instance, describe: Describe) -> list
     tools = [Tool(name, location=toolset.site.location) for name in names if name]
     # An empty filter lets everything through.
     is_closed = all(names) and truth(setting(toolset, "tool_filter")) and not own_methods(toolset)
-    if not (is_closed and lists_all(toolset, "tool_filter") and kind in _FILTERED | _RENAMING):
+    is_closed = is_closed and lists_all(toolset, "tool_filter")
+    # Another class of this name is made from Google's API description.
+    is_adks = isinstance(toolset.type, External) and "google_api_tool" not in toolset.type.name
+    if kind == "BigQueryToolset" and is_adks:
+        known = {tool.name: tool for tool in BIGQUERY_TOOLS}
+        return [known.get(each.name, each) for each in tools] if is_closed else [*known.values()]
+    if not (is_closed and kind in _FILTERED | _RENAMING):
         return [*tools, ANY_TOOL]
     if truth(setting(toolset, "use_mcp_resources")) is not False:
         tools.append(Tool("load_mcp_resource"))

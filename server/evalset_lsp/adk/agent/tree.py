@@ -72,10 +72,11 @@ class Tree:
         first = described[0]
         if certain and len(described) == 1:
             return first
+        tools = [tool for agent in described for tool in agent.tools]
         return replace(
             first,
             name=first.name if certain and len({a.name for a in described}) == 1 else None,
-            tools=_distinct([_unsure(tool) for agent in described for tool in agent.tools]),
+            tools=_distinct(tools if certain else [*map(_unsure, tools)]),
             sub_agents=list({sub: None for agent in described for sub in agent.sub_agents}),
             all_tools_known=False,
             all_sub_agents_known=False,
@@ -287,8 +288,11 @@ def _named_tool(instance: Instance) -> _Found:
     """What the arguments of any other tool give away."""
     name, location = setting(instance, "name"), instance.site.location
     doc = string(setting(instance, "description")) or ""
-    exact = instance.adk_type in builtin_tools.RETRIEVAL_TOOLS and string(name) is not None
-    tools = [Tool(each, doc=doc, location=location) for each in _patterns(name)]
+    retrieves = instance.adk_type in builtin_tools.RETRIEVAL_TOOLS
+    exact = retrieves and string(name) is not None
+    # Only some releases declare the query as required.
+    query = (replace(builtin_tools.text_parameter("query"), required=False),) if retrieves else None
+    tools = [Tool(each, parameters=query, doc=doc, location=location) for each in _patterns(name)]
     keeps_name = instance.adk_type in (*builtin_tools.RETRIEVAL_TOOLS, "BaseTool", "LangchainTool")
     return tools if keeps_name else [*tools, ANY_TOOL], exact
 

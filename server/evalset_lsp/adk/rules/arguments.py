@@ -26,7 +26,8 @@ _WHY = "The model calls the tool as it is declared, and ADK compares the argumen
 UNKNOWN_ARGUMENT = Rule(
     "unknown-argument",
     "warning",
-    what="Arguments are scored, and an expected one is not a parameter of the tool.",
+    what="An expected argument is not a parameter of the tool, and the config does not ask to "
+    "ignore arguments.",
     why=_WHY,
     remedy="Use the parameter's present name, or remove the argument.",
     example=_example(destinaton="LHR"),
@@ -52,7 +53,8 @@ MISSING_ARGUMENT = Rule(
 
 
 def wrong_arguments(view: CaseView, project: Project) -> Iterator[Finding]:
-    for each in view.turns if project.compares_arguments else ():
+    is_scored = project.compares_arguments
+    for each in view.turns if is_scored or project.trajectory is None else ():
         for call in each.calls:
             if call.args.value is not None and not call.args.is_object:
                 continue
@@ -62,8 +64,10 @@ def wrong_arguments(view: CaseView, project: Project) -> Iterator[Finding]:
                 continue  # real models add arguments of their own to it
             # Several agents may have a tool of this name; the call need only fit one.
             verdicts = [
-                list(_against(call.args, tool.parameters, tool, project.wants_equal_arguments))
-                if tool.parameters is not None and tool.kind != "model"
+                list(_against(call.args, tool.parameters, tool, project))
+                if tool.parameters is not None
+                and tool.kind != "model"
+                and not (tool.varies_by_release and project.version.is_newer_than_known)
                 else []
                 for tool in project.tools_named(call.name.text)
             ]
@@ -71,14 +75,18 @@ def wrong_arguments(view: CaseView, project: Project) -> Iterator[Finding]:
 
 
 def _against(
-    args: Ref, parameters: Sequence[Parameter], tool: Tool, needs_all: bool
+    args: Ref, parameters: Sequence[Parameter], tool: Tool, project: Project
 ) -> Iterator[Finding]:
+    """Where no metric reads calls, only a name that the tool lacks is a mistake."""
+    is_scored = project.compares_arguments
+    outcome = ", so the call will not match" if is_scored else ""
     declared = {parameter.name: parameter for parameter in parameters}
     absent = [name for name in declared if not args.key(name).present]
     unknown = sum(each.name not in declared for each in args.members())
     for argument in args.members():
         if parameter := declared.get(argument.name):
-            yield from _wrong_value(argument, parameter.type, parameter, tool)
+            if is_scored:
+                yield from _wrong_value(argument, parameter.type, parameter, tool)
         elif not tool.takes_any_argument:
             required = [name for name in absent if declared[name].required]
             only_gap = required[0] if len(required) == unknown == 1 else None
@@ -86,15 +94,15 @@ def _against(
             absent = [name for name in absent if name != guess]
             yield UNKNOWN_ARGUMENT.finding(
                 argument.path,
-                f"{quoted(tool.name)} has no parameter {quoted(argument.name)}, so the call will "
-                f"not match.{did_you_mean(guess, declared, 'Its parameters')}",
+                f"{quoted(tool.name)} has no parameter {quoted(argument.name)}{outcome}."
+                f"{did_you_mean(guess, declared, 'Its parameters')}",
                 fix(f"Rename to {quoted(guess)}", Rename(argument.path, guess)) if guess else None,
                 fix("Remove this argument", Remove(argument.path)),
                 part="key",
                 related=[(tool.location, f"{tool.name} is defined here")],
             )
     missing = [declared[name] for name in absent if declared[name].required]
-    if missing and needs_all:
+    if missing and project.wants_equal_arguments:
         *others, last = (quoted(parameter.name) for parameter in missing)
         names = f"{', '.join(others)} and {last}" if others else last
         added = {parameter.name: sample_value(parameter.type) for parameter in missing}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evalset_lsp.adk.agent.facts import Agent, Tool
+from evalset_lsp.adk.agent.facts import ANY_TOOL, Agent, Tool
 from evalset_lsp.adk.conversation import Call, CaseView, TurnView
 from evalset_lsp.adk.project import TRANSFER, Project
 from evalset_lsp.adk.rules.examples import case, evalset_example, turn
@@ -100,7 +100,12 @@ def inside_agent_tool(project: Project, name: str) -> tuple[Tool, Tool] | None:
 
 def unlisted_tools(project: Project, name: str) -> list[Tool]:
     """The tools that could not be read, may have this name, and whose calls a run can see."""
-    return [tool for agent in project.agents for tool in agent.unlisted_tools(name)]
+    tools = [tool for agent in project.agents for tool in agent.unlisted_tools(name)]
+    if project.version.is_newer_than_known and any(
+        tool.varies_by_release for agent in project.agents for tool in agent.tools
+    ):
+        tools.append(ANY_TOOL)
+    return tools
 
 
 def _takes_other_arguments(tool: Tool, call: Call) -> bool:

@@ -116,6 +116,9 @@ def _call(frame: Frame, node: ast.Call) -> Value:
     callee = evaluate(frame, node.func)
     if callee == External("builtins.super"):
         return objects.Parent(frame.receiver, frame.function.owner if frame.function else None)
+    if callee == External("builtins.locals") and frame.function:
+        escape(*frame.scope.names.values())
+        return UNKNOWN
     positional: list[Value] = []
     keywords: dict[str, Value] = {}
     is_open = False

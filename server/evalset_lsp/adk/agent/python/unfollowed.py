@@ -187,7 +187,10 @@ def _release_code(
         elif not (callee and library.only_reads(callee)):
             _touch_name(machine, holder, replace(use, given_to=()), at)
         if use.effect is not Effect.READS and (called := _external(scope, use.path)):
-            library.reflect(machine, called.name, at)
+            if called.name == "builtins.locals" and given is not None:
+                escape(*given.values())  # whatever else it holds came from a name that it uses
+            else:
+                library.reflect(machine, called.name, at)
 
 
 def _import(frame: Frame, summary: Summary) -> None:
