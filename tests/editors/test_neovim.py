@@ -409,3 +409,5 @@ def test_coverage_is_shown_on_the_tools_and_a_case_is_added_from_there(start, pr
     nvim.command("edit app/tools.py")
     nvim.until(lambda: "Expected by" in str(nvim.screen()))
     nvim.until(lambda: "No case expects this" not in str(nvim.screen()))
+    nvim.command("Evalset inspect")
+    nvim.row("search_flights", "origin, destination")

@@ -501,3 +501,18 @@ def test_from_no_set_to_a_recorded_case_that_passes(start, tmp_path):
 
     code.notification('Saved 2 turns as "a100_is_broken"')
     code.shows(STATUS, "1/1 passed")
+
+
+def test_a_tools_coverage_leads_to_a_new_case_and_the_agent_is_inspected(start, project):
+    replace(project / EVALSET, '"cancel_booking", "args"', '"book_flight", "args"')
+    code = start(project)
+    code.open(project / EVALSET)
+    code.open(tools := project / "app/tools.py")
+    code.go_to(tools, "def cancel_booking")
+    code.lens("No case expects this")
+    code.lens("Add a case for cancel_booking").click()
+    code.line('"name": "cancel_booking"')
+    code.command("Evalset: Show Tool Coverage")
+    code.shows(".tab", "coverage.md")
+    code.command("Evalset: Inspect Agent")
+    code.shows(".tab", "tools.md")

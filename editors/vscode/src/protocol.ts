@@ -77,6 +77,7 @@ export interface Answers {
   showRun: Report;
   trace: Report;
   coverage: Report;
+  inspectAgent: Report;
   runnerCommand: { command: string; cwd: string };
   compare: Report;
   listSets: Entry[];

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from evalset_lsp.adk.agent.facts import Agent, Parameter
 from evalset_lsp.adk.project import TRANSFER, Project, knows_all_tools
+from evalset_lsp.core.audience import worded
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.markup import listed, quoted
 from evalset_lsp.interface.tools import Argument, Inventory, KnownAgent, KnownTool
@@ -48,8 +49,15 @@ def _gap(project: Project, folder: str) -> tuple[str, bool]:
     if knows_all_tools(project.agents):
         return "", False
     unsure = [agent for agent in project.agents if not knows_all_tools([agent])]
-    names = listed(dict.fromkeys(quoted(agent.name or folder) for agent in unsure))
-    return f"Not every tool of {names or quoted(folder)} can be read from the source.", True
+    unlisted = [agent for agent in unsure if not agent.is_listed]
+    names = listed(dict.fromkeys(quoted(agent.name or folder) for agent in unlisted or unsure))
+    if unsure and not unlisted:
+        return f"At other times {names} may have more tools than {project.basis} show.", False
+    how = worded(shell="`evalset-lsp inspect`", editor="Inspect Agent")
+    return (
+        f"Not every tool of {names or quoted(folder)} can be read from {project.basis}. "
+        f"{how} asks the agent itself."
+    ), True
 
 
 def _arguments(

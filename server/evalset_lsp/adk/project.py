@@ -6,6 +6,7 @@ from pathlib import Path
 
 from evalset_lsp.adk.agent.builtin_tools import TRANSFER_TO_AGENT
 from evalset_lsp.adk.agent.facts import Agent, AgentFacts, Tool
+from evalset_lsp.adk.agent.learning import with_declarations
 from evalset_lsp.adk.agent.reader import read_agent
 from evalset_lsp.adk.conversation import CaseView, TurnView
 from evalset_lsp.adk.criteria import Config, Criterion, config_in_force
@@ -13,6 +14,7 @@ from evalset_lsp.adk.metrics import CALLS, FINAL_STATE, PARAMETER_MATCH, TRAJECT
 from evalset_lsp.adk.pairing import Clues, Pairing, pair
 from evalset_lsp.adk.versions import AdkVersion
 from evalset_lsp.core.files import Files, tracked
+from evalset_lsp.core.project import find_interpreter
 from evalset_lsp.interface.source import Source
 from evalset_lsp.runs.job import digest
 from evalset_lsp.worker.matchers import is_true
@@ -97,6 +99,12 @@ class Project:
         """The conventional one for a session."""
         return self.agent.folder.name if self.agent else "app"
 
+    @property
+    def basis(self) -> str:
+        """What the list of tools comes from."""
+        occasions = (agent.declared_in for agent in self.agents if agent.declared_in)
+        return " and ".join(["the source", *dict.fromkeys(occasions)])
+
     def tools_named(self, name: str | None) -> list[Tool]:
         own = [tool for _, tool in self.tools.get(name or "", ())]
         return [TRANSFER_TO_AGENT] if name == TRANSFER and not own else own
@@ -130,6 +138,7 @@ def paired_project(source: Source, version: AdkVersion, pairing: Pairing) -> Pro
         pairing.candidates,
         source.settings.compare_final_state,
         pairing.agent_name,
+        find_interpreter(source.files, source.root, source.settings.python),
     )
 
 
@@ -143,9 +152,12 @@ def load_project(
     candidates: tuple[Path, ...],
     compares_state: bool = False,
     agent_name: str | None = None,
+    python: Path | None = None,
 ) -> Project:
     config = config_in_force(files, folder, root, config_setting, version)
     agent = read_agent(files, candidates[0]) if len(candidates) == 1 else None
+    if agent and python:
+        agent = with_declarations(files, agent, root, python)
     if agent and agent_name and agent.root and agent.root.name != agent_name:
         # What is set before the first model call was worked out for the root.
         agent = replace(agent, all_early_state_known=False)

@@ -16,6 +16,7 @@ _MODULES = {
     "rescore": "run",
     "runs": "runs",
     "coverage": "agents",
+    "inspect": "agents",
     "cloud": "cloud",
     "init": "record",
     "set": "manage",

@@ -1,5 +1,6 @@
-"""`evalset-lsp coverage`."""
+"""`evalset-lsp coverage` and `inspect`."""
 
+import asyncio
 import json
 import math
 from typing import Any
@@ -41,4 +42,40 @@ def coverage(paths: tuple[str, ...], format_: str, fail_under: float | None, **f
     click.echo(json.dumps(found.json(), indent=2) if format_ == "json" else found.text().rstrip())
     if fail_under is not None and (shortfall := found.shortfall(fail_under)):
         note(shortfall)
+        raise SystemExit(1)
+
+
+class _Stderr:
+    def output(self, text: str) -> None:
+        note(text.rstrip("\n"))
+
+    def notice(self, message: str) -> None:
+        note(message)
+
+
+@click.command("inspect")
+@_paths
+@_format
+@project_options
+def inspect(paths: tuple[str, ...], format_: str, **flags: Any) -> None:
+    """Ask the sets' agents for their real tools, for checks, completion and coverage.
+
+    This executes the project's code and starts its toolsets, but calls no model. Exits with 1 if
+    some tools could not be listed, and with 2 if none could.
+    """
+    from evalset_lsp.api import inspecting
+    from evalset_lsp.api.runner import Runner
+
+    workspace = open_workspace(**flags)
+
+    async def ask() -> inspecting.Inspected:
+        async with Runner(reused=False) as runner:
+            return await inspecting.inspect(
+                runner, lambda: open_agents_sets(workspace, paths or ["."]), _Stderr()
+            )
+
+    with misuse_on(RunError):
+        found = asyncio.run(ask())
+    click.echo(json.dumps(found.json(), indent=2) if format_ == "json" else found.text().rstrip())
+    if found.problems:
         raise SystemExit(1)

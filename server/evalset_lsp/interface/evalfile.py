@@ -24,6 +24,7 @@ from evalset_lsp.schema.shape import Schema
 if TYPE_CHECKING:
     from evalset_lsp.interface.accepting import Difference, Enabling
     from evalset_lsp.interface.cloud import Cloud
+    from evalset_lsp.interface.inspection import Inspection
     from evalset_lsp.interface.tools import Inventory, Mention
     from evalset_lsp.runs.failures import Failure
     from evalset_lsp.runs.model import CaseResult
@@ -236,6 +237,10 @@ class EvalFile:
 
     def inventory(self) -> Inventory | None:
         """`None` if it is not known which agent the file is about."""
+        return None
+
+    def inspection(self) -> Inspection | None:
+        """`None` if the agent is not known, or cannot be asked for its tools."""
         return None
 
     def mentions(self, scope: Ref) -> Iterable[Mention]:

@@ -1,11 +1,7 @@
 """The commands that ask a vendor's service about a set's runs."""
 
 import asyncio
-import uuid
-from collections.abc import Coroutine
 from typing import Any
-
-from lsprotocol import types
 
 from evalset_lsp.core.markup import printable
 from evalset_lsp.interface.cloud import Cloud, CloudRun, keep
@@ -13,6 +9,7 @@ from evalset_lsp.interface.cloud_tables import render_pairs, render_runs
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.lsp.arguments import Arguments
 from evalset_lsp.lsp.editor import Editor
+from evalset_lsp.lsp.progress import with_progress
 from evalset_lsp.lsp.publisher import Publisher
 from evalset_lsp.lsp.reports import deliver
 from evalset_lsp.lsp.transport import RequestError
@@ -42,7 +39,7 @@ async def answer(editor: Editor, publisher: Publisher, name: str, given: Any) ->
             "cloudCompare": command.compare,
         }
         work = asyncio.wait_for(handlers[name](), file.settings.timeout)
-        result = await _with_progress(editor, work)
+        result = await with_progress(editor, work, "Cloud", "Waiting for the service to answer")
     except RunError as error:
         raise RequestError(printable(str(error))) from None
     except (TimeoutError, asyncio.CancelledError) as stop:
@@ -54,27 +51,6 @@ async def answer(editor: Editor, publisher: Publisher, name: str, given: Any) ->
     editor.files.refresh(changed=True)
     publisher.soon()
     return result
-
-
-async def _with_progress(editor: Editor, work: Coroutine[Any, Any, Any]) -> Any:
-    """The user can cancel it, which ends the program that it waits for."""
-    task, progress, token = editor.spawn(work), editor.work_done_progress, str(uuid.uuid4())
-
-    async def show() -> None:
-        await progress.create_async(token)
-        message = "Waiting for the service to answer"
-        begin = types.WorkDoneProgressBegin("Cloud", cancellable=True, message=message)
-        progress.begin(token, begin)
-        task.add_done_callback(lambda _: progress.end(token, types.WorkDoneProgressEnd()))
-        progress.tokens[token].add_done_callback(lambda _: task.cancel())
-
-    if editor.can("window.work_done_progress"):
-        editor.spawn(show())
-    editor.cloud_requests.add(task)
-    try:
-        return await task
-    finally:
-        editor.cloud_requests.discard(task)
 
 
 class _Command:

@@ -37,6 +37,7 @@ NAMES = (
     *_MANAGE,
     *_CLOUD,
     "coverage",
+    "inspectAgent",
     "renameTool",
     "cancel",
     "status",
@@ -98,6 +99,10 @@ class Commands:
             from evalset_lsp.lsp import coverage
 
             return await coverage.answer(editor, name, given)
+        if name == "inspectAgent":
+            from evalset_lsp.lsp import inspecting
+
+            return await inspecting.answer(editor, self._publisher, self._runs.runner, given)
         if name == "accept":
             from evalset_lsp.lsp.accept import accept
 

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from evalset_lsp.core.sqlite import connect
 from evalset_lsp.runs import blobs
+from evalset_lsp.runs.store import make_store_folder
 
 FORMAT_VERSION = 2
 _LOCK_SECONDS = 5.0
@@ -63,10 +64,7 @@ def reading(path: Path) -> Iterator[sqlite3.Connection | None]:
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[sqlite3.Connection]:
     with _explained(path, "write"):
-        path.parent.mkdir(exist_ok=True)
-        # A full disk leaves it empty.
-        if not (ignore := path.with_name(".gitignore")).exists() or not ignore.stat().st_size:
-            ignore.write_text("*\n")
+        make_store_folder(path.parent)
         with _connect(path, "rwc") as db:
             db.execute("BEGIN IMMEDIATE")
             _upgrade(db, _version(db, path))

@@ -21,6 +21,7 @@ Task = Literal[
     "run",
     "replay",
     "talk",  # one case, whose further messages come one by one
+    "inspect",  # lists the agents' tools, with no case and no model
     "rescore",
     "rescore offline",  # may import the project, but asks no judge
     "rescore in place",  # by the waiting worker itself: no new process, project code or model
@@ -120,6 +121,23 @@ class TurnReport(TypedDict):
     release: str
 
 
+class DeclaredTool(TypedDict):
+    name: str
+    description: str
+    parameters: dict[str, Any] | None  # a schema
+
+
+class DeclaredAgent(TypedDict):
+    name: str
+    kind: Literal["llm", "workflow", "custom"]
+    description: str
+    sub_agents: list[str]
+    wrapped: dict[str, str]  # the agent inside each `AgentTool`
+    tools: list[DeclaredTool] | None  # none until it has prepared a request
+    is_listed: bool  # every source of its tools is known to have answered
+    is_fixed: bool  # it can have no other tools at another time
+
+
 class Observed(TypedDict):
     """What a run has read so far."""
 
@@ -141,6 +159,7 @@ class Event(TypedDict, total=False):
         "spent",  # `calls` and `tokens` to add to a `role`
         "observed",  # `observed`, and among its paths the `metric_files`
         "case",  # `report`
+        "declared",  # all `agents` so far; after an inspection, with its `problems`
         "turn",  # `turn`
         "listening",  # for a message as a JSON string, or null; the server adds how to `write` it
         "over_budget",
@@ -163,6 +182,8 @@ class Event(TypedDict, total=False):
     metric_files: list[str]
     report: CaseReport
     code: int
+    agents: list[DeclaredAgent]
+    problems: list[str]
     turn: TurnReport
     write: Callable[[bytes], None]
 

@@ -17,6 +17,7 @@ from typing import Any
 from google.adk.agents import BaseAgent
 
 from . import logs, models, registry, saving
+from .declarations import Declarations
 from .errors import RefusedError, describe
 from .evaluation import Evaluation
 from .inputs import chosen_agent, load_agent, load_config, load_eval_set
@@ -84,6 +85,7 @@ class _Work:
         self._meter = models.Meter(request.max_calls, self._report_spent)
         self._observer: Observer | None = None
         self._agents_modules: set[str] = set()
+        self._declarations: Declarations | None = None
 
     @functools.cached_property
     def config(self) -> Any:
@@ -95,6 +97,9 @@ class _Work:
 
     def carry_out(self) -> None:
         request = self._request
+        if request.task == "inspect":
+            _complete(self._inspect(Declarations(*self._import_project())))
+            return
         _ = self._eval_set, self.config  # a refusal should not wait for the agent's imports
         logs.report_retries(lambda text: self._channel.send("retrying", text=text))
         if request.task == "replay":
@@ -102,19 +107,24 @@ class _Work:
         if request.task in ("run", "replay"):
             self._run_agent()
         elif request.task == "talk":
-            _complete(self._talk(self._evaluation(*self._import_project())))
+            _complete(self._talk(self._evaluation(*self._import_to_run())))
         else:
             self._rescore()
         self.report_observed()
         if self._meter.has_refused:
             self._channel.send("over_budget")
 
+    async def _inspect(self, declarations: Declarations) -> None:
+        problems = await declarations.ask(self._agent.name)
+        self._channel.send("declared", agents=declarations.agents(self._read()), problems=problems)
+        self.report_observed()
+
     async def _talk(self, evaluation: Evaluation) -> None:
         self._report(await talk(evaluation, self._request, self._channel))
 
     def _run_agent(self) -> None:
         request = self._request
-        root_agent, app = self._import_project()
+        root_agent, app = self._import_to_run()
         with _refusing():
             manager = saving.results_manager(self._agent, request.eval_storage_uri)
         evaluation = self._evaluation(root_agent, app)
@@ -193,6 +203,11 @@ class _Work:
         stored = [(each["behaviour"], JudgeTape(each["answers"], may_ask)) for each in recorded]
         return await evaluation.score_case(case_id, stored)
 
+    def _import_to_run(self) -> tuple[Any, Any]:
+        root_agent, app = self._import_project()
+        self._declarations = Declarations(root_agent, app)
+        return chosen_agent(root_agent, self._request.agent_name), app
+
     def _import_project(self) -> tuple[Any, Any]:
         request = self._request
         if request.debug_port:
@@ -204,12 +219,14 @@ class _Work:
         models.adopt_strays(models.Caller(self._meter, stray_tape))
         self._observer = Observer(request.root).start()
         try:
-            root_agent, app = load_agent(self._agent, self._notice)
+            return load_agent(self._agent, self._notice)
         except (Exception, SystemExit) as error:
             raise _ImportFailedError from error
         finally:
-            self._agents_modules = set(self._observer.observed()["paths"]["content"])
-        return chosen_agent(root_agent, request.agent_name), app
+            self._agents_modules = self._read()
+
+    def _read(self) -> set[str]:
+        return set(self._observer.observed()["paths"]["content"]) if self._observer else set()
 
     def _evaluation(self, root_agent: Any, app: Any) -> Evaluation:
         request = self._request
@@ -238,6 +255,8 @@ class _Work:
 
     def _report(self, report: CaseReport) -> None:
         self.report_observed()
+        if self._declarations and self._declarations.note(report):
+            self._channel.send("declared", agents=self._declarations.agents(self._read()))
         self._channel.send("case", report=report)
 
     def _report_spent(self, role: Role, calls: int, tokens: int) -> None:

@@ -2,7 +2,7 @@
 import * as vscode from "vscode";
 import { activeProject, type Commands } from "./steps";
 
-function reportOnProject(name: "coverage"): Commands[string] {
+function reportOnProject(name: "coverage" | "inspectAgent"): Commands[string] {
   return async (server, fromLens) => {
     const argument = fromLens ?? { uri: await activeProject() };
     const report = await server.ask(name, { ...argument, show: false });
@@ -12,4 +12,5 @@ function reportOnProject(name: "coverage"): Commands[string] {
 
 export const agentCommands: Commands = {
   coverage: reportOnProject("coverage"),
+  inspectAgent: reportOnProject("inspectAgent"),
 };

@@ -44,6 +44,7 @@ class Tool:
     is_long_running: bool = False
     ends_turn: bool = False  # long-running, and with no result for the model to answer
     varies_by_release: bool = False  # from a toolset of ADK's, to which a newer one may add
+    declared_in: str = ""  # the run or inspection that its parameters come from, if any
 
 
 ANY_TOOL = Tool("*")
@@ -71,6 +72,8 @@ class Agent:
     placeholders: list[Placeholder] = field(default_factory=list)
     state_schema: Location | None = None
     shows_thoughts: bool = False  # its replies hold parts marked as thought
+    declared_in: str = ""  # the run or inspection that added to what its source shows, if any
+    is_listed: bool = False  # on such an occasion, every source of its tools answered
     model: str | None = None  # its name, unless the project has a model class of its own
     # Where its tools or sub-agents are not all known: the only further tools that they may bring,
     # with `*` for each unknown stretch of a name.

@@ -74,6 +74,8 @@ def _in_turn(turn: TurnView, place: Place, project: Project) -> Subject | None:
             if parameter:
                 declaration = code_block(parameter.declaration or parameter.name, "python")
                 description = f"{declaration}\n\n{plain(parameter.doc)}".strip()
+                if tool.declared_in:
+                    description += f"\n\nAs declared in {tool.declared_in}."
                 return Subject(description, _known(parameter.location or tool.location))
     return None
 
@@ -102,6 +104,8 @@ def tool_markdown(tool: Tool) -> str:
     paragraphs = [_paragraph(each) for each in tool.doc.split("\n\n") if each.strip()]
     if tool.kind == "model":
         paragraphs.append("It runs inside the model, so it never appears as a call.")
+    if tool.declared_in:
+        paragraphs.append(f"As declared in {tool.declared_in}.")
     return "\n\n".join((code_block(signature, "python"), *paragraphs))
 
 

@@ -42,6 +42,7 @@ from evalset_lsp.runs.job import Job, RunError, RunOptions, digest
 
 if TYPE_CHECKING:
     from evalset_lsp.interface.accepting import Difference
+    from evalset_lsp.interface.inspection import Inspection
     from evalset_lsp.runs.failures import Failure
     from evalset_lsp.runs.model import CaseResult
 
@@ -140,6 +141,12 @@ class EvalsetFile(AdkFile):
         from evalset_lsp.adk.editing.offers import evalset_offers
 
         return evalset_offers(self, place) if self.set_id.present else ()
+
+    def inspection(self) -> Inspection | None:
+        from evalset_lsp.adk.running.learning import AdkInspection
+
+        agent = self.project.agent
+        return AdkInspection(self.root, agent.folder, self.interpreter) if agent else None
 
     def mentions(self, scope: Ref) -> Iterable[Mention]:
         return mentions.in_case(self.view(scope))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from evalset_lsp.adk.agent.facts import Parameter, Tool, ValueType
@@ -64,7 +65,10 @@ def wrong_arguments(view: CaseView, project: Project) -> Iterator[Finding]:
                 continue  # real models add arguments of their own to it
             # Several agents may have a tool of this name; the call need only fit one.
             verdicts = [
-                list(_against(call.args, tool.parameters, tool, project))
+                [
+                    _sourced(finding, tool)
+                    for finding in _against(call.args, tool.parameters, tool, project)
+                ]
                 if tool.parameters is not None
                 and tool.kind != "model"
                 and not (tool.varies_by_release and project.version.is_newer_than_known)
@@ -72,6 +76,11 @@ def wrong_arguments(view: CaseView, project: Project) -> Iterator[Finding]:
                 for tool in project.tools_named(call.name.text)
             ]
             yield from min(verdicts, key=len, default=[])
+
+
+def _sourced(finding: Finding, tool: Tool) -> Finding:
+    source = f" The tool was declared so in {tool.declared_in}." if tool.declared_in else ""
+    return replace(finding, message=finding.message + source)
 
 
 def _against(

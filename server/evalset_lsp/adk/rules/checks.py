@@ -14,6 +14,8 @@ from evalset_lsp.adk.rules.tools import (
     HIDDEN_TOOL,
     UNKNOWN_TOOL,
     inside_agent_tool,
+    learned_from,
+    not_among_known,
     unlisted_tools,
 )
 from evalset_lsp.core.findings import Finding, Rule, did_you_mean, fix
@@ -131,10 +133,10 @@ def _unseen(line: CheckLine, found: Check, name: str, project: Project) -> Itera
         rename = fix(f"Change to {quoted(guess)}", _renamed(line, name, guess)) if guess else None
         if certain:
             message = f"The agent has no tool {quoted(name)}, so this check {outcome}."
-            advice = did_you_mean(guess, names, "Its tools")
+            advice = did_you_mean(guess, names, "Its tools") + learned_from(project)
             yield UNKNOWN_TOOL.finding(path, message + advice, rename, severity=severity)
         elif guess:
-            message = f"{quoted(name)} is not among the tools that can be read from the source."
+            message = not_among_known(name, project)
             yield UNKNOWN_TOOL.finding(path, message + did_you_mean(guess), rename, severity="hint")
 
 

@@ -47,7 +47,7 @@ def agent_not_found(anchor: JsonPath, project: Project, source: Source) -> Itera
     elif facts.root is None:
         message = (
             f"The root agent in {quoted(facts.folder.name)} cannot be made out without running "
-            "it, so the checks against its code are off."
+            "it, so the checks against its code are off. Run a case, or inspect the agent."
         )
     elif not project.agents:
         wanted, tree = project.agent_name or "", list(facts.root.tree())

@@ -108,6 +108,15 @@ def unlisted_tools(project: Project, name: str) -> list[Tool]:
     return tools
 
 
+def not_among_known(name: str, project: Project) -> str:
+    return f"{quoted(name)} is not among the tools that can be read from {project.basis}."
+
+
+def learned_from(project: Project) -> str:
+    is_learned = any(agent.declared_in for agent in project.agents)
+    return f" The tools are known from {project.basis}." if is_learned else ""
+
+
 def _takes_other_arguments(tool: Tool, call: Call) -> bool:
     given = {each.name for each in call.args.members()}
     if tool.parameters is None or tool.takes_any_argument or meant_matcher(call.args.value):
@@ -135,8 +144,7 @@ def _unknown(call: Call, name: str, project: Project) -> Iterator[Finding]:
     related = related or [(root.location, "The agent is defined here")]
     if not certain:
         if guess:
-            message = f"{quoted(name)} is not among the tools that can be read from the source."
-            message += did_you_mean(guess)
+            message = not_among_known(name, project) + did_you_mean(guess)
             yield UNKNOWN_TOOL.finding(
                 call.name.path, message, rename, severity="hint", related=related
             )
@@ -149,7 +157,7 @@ def _unknown(call: Call, name: str, project: Project) -> Iterator[Finding]:
     which = " with these arguments" if unlisted else ""
     yield UNKNOWN_TOOL.finding(
         call.name.path,
-        f"No tool {quoted(name)}{which} in {owner}{outcome}.{advice}",
+        f"No tool {quoted(name)}{which} in {owner}{outcome}.{advice}{learned_from(project)}",
         rename,
         severity=None if project.trajectory else "warning",
         related=related,

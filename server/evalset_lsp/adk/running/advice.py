@@ -70,6 +70,13 @@ def after_error(text: str) -> str | None:
     return _first_match(_AFTER_ERROR, text)
 
 
+def no_python(python: Path) -> str:
+    return (
+        f"There is no Python at {python}. "
+        "Point the `python` setting at the interpreter that has google-adk."
+    )
+
+
 def adk_unusable(
     python: Path, cause: str, root: Path | None = None, setting: str | None = None
 ) -> str:

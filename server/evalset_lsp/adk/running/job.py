@@ -1,5 +1,6 @@
 """One ADK eval file, ready to run, replay or score again."""
 
+import contextlib
 import signal
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from evalset_lsp.adk.metrics import FINAL_STATE
-from evalset_lsp.adk.running import advice
+from evalset_lsp.adk.running import advice, learning
 from evalset_lsp.adk.running.evidence import evidence_of, recorded, used_project_metrics
 from evalset_lsp.adk.running.results import error_result, result_and_worst
 from evalset_lsp.adk.running.workers import WorkerKey, run_in_worker
@@ -15,7 +16,7 @@ from evalset_lsp.core.markup import listed
 from evalset_lsp.core.settings import Settings
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.runs.inputs import Watch
+from evalset_lsp.runs.inputs import Inputs, Watch
 from evalset_lsp.runs.job import (
     Earlier,
     Evidence,
@@ -30,7 +31,7 @@ from evalset_lsp.runs.job import (
 )
 from evalset_lsp.runs.model import CaseResult
 from evalset_lsp.runs.secrets import OutputStream, Redactor, env_files, find_secrets, redact_result
-from evalset_lsp.worker.protocol import CaseReport, Event, Recorded, Request, Task
+from evalset_lsp.worker.protocol import CaseReport, DeclaredAgent, Event, Recorded, Request, Task
 
 _RESCORES: dict[Reach, Task] = {
     "judges": "rescore",
@@ -120,14 +121,13 @@ class WorkerRun:
         self._watch = Watch(job.root, job.agent, job.python)
         self._awaited = [case.id for case in job.cases]
         self._ending: Exception | None = None
+        self._inputs: Inputs | None = None
+        self._declared: list[DeclaredAgent] = []
 
     async def run(self, key: WorkerKey) -> None:
         job = self._job
         if not job.python.is_file():
-            raise RunError(
-                f"There is no Python at {job.python}. "
-                "Point the `python` setting at the interpreter that has google-adk."
-            )
+            raise RunError(advice.no_python(job.python))
         request = self._request()
         if not request.case_ids:
             return
@@ -139,6 +139,9 @@ class WorkerRun:
             exit_code = await run_in_worker(key, request, self._handle, output.feed, workers)
         finally:
             output.flush()
+            if self._declared and self._inputs:
+                with contextlib.suppress(OSError):  # the history says why it cannot be written
+                    learning.keep(key, self._declared, self._inputs, self._redactor)
         if self._ending:
             raise self._ending
         if exit_code is not None:
@@ -197,7 +200,10 @@ class WorkerRun:
             case "spent":
                 recorder.spent(event["role"], event["calls"], event["tokens"])
             case "observed":
-                recorder.observed(self._watch.inputs(event["observed"], event["metric_files"]))
+                self._inputs = self._watch.inputs(event["observed"], event["metric_files"])
+                recorder.observed(self._inputs)
+            case "declared":
+                self._declared = event["agents"]
             case "refused":
                 self._ending = RunError(event["text"])
             case "unusable":

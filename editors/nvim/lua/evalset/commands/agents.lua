@@ -7,4 +7,8 @@ M.coverage = Call.on_project(function(call)
   call:report('coverage', {})
 end)
 
+M.inspect = Call.on_project(function(call)
+  call:report('inspectAgent', {})
+end)
+
 return M
