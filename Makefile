@@ -54,9 +54,10 @@ lint: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-schemas: $(ADK)/ready .envs/uipath/ready
+schemas: $(ADK)/ready .envs/uipath/ready .envs/agents-cli/ready
 	PYTHONPATH=server $(ADK)/bin/python -m schemas.generate.adk schemas/adk
 	PYTHONPATH=server .envs/uipath/bin/python -m schemas.generate.uipath schemas/uipath
+	PYTHONPATH=server .envs/agents-cli/bin/python -m schemas.generate.agents_cli schemas/agents-cli
 
 VSCODE := editors/vscode
 

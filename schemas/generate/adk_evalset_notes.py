@@ -12,22 +12,22 @@ def snippets(**bodies: Any) -> JsonSchema:
     return {"defaultSnippets": labelled}
 
 
-def _content(role: str, text: str) -> JsonSchema:
+def content(role: str, text: str) -> JsonSchema:
     return {"role": role, "parts": [{"text": text}]}
 
 
-def _message(role: str, description: str) -> JsonSchema:
+def message(role: str, description: str) -> JsonSchema:
     return {
         "description": description,
-        "x-wrap": _content(role, "$1"),
-        **snippets(text_message=_content(role, "$1")),
+        "x-wrap": content(role, "$1"),
+        **snippets(text_message=content(role, "$1")),
     }
 
 
 _TURN = {
-    "user_content": _content("user", "$2"),
+    "user_content": content("user", "$2"),
     "intermediate_data": {"tool_uses": "^${3:[]}"},
-    "final_response": _content("model", "$4"),
+    "final_response": content("model", "$4"),
 }
 _CASE = {"eval_id": "${1:new_case}", "conversation": [_TURN]}
 _SCENARIO = {"starting_prompt": "$2", "conversation_plan": "$3"}
@@ -72,12 +72,12 @@ _NOTES: dict[str, str | JsonSchema] = {
     "Pitfall: no built-in metric reads it, so a wrong value still passes. With the "
     "`compare_final_state` setting, evalset-lsp's own runs compare it.",
     "Invocation": {
-        **snippets(turn=_TURN, user_turn_only={"user_content": _content("user", "$1")}),
+        **snippets(turn=_TURN, user_turn_only={"user_content": content("user", "$1")}),
         "x-renames": {"query": "user_content", "reference": "final_response"},
     },
     "Invocation.invocation_id": "A label for the turn. It is optional and need not be unique.",
-    "Invocation.user_content": _message("user", "What the user says in this turn."),
-    "Invocation.final_response": _message(
+    "Invocation.user_content": message("user", "What the user says in this turn."),
+    "Invocation.final_response": message(
         "model",
         "The expected reply, which `response_match_score` and `final_response_match_v2` compare "
         "with.\n\nPitfall: without it, `response_match_score` gives the turn 0.",
@@ -220,6 +220,13 @@ for _media in ("Blob", "FileData"):
         "description": "The kind of media.",
         "examples": ["image/png", "image/jpeg", "application/pdf", "audio/wav", "video/mp4"],
     }
+# agents-cli's datasets hold the same messages.
+CONTENT_NOTES = {
+    name: note
+    for name, note in _NOTES.items()
+    if name.partition(".")[0]
+    in ("Content", "Part", "Blob", "FileData", "FunctionCall", "FunctionResponse")
+}
 
 
 def annotate(definitions: Definitions) -> None:

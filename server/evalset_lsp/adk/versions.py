@@ -99,6 +99,7 @@ Behaviour = Literal[
     "pytest fails on no cases",
     "pytest honours lower-is-better",
     "state schemas",
+    "refuses seeded state",
 ]
 # From a release on, or from one release up to another. 1.x went on after 2.0 came out.
 BEHAVIOURS: dict[Behaviour, list[tuple[Release, Release | None]]] = {
@@ -144,6 +145,8 @@ BEHAVIOURS: dict[Behaviour, list[tuple[Release, Release | None]]] = {
     "pytest fails on no cases": [((2, 10), None)],
     "pytest honours lower-is-better": [((2, 13), None)],
     "state schemas": [((2, 0), None)],
+    # By `adk api_server`, in the events that a session starts with
+    "refuses seeded state": [((1, 39), (2, 0)), ((2, 8), None)],
 }
 
 _LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml")

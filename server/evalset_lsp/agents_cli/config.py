@@ -61,7 +61,7 @@ class Config:
     def defined(self) -> dict[str, Metric]:
         """The entries of `custom_metrics`. The last of one name wins."""
         return {
-            name: Metric(name, entry, self._folder)
+            name: Metric(name, entry, self.folder)
             for entry in self.ref.key("custom_metrics").items()
             if (name := entry.key("name").text)
         }
@@ -72,10 +72,10 @@ class Config:
         return [self.metric(name) for name in dict.fromkeys(each.value for each in self.listed)]
 
     def metric(self, name: str) -> Metric:
-        return self.defined.get(name) or Metric(name, Ref(None, (), False), self._folder)
+        return self.defined.get(name) or Metric(name, Ref(None, (), False), self.folder)
 
     @property
-    def _folder(self) -> Path:
+    def folder(self) -> Path:
         return self.path.parent if self.path else Path()
 
 

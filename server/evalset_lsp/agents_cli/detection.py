@@ -60,6 +60,17 @@ def is_dataset(files: Files, path: Path, document: Document) -> bool:
     )
 
 
+def holds_traces(path: Path, document: Document) -> bool:
+    """Of a file with cases: whether it is for `grade`, rather than for `generate`."""
+    if is_in_datasets_folder(path) or _declares(document, "dataset"):
+        return False
+    is_named = "trace" in f"{path.parent.name}/{path.name}".lower()
+    inner = _item_keys(document.root.child("eval_cases"))
+    return path.parent.name == "traces" or (
+        "responses" in inner and (is_named or "agent_data" in inner)
+    )
+
+
 def is_config(files: Files, path: Path, document: Document) -> bool:
     keys, is_named = document.keys, "eval_config" in path.name
     if _declares(document, "config"):
@@ -73,9 +84,11 @@ def is_config(files: Files, path: Path, document: Document) -> bool:
     if _item_keys(document.root.child("custom_metrics")) & _BODY_KEYS:
         return is_named or "metrics_to_run" in keys or keys <= _CONFIG_KEYS
     # Whatever it holds, this is the file that the tool reads unasked.
-    return path.name == CONFIG_NAMES[0] and (
-        is_default_folder(files, path.parent) or path.parts[-3:-1] == ("tests", "eval")
-    )
+    if path.name != CONFIG_NAMES[0] or is_default_folder(files, path.parent):
+        return path.name == CONFIG_NAMES[0]
+    # In a Python project with no manifest, the name is some other tool's.
+    is_placed = path.parts[-3:-1] == ("tests", "eval") and bool(keys & {"metrics", *_CONFIG_KEYS})
+    return is_placed and not files.is_file(path.parents[2] / "pyproject.toml")
 
 
 def is_unfinished_config(files: Files, path: Path, document: Document) -> bool:

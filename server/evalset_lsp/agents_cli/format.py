@@ -23,7 +23,9 @@ class AgentsCliFormat(Format):
 
     @property
     def rules(self) -> Sequence[Rule]:
-        return ()
+        from evalset_lsp.agents_cli.rules.catalogue import RULES
+
+        return RULES
 
     def suggests(self, path: Path) -> bool:
         return path.name in detection.CONFIG_NAMES or detection.is_in_datasets_folder(path)
@@ -47,8 +49,10 @@ class AgentsCliFormat(Format):
 
 def _dataset_file(source: Source) -> EvalFile:
     from evalset_lsp.agents_cli.files.dataset import DatasetFile
+    from evalset_lsp.agents_cli.files.traces import TracesFile
 
-    return DatasetFile(source)
+    is_traces = detection.holds_traces(source.path, source.document)
+    return TracesFile(source) if is_traces else DatasetFile(source)
 
 
 def _config_file(source: Source) -> EvalFile:

@@ -56,6 +56,8 @@ def complete_placeholder(
         return (offset, offset), {}
     text, earliest = file.document.text, max(cursor.start, offset - _LONGEST_PLACEHOLDER)
     opened = _OPENED_PLACEHOLDER.search(text, earliest, offset)
+    if file.document.dialect and not opened:
+        return (offset, offset), {}  # editors ask at every word of an unquoted string
     rest = _PLACEHOLDER_REST.match(text, offset) if opened else None
     span = (opened.start() if opened else offset, rest.end() if rest else offset)
     known = file.placeholders(file.place(cursor.path))

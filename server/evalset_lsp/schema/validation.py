@@ -100,10 +100,10 @@ class _Refusal:
 
     def _stated(self, message: str, keyword: str) -> Finding:
         """The schema's own words, on the misspelt key that is their cause if there is one."""
-        if self._ref.is_object and keyword == "oneOf":
+        if self._ref.is_object and keyword in ("oneOf", "anyOf"):
             for key in self._unknown_keys():
                 intent = intent_of(self._shapes, self._ref, key)
-                if intent and intent.key and intent.key in json.dumps(self._owner["oneOf"]):
+                if intent and intent.key and intent.key in json.dumps(self._owner[keyword]):
                     return self._unknown_key(key)
         return SCHEMA.finding(self._ref.path, message)
 

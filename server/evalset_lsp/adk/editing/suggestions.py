@@ -25,7 +25,7 @@ _SESSION = "The session that this case starts from: its app, user and state."
 
 
 def case_suggestions(view: CaseView, place: Place, project: Project) -> Iterator[Suggestion]:
-    yield from _from_agent(view, place, project)
+    yield from agent_suggestions(view, place, project)
     if runs_own_metrics(project.version):
         yield from line_suggestions(view, place, _callable_tools(project))
         yield from matcher_suggestions(view, place, project)
@@ -47,7 +47,7 @@ def case_for(name: str, project: Project, taken: set[str | None]) -> dict[str, A
     }
 
 
-def _from_agent(view: CaseView, place: Place, project: Project) -> Iterator[Suggestion]:
+def agent_suggestions(view: CaseView, place: Place, project: Project) -> Iterator[Suggestion]:
     facts, path = project.agent, place.inner
     if facts is None:
         return

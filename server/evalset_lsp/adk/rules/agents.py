@@ -26,8 +26,9 @@ UNKNOWN_AGENT = Rule(
     "unknown-agent",
     "error",
     what="`transfer_to_agent` names an agent that does not exist. It is a warning when calls are "
-    "not scored, and for the author of an intermediate response.",
-    why="The turn can never match.",
+    "not scored, and for the author of an intermediate response or of an event in a dataset.",
+    why="The turn can never match. A dataset's history is shown to the agent as a stranger's "
+    "words.",
     remedy="Use the agent's `name`, which may differ from its variable or folder.",
     example=evalset_example(
         case(turn({"name": TRANSFER, "args": {"agent_name": "biling"}}, _REFUND)), agent=_TEAM
@@ -42,14 +43,16 @@ def unknown_agents(view: CaseView, project: Project) -> Iterator[Finding]:
             if call.name.value == TRANSFER:
                 outcome = ", so this turn can never match" if scored else ""
                 target = call.args.key("agent_name")
-                yield from _unknown(
+                yield from unknown_agent(
                     target, project.agents, outcome, "error" if scored else "warning"
                 )
         for author in each.authors:
-            yield from _unknown(author, project.all_agents, "", "warning")
+            yield from unknown_agent(author, project.all_agents, "", "warning")
 
 
-def _unknown(name: Ref, agents: list[Agent], outcome: str, severity: Severity) -> Iterator[Finding]:
+def unknown_agent(
+    name: Ref, agents: list[Agent], outcome: str, severity: Severity
+) -> Iterator[Finding]:
     if name.text is None or not knows_all_names(agents):
         return
     names = [agent.name for agent in agents if agent.name]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from evalset_lsp.adk.agent.facts import StateKey
+from evalset_lsp.adk.agent.facts import Placeholder, StateKey
 from evalset_lsp.adk.conversation import CaseView
 from evalset_lsp.adk.project import Project
 from evalset_lsp.adk.rules.examples import case, evalset_example, turn
@@ -109,20 +109,39 @@ UNSET_PLACEHOLDER = Rule(
     "before the first model call.",
     why="ADK raises `KeyError`, and the case fails without a score.",
     remedy="Add the key to `session_input.state`, set it in a `before_agent_callback`, or write "
-    "`{key?}`.",
+    "`{key?}`. A dataset of agents-cli has only the last two ways.",
     example=evalset_example(
         case(turn()), agent='root_agent = Agent(name="travel", instruction="Help {traveller}.")'
     ),
 )
 
 
+def _needed_placeholders(project: Project) -> dict[str, Placeholder]:
+    root = project.agent.root if project.agent else None
+    spared = project.version.has("spares dollar placeholders")
+    return {
+        p.key: p for p in (root.placeholders if root else ()) if not (p.after_dollar and spared)
+    }
+
+
+def unfilled_placeholders(project: Project) -> dict[str, Placeholder]:
+    """Those of the root's instruction that the agent's own code is known not to set in time."""
+    facts = project.agent
+    if not (facts and facts.all_early_state_known):
+        return {}
+    return {
+        name: placeholder
+        for name, placeholder in _needed_placeholders(project).items()
+        if not (name in facts.state and facts.state[name].set_before_model)
+    }
+
+
 def unset_placeholder(view: CaseView, project: Project) -> Iterator[Finding]:
     facts = project.agent
-    if not (facts and facts.root and facts.all_early_state_known and view.starts_fresh):
+    if not (facts and view.starts_fresh):
         return
-    spared = project.version.has("spares dollar placeholders")
-    needed = {p.key: p for p in facts.root.placeholders if not (p.after_dollar and spared)}
-    for name, placeholder in needed.items():
+    needed = _needed_placeholders(project)
+    for name, placeholder in unfilled_placeholders(project).items():
         key, temporary = facts.state.get(name), name.startswith("temp:")
         if name.startswith("artifact."):
             yield UNSET_PLACEHOLDER.finding(
@@ -131,8 +150,6 @@ def unset_placeholder(view: CaseView, project: Project) -> Iterator[Finding]:
                 f"case crashes. Save it in a before_agent_callback, or write {{{name}?}}.",
                 related=[(placeholder.location, "The placeholder is here")],
             )
-            continue
-        if key and key.set_before_model:
             continue
         if view.state.key(name).present and not temporary:
             continue

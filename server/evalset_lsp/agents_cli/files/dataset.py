@@ -8,14 +8,16 @@ from typing import Any
 
 from evalset_lsp.adk.conversation import text_of
 from evalset_lsp.agents_cli.cases import CaseView
+from evalset_lsp.agents_cli.files.authoring import AuthoredDataset
 from evalset_lsp.agents_cli.project import Project, find_project
+from evalset_lsp.agents_cli.rules.datasets import Facts
 from evalset_lsp.core.markup import one_line
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.interface.evalfile import TURN_TITLE_LENGTH, Case, EvalFile, Turn
+from evalset_lsp.interface.evalfile import TURN_TITLE_LENGTH, Case, Turn
 
 
-class DatasetFile(EvalFile):
+class DatasetFile(AuthoredDataset):
     kind = "agents-cli dataset"
     repeated_id_outcome = "agents-cli runs both, but their results cannot be told apart."
     repeated_id_severity = "warning"
@@ -35,7 +37,8 @@ class DatasetFile(EvalFile):
         turns = tuple(
             Turn(each.path, one_line(text_of(each), TURN_TITLE_LENGTH)) for each in messages
         )
-        return Case(view.id, view.own_id.path if view.own_id.text else (), turns=turns)
+        id_path = view.own_id.path if view.own_id.text else ()
+        return Case(view.id, id_path, turns=turns, facts=Facts.of(view))
 
     @cached_property
     def cases(self) -> list[Case]:

@@ -1,0 +1,1 @@
+"""The checks on datasets and configs, each beside its rule."""
