@@ -32,16 +32,17 @@ _HISTORY = {
         {"turn_index": 1, "events": [_event("user", "$4")]},
     ]
 }
+_NO_THRESHOLD = {
+    "advice": "It has no thresholds, and exits with 0 whatever the scores are. "
+    'evalset-lsp takes them from its "thresholds" setting.',
+    "code": "ignored-threshold",
+}
 _NO_THRESHOLDS = dict.fromkeys(
     (
         *("threshold", "thresholds", "criteria", "pass_threshold", "passing_threshold"),
         *("min_score", "passing_score", "pass_rate", "target_pass_rate"),
     ),
-    {
-        "advice": "It has no thresholds, and exits with 0 whatever the scores are. "
-        'evalset-lsp takes them from its "thresholds" setting.',
-        "code": "ignored-threshold",
-    },
+    _NO_THRESHOLD,
 )
 _FOR_A_JUDGE = {"advice": 'It belongs in a judge\'s entry under "custom_metrics".'}
 _NAME = "What `metrics_to_run` calls this metric. Results have it in lower case."

@@ -120,7 +120,10 @@ def main(folder):
                 arguments[cause := outcome(workspace, file, text, ARGUMENT, call[2])] += 1
                 print("argument", name, cause, call[2], sep="\t")
     print(f"\n{left_out} sets are left out: they are not JSON, or have no written turn.")
-    for title, counts in (("tool", tools), ("argument, in sets that expect a possible call", arguments)):
+    for title, counts in (
+        ("tool", tools),
+        ("argument, in sets that expect a possible call", arguments),
+    ):
         total = counts.total()
         print(
             f"Wrong {title}: {counts[REPORTED]} of {total}, {counts[REPORTED] / (total or 1):.0%}"

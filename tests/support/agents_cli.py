@@ -1,7 +1,11 @@
 """The real agents-cli, with every outward call switched off."""
 
 import os
+import shlex
+import subprocess
 import time
+from contextlib import contextmanager
+from pathlib import Path
 
 from tests.support.programs import adk_python, runner_python
 from tests.support.projects import copy_example, write
@@ -35,6 +39,26 @@ def offline_environment(home):
         "UV_NO_SYNC": "1",
         "UV_PROJECT_ENVIRONMENT": str(adk_python().parents[1]),
     }
+
+
+@contextmanager
+def warm_environment(home):
+    """The same, with an `agents-cli` that starts at once."""
+    environment, python = offline_environment(home), runner_python("agents-cli")
+    script, address = Path(__file__).with_name("warm_agents_cli.py"), home / "socket"
+    words = shlex.join(map(str, [python, "-I", script, "call", address]))
+    (program := home / "bin/agents-cli").unlink()
+    program.write_text(f'#!/bin/sh\nexec {words} "$@"\n')
+    program.chmod(0o755)
+    with subprocess.Popen(
+        [python, "-P", "-u", script, "serve", address],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | environment,
+        cwd=home,
+    ) as server:
+        assert server.stdout.readline() == b"ready\n"
+        yield environment
 
 
 def library_project(parent):

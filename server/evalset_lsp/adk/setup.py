@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from evalset_lsp.adk.agent.facts import Agent, AgentFacts
 from evalset_lsp.adk.agent.locate import is_agent_folder
 from evalset_lsp.adk.agent.walk import project_folders
 from evalset_lsp.adk.project import Project
@@ -30,16 +31,21 @@ _MAY_BRING_KEY = re.compile(
 
 @tracked
 def missing_keys(files: Files, project: Project, root: Path) -> tuple[Missing, ...]:
+    return keys_of_agent(files, project.agent, root, _models(project)) if project.agent else ()
+
+
+def keys_of_agent(
+    files: Files, agent: AgentFacts, root: Path, models: Iterable[tuple[str, str]] | None = None
+) -> tuple[Missing, ...]:
     """Silent for a model that we do not know, and where the code may provide the key."""
-    agent = project.agent
-    if agent is None:
-        return ()
+    if models is None:
+        models = _agent_models(agent.root.tree(inside_tools=True) if agent.root else ())
     code = {*agent.sources, agent.folder / "__init__.py"}
     if any(_MAY_BRING_KEY.search(files.text(path) or "") for path in code):
         return ()
     given, found = variable_names(files, agent.folder), dict[str, Missing]()
     dotenv = Path(os.path.relpath(agent.folder / ".env", root)).as_posix()
-    for user, model in _models(project):
+    for user, model in models:
         keys = next((keys for start, keys in _KEYS.items() if model.startswith(start)), ())
         if keys and given.isdisjoint(keys):
             other = f", or set {_VERTEX[0]} there to use Vertex AI" if _VERTEX[0] in keys else ""
@@ -48,10 +54,12 @@ def missing_keys(files: Files, project: Project, root: Path) -> tuple[Missing, .
     return tuple(found.values())
 
 
+def _agent_models(agents: Iterable[Agent]) -> Iterator[tuple[str, str]]:
+    return ((f"The model {quoted(each.model)}", each.model) for each in agents if each.model)
+
+
 def _models(project: Project) -> Iterator[tuple[str, str]]:
-    for agent in project.all_agents:
-        if agent.model:
-            yield f"The model {quoted(agent.model)}", agent.model
+    yield from _agent_models(project.all_agents)
     for name, criterion in project.config.criteria.items():
         if criterion.metric and criterion.metric.judge not in (None, "vertex"):
             judge = criterion.ref.field("judge_model_options").field("judge_model").text

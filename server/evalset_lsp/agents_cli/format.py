@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evalset_lsp.agents_cli import detection
 from evalset_lsp.core.findings import Rule
@@ -11,6 +12,9 @@ from evalset_lsp.document.reading import is_yaml
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.interface.format import Format
 from evalset_lsp.interface.source import Source
+
+if TYPE_CHECKING:
+    from evalset_lsp.interface.manager import Manager, Scope
 
 
 class AgentsCliFormat(Format):
@@ -45,6 +49,11 @@ class AgentsCliFormat(Format):
         if detection.is_unfinished_dataset(source.files, source.path, source.document):
             return _dataset_file(source)
         return None
+
+    def manager(self, scope: Scope) -> Manager:
+        from evalset_lsp.agents_cli.manage.manager import DatasetManager
+
+        return DatasetManager(scope)
 
 
 def _dataset_file(source: Source) -> EvalFile:

@@ -12,7 +12,7 @@ from evalset_lsp.core.markup import quoted
 from evalset_lsp.core.project import project_root
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.interface.manager import Manager, Scope, pick
-from evalset_lsp.interface.plan import Entry, ManageError
+from evalset_lsp.interface.plan import Entry, ManageError, Plan
 
 
 class Catalogue:
@@ -74,6 +74,7 @@ class Catalogue:
             return next(manager for manager in self._managers if kind in manager.kinds)
         found = [m for m in self._managers if self.near and m.owns(self.near)]
         found = found or [manager for manager in self._managers if manager.is_present()]
+        found = [m for m in found if not any(m.kinds[0] in o.preferred_to for o in found)]
         if of_evaluators and len(found) != 1:
             found = [manager for manager in self._managers if manager.evaluator_types()]
         if len(found) == 1:
@@ -84,6 +85,13 @@ class Catalogue:
             editor="Open the agent's code or one of its eval files, and try again.",
         )
         raise ManageError(f"{self.folder} holds {holds}. {way}")
+
+    def conversion(self, target: Path | None) -> Plan:
+        """Of the file that this was made for."""
+        for manager in self._managers:
+            if self.near and (plan := manager.conversion(self.near, target)):
+                return plan
+        raise ManageError("Only an ADK evalset or an agents-cli dataset can be converted.")
 
     def _sets(self) -> list[tuple[EvalFile, Entry]]:
         return [(file, each.set_entry(file)) for each in self._managers for file in each.sets()]

@@ -54,7 +54,8 @@ def _refusal(file: EvalFile) -> Iterator[Missing]:
         if file.runs_locally:
             file.job(RunOptions())
     except RunError as error:
-        yield Missing("set", "This set cannot be run.", str(error))
+        if not any(each.step in str(error) for each in file.missing()):
+            yield Missing("set", "This set cannot be run.", str(error))
 
 
 def render(report: dict[str, Any], base: Path) -> str:

@@ -23,6 +23,7 @@ from evalset_lsp.interface.plan import ManageError, NewCase, Plan
 from evalset_lsp.interface.recording import Recording
 from evalset_lsp.runs.failures import failures
 from evalset_lsp.runs.history import History, HistoryError
+from evalset_lsp.runs.inline import score_labels
 from evalset_lsp.runs.inputs import Inputs
 from evalset_lsp.runs.job import (
     Earlier,
@@ -190,6 +191,8 @@ class Conversation:
         if not run.cases:
             return f"It could not be scored. {run.error or ''}".strip()
         (result,) = run.cases
+        if result.status == "scored":
+            return f"It scores {', '.join(score_labels(result.metrics, []))}."
         if result.succeeded:
             return "It passes."
         if result.needs == "rescore":

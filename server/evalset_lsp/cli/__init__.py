@@ -23,6 +23,7 @@ _MODULES = {
     "case": "record",
     "evaluator": "manage",
     "doctor": "doctor",
+    "convert": "convert",
     "rule": "rule",
     "server": "server",
 }

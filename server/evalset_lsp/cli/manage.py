@@ -48,7 +48,9 @@ def _file_option(name: str, help_: str) -> Callable[[Callable[..., None]], Calla
 
 
 kind_option = click.option(
-    "--kind", metavar="adk|low-code|coded", help="Default: like the project's other files."
+    "--kind",
+    metavar="adk|agents-cli|low-code|coded",
+    help="Default: like the project's other files.",
 )
 
 
@@ -146,8 +148,8 @@ def cases() -> None:
 @click.option("--simulation-instructions", help="UiPath: how to answer.")
 @click.option("--tools-to-simulate", metavar="A,B", callback=_commas, help="UiPath: which tools.")
 @json_option("--criteria", help="UiPath coded: criteria by evaluator id or name.")
-@click.option("--message", "messages", multiple=True, help="ADK: what the user says, once a turn.")
-@click.option("--response", "responses", multiple=True, help="ADK: each turn's expected answer.")
+@click.option("--message", "messages", multiple=True, help="ADK, agents-cli: once a turn.")
+@click.option("--response", "responses", multiple=True, help="The answer to each --message.")
 @json_option("--tool-uses", multiple=True, help="ADK: each turn's expected calls.")
 @_file_option("scenarios_file", "ADK: add a case for each scenario in it.")
 @_file_option("session_input_file", "ADK: the session that the cases start from.")

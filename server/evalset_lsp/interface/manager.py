@@ -55,6 +55,7 @@ class Manager(ABC):
     """Every method raises `ManageError` for what it cannot do."""
 
     kinds: Sequence[str]  # what `--kind` calls its files
+    preferred_to: Sequence[str] = ()  # the kinds that give way in a project that has both
 
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
@@ -116,6 +117,10 @@ class Manager(ABC):
 
     def record(self, file: EvalFile, recording: Recording, *, literal: bool = False) -> Plan:
         raise ManageError(_NO_CONVERSATIONS)
+
+    def conversion(self, file: EvalFile, target: Path | None) -> Plan | None:
+        """To or from this format, if that is possible. Its notes say what is lost."""
+        return None
 
     def remove_set(self, file: EvalFile) -> Plan:
         entry = self.set_entry(file)

@@ -81,10 +81,14 @@ def _without_behaviour(editor: Editor, file: EvalFile, named: list[str]) -> list
 
 async def _confirmed(editor: Editor, planned: Plan) -> bool:
     question = f"Accept what the agent did in {counted(len(planned.entries), 'case')}?"
-    choices = [types.MessageActionItem(title) for title in (_ACCEPT, "Cancel")]
+    return await confirmed(editor, question, _ACCEPT)
+
+
+async def confirmed(editor: Editor, question: str, yes: str) -> bool:
+    choices = [types.MessageActionItem(title) for title in (yes, "Cancel")]
     with contextlib.suppress(JsonRpcException):
         chosen = await editor.window_show_message_request_async(
             types.ShowMessageRequestParams(types.MessageType.Info, question, choices)
         )
-        return chosen is not None and chosen.title == _ACCEPT
+        return chosen is not None and chosen.title == yes
     return False

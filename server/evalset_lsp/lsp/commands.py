@@ -31,6 +31,7 @@ NAMES = (
     *_SETUP,
     *_RECORD,
     "accept",
+    "convert",
     "init",
     *_RUNS,
     *_REPORTS,
@@ -107,6 +108,10 @@ class Commands:
             from evalset_lsp.lsp.accept import accept
 
             return await accept(editor, self._publisher, self._runs, given)
+        if name == "convert":
+            from evalset_lsp.lsp.conversion import convert
+
+            return await convert(editor, self._publisher, given)
         if name in (*_MANAGE, "init"):
             from evalset_lsp.lsp import manage
 

@@ -2,7 +2,7 @@
 import * as path from "node:path";
 import * as vscode from "vscode";
 import { type Server, toRange } from "../server";
-import { activeFile, activeProject, answer, type Commands, pick, selectedCases } from "./steps";
+import { activeFile, activeProject, answer, type Commands, onActiveFile, pick, selectedCases } from "./steps";
 
 async function askName(noun: string): Promise<string | undefined> {
   const prompt = `Name the new ${noun}, or leave this empty.`;
@@ -87,6 +87,7 @@ export const fileCommands: Commands = {
   listSets,
   listCases,
   listEvaluators,
+  convert: onActiveFile("convert"),
   removeSet,
   removeCase,
   removeEvaluator,

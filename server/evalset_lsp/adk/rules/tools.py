@@ -18,9 +18,9 @@ UNKNOWN_TOOL = Rule(
     "unknown-tool",
     "error",
     what="No agent in the tree has a tool that is expected, or named in a check. It is a warning "
-    "when calls are not scored, for a check that would pass, and for a call in a dataset's history. "
-    "Where a tool that cannot be read may have the name, as with MCP and no `tool_filter`, only a "
-    "name very near a known one gets a hint.",
+    "when calls are not scored, for a check that would pass, and for a call in a dataset's "
+    "history. Where a tool that cannot be read may have the name, as with MCP and no "
+    "`tool_filter`, only a name very near a known one gets a hint.",
     why="The turn can never match.",
     remedy="Use the tool's present name.",
     example=evalset_example(case(turn({"name": "serch_flights", "args": {"destination": "LHR"}}))),

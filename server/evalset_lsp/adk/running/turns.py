@@ -38,7 +38,7 @@ def read_turn(
         actual_response=text_of(actual.get("final_response")),
         refusal=next(filter(None, map(_refusal, reversed(events))), None),
         note=_note(actual, events, version),
-        trace=[step for event in (*events, *closing) for step in _steps(event)][:_MAX_STEPS],
+        trace=[step for event in (*events, *closing) for step in steps_of(event)][:_MAX_STEPS],
         seconds=actual.get("duration"),
         tokens=sum(filter(None, counts)) if any(n is not None for n in counts) else None,
     )
@@ -114,7 +114,7 @@ def _note(actual: Json, events: list[Json], version: AdkVersion) -> str | None:
     return None
 
 
-def _steps(event: Json) -> Iterator[TraceStep]:
+def steps_of(event: Json) -> Iterator[TraceStep]:
     author = event.get("author", "agent")
     for part in () if author == "user" else _parts(event.get("content")):
         if part.get("text"):

@@ -32,6 +32,10 @@ M['add evaluator'] = Call.on_project(function(call)
   end)
 end)
 
+M['convert'] = Call.on_file(function(call)
+  call:ask('convert', { path = call.text })
+end)
+
 M['remove set'] = Call.on_file(function(call)
   Call.confirm(('Delete %s?'):format(vim.fs.basename(vim.uri_to_fname(call.uri))), function()
     call:ask('removeSet', {})

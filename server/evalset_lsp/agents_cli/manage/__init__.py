@@ -1,0 +1,1 @@
+"""Adds, records, accepts and converts the cases of datasets."""

@@ -1,0 +1,1 @@
+"""Runs a dataset through the user's own `agents-cli`."""
