@@ -1,5 +1,6 @@
 """What the tests of both editors share: the programs, a project with mistakes, and waiting."""
 
+import colorsys
 import shutil
 import time
 
@@ -9,7 +10,7 @@ from tests.support.programs import REPOSITORY, adk_python, missing, runner_pytho
 from tests.support.projects import copy_example
 from tests.uipath.cloud import harness as cloud
 
-TIMEOUT = 120  # seconds; reached only by a failing test
+TIMEOUT = 45  # seconds; reached only by a failing test
 EVALSET = "tests/eval/evalsets/booking.evalset.json"
 
 
@@ -77,6 +78,25 @@ def hold_runs(project):
     last_change = '    tool_context.state["bookings"] = [booked'
     replace(project / "app/tools.py", last_change, waiting + last_change)
     return gate
+
+
+def hue(colour):
+    """The name of a red, green and blue from 0 to 255."""
+    angle, saturation, _ = colorsys.rgb_to_hsv(*colour[:3])
+    names = {20: "red", 70: "amber", 170: "green", 340: "blue", 361: "red"}
+    return "grey" if saturation < 0.2 else next(n for end, n in names.items() if angle * 360 < end)
+
+
+def contrast(*colours):
+    """As WCAG defines it for two colours. It asks for 4.5."""
+
+    def luminance(colour):
+        parts = (each / 255 for each in colour[:3])
+        linear = (p / 12.92 if p <= 0.04045 else ((p + 0.055) / 1.055) ** 2.4 for p in parts)
+        return sum(p * weight for p, weight in zip(linear, (0.2126, 0.7152, 0.0722), strict=True))
+
+    darker, lighter = sorted(map(luminance, colours))
+    return (lighter + 0.05) / (darker + 0.05)
 
 
 def eventually(condition, describe=lambda: ""):

@@ -1,5 +1,4 @@
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -14,7 +13,6 @@ from tests.editors.harness import (
     travel_project,
     uipath_projects,
 )
-from tests.editors.neovim import SETUP, VERSIONS, Neovim
 from tests.support.programs import EVALSET_LSP, REPOSITORY
 from tests.support.projects import write
 from tests.support.stand_in import StandIn
@@ -25,20 +23,9 @@ def project(tmp_path):
     return travel_project(tmp_path)
 
 
-@pytest.fixture(params=VERSIONS)
-def start(request, tmp_path, monkeypatch):
-    started = []
-    monkeypatch.chdir(tmp_path)  # pynvim changes this process's folder too
-
-    def start(project, setup=SETUP):
-        started.append(Neovim.start(request.param, tmp_path / "home", project, setup))
-        return started[0]
-
-    yield start
-    for nvim in started:
-        messages = nvim.messages()
-        nvim.quit()
-        assert not re.search("stack traceback|deprecated", messages), messages
+@pytest.fixture
+def start(start_neovim):
+    return start_neovim
 
 
 def test_from_a_mistake_to_scores_and_their_history(start, project):
@@ -293,7 +280,8 @@ def test_unopened_files_unsaved_python_and_the_chosen_config_count(start, projec
 
     nvim.command("checkhealth evalset")
     nvim.row("OK", "evalset-lsp, version")
-    nvim.row("booking.evalset.json", "agent: app")
+    nvim.row("OK", "booking.evalset.json")
+    nvim.row("agent: app")
 
 
 def test_sets_and_cases_are_added_listed_and_removed(start, project):
@@ -355,7 +343,9 @@ def test_a_missing_server_is_named_and_help_covers_every_subcommand(start, proje
     nvim = start(project, "require('evalset').setup({ cmd = { 'no-such-server' } })")
 
     nvim.command(f"edit {EVALSET}")
-    nvim.says("The server is not installed")
+    nvim.row("! The server is not installed. Correct `cmd`")
+    nvim.command("edit package.json")
+    assert "not installed" not in nvim.screen() + nvim.messages()
     nvim.command("checkhealth evalset")
     nvim.row("ERROR", "no-such-server is not installed")
 

@@ -1,11 +1,9 @@
 import codecs
 import json
-import os
 import subprocess
 import sys
 import sysconfig
 import zipfile
-from contextlib import ExitStack
 from dataclasses import fields
 from pathlib import Path
 
@@ -24,40 +22,16 @@ from tests.editors.harness import (
     travel_project,
     uipath_projects,
 )
-from tests.support.programs import EVALSET_LSP, REPOSITORY, adk_python, missing
+from tests.support.programs import EVALSET_LSP, adk_python
 from tests.support.projects import copy_example, write
 from tests.support.stand_in import StandIn
 
 STATUS = ".statusbar-item"
 
 
-@pytest.fixture(scope="module")
-def extensions(tmp_path_factory):
-    """A folder of extensions that holds a newly packaged VSIX."""
-    if not (vscode.EXTENSION / "node_modules/ready").exists():
-        missing("the extension's dependencies are not installed: run `.ci/install-editors`")
-    build = ["make", "--old-file", ".venv/ready", "vscode"]
-    subprocess.run(build, cwd=REPOSITORY, env=os.environ | {"UV_OFFLINE": "1"}, check=True)
-    home = tmp_path_factory.mktemp("vscode")
-    vscode.install(home, home / "extensions")
-    return home / "extensions"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with vscode.chromium() as browser:
-        yield browser
-
-
 @pytest.fixture
-def start(browser, extensions, tmp_path):
-    with ExitStack() as stack:
-
-        def start(opened, extensions=extensions, **options):
-            home = tmp_path / "home"
-            return stack.enter_context(vscode.window(browser, home, extensions, opened, **options))
-
-        yield start
+def start(start_vscode):
+    return start_vscode
 
 
 @pytest.fixture
@@ -384,17 +358,17 @@ def test_untrusted_it_checks_beside_the_built_in_json_support_but_runs_nothing(s
     code.open(evalset)
     code.shows(STATUS, "ADK: 2.17.1")
     code.lens("Run case").click()
-    code.notification("Trust this workspace")
+    code.notification("Trust this workspace").get_by_text("Manage Workspace Trust").click()
+    code.shows(".workspace-trust-editor .monaco-button", "Trust")
+    code.keys.press("Escape")
     assert not marker.exists()
 
-    code.shows(STATUS, "Restricted Mode").click()
-    code.shows(".workspace-trust-editor .monaco-button", "Trust").click()
-    code.lacks(STATUS, "Restricted Mode")
-    code.keys.press("Escape")
     code.open(evalset)
-    code.shows(f"{STATUS} [aria-label*='run with {project / 'python'}']")
-    code.command("Evalset: Run Set")
+    code.command("Testing: Focus on Test Explorer View")
+    code.run_test("booking.evalset.json", "Run Test")
+    code.dialog("Trust & Continue")
     code.line("✗ trajectory 0.50")
+    code.shows(f"{STATUS} [aria-label*='run with {project / 'python'}']")
     assert set(marker.read_text().split()) == {"server", "python"}
 
 
@@ -416,7 +390,12 @@ def test_it_installs_the_server_it_carries_and_manages_files(start, project, tmp
     code.lens("Run set", "agent: app")
     assert list(tmp_path.glob(f"home/**/site-packages/evalset_lsp-{__version__}.dist-info"))
 
+    # An update leaves alone the copy that another window may be running.
+    [receipt] = tmp_path.glob("home/**/globalStorage/*/installed")
+    replace(receipt, __version__, "0.0.1")
     code.command("Evalset: Restart Server")
+    eventually(lambda: __version__ in receipt.read_text())
+    assert len(list(receipt.parent.glob("server-*/bin/evalset-lsp"))) == 2
     code.command("Evalset: Add Set")
     code.answer("Name the new set", "refunds")
     code.shows(".tab.active", "refunds.evalset.json")
@@ -453,7 +432,7 @@ def test_each_folder_gets_the_selected_interpreter_unless_it_sets_one(start, ext
     with zipfile.ZipFile(tmp_path / "python.vsix", "w") as vsix:
         vsix.writestr("extension/package.json", json.dumps(manifest))
         vsix.writestr("extension/main.js", stand_in)
-    for each in (tmp_path / "python.vsix", vscode.VSIX):
+    for each in (tmp_path / "python.vsix", extensions.parent / vscode.VSIX.name):
         vscode.install(tmp_path / "home", tmp_path / "extensions", each)
     releases = {"selected": "1.40.0", "pyproject": "1.20.0", "setting": "2.17.1"}
     folders = {name: copy_example("adk-travel", tmp_path / name) for name in releases}

@@ -33,6 +33,7 @@ SETTINGS = {
     "extensions.ignoreRecommendations": True,
     "files.autoSave": "off",
     "git.enabled": False,
+    "json.schemaDownload.enable": False,
     "remote.autoForwardPorts": False,
     "telemetry.telemetryLevel": "off",
 }
@@ -100,10 +101,8 @@ def window(browser, home, extensions, opened, settings=None, environment=None, *
     ):
         page = context.new_page()
         page.set_default_timeout(TIMEOUT * 1000)
-        page.goto(f"{address}/?{urlencode({'folder' if opened.is_dir() else 'workspace': opened})}")
-        page.locator(".explorer-folders-view .monaco-list-row").first.wait_for()
         try:
-            yield VSCode(page)
+            yield VSCode(page, address).open_folder(opened)
         finally:
             page.screenshot(path=home / "last.png")  # to look at after a failure
 
@@ -114,9 +113,16 @@ def _any_space(text):
 
 
 class VSCode:
-    def __init__(self, page):
+    def __init__(self, page, address):
         self.page = page
         self.keys = page.keyboard
+        self._address = address
+
+    def open_folder(self, opened):
+        query = urlencode({"folder" if opened.is_dir() else "workspace": opened})
+        self.page.goto(f"{self._address}/?{query}")
+        self.shows(".explorer-folders-view .monaco-list-row")
+        return self
 
     def find(self, selector, *texts):
         found = self.page.locator(selector).filter(visible=True)
@@ -144,6 +150,15 @@ class VSCode:
 
     def notification(self, text):
         return self.shows(".notification-list-item", text)
+
+    def dialog(self, button, *texts):
+        self.shows(".monaco-dialog-box", *texts).get_by_role("button", name=button).click()
+
+    def colours(self, *texts):
+        """Red, green and blue of the score that shows `texts`, and of the editor behind it."""
+        read = "(element, name) => getComputedStyle(element)[name].match(/[\\d.]+/g).map(Number)"
+        score = self.shows(".view-line span span", *texts).evaluate(read, "color")
+        return score, self.shows(".monaco-editor-background").evaluate(read, "backgroundColor")
 
     def pick(self, *texts):
         self.shows(".quick-input-list .monaco-list-row", *texts).click()

@@ -2,6 +2,7 @@ local buffers = require('evalset.buffers')
 local conversation = require('evalset.conversation')
 local display = require('evalset.display')
 local runs = require('evalset.runs')
+local scores = require('evalset.scores')
 local server = require('evalset.server')
 
 ---@type vim.lsp.Config
@@ -21,6 +22,7 @@ return {
   handlers = {
     ['workspace/codeLens/refresh'] = display.on_lenses_changed,
     ['workspace/inlayHint/refresh'] = display.on_scores_changed,
+    ['textDocument/inlayHint'] = scores.on_hints,
     ['$/progress'] = runs.on_progress,
     ['evalset/changed'] = display.on_status_changed,
     ['evalset/runStarted'] = runs.on_started,

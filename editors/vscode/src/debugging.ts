@@ -2,8 +2,9 @@
 import { randomUUID } from "node:crypto";
 import * as os from "node:os";
 import * as vscode from "vscode";
-import { execute } from "./executable";
+import { execute } from "./programs";
 import type { Server } from "./server";
+import { requireTrust } from "./text";
 
 const TYPE = "evalset";
 
@@ -17,17 +18,18 @@ export function registerDebugger(): vscode.Disposable {
 }
 
 async function pythonWithDebugpy(server: Server, uri: vscode.Uri): Promise<string> {
-  if (!vscode.workspace.isTrusted) {
-    throw new Error("Debugging executes the project's code. Trust this workspace to allow it.");
-  }
+  requireTrust();
   const python = (await server.status(uri))?.python;
   if (!python) {
     throw new Error("This is no longer an eval set.");
   }
-  await execute(python, ["-c", "import debugpy"], { cwd: os.homedir() }).catch(() => {
-    throw new Error(`Debugging needs debugpy. Install it with: ${python} -m pip install debugpy`);
+  // The interpreter names itself, since VS Code cannot start a shim that is a batch file.
+  const script = "import debugpy, json, sys; print(json.dumps(sys.executable))";
+  const printed = await execute(python, "-c", script).catch(async () => {
+    const steps = await server.ask("debuggerSteps", { uri: uri.toString() });
+    throw new Error(`Debugging needs debugpy. ${steps}`);
   });
-  return python;
+  return JSON.parse(printed.slice(printed.lastIndexOf("\n") + 1)) as string;
 }
 
 /**

@@ -1,6 +1,7 @@
 import type * as vscode from "vscode";
 import { registerCommands } from "./commands";
 import { Server } from "./server";
+import { registerServerPrompt } from "./serverPrompt";
 import { registerStatusItem } from "./statusItem";
 import { registerTesting } from "./testing";
 
@@ -12,6 +13,7 @@ export function activate(context: vscode.ExtensionContext): void {
     registerCommands(server),
     registerTesting(server),
     registerStatusItem(server),
+    registerServerPrompt(server, context.globalState),
   );
   void server.restart();
 }

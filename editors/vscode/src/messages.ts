@@ -19,11 +19,12 @@ export function messagesOf(
 ): vscode.TestMessage[] {
   const moved = item.range && line !== undefined ? item.range.start.line - line : 0;
   const follow = (at: vscode.Position) => at.with(Math.max(at.line + moved, 0));
-  const messages = failures.map(({ message, range }) => {
+  const messages = failures.map(({ message, range, besideScore }) => {
     const shown = new vscode.TestMessage(message);
     const { start, end } = toRange(range);
     const place = new vscode.Range(follow(start), follow(end));
-    shown.location = item.uri && new vscode.Location(item.uri, place);
+    // VS Code would draw it over the score. Without a place, it goes to the case's first line.
+    shown.location = item.uri && !besideScore ? new vscode.Location(item.uri, place) : undefined;
     return shown;
   });
   if (messages.length === 0) {
@@ -32,7 +33,7 @@ export function messagesOf(
   if (withDiff && expected !== actual) {
     // VS Code opens a test's last message, and prints a line's first one beside that line.
     const diff = vscode.TestMessage.diff("Expected and actual", expected, actual);
-    diff.location = messages[0]?.location;
+    diff.location = messages.find((each) => each.location)?.location;
     messages.push(diff);
   }
   return messages;

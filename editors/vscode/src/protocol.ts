@@ -16,12 +16,22 @@ export interface CaseStatus {
   label: string | null;
 }
 
+export interface Missing {
+  problem: string;
+  step: string;
+  commands: string[][];
+  folder: string | null;
+}
+
 export interface FileStatus {
   uri: string;
   kind: string;
   runnable: boolean;
+  runsLocally: boolean;
   context: Record<string, string>;
   python: string;
+  missing: Missing[];
+  chosen: Record<string, string | null>;
   canReplay: boolean;
   summary: string | null;
   running: boolean;
@@ -35,7 +45,7 @@ export interface CaseFinished {
   label: string;
   expected: string;
   actual: string;
-  failures: { range: Range; message: string }[];
+  failures: { range: Range; message: string; besideScore: boolean }[];
 }
 
 export type Usage = Record<string, { calls: number; tokens: number }>;
@@ -69,7 +79,8 @@ interface Entry {
 export interface Answers {
   status: FileStatus | null;
   sets: FileStatus[];
-  configs: string[];
+  choices: { label: string; value: string | null; current: boolean }[];
+  debuggerSteps: string;
   recordStart: Conversation;
   recordSay: Conversation;
   diff: { expected: string; actual: string };
@@ -80,7 +91,6 @@ export interface Answers {
   inspectAgent: Report;
   runnerCommand: { command: string; cwd: string };
   compare: Report;
-  listSets: Entry[];
   listEvaluators: Entry[];
   evaluatorTypes: { type: string; description: string }[];
   cloudRuns: { cloudRunId: string; label: string }[];

@@ -1,13 +1,15 @@
 // The connection to the language server, which outlives restarts of its process.
 import { EventEmitter } from "node:events";
-import * as os from "node:os";
 import * as vscode from "vscode";
 import * as lsp from "vscode-languageclient/node";
+import { Colours } from "./colours";
 import { Diagnostics } from "./diagnostics";
 import { findServer } from "./executable";
+import { PrivateCopy } from "./privateCopy";
+import { launch } from "./programs";
 import type { Answers, FileStatus, Notifications } from "./protocol";
 import { onDidSelectPython, SECTION, settingsFor } from "./settings";
-import { showError } from "./text";
+import { Dismissed, messageOf, showError } from "./text";
 
 const NOTIFICATIONS = [
   "runStarted",
@@ -23,6 +25,10 @@ const LEFT_OUT = ["workspace/executeCommand", "textDocument/diagnostic"];
 interface Events extends Notifications {
   started: { commands: string[] };
   stopped: undefined;
+  /** Without a failure, none is installed. */
+  unavailable: { failure?: unknown };
+  /** The user asked for something while it was unavailable. */
+  wanted: undefined;
 }
 
 class Client extends lsp.LanguageClient {
@@ -46,17 +52,24 @@ class Client extends lsp.LanguageClient {
 export class Server {
   readonly log = vscode.window.createOutputChannel("Evalset", { log: true });
   private readonly diagnostics = new Diagnostics();
+  private readonly colours = new Colours();
   private readonly events = new EventEmitter();
   private client: Client | undefined;
   private pythonListener: vscode.Disposable | undefined;
   private starting: Promise<void> = Promise.resolve();
   private queue: Promise<void> = Promise.resolve();
   private attempts = 0;
+  private isUnavailable = false;
+  private readonly privateCopy: PrivateCopy;
+  readonly id: string;
 
-  constructor(private readonly context: vscode.ExtensionContext) {
+  constructor(context: vscode.ExtensionContext) {
+    this.id = context.extension.id;
+    this.privateCopy = new PrivateCopy(context, this.log);
     context.subscriptions.push(
       this.log,
       this.diagnostics,
+      this.colours,
       { dispose: () => void this.pythonListener?.dispose() },
       vscode.window.onDidStartTerminalShellExecution(() => this.sayLeft()),
       vscode.window.onDidChangeWindowState(({ focused }) => focused || this.sayLeft()),
@@ -73,14 +86,12 @@ export class Server {
     this.events.on(name, listener);
   }
 
-  restart(): Promise<void> {
-    this.starting = this.findAndStart(++this.attempts).catch((error: unknown) => {
-      void showError(error, "Show Log").then((choice) => {
-        if (choice) {
-          this.log.show();
-        }
-      });
-    });
+  /** With `install`, the user has agreed to a private copy if there is no other. */
+  restart({ install = false } = {}): Promise<void> {
+    const attempt = ++this.attempts;
+    this.starting = this.findAndStart(attempt, install).catch((failure: unknown) =>
+      this.giveUp(attempt, failure),
+    );
     return this.starting;
   }
 
@@ -96,19 +107,22 @@ export class Server {
     name: Name,
     argument: object = {},
   ): Promise<Name extends keyof Answers ? Answers[Name] : unknown> {
-    if (!this.client?.isRunning()) {
-      await this.starting;
+    const client = await this.running();
+    if (!client && this.isUnavailable) {
+      this.events.emit("wanted");
+      throw new Dismissed("There is no server.");
     }
-    if (!this.client?.isRunning()) {
+    if (!client) {
       throw new Error('The server is not running. Use "Evalset: Restart Server".');
     }
     const params = { command: `evalset.${name}`, arguments: [argument] };
-    return this.client.sendRequest(lsp.ExecuteCommandRequest.method, params);
+    return client.sendRequest(lsp.ExecuteCommandRequest.method, params);
   }
 
   /** Null for what is no eval file, and while there is no server. */
-  status(uri: vscode.Uri): Promise<FileStatus | null> {
-    return this.ask("status", { uri: uri.toString() }).catch(() => null);
+  async status(uri: vscode.Uri): Promise<FileStatus | null> {
+    const isRunning = await this.running();
+    return isRunning ? this.ask("status", { uri: uri.toString() }).catch(() => null) : null;
   }
 
   private sayLeft(): void {
@@ -117,11 +131,34 @@ export class Server {
     }
   }
 
-  private async findAndStart(attempt: number): Promise<void> {
-    const command = await findServer(this.context, this.log);
+  /** Waits for a restart: the server from before "Trust & Continue" would refuse the run. */
+  private async running(): Promise<Client | undefined> {
+    let awaited;
+    while (awaited !== this.starting) {
+      awaited = this.starting;
+      await awaited;
+    }
+    return this.client?.isRunning() ? this.client : undefined;
+  }
+
+  private async giveUp(attempt: number, failure?: unknown): Promise<void> {
+    await this.queue;
+    if (attempt === this.attempts) {
+      await this.stop();
+      this.log.warn(failure ? messageOf(failure) : "No server was found.");
+      this.isUnavailable = true;
+      this.events.emit("unavailable", { failure });
+    }
+  }
+
+  private async findAndStart(attempt: number, install: boolean): Promise<void> {
+    const command = (await findServer()) ?? (await this.privateCopy.executable(install));
+    if (!command) {
+      return this.giveUp(attempt);
+    }
     // One at a time: a client that is still starting cannot be stopped.
     const turn = this.queue.then(async () => {
-      if (command && attempt === this.attempts) {
+      if (attempt === this.attempts) {
         await this.stop();
         await this.start(command);
       }
@@ -140,8 +177,10 @@ export class Server {
     for (const name of NOTIFICATIONS) {
       client.onNotification(`evalset/${name}`, (params) => void this.events.emit(name, params));
     }
+    client.onNotification(lsp.ShowMessageNotification.type, showMessage);
     client.onDidChangeState(({ newState }) => {
       if (newState === lsp.State.Running) {
+        this.isUnavailable = false;
         const commands = client.initializeResult?.capabilities.executeCommandProvider?.commands;
         this.events.emit("started", { commands: commands ?? [] });
       } else if (newState === lsp.State.Stopped) {
@@ -155,9 +194,7 @@ export class Server {
   }
 
   private createClient(command: string): Client {
-    // Not the workspace: a version manager's shim would let it choose the program.
-    const executable = { command, args: ["server"], options: { cwd: os.homedir() } };
-    return new Client(SECTION, "Evalset", executable, {
+    return new Client(SECTION, "Evalset", launch(command, ["server"]), {
       documentSelector: [
         ...["json", "jsonc", "python", "yaml"].map((language) => ({ scheme: "file", language })),
         { scheme: "untitled", language: "json" },
@@ -169,6 +206,13 @@ export class Server {
       initializationOptions: () => ({ trusted: vscode.workspace.isTrusted }),
       middleware: {
         handleDiagnostics: (uri, found) => this.diagnostics.set(uri, found),
+        provideInlayHints: async (document, range, token, next) => {
+          const hints = await next(document, range, token);
+          if (!token.isCancellationRequested) {
+            this.colours.set(document, range, hints ?? []);
+          }
+          return hints;
+        },
         workspace: {
           configuration: ({ items }) =>
             Promise.all(
@@ -179,6 +223,17 @@ export class Server {
         },
       },
     });
+  }
+}
+
+/** As the library would, but an error gets our buttons. */
+function showMessage({ type, message }: lsp.ShowMessageParams): void {
+  if (type === lsp.MessageType.Error) {
+    void showError(message);
+  } else if (type === lsp.MessageType.Warning) {
+    void vscode.window.showWarningMessage(message);
+  } else {
+    void vscode.window.showInformationMessage(message);
   }
 }
 

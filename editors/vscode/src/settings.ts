@@ -4,6 +4,11 @@ import * as vscode from "vscode";
 
 export const SECTION = "evalset";
 
+/** For the `when` clauses of package.json. */
+export function setContext(name: string, value: unknown): void {
+  void vscode.commands.executeCommand("setContext", `${SECTION}.${name}`, value);
+}
+
 async function pythonExtension(): Promise<PythonExtension | undefined> {
   if (!vscode.workspace.isTrusted || !vscode.extensions.getExtension(PVSC_EXTENSION_ID)) {
     return undefined;

@@ -1,7 +1,8 @@
 // The status bar's account of the active eval file.
 import * as vscode from "vscode";
-import type { FileStatus } from "./protocol";
+import type { FileStatus, Missing } from "./protocol";
 import type { Server } from "./server";
+import { setContext } from "./settings";
 import { withoutIcons } from "./text";
 
 export function registerStatusItem(server: Server): vscode.Disposable {
@@ -13,10 +14,32 @@ export function registerStatusItem(server: Server): vscode.Disposable {
     arguments: [">Evalset: "],
   };
 
+  const lack = vscode.window.createStatusBarItem(
+    "evalset.missing",
+    vscode.StatusBarAlignment.Left,
+    1,
+  );
+  lack.name = "Evalset Set-up";
+  lack.command = "evalset.showMissing";
+  lack.backgroundColor = new vscode.ThemeColor("statusBarItem.warningBackground");
+
+  function showMissing(missing: Missing | undefined): void {
+    if (missing) {
+      lack.text = `$(warning) ${withoutIcons(missing.problem)}`;
+      lack.tooltip = missing.step;
+      lack.show();
+    } else {
+      lack.hide();
+    }
+  }
+
   function show(status: FileStatus | null): void {
-    void vscode.commands.executeCommand("setContext", "evalset.kind", status?.kind);
-    void vscode.commands.executeCommand("setContext", "evalset.isRunnable", status?.runnable);
-    void vscode.commands.executeCommand("setContext", "evalset.canReplay", status?.canReplay);
+    setContext("kind", status?.kind);
+    setContext("isRunnable", status?.runnable);
+    setContext("runsLocally", status?.runnable && status.runsLocally);
+    setContext("canReplay", status?.canReplay);
+    setContext("hasChoice", Object.keys(status?.chosen ?? {}).length > 0);
+    showMissing(status?.missing[0]);
     if (!status) {
       item.hide();
       return;
@@ -25,7 +48,10 @@ export function registerStatusItem(server: Server): vscode.Disposable {
     const parts = [...(context.length > 0 ? context : [status.kind]), status.summary];
     const icon = status.running ? "$(sync~spin)" : "$(beaker)";
     item.text = `${icon} ${withoutIcons(parts.filter(Boolean).join(" · "))}`;
-    item.tooltip = status.runnable ? `${status.kind}, run with ${status.python}` : status.kind;
+    item.tooltip =
+      status.runsLocally && status.runnable
+        ? `${status.kind}, run with ${status.python}`
+        : status.kind;
     item.show();
   }
 
@@ -40,5 +66,5 @@ export function registerStatusItem(server: Server): vscode.Disposable {
   server.on("started", () => void update());
   server.on("changed", () => void update());
   server.on("stopped", () => show(null));
-  return vscode.Disposable.from(item, vscode.window.onDidChangeActiveTextEditor(update));
+  return vscode.Disposable.from(item, lack, vscode.window.onDidChangeActiveTextEditor(update));
 }

@@ -24,7 +24,7 @@ function casesBySet(
     const cases = (item.parent ? [item] : casesOf(set)).filter(
       (each) => isCase(each) && !excluded.has(each),
     );
-    if (!excluded.has(set) && cases.length > 0) {
+    if (!excluded.has(set) && set.tags.length > 0 && cases.length > 0) {
       bySet.set(set, [...new Set([...(bySet.get(set) ?? []), ...cases])]);
     }
   }

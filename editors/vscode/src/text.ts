@@ -20,6 +20,26 @@ export function withoutLinks(text: string): string {
   return text.replaceAll("](", "] (");
 }
 
-export function showError(error: unknown, ...buttons: string[]): Thenable<string | undefined> {
-  return vscode.window.showErrorMessage(withoutLinks(messageOf(error)), ...buttons);
+/** The user closed a prompt, or has been given one, which ends the command quietly. */
+export class Dismissed extends Error {}
+
+export function requireTrust(): void {
+  if (!vscode.workspace.isTrusted) {
+    throw new Error("This executes the project's code. Trust this workspace to allow it.");
+  }
+}
+
+/** Resolves to the one of `buttons` that was clicked. */
+export async function showError(error: unknown, ...buttons: string[]): Promise<string | undefined> {
+  if (error instanceof Dismissed) {
+    return undefined;
+  }
+  const trust = vscode.workspace.isTrusted ? [] : ["Manage Workspace Trust"];
+  const message = withoutLinks(messageOf(error));
+  const choice = await vscode.window.showErrorMessage(message, ...buttons, ...trust);
+  if (choice && trust.includes(choice)) {
+    await vscode.commands.executeCommand("workbench.trust.manage");
+    return undefined;
+  }
+  return choice;
 }

@@ -3,6 +3,7 @@ import * as path from "node:path";
 import * as vscode from "vscode";
 import type { CaseOutcome, FileStatus } from "./protocol";
 import { type Server, toRange } from "./server";
+import { setContext } from "./settings";
 import { withoutIcons } from "./text";
 
 export const RUNNABLE = new vscode.TestTag("runnable");
@@ -75,7 +76,7 @@ export class Tree {
     let item = set.children.get(JSON.stringify(id));
     if (!item) {
       item = this.controller.createTestItem(JSON.stringify(id), withoutIcons(id), set.uri);
-      item.tags = [RUNNABLE];
+      item.tags = set.tags;
       set.children.add(item);
     }
     return item;
@@ -85,16 +86,36 @@ export class Tree {
     let item = this.controller.items.get(uri.toString());
     if (!item) {
       // No range: a gutter icon would show the set's last run, even if that was of one case.
-      item = this.controller.createTestItem(uri.toString(), setLabel(uri), uri);
+      item = this.controller.createTestItem(uri.toString(), "", uri);
       item.tags = [RUNNABLE];
       this.controller.items.add(item);
+      this.nameSets();
     }
     return item;
+  }
+
+  /** By the file's name, and where that is taken twice, by the folders that differ. */
+  private nameSets(): void {
+    const byName = new Map<string, vscode.TestItem[]>();
+    for (const set of childrenOf(this.controller.items)) {
+      const name = shortName(vscode.Uri.parse(set.id));
+      byName.set(name, [...(byName.get(name) ?? []), set]);
+    }
+    for (const [name, sets] of byName) {
+      const folders = sets.map((set) => vscode.Uri.parse(set.id).path.split("/").slice(0, -1));
+      const isShared = (part: string) => folders.every((each) => each.includes(part));
+      sets.forEach((set, index) => {
+        const own = folders[index]?.filter((part) => !isShared(part)).join("/");
+        set.label = withoutIcons(own ? `${own} › ${name}` : name);
+      });
+    }
   }
 
   private async load(): Promise<void> {
     const sets = await this.server.ask("sets").catch(() => []);
     this.controller.items.replace(sets.map((status) => this.update(status)));
+    this.nameSets();
+    setContext("hasLooked", true);
   }
 
   private async follow(uri: vscode.Uri): Promise<void> {
@@ -119,12 +140,15 @@ export class Tree {
       this.update(status);
     } else {
       this.controller.items.delete(uri.toString());
+      this.nameSets();
     }
   }
 
   private update(status: FileStatus): vscode.TestItem {
     const set = this.setItem(vscode.Uri.parse(status.uri));
     set.description = status.summary ?? undefined;
+    set.tags = status.runsLocally ? [RUNNABLE] : [];
+    set.error = status.missing.map(({ problem, step }) => `${problem} ${step}`)[0];
     if (status.canReplay) {
       this.replayable.add(set);
     }
@@ -142,6 +166,7 @@ export class Tree {
       item.label = withoutIcons(each.name ?? each.id);
       // What changed comes first, since the view is narrow.
       item.description = withoutIcons([...each.changes, label].join(" · ")) || undefined;
+      item.tags = set.tags;
       item.range = toRange(each.range);
     }
     const cases = [...byItem.values()];
@@ -160,7 +185,7 @@ export class Tree {
         ({ item, status }) => this.canReplay(item) && (status === "failed" || status === "error"),
       )
       .map(({ item }) => item.id);
-    void vscode.commands.executeCommand("setContext", "evalset.failures", failures);
+    setContext("failures", failures);
   }
 
   /**
@@ -181,9 +206,9 @@ export class Tree {
   }
 }
 
-function setLabel(uri: vscode.Uri): string {
+function shortName(uri: vscode.Uri): string {
   const name = path.posix.basename(uri.path);
   const hasSeveralFolders = (vscode.workspace.workspaceFolders?.length ?? 0) > 1;
   const folder = hasSeveralFolders ? vscode.workspace.getWorkspaceFolder(uri) : undefined;
-  return withoutIcons(folder ? `${folder.name} › ${name}` : name);
+  return folder ? `${folder.name} › ${name}` : name;
 }

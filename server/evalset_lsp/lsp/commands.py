@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import asyncio
 import codecs
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lsprotocol import types
 
+from evalset_lsp.analysis.discovery import data_files
 from evalset_lsp.core.writing import write_atomically
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.publisher import Publisher
@@ -76,7 +79,9 @@ class Commands:
         editor, name = self._editor, params.command.removeprefix("evalset.")
         given = params.arguments[0] if params.arguments else {}
         if name == "sets":
-            return [file_status(editor, v) for v in await self._views() if v.file.is_runnable]
+            folder = given.get("folder") if isinstance(given, dict) else None
+            views = await self._views(Path(folder) if isinstance(folder, str) else None)
+            return [file_status(editor, view) for view in views if view.file.is_runnable]
         if name == "status" and isinstance(given, dict) and isinstance(given.get("uri"), str):
             view = editor.view(given["uri"])
             return file_status(editor, view) if view and view.file.kind else None
@@ -146,8 +151,10 @@ class Commands:
         if "_runs" in vars(self):
             await self._runs.runner.close()
 
-    async def _views(self) -> list[View]:
-        uris = map(self._editor.uri, await self._publisher.paths())
+    async def _views(self, folder: Path | None = None) -> list[View]:
+        """Those of the workspace, or of any folder."""
+        listing = asyncio.to_thread(list, data_files(folder)) if folder else self._publisher.paths()
+        uris = map(self._editor.uri, await listing)
         return list(filter(None, map(self._editor.view, uris)))
 
     def _remove_mark(self, view: View) -> None:

@@ -54,7 +54,8 @@ def completion(editor: Editor, params: types.CompletionParams) -> types.Completi
                 documentation=markup(editor, suggestion.documentation, _DOCUMENTATION)
                 if suggestion.documentation
                 else None,
-                sort_text=f"{rank:04}",
+                # VS Code sorts its own guesses by their text, and "!" comes before a quote.
+                sort_text=f"!{rank:04}",
                 filter_text=f"{quote}{suggestion.label}{quote}",
                 insert_text_format=types.InsertTextFormat(2 if tab_stops else 1),
                 insert_text_mode=types.InsertTextMode(2 if tab_stops else 1),

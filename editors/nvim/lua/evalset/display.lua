@@ -1,5 +1,7 @@
 -- Keeps lenses, inline scores and signs on show and up to date.
 local buffers = require('evalset.buffers')
+local prompts = require('evalset.prompts')
+local scores = require('evalset.scores')
 local server = require('evalset.server')
 
 local M = {}
@@ -20,7 +22,8 @@ local HIGHLIGHTS = {
   EvalsetIncomplete = 'DiagnosticWarn',
   EvalsetScored = 'DiagnosticInfo',
   EvalsetRunning = 'DiagnosticInfo',
-  EvalsetStale = 'Comment',
+  EvalsetStale = 'DiagnosticWarn',
+  EvalsetMissing = 'DiagnosticWarn',
 }
 
 -- A re-score that follows an edit takes less, so the case need not be shown as stale meanwhile.
@@ -78,6 +81,7 @@ end
 
 local function show_status(bufnr, status)
   draw_signs(bufnr, status and status.cases or {})
+  prompts.show(bufnr, status and status.missing or {})
   vim.b[bufnr].evalset_summary = status and status.summary
   vim.cmd.redrawstatus({ bang = true })
 end
@@ -194,6 +198,7 @@ function M.setup(group, chosen)
         update(client, event.buf)
       else
         show_status(event.buf, nil)
+        scores.clear(event.buf)
       end
     end,
   })

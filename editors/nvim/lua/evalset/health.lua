@@ -9,10 +9,7 @@ local function check_executable()
   if type(cmd) ~= 'table' then
     return vim.health.info('The server is started by a function')
   elseif server.is_missing() then
-    return vim.health.error(
-      cmd[1] .. ' is not installed',
-      'Install it, or name it in setup({ cmd = ... }). See :help evalset-install'
-    )
+    return vim.health.error(cmd[1] .. ' is not installed', server.installing())
   end
   local program = cmd[#cmd] == 'server' and vim.list_slice(cmd, 1, #cmd - 1) or { cmd[1] }
   local result = vim.system(vim.list_extend(program, { '--version' })):wait(TIMEOUT)
@@ -25,17 +22,23 @@ end
 
 local function check_project(client)
   vim.health.start('Project ' .. (client.root_dir or 'without a root'))
-  local params = { command = 'evalset.sets', arguments = {} }
+  local params = { command = 'evalset.doctor', arguments = { { show = false } } }
   local response = client:request_sync('workspace/executeCommand', params, TIMEOUT)
   if not (response and response.result) then
     return vim.health.error('The server does not answer', 'Try :Evalset restart')
   end
-  if #response.result == 0 then
-    vim.health.info('No eval set was found')
+  if #response.result.sets == 0 then
+    vim.health.info('No eval set was found. `:Evalset init` creates the first one')
   end
-  for _, status in ipairs(response.result) do
-    local name = vim.fs.basename(vim.uri_to_fname(status.uri))
-    vim.health.ok(('%s: %s'):format(name, server.describe(status)))
+  for _, set in ipairs(response.result.sets) do
+    local lines = { vim.fn.strtrans(vim.fs.relpath(set.project, set.file) or set.file) }
+    for _, fact in ipairs(set.found) do
+      table.insert(lines, fact.label)
+    end
+    vim.health[#set.missing == 0 and 'ok' or 'info'](table.concat(lines, '\n'))
+    for _, each in ipairs(set.missing) do
+      vim.health.error(each.problem, each.step)
+    end
   end
 end
 

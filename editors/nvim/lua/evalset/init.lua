@@ -30,17 +30,10 @@ function M.setup(options)
       return require('evalset.commands').complete(...)
     end,
   })
-  -- Neovim only logs a server that it cannot find.
   vim.api.nvim_create_autocmd('FileType', {
     group = group,
     pattern = 'json',
-    once = true,
-    callback = function()
-      local server = require('evalset.server')
-      if server.is_missing() then
-        server.warn('The server is not installed. See :checkhealth evalset')
-      end
-    end,
+    callback = require('evalset.prompts').check_server,
   })
   vim.api.nvim_create_autocmd({ 'FocusLost', 'TermEnter', 'VimSuspend' }, {
     group = group,

@@ -20,6 +20,17 @@ function M.is_missing()
   return type(cmd) == 'table' and vim.fn.executable(cmd[1]) == 0
 end
 
+--- The step that mends `is_missing`.
+function M.installing()
+  if vim.lsp.config.evalset.cmd[1] ~= 'evalset-lsp' then
+    return 'Correct `cmd` in setup(), then restart Neovim.'
+  end
+  local with_pip = vim.fn.has('win32') == 1 and '`py -m venv .venv`, then `.venv\\Scripts\\pip install .`'
+    or '`python3 -m venv .venv && .venv/bin/pip install .`'
+  local command = vim.fn.executable('uv') == 1 and '`uv venv`, then `uv pip install .`' or with_pip
+  return ('In %s, run %s. Then restart Neovim.'):format(vim.fn.fnamemodify(checkout, ':~'), command)
+end
+
 function M.tell(message, level)
   vim.notify('evalset: ' .. message, level)
 end

@@ -24,8 +24,9 @@ local function open(bufnr, placement)
 end
 
 function M.report(report)
-  local bufnr = M.scratch(vim.fs.basename(report.path), report.text, 'markdown')
-  vim.wo[open(bufnr, { split = 'below', win = -1 })].wrap = false
+  local is_markdown = vim.endswith(report.path, '.md')
+  local bufnr = M.scratch(vim.fs.basename(report.path), report.text, is_markdown and 'markdown' or 'text')
+  vim.wo[open(bufnr, { split = 'below', win = -1 })].wrap = not is_markdown -- whose tables would break
 end
 
 --- Side by side, under the other windows. Closing either closes both.

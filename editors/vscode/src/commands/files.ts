@@ -2,7 +2,16 @@
 import * as path from "node:path";
 import * as vscode from "vscode";
 import { type Server, toRange } from "../server";
-import { activeFile, activeProject, answer, type Commands, onActiveFile, pick, selectedCases } from "./steps";
+import {
+  activeFile,
+  activeProject,
+  answer,
+  type Commands,
+  onActiveFile,
+  pick,
+  pickSet,
+  selectedCases,
+} from "./steps";
 
 async function askName(noun: string): Promise<string | undefined> {
   const prompt = `Name the new ${noun}, or leave this empty.`;
@@ -42,8 +51,7 @@ async function addEvaluator(server: Server): Promise<unknown> {
 }
 
 async function listSets(server: Server): Promise<void> {
-  const sets = await server.ask("listSets", { uri: await activeProject() });
-  const { uri } = await pick(sets, "Open which set?", "This project has no eval sets.");
+  const { uri } = await pickSet(await server.ask("sets"), "Open which set?");
   await vscode.window.showTextDocument(vscode.Uri.parse(uri));
 }
 

@@ -1,7 +1,7 @@
 // Commands that show, compare and export past runs.
 import * as vscode from "vscode";
 import type { Server } from "../server";
-import { answer, type Commands, pick } from "./steps";
+import { answer, type Commands, pick, pickSet } from "./steps";
 
 /** A name that ends in another format's `end` gets that format. The first that fits counts. */
 const FORMATS = [
@@ -21,13 +21,9 @@ async function chosenSet(server: Server): Promise<string> {
   if (status?.runnable) {
     return status.uri;
   }
-  const sets = (await server.ask("sets", {})).map(({ uri, summary }) => ({
-    uri,
-    label: vscode.workspace.asRelativePath(vscode.Uri.parse(uri)),
-    description: summary ?? undefined,
-  }));
+  const sets = await server.ask("sets");
   const only = sets.length === 1 ? sets[0] : undefined;
-  return (only ?? (await pick(sets, "The runs of which set?", "There are no eval sets here."))).uri;
+  return (only ?? (await pickSet(sets, "The runs of which set?"))).uri;
 }
 
 async function showPage(

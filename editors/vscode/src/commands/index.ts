@@ -8,7 +8,8 @@ import { historyCommands } from "./history";
 import { recordCommands, registerTranscript } from "./recording";
 import { registerDiffTexts, resultCommands } from "./results";
 import { runCommands } from "./running";
-import { type Commands, Dismissed } from "./steps";
+import { setupCommands } from "./setup";
+import type { Commands } from "./steps";
 
 const PREFIX = "evalset.";
 const COMMANDS: Commands = {
@@ -18,6 +19,7 @@ const COMMANDS: Commands = {
   ...fileCommands,
   ...recordCommands,
   ...agentCommands,
+  ...setupCommands,
 };
 // Their lenses get our picker and preview rather than the server's plain files.
 const OWN_VIEWS = ["history", "trace", "coverage"];
@@ -32,9 +34,7 @@ export function registerCommands(server: Server): vscode.Disposable {
       const isOurs = command && (!given || OWN_VIEWS.includes(name));
       return await (isOurs ? command(server, given) : server.ask(name, argument));
     } catch (error) {
-      if (!(error instanceof Dismissed)) {
-        void showError(error);
-      }
+      void showError(error);
       return undefined;
     }
   }

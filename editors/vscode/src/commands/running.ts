@@ -1,8 +1,6 @@
-// Commands that start and stop runs, and choose how they go.
-import * as path from "node:path";
+// Commands that start and stop runs.
 import * as vscode from "vscode";
 import type { Server } from "../server";
-import { SECTION } from "../settings";
 import { withoutLinks } from "../text";
 import {
   activeFile,
@@ -10,7 +8,6 @@ import {
   type Commands,
   onActiveFile,
   onSelectedCases,
-  pick,
   touchedCases,
 } from "./steps";
 
@@ -21,27 +18,6 @@ async function runnerCommand(server: Server): Promise<void> {
   const { command, cwd } = await server.ask("runnerCommand", argument);
   await answer(vscode.window.showInformationMessage(withoutLinks(`In ${cwd}: ${command}`), "Copy"));
   await vscode.env.clipboard.writeText(command);
-}
-
-async function chooseConfig(server: Server): Promise<void> {
-  const { uri } = await activeFile(server);
-  const folder = vscode.workspace.getWorkspaceFolder(vscode.Uri.parse(uri));
-  if (!folder) {
-    throw new Error("The choice is kept in a folder's settings. Open this file's folder first.");
-  }
-  const configs = (await server.ask("configs", { uri })).map((config) => {
-    const relative = path.relative(folder.uri.fsPath, config).replaceAll(path.sep, "/");
-    return { label: relative, setting: relative };
-  });
-  const automatic = {
-    label: "Automatic",
-    description: "the nearest to each set",
-    setting: undefined,
-  };
-  const { setting } = await pick([automatic, ...configs], "Run with which config?", "");
-  await vscode.workspace
-    .getConfiguration(SECTION, folder)
-    .update("config", setting, vscode.ConfigurationTarget.WorkspaceFolder);
 }
 
 export const runCommands: Commands = {
@@ -57,7 +33,4 @@ export const runCommands: Commands = {
   cloudStart: onActiveFile("cloudStart"),
   cloudStatus: onActiveFile("cloudStatus"),
   cancel: (server) => server.ask("cancel"),
-  chooseConfig,
-  restart: (server) => server.restart(),
-  showLog: (server) => server.log.show(),
 };

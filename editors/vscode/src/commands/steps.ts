@@ -2,12 +2,9 @@
 import * as vscode from "vscode";
 import type { CaseStatus, FileStatus } from "../protocol";
 import { type Server, toRange } from "../server";
-import { withoutIcons } from "../text";
+import { Dismissed, withoutIcons } from "../text";
 
 export type Commands = Record<string, (server: Server, argument?: object) => unknown>;
-
-/** The user closed a prompt, which ends the command quietly. */
-export class Dismissed extends Error {}
 
 export async function answer<T>(prompt: Thenable<T | undefined>): Promise<T> {
   const given = await prompt;
@@ -30,7 +27,19 @@ export async function pick<T extends vscode.QuickPickItem>(
     description: entry.description && withoutIcons(entry.description),
     entry,
   }));
-  return (await answer(vscode.window.showQuickPick(items, { placeHolder }))).entry;
+  const options = { placeHolder, matchOnDescription: true };
+  return (await answer(vscode.window.showQuickPick(items, options))).entry;
+}
+
+/** One of the workspace's sets, each named by its path. */
+export function pickSet(sets: FileStatus[], question: string): Promise<{ uri: string }> {
+  const entries = sets.map(({ uri, summary }) => ({
+    uri,
+    label: vscode.workspace.asRelativePath(vscode.Uri.parse(uri)),
+    description: summary ?? undefined,
+  }));
+  entries.sort((one, other) => one.label.localeCompare(other.label));
+  return pick(entries, question, 'There are no eval sets here. Use "Evalset: Create First Set".');
 }
 
 export async function activeFile(server: Server): Promise<FileStatus> {

@@ -23,8 +23,8 @@ UNUSABLE_CONFIG = Rule(
     "unusable-config",
     "error",
     what="The config of this set cannot be read, or the runner refuses it. It is information when "
-    "a dataset has none, and when an evalset has none but a `test_config.json` with no set beside it "
-    "lies in a folder above.",
+    "a dataset has none, and when an evalset has none but a `test_config.json` with no set beside "
+    "it lies in a folder above.",
     why="The set cannot be run, or is scored with ADK's default criteria instead of yours.",
     remedy="Mend the config, correct the `config` setting, or move the config beside the set.",
     example=with_files(

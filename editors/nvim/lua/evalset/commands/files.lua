@@ -54,8 +54,21 @@ M['remove evaluator'] = Call.on_project(function(call)
   end)
 end)
 
+--- Those of the whole repository, whose projects each have a server of their own.
 M['list sets'] = Call.on_project(function(call)
-  call:pick('listSets', 'Open which set?', 'This project has no eval sets.', open)
+  local root = call.client.root_dir or vim.fn.getcwd()
+  local folder = vim.fs.root(root, '.git') or root
+  call:ask('sets', { folder = folder }, function(sets)
+    if #sets == 0 then
+      return server.warn('There are no eval sets here. `:Evalset init` creates the first one.')
+    end
+    for _, set in ipairs(sets) do
+      local path = vim.uri_to_fname(set.uri)
+      local name = vim.fn.strtrans(vim.fs.relpath(folder, path) or path)
+      set.label = vim.trim(name .. '  ' .. (set.summary or ''))
+    end
+    Call.select('Open which set?', sets, open)
+  end)
 end)
 
 M['list evaluators'] = Call.on_project(function(call)

@@ -11,6 +11,7 @@ local SUBCOMMANDS = vim.tbl_extend(
   require('evalset.commands.history'),
   require('evalset.commands.recording'),
   require('evalset.commands.agents'),
+  require('evalset.commands.setup'),
   require('evalset.commands.files')
 )
 

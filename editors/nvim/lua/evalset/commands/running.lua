@@ -1,4 +1,4 @@
--- Subcommands that start and stop runs, and choose how they go.
+-- Subcommands that start and stop runs.
 local Call = require('evalset.commands.call')
 local server = require('evalset.server')
 
@@ -71,20 +71,6 @@ M.status = Call.on_file(function(call)
     end
   end
   server.tell(table.concat(lines, '\n'))
-end)
-
-M.config = Call.on_file(function(call)
-  call:ask('configs', {}, function(paths)
-    local choices = { { label = 'Automatic', path = '' } }
-    for _, path in ipairs(paths) do
-      table.insert(choices, { label = vim.fn.fnamemodify(path, ':~:.'), path = path })
-    end
-    Call.select('Run with which config?', choices, function(choice)
-      local client, change = call.client, { evalset = { config = choice.path } }
-      client.settings = vim.tbl_deep_extend('force', client.settings, change)
-      client:notify('workspace/didChangeConfiguration', { settings = client.settings })
-    end)
-  end)
 end)
 
 function M.cancel()

@@ -1,0 +1,60 @@
+import os
+import re
+import shutil
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+from filelock import FileLock
+
+from tests.editors import vscode
+from tests.editors.neovim import SETUP, VERSIONS, Neovim
+from tests.support.programs import REPOSITORY, missing
+
+
+@pytest.fixture(scope="session")
+def extensions(tmp_path_factory):
+    """A folder of extensions that holds a newly packaged VSIX, of which a copy lies beside it."""
+    if not (vscode.EXTENSION / "node_modules/ready").exists():
+        missing("the extension's dependencies are not installed: run `.ci/install-editors`")
+    home = tmp_path_factory.mktemp("vscode")
+    build = ["make", "--old-file", ".venv/ready", "vscode"]
+    with FileLock(vscode.EXTENSION / "node_modules/packaging.lock"):  # among pytest's workers
+        subprocess.run(build, cwd=REPOSITORY, env=os.environ | {"UV_OFFLINE": "1"}, check=True)
+        vsix = shutil.copy(vscode.VSIX, home)
+    vscode.install(home, home / "extensions", vsix)
+    return home / "extensions"
+
+
+@pytest.fixture
+def browser():
+    """Not shared: its event loop would keep Neovim's from running."""
+    with vscode.chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def start_vscode(browser, extensions, tmp_path):
+    with ExitStack() as stack:
+
+        def start(opened, extensions=extensions, **options):
+            home = tmp_path / "home"
+            return stack.enter_context(vscode.window(browser, home, extensions, opened, **options))
+
+        yield start
+
+
+@pytest.fixture(params=VERSIONS)
+def start_neovim(request, tmp_path, monkeypatch):
+    started = []
+    monkeypatch.chdir(tmp_path)  # pynvim changes this process's folder too
+
+    def start(project, setup=SETUP):
+        started.append(Neovim.start(request.param, tmp_path / "home", project, setup))
+        return started[0]
+
+    yield start
+    for nvim in started:
+        messages = nvim.messages()
+        nvim.quit()
+        assert not re.search("stack traceback|deprecated", messages), messages
