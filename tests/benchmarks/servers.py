@@ -1,6 +1,5 @@
 """Drives a language server, and reads what it costs. Needs Linux."""
 
-import json
 import re
 import time
 from pathlib import Path
@@ -20,12 +19,12 @@ _CLOCK_OF_PROCESS = 2
 
 
 class Server(Client):
-    def __init__(self, root, is_peer=False):
-        command = [PEER, "--stdio"] if is_peer else None
+    def __init__(self, root, peer_schema=None, command=None):
+        """With a schema, it is the peer."""
+        command = [PEER, "--stdio"] if peer_schema else command
         super().__init__(root, None, _CAPABILITIES, command)
-        if is_peer:
-            schema = json.loads((REPOSITORY / "schemas/adk/evalset.schema.json").read_text())
-            schemas = [{"fileMatch": ["*.evalset.json"], "schema": schema}]
+        if peer_schema:
+            schemas = [{"fileMatch": ["*.evalset.json"], "schema": peer_schema}]
             settings = {"json": {"validate": {"enable": True}, "schemas": schemas}}
             self.notify("workspace/didChangeConfiguration", settings=settings)
 
@@ -33,6 +32,17 @@ class Server(Client):
     def cpu_seconds(self):
         """Of all its threads since it started, to the nanosecond."""
         return time.clock_gettime(~self.process.pid << 3 | _CLOCK_OF_PROCESS)
+
+    def settle(self, seconds=0.4):
+        """Waits for the work that the server has put off."""
+        while True:
+            before = self.cpu_seconds
+            time.sleep(seconds)
+            if self.cpu_seconds - before < seconds / 20:
+                return
+
+    def has_answered(self, number):
+        return number in self._responses
 
     def memory(self, figure):
         """In MB: VmHWM is the peak, and VmRSS the present."""

@@ -162,10 +162,15 @@ def load_project(
         # What is set before the first model call was worked out for the root.
         agent = replace(agent, all_early_state_known=False)
     sources = agent.sources if agent else ()
-    transfers = any(f"actions.{TRANSFER}" in (files.text(path) or "") for path in sources)
+    transfers = _transfers_in_code(files, sources)
     return Project(
         version, config, candidates, agent, transfers, folder, compares_state, agent_name
     )
+
+
+@tracked
+def _transfers_in_code(files: Files, sources: tuple[Path, ...]) -> bool:
+    return any(f"actions.{TRANSFER}" in (files.text(path) or "") for path in sources)
 
 
 def context_digest(files: Files, project: Project) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from evalset_lsp.analysis.workspace import UnknownFile
 from evalset_lsp.core import rules
+from evalset_lsp.core.difference import Detail, difference
 from evalset_lsp.core.files import MAX_FILE_BYTES, FileTooLargeError
 from evalset_lsp.core.findings import Finding, Fix, fix
 from evalset_lsp.core.markup import one_line, quoted
@@ -112,19 +113,27 @@ def _case_diagnostics(file: EvalFile, root_shape: Shape | None) -> Iterator[Diag
     shape = root_shape.at(file.shell.value, file.case_path(0)) if root_shape else None
     context = (shape, file.case_context)
     # Comparing contexts can be slow, and nearly every case holds the same earlier one.
-    verified = context
+    compared: object = context
+    change: Detail | None = None
     for index, node in enumerate(file.case_nodes):
         memo = node.chunk.memo if node.chunk else {}
-        cached_context, findings = memo.get("findings", (None, ()))
-        if cached_context is not verified:
-            if cached_context == context:
-                verified = cached_context
-            else:
-                findings = _check_case(file, shape, Ref(node.value()))
-                memo["findings"] = verified, findings
+        earlier, findings = memo.get("findings", (None, ()))
+        if earlier is not None and earlier is not compared:
+            compared, change = earlier, None if earlier == context else difference(earlier, context)
+        if earlier is None or (change is not None and change <= detail_of(findings)):
+            file.files.pause()
+            findings = _check_case(file, shape, Ref(node.value()))
+        if earlier is None or change is not None:
+            memo["findings"] = (compared if change is None else context), findings
         if findings:
             base = file.case_path(index)
             yield from (Diagnostic(finding, base) for finding in findings)
+
+
+def detail_of(findings: Iterable[Finding]) -> Detail:
+    """Only findings that point into other files are outdated when lines move there."""
+    points = (f.related or f.location or any(fix.elsewhere for fix in f.fixes) for f in findings)
+    return Detail.POSITIONS if any(points) else Detail.FACTS
 
 
 def _check_case(file: EvalFile, shape: Shape | None, case: Ref) -> tuple[Finding, ...]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from evalset_lsp.core.cache import if_ready
 from evalset_lsp.document.cursor import Cursor, cursor_at
 from evalset_lsp.document.nodes import Span
 from evalset_lsp.document.snippets import Suggestion
@@ -32,7 +33,8 @@ def complete(file: EvalFile, cursor: Cursor) -> list[Suggestion]:
 
 
 def _offered(file: EvalFile, place: Place, present: set[str]) -> tuple[Suggestion, ...]:
-    return (*file.suggestions(place), *_from_schema(file, place, present))
+    own = if_ready(lambda: list(file.suggestions(place))) or ()
+    return (*own, *_from_schema(file, place, present))
 
 
 def _openings(file: EvalFile, place: Place) -> Iterator[Suggestion]:
@@ -84,7 +86,7 @@ def token_at(file: EvalFile, offset: int) -> tuple[Place, Span] | None:
 
 
 def hover(file: EvalFile, place: Place) -> str:
-    paragraphs = [file.hover(place)]
+    paragraphs = [if_ready(lambda: file.hover(place))]
     if (place.in_key or not paragraphs[0]) and (shape := shape_at(file, place)):
         paragraphs.append(
             describe(shape, None if place.in_key else place.scope.at(place.inner).value)

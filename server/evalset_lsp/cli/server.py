@@ -15,7 +15,7 @@ def server(stdio: bool, _client: str | None) -> None:
     from evalset_lsp.lsp.main import serve
 
     gc.freeze()
-    # Each keystroke makes a node for every case, and none of them is in a cycle.
+    # Analysis makes many objects, and few of them are in a cycle.
     gc.set_threshold(20_000)
     gc.enable()
     serve()

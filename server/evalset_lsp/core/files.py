@@ -1,22 +1,22 @@
 """The one way analysis reads a project: the disk, with unsaved buffers laid over it.
 
-`Files` remembers what each cached computation looked at, so a result is reused until one of
-those things changes and nobody has to write invalidation by hand.
+`Files` tells its cache what each computation looked at, so a result is reused until one of those
+things changes. What is not a file has a topic, which its owner must `announce` when it changes.
 """
 
 import functools
 import os
 import stat
 import time
-from collections import Counter, OrderedDict
+from collections import Counter
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, TypeVar, cast
+from typing import Concatenate, Literal, NamedTuple, ParamSpec, TypeVar, cast
+
+from evalset_lsp.core.cache import Cache
 
 MAX_FILE_BYTES = 128 * 1024 * 1024
-_MAX_CACHED_RESULTS = 4096
-# Results that looked at more than this are not checked against the disk on every keystroke.
+# More files than this are not looked at on the disk again for every keystroke.
 _CHEAP_TO_CHECK = 300
 _COSTLY_CHECK_SECONDS = 1.0
 
@@ -36,24 +36,15 @@ class Listing(NamedTuple):
     files: tuple[str, ...]
 
 
-@dataclass(slots=True)
-class _Result:
-    value: Any
-    seen: dict[_Probe, Hashable]
-    checked_epoch: int
-    checked_at: float
-
-
 class Files:
     def __init__(self) -> None:
         self._buffers: dict[str, tuple[int, str]] = {}
         self._buffer_revision = 0
-        self._results: OrderedDict[Hashable, _Result] = OrderedDict()
-        self._computing: list[dict[_Probe, Hashable]] = []
         self._stamps: dict[_Probe, Hashable] = {}
+        self._stamped_at = 0.0
         self._topics: Counter[str] = Counter()
-        self._epoch = 0
-        self._changed_at = 0.0
+        self.cache = Cache(self._stamp)
+        self._observe: Callable[[_Probe], Hashable] = self.cache.observe
 
     def set_buffer(self, path: Path, text: str | None) -> None:
         """Lay an editor's text over the file, or lift it with `None`."""
@@ -62,14 +53,19 @@ class Files:
             self._buffers.pop(str(path), None)
         else:
             self._buffers[str(path)] = (self._buffer_revision, text)
+        self._stamps.pop(("content", str(path)), None)
+        self._stamps.pop(("kind", str(path)), None)
+        self.cache.advance()
         self.refresh(changed=text is None)
 
     def refresh(self, *, changed: bool = False) -> None:
         """Look at the disk anew. `changed` says something did change, so skip no check."""
-        self._epoch += 1
-        self._stamps.clear()
-        if changed:
-            self._changed_at = time.monotonic()
+        now = time.monotonic()
+        is_recent = now - self._stamped_at < _COSTLY_CHECK_SECONDS
+        if changed or not is_recent or len(self._stamps) <= _CHEAP_TO_CHECK:
+            self._stamps.clear()
+            self._stamped_at = now
+            self.cache.advance()
 
     def depend_on(self, topic: str) -> None:
         """Tie the result being computed to something that is not a file."""
@@ -134,40 +130,11 @@ class Files:
 
     def cached(self, key: Hashable, compute: Callable[[], _T]) -> _T:
         """`compute()`, reused until something it read through this object changes."""
-        result = self._results.get(key)
-        if result is None or not self._is_current(result):
-            seen: dict[_Probe, Hashable] = {}
-            self._computing.append(seen)
-            try:
-                value = compute()
-            finally:
-                self._computing.pop()
-            result = self._results[key] = _Result(value, seen, self._epoch, time.monotonic())
-            if len(self._results) > _MAX_CACHED_RESULTS:
-                self._results.popitem(last=False)
-        self._results.move_to_end(key)
-        if self._computing:
-            self._computing[-1].update(result.seen)
-        return cast(_T, result.value)
+        return cast(_T, self.cache.get(key, compute))
 
-    def _is_current(self, result: _Result) -> bool:
-        if result.checked_epoch == self._epoch:
-            return True
-        now = time.monotonic()
-        trusted_since = max(self._changed_at, now - _COSTLY_CHECK_SECONDS)
-        if len(result.seen) > _CHEAP_TO_CHECK and result.checked_at > trusted_since:
-            probes: list[_Probe] = [("content", path) for path in self._buffers]
-            return all(self._stamp(p) == result.seen[p] for p in probes if p in result.seen)
-        if any(self._stamp(probe) != stamp for probe, stamp in result.seen.items()):
-            return False
-        result.checked_epoch, result.checked_at = self._epoch, now
-        return True
-
-    def _observe(self, probe: _Probe) -> Hashable:
-        stamp = self._stamp(probe)
-        if self._computing:
-            self._computing[-1][probe] = stamp
-        return stamp
+    def pause(self) -> None:
+        """Long work calls this often, to let the editor's urgent questions in."""
+        self.cache.pause()
 
     def _stamp(self, probe: _Probe) -> Hashable:
         if probe not in self._stamps:

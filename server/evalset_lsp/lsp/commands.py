@@ -81,10 +81,12 @@ class Commands:
         if name == "sets":
             folder = given.get("folder") if isinstance(given, dict) else None
             views = await self._views(Path(folder) if isinstance(folder, str) else None)
-            return [file_status(editor, view) for view in views if view.file.is_runnable]
+            with editor.pacing.patient():
+                return [file_status(editor, view) for view in views if view.file.is_runnable]
         if name == "status" and isinstance(given, dict) and isinstance(given.get("uri"), str):
-            view = editor.view(given["uri"])
-            return file_status(editor, view) if view and view.file.kind else None
+            with editor.pacing.patient():
+                view = editor.view(given["uri"])
+                return file_status(editor, view) if view and view.file.kind else None
         if name == "applyEdit":
             from evalset_lsp.lsp.manage import apply_offered
 

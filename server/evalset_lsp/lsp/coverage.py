@@ -181,4 +181,4 @@ def _usage(editor: Editor, path: Path) -> Usage | None:
         view = editor.view(editor.uri(path))
         return usage_of(view.file, editor.scores) if view and view.file.is_runnable else None
 
-    return editor.files.cached((Usage, path), compute)
+    return editor.files.cache.hold(path, "usage", compute)

@@ -8,10 +8,18 @@ from typing import NamedTuple, get_args
 
 from lsprotocol import types
 
-from evalset_lsp.analysis.checking import SEVERITIES, Diagnostic, check, place, unreadable
+from evalset_lsp.analysis.checking import (
+    SEVERITIES,
+    Diagnostic,
+    check,
+    detail_of,
+    place,
+    unreadable,
+)
 from evalset_lsp.analysis.workspace import is_missed
 from evalset_lsp.api.accepting import still_failing
 from evalset_lsp.api.standing import Standing
+from evalset_lsp.core.difference import Detail
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.findings import Finding, Fix, Related
 from evalset_lsp.core.location import Location
@@ -34,10 +42,14 @@ class Report(NamedTuple):
     own: list[types.Diagnostic]
     # In other files, such as the agent's, each with its fixes.
     elsewhere: list[tuple[Path, types.Diagnostic, tuple[Fix, ...]]]
+    detail: Detail = Detail.FACTS
 
 
 def report(editor: Editor, path: Path) -> Report:
-    return editor.files.cached(("report", path), lambda: _report(editor, path))
+    with editor.pacing.patient():
+        return editor.files.cache.hold(
+            path, "report", lambda: _report(editor, path), lambda found: found.detail
+        )
 
 
 def _report(editor: Editor, path: Path) -> Report:
@@ -51,22 +63,28 @@ def _report(editor: Editor, path: Path) -> Report:
     if view is None:
         return found
     reasons = set()
-    for diagnostic in (*check(view.file, MAX_SHOWN), *run_failures(editor, view.file)):
+    diagnostics = (*check(view.file, MAX_SHOWN), *run_failures(editor, view.file))
+    for diagnostic in diagnostics:
         finding = diagnostic.finding
         reasons.add(finding.reason)
         if diagnostic.span:
             found.own.append(to_lsp(editor, finding, view.range(*diagnostic.span)))
         elif finding.location:
-            shown = to_lsp(editor, finding, location(editor, finding.location).range)
+            shown = to_lsp(editor, finding, _placed(editor, finding.location).range)
             found.elsewhere.append((finding.location.path, shown, finding.fixes))
     if (hidden := hidden_by_editor(view)) and hidden.reason not in reasons:
         found.own.insert(0, to_lsp(editor, hidden, view.range(0, min(len(view.text.value), 1))))
-    return found
+    return found._replace(detail=detail_of(each.finding for each in diagnostics))
+
+
+def _placed(editor: Editor, where: Location) -> types.Location:
+    """A result of its own, so that a report outlives other edits to the file that it points to."""
+    return editor.files.cached((_placed, where), lambda: location(editor, where))
 
 
 def to_lsp(editor: Editor, finding: Finding, where: types.Range) -> types.Diagnostic:
     related = [
-        types.DiagnosticRelatedInformation(location(editor, each.location), each.message)
+        types.DiagnosticRelatedInformation(_placed(editor, each.location), each.message)
         for each in finding.related
     ]
     return types.Diagnostic(

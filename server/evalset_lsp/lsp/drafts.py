@@ -45,7 +45,9 @@ class Drafts:
 
     def _due(self, file: EvalFile) -> list[str]:
         tried, due = self._tried.setdefault(file.path, {}), list[str]()
-        for index, each in self._editor.scores.of(file).items():
+        with self._editor.pacing.patient():
+            standings = self._editor.scores.of(file)
+        for index, each in standings.items():
             if not (each.stale and each.remedy == "rescore" and each.stored):
                 tried.pop(each.result.id, None)
             elif len(due) < _BATCH:

@@ -21,6 +21,7 @@ from evalset_lsp.document.document import Document
 from evalset_lsp.document.reading import SUFFIXES, is_yaml
 from evalset_lsp.document.text import Encoding, Text
 from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.lsp.pacing import Pacing
 from evalset_lsp.lsp.transport import Protocol
 
 _SELECTED_PYTHON = "selected_python"
@@ -72,6 +73,7 @@ class Editor(LanguageServer):
         super().__init__("evalset-lsp", __version__, protocol_cls=Protocol)
         self.analysis = Workspace(self._overrides, self.warn_once)
         self.files = self.analysis.files
+        self.pacing = Pacing(self.files.cache)
         self.scores = Results(self.warn_once, self.analysis)
         self.buffers: dict[Path, Buffer] = {}
         self.is_trusted = True
@@ -125,7 +127,8 @@ class Editor(LanguageServer):
         buffer = self.buffers.get(path)
         if not (buffer.is_data if buffer else path.suffix in SUFFIXES):
             return None
-        text = self.files.read(path)
+        # Both at once, since an edit may come in while the file is being opened.
+        text, shown = self.files.read(path), buffer.text if buffer else None
         # An editor hides a byte order mark, so positions must not count it.
         text = text if buffer else text.removeprefix("\ufeff")
         file = self.analysis.open(path, text, previous=buffer.document if buffer else None)
@@ -133,7 +136,7 @@ class Editor(LanguageServer):
             buffer.document = file.document if file else None
         if file is None:
             return None
-        return View(self.uri(path), file, buffer.text if buffer else Text(text, self.encoding))
+        return View(self.uri(path), file, Text(text, self.encoding) if shown is None else shown)
 
     def set_settings(self, source: str | Path, raw: object) -> None:
         if (raw or None) != (self._raw_settings.get(source) or None):

@@ -4,6 +4,7 @@ from lsprotocol import types
 
 from evalset_lsp.analysis import editing
 from evalset_lsp.api.standing import turn_pairs
+from evalset_lsp.core.cache import if_ready
 from evalset_lsp.document.cursor import cursor_at, path_at
 from evalset_lsp.document.snippets import insertion
 from evalset_lsp.interface.evalfile import Place
@@ -86,7 +87,7 @@ def hover(editor: Editor, params: types.HoverParams) -> types.Hover | None:
     file, offset = view.file, view.offset(params.position)
     token = editing.token_at(file, offset)
     sections = [
-        _explain_result(editor, view, file.place(path_at(file.document, offset))),
+        if_ready(lambda: _explain_result(editor, view, file.place(path_at(file.document, offset)))),
         editing.hover(file, token[0]) if token else "",
     ]
     text = "\n\n---\n\n".join(filter(None, sections))

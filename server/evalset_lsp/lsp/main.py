@@ -18,6 +18,28 @@ from evalset_lsp.lsp.pull import document_report, workspace_report
 from evalset_lsp.lsp.sync import Sync
 from evalset_lsp.lsp.transport import Protocol, serve_stdio
 
+_Handler = Callable[..., Any]
+
+
+def _hasty(handler: _Handler) -> _Handler:
+    def answer(editor: Editor, *rest: Any) -> Any:
+        with editor.pacing.hasty():
+            return handler(editor, *rest)
+
+    return answer
+
+
+def _patient(handler: _Handler, *, makes_edits: bool = False) -> _Handler:
+    def answer(editor: Editor, *rest: Any) -> Any:
+        before = editor.pacing.interrupting_edits
+        with editor.pacing.patient():
+            found = handler(editor, *rest)
+        if makes_edits and editor.pacing.interrupting_edits != before:
+            raise JsonRpcException("The text has changed.", types.LSPErrorCodes.ContentModified)
+        return found
+
+    return answer
+
 
 def _wire(editor: Editor) -> commands.Commands:
     publisher = Publisher(editor)
@@ -44,21 +66,22 @@ def _wire(editor: Editor) -> commands.Commands:
     on(types.WORKSPACE_DID_CHANGE_CONFIGURATION, sync.did_change_settings)
     on(
         types.TEXT_DOCUMENT_COMPLETION,
-        language.completion,
+        _hasty(language.completion),
         editor,
         options=types.CompletionOptions(['"', "{"]),
     )
-    on(types.TEXT_DOCUMENT_HOVER, language.hover, editor)
+    on(types.TEXT_DOCUMENT_HOVER, _hasty(language.hover), editor)
     on(types.TEXT_DOCUMENT_DEFINITION, language.definition, editor)
     on(types.TEXT_DOCUMENT_REFERENCES, language.references, editor)
     on(types.TEXT_DOCUMENT_PREPARE_RENAME, language.prepare_rename, editor)
     on(types.TEXT_DOCUMENT_RENAME, language.rename, editor)
     on(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, symbols.document_symbols, editor)
     on(types.WORKSPACE_SYMBOL, symbols.workspace_symbols, editor, publisher)
-    on(types.TEXT_DOCUMENT_CODE_LENS, actions.code_lenses, editor, publisher)
-    on(types.TEXT_DOCUMENT_INLAY_HINT, inline.inlay_hints, editor)
+    on(types.TEXT_DOCUMENT_CODE_LENS, _patient(actions.code_lenses), editor, publisher)
+    on(types.TEXT_DOCUMENT_INLAY_HINT, _patient(inline.inlay_hints), editor)
     kinds = types.CodeActionOptions(actions.KINDS)
-    on(types.TEXT_DOCUMENT_CODE_ACTION, actions.code_actions, editor, publisher, options=kinds)
+    code_actions = _patient(actions.code_actions, makes_edits=True)
+    on(types.TEXT_DOCUMENT_CODE_ACTION, code_actions, editor, publisher, options=kinds)
     executor = commands.Commands(editor, publisher)
     on("evalset/left", executor.user_left)
     for name in commands.NAMES:
@@ -77,6 +100,8 @@ def serve() -> None:
     handler = logging.StreamHandler(sys.stderr)
     handler.addFilter(_is_worth_logging)
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    # The thread that reads messages would otherwise wait 5 ms for its turn during slow work.
+    sys.setswitchinterval(0.0002)
     asyncio.run(_serve())
 
 
@@ -84,6 +109,6 @@ async def _serve() -> None:
     editor = Editor()
     executor = _wire(editor)
     try:
-        await serve_stdio(cast(Protocol, editor.protocol), editor.files.refresh)
+        await serve_stdio(cast(Protocol, editor.protocol), editor.files.refresh, editor.pacing)
     finally:
         await executor.close()

@@ -3,7 +3,9 @@
 import asyncio
 import itertools
 import logging
+import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from lsprotocol import types
@@ -19,8 +21,19 @@ logger = logging.getLogger(__name__)
 
 _SETTLE_SECONDS = 0.2
 # Not every client watches files, and none watches an interpreter's packages.
-_POLL_SECONDS = 2.0
+_POLL_SECONDS, _LONGEST_POLL_SECONDS = 2.0, 10.0
+_IDLE_SHARE = 0.01  # of a core; a workspace that takes more to look at is polled less often
+_TURN_SECONDS = 0.001  # of a sweep, before messages get theirs
 _SCAN_DELAY_SECONDS = 0.3
+
+
+@dataclass
+class _News:
+    """What the client has yet to hear of."""
+
+    statuses: list[Path] = field(default_factory=list)
+    must_pull: bool = False
+    must_redraw: bool = False
 
 
 class Publisher:
@@ -32,6 +45,7 @@ class Publisher:
         self._sent: dict[Path, tuple[str, list[types.Diagnostic]]] = {}
         self._elsewhere: dict[Path, list[tuple[types.Diagnostic, tuple[Fix, ...]]]] = {}
         self._fingerprints: dict[Path, Fingerprint | None] = {}
+        self._swept: set[Path] = set()
         self._result_ids = map(str, itertools.count())
         self._edited: set[Path] = set()
         self._wake = asyncio.Event()
@@ -77,6 +91,7 @@ class Publisher:
         self.soon()
 
     def closing(self, path: Path) -> None:
+        self._swept.add(path)  # so that the next sweep lets go of its report
         was_sent = path not in self._known and self._sent.pop(path, None) is not None
         if was_sent and not self.is_pulled:
             cleared = types.PublishDiagnosticsParams(self._editor.uri(path), [])
@@ -124,35 +139,52 @@ class Publisher:
         editor = self._editor
         await self._sort_candidates()
         elsewhere: dict[Path, list[tuple[types.Diagnostic, tuple[Fix, ...]]]] = {}
-        changed_status, must_pull, must_redraw = [], False, False
-        for path in self._paths():
+        news, turn_ends, is_open = _News(), 0.0, True
+        for path in (swept := self._paths()):
+            if is_open and not (is_open := path in editor.buffers):
+                news = self._tell(news)  # the open files do not wait for the others
             for other, diagnostic, fixes in report(editor, path).elsewhere:
                 if all(diagnostic != known for known, _ in elsewhere.get(other, ())):
                     elsewhere.setdefault(other, []).append((diagnostic, fixes))
             old, new = self._fingerprints.get(path), fingerprint(editor, path)
             if old != new:
                 self._fingerprints[path] = new
-                changed_status.append(path)
-                must_redraw |= path in editor.buffers and (old and old.inline) != (
+                news.statuses.append(path)
+                news.must_redraw |= path in editor.buffers and (old and old.inline) != (
                     new and new.inline
                 )
-            must_pull |= self._update(path)
-            await asyncio.sleep(0)
+            news.must_pull |= self._update(path)
+            if time.monotonic() > turn_ends:
+                await asyncio.sleep(0)
+                await asyncio.sleep(0)  # a message that came meanwhile is queued behind the first
+                turn_ends = time.monotonic() + _TURN_SECONDS
         self._elsewhere = elsewhere
-        for path in self._fingerprints.keys() - self._paths():
+        paths = set(self._paths())
+        for path in {*swept, *self._swept} - paths:
+            editor.files.cache.release(path)
+        self._swept = paths
+        for path in self._fingerprints.keys() - paths:
             del self._fingerprints[path]
-            changed_status.append(path)
-        for path in {*self._sent, *elsewhere}.difference(self._paths()):
-            must_pull |= self._update(path)
-        if must_pull and editor.can("workspace.diagnostics.refresh_support"):
-            editor.workspace_diagnostic_refresh(None)
-        if changed_status:
-            editor.notify("changed", {"uris": [editor.uri(path) for path in changed_status]})
-        if must_redraw:
-            self._redraw()
-        elif changed_status and any(path.suffix == ".py" for path in editor.buffers):
-            self._redraw_lenses()  # those on the agent's tools count the cases of every set
+            news.statuses.append(path)
+        for path in {*self._sent, *elsewhere} - paths:
+            news.must_pull |= self._update(path)
+        self._tell(news)
+        with editor.pacing.patient():
+            editor.files.cache.catch_up()
         return list(self._sent)
+
+    def _tell(self, news: _News) -> _News:
+        """Returns an empty one for what comes next."""
+        editor = self._editor
+        if news.must_pull and editor.can("workspace.diagnostics.refresh_support"):
+            editor.workspace_diagnostic_refresh(None)
+        if news.statuses:
+            editor.notify("changed", {"uris": [editor.uri(path) for path in news.statuses]})
+        if news.must_redraw:
+            self._redraw()
+        elif news.statuses and any(path.suffix == ".py" for path in editor.buffers):
+            self._redraw_lenses()  # those on the agent's tools count the cases of every set
+        return _News()
 
     def _update(self, path: Path) -> bool:
         """Returns whether the client should ask again."""
@@ -181,22 +213,27 @@ class Publisher:
 
     def _push(self, path: Path) -> None:
         buffer = self._editor.buffers.get(path)
-        params = types.PublishDiagnosticsParams(
-            self._editor.uri(path), self.current(path)[1], buffer.version if buffer else None
-        )
+        version = buffer.version if buffer else None  # first: an edit may come in meanwhile
+        found = self.current(path)[1]
+        params = types.PublishDiagnosticsParams(self._editor.uri(path), found, version)
         self._editor.text_document_publish_diagnostics(params)
 
     async def _watch(self) -> None:
-        loop = asyncio.get_running_loop()
+        loop, cache = asyncio.get_running_loop(), self._editor.files.cache
+        interval = _POLL_SECONDS
         while True:
-            timer = loop.call_later(_POLL_SECONDS, self._wake.set)
+            timer = loop.call_later(interval, self._wake.set)
             await self._wake.wait()
             timer.cancel()
             self._wake.clear()
             self._is_due = False
             self._editor.files.refresh()
+            computed, started = cache.computed, time.thread_time()
             try:
                 await self.sweep()
+                if cache.computed == computed:
+                    affordable = (time.thread_time() - started) / _IDLE_SHARE
+                    interval = min(max(_POLL_SECONDS, affordable), _LONGEST_POLL_SECONDS)
                 self.on_change()
             except Exception:
                 logger.exception("Could not refresh the workspace's diagnostics")

@@ -108,4 +108,5 @@ def fingerprint(editor: Editor, path: Path) -> Fingerprint | None:
         )
         return Fingerprint(buffer.version if buffer else editor.files.saved_at(path), inline)
 
-    return editor.files.cached(("fingerprint", path), compute)
+    with editor.pacing.patient():
+        return editor.files.cache.hold(path, "fingerprint", compute)

@@ -15,6 +15,9 @@ from pygls.io_ import StdoutWriter
 from pygls.protocol import LanguageServerProtocol
 from pygls.protocol.language_server import lsp_method
 
+from evalset_lsp.core.files import Files
+from evalset_lsp.lsp.pacing import Pacing
+
 logger = logging.getLogger(__name__)
 
 
@@ -73,7 +76,9 @@ class Protocol(LanguageServerProtocol):
         self._send_data({"jsonrpc": self.VERSION, "id": message_id, "error": error})
 
 
-async def serve_stdio(protocol: Protocol, before_message: Callable[[], None]) -> None:
+async def serve_stdio(
+    protocol: Protocol, before_message: Callable[[], None], pacing: Pacing | None = None
+) -> None:
     """Returns when the client closes the connection."""
     loop = asyncio.get_running_loop()
     closed = asyncio.Event()
@@ -84,12 +89,16 @@ async def serve_stdio(protocol: Protocol, before_message: Callable[[], None]) ->
         before_message()
         protocol.receive(body)
 
+    inbox = pacing or Pacing(Files().cache)
+    inbox.deliver = deliver
+
     def read() -> None:
         # Not sys.stdin: the interpreter would wait for its lock when it exits.
         stdin = os.fdopen(os.dup(sys.stdin.fileno()), "rb")
         try:
             while (body := _read_message(stdin)) is not None:
-                loop.call_soon_threadsafe(deliver, body)
+                inbox.put(body)
+                loop.call_soon_threadsafe(inbox.deliver_next)
             loop.call_soon_threadsafe(closed.set)
         except RuntimeError:  # the loop has ended first
             pass

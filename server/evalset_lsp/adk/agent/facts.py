@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
 
+from evalset_lsp.core.difference import Prose
 from evalset_lsp.core.location import Location
 
 JsonKind = Literal["string", "integer", "number", "boolean", "array", "object", "null"]
@@ -27,7 +28,7 @@ class Parameter:
     required: bool
     type: ValueType | None = None
     declaration: str = ""  # as written: `cabin: Cabin = "economy"`
-    doc: str = ""
+    doc: Prose = ""
     location: Location | None = None
 
 
@@ -38,7 +39,7 @@ class Tool:
     kind: Literal["function", "agent", "model"] = "function"
     parameters: tuple[Parameter, ...] | None = None  # less tool_context
     takes_any_argument: bool = False  # **kwargs
-    doc: str = ""
+    doc: Prose = ""
     location: Location | None = None
     agent: "Agent | None" = None  # inside an AgentTool
     is_long_running: bool = False
@@ -64,7 +65,7 @@ class Agent:
     name: str | None
     kind: Literal["llm", "workflow", "custom"]
     location: Location | None = None
-    description: str = ""
+    description: Prose = ""
     tools: list[Tool] = field(default_factory=list)
     all_tools_known: bool = True
     sub_agents: "list[Agent]" = field(default_factory=list)

@@ -1,7 +1,6 @@
 """The state of one reading: its budget, the branches it is in and the modules it has seen."""
 
 import ast
-import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -55,7 +54,7 @@ class Machine:
     conditions: list[Condition] = field(default_factory=list)
     stack: list[Function] = field(default_factory=list)
     steps: int = _STEPS
-    deadline: float = field(default_factory=lambda: time.thread_time() + _CPU_SECONDS)
+    deadline: float = 0.0
     # Code was skipped that could have changed any object.
     lost_track: bool = False
     # Follow only the calls that are handed a probe. Run-time code does much else.
@@ -66,6 +65,9 @@ class Machine:
     releasing: deque[Callable[[], None]] = field(default_factory=deque)
     loose_attributes: set[str] = field(default_factory=set)  # set on objects that are unknown
 
+    def __post_init__(self) -> None:
+        self.deadline = self.deadline or self.files.cache.clock() + _CPU_SECONDS
+
     def step(self, count: int = 1) -> None:
         self.steps -= count
         if self.steps < 0:
@@ -74,8 +76,9 @@ class Machine:
             self.check_time()
 
     def check_time(self) -> None:
-        if time.thread_time() > self.deadline:
+        if self.files.cache.clock() > self.deadline:
             raise OutOfStepsError
+        self.files.pause()
 
     @contextmanager
     def budget(self, steps: int) -> Iterator[None]:
