@@ -51,7 +51,7 @@ def _add_datasets(definitions: Definitions) -> None:
 def _add_configs(definitions: Definitions) -> None:
     """The config's loader is written by hand, and hands only some entries to a model."""
     definitions.add(types.LLMMetric)
-    own_keys = {
+    own_keys: dict[str, JsonSchema] = {
         "name": {"type": ["string"]},
         "custom_function": {"type": ["string"]},
         "custom_function_file": {"type": ["string"]},
@@ -74,6 +74,9 @@ def _add_configs(definitions: Definitions) -> None:
         "not": {"enum": [False, "0"]},
     }
     execution = {"enum": list(get_args(Execution)), "default": "local"}
+    own_keys["custom_function"] |= {
+        "errorMessage": "This is no string of code, so the metric fails on every case."
+    }
     definitions["CodeMetric"] = {"properties": own_keys | {"execution": execution}}
     definitions["Metric"] = {
         "if": {

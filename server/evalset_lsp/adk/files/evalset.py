@@ -105,6 +105,7 @@ class EvalsetFile(AdkFile):
             partial(releases.mishandled_agent, anchor, self.project),
             partial(configs.unusable_config, anchor, self.project, self.source),
             partial(runners.other_runners, anchor, self.project, self.source),
+            partial(runners.among_datasets, anchor, self.source),
         )
 
     def _no_cases(self) -> Iterator[Finding]:

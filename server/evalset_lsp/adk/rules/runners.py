@@ -1,11 +1,14 @@
-"""Sets that ADK's own runners cannot load, or would score otherwise than we do."""
+"""Sets that the vendor's own runners cannot load, or would score otherwise than we do."""
+
+from collections.abc import Iterator
 
 from evalset_lsp.adk.differences import Runners
 from evalset_lsp.adk.project import Project, load_project
 from evalset_lsp.adk.rules.criteria import CUSTOM_METRIC
 from evalset_lsp.adk.rules.examples import SEARCH, case, evalset_example, turn, with_files
 from evalset_lsp.adk.rules.releases import ADK_VERSION
-from evalset_lsp.core.findings import Finding, Rule
+from evalset_lsp.adk.usage import uses_near
+from evalset_lsp.core.findings import Example, Finding, Rule
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.interface.source import Source
 
@@ -31,6 +34,20 @@ OTHER_CONFIG = Rule(
     "`--config_file_path`.",
     remedy="Pass the config to that runner, move it beside the set, or choose its config here.",
     example=with_files(_SOUND, {"Makefile": "eval:\n\tadk eval app demo.evalset.json\n"}),
+)
+NOT_A_DATASET = Rule(
+    "not-a-dataset",
+    "error",
+    what="An evalset lies among the datasets of agents-cli, is named like one of them, and nothing "
+    "in the project runs it with ADK.",
+    why="Both formats have `eval_cases`, but agents-cli refuses a file whose cases are ADK's.",
+    remedy="Convert it with `evalset-lsp convert`, or end its name with `.evalset.json`.",
+    example=Example(
+        {
+            "eval/datasets/demo.json": _SOUND.files["demo.evalset.json"],
+            "eval/eval_config.yaml": "metrics_to_run: [safety]\n",
+        }
+    ),
 )
 _RULES = {
     "agent": AGENT_NOT_LOADED,
@@ -65,3 +82,19 @@ def other_runners(anchor: JsonPath, project: Project, source: Source) -> list[Fi
     # Nothing here depends on the set's text, so a keystroke in it reuses the answer.
     key = (other_runners, source.path, settings.python, anchor, inputs)
     return source.files.cached(key, find)
+
+
+def among_datasets(anchor: JsonPath, source: Source) -> Iterator[Finding]:
+    path, folder = source.path, source.path.parent
+    if (
+        folder.name == "datasets"
+        and not path.name.endswith((".evalset.json", ".test.json"))
+        and source.files.is_file(folder.with_name("eval_config.yaml"))
+        and not any(use.covers(path) for use in uses_near(source.files, source.root, folder))
+    ):
+        yield NOT_A_DATASET.finding(
+            anchor,
+            "This is an ADK evalset, so agents-cli refuses it as a dataset. Convert it, or end its "
+            'name with ".evalset.json" if it is for ADK.',
+            part="key",
+        )

@@ -62,7 +62,8 @@ def _is_anchored(config: Config, finding: Finding) -> bool:
 def _tempered(finding: Finding, config: Config) -> Finding:
     """agents-cli looks into a definition only when it is to be run."""
     entry = config.ref.at(finding.path[:2])
-    if finding.severity != "error" or finding.path[:1] != ("custom_metrics",):
+    is_in_entry = finding.path[:1] == ("custom_metrics",) and len(finding.path) > 1
+    if finding.severity != "error" or not is_in_entry:
         return finding
     name = entry.key("name").value
     is_run = any(metric.definition.path == entry.path for metric in config.metrics)

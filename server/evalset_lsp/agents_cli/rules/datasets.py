@@ -127,7 +127,7 @@ def _lacks(path: JsonPath, which: str, key: str, metric: Metric, around: Surroun
 def _listing(metric: Metric, around: Surroundings) -> RelatedPlaces:
     config = around.project.config
     name = next(each for each in config.listed if each.value == metric.name)
-    return [(config.file and config.file.location(name.path), "The metric is listed here")]
+    return [(config.file.location(name.path) if config.file else None, "The metric is listed here")]
 
 
 def unset_placeholders(cases: Sequence[Case], around: Surroundings) -> Iterator[Finding]:

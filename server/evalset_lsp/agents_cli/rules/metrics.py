@@ -160,7 +160,7 @@ def unused_metrics(config: Config) -> Iterator[Finding]:
             yield UNUSED_METRIC.finding(
                 entry.path,
                 'This definition has no "name", so agents-cli skips it.',
-                name and fix(f"Name it {quoted(name.value)}", name),
+                fix(f"Name it {quoted(name.value)}", name) if name else None,
                 severity="error" if undefined else "warning",
             )
     undefined = [each.value for each in config.listed if each.value not in config.defined]
@@ -185,7 +185,8 @@ def unused_metrics(config: Config) -> Iterator[Finding]:
 
 
 def is_known(config: Config, name: str) -> bool:
-    return name in config.defined or built_ins.built_in(name) is not None
+    is_built_in = built_ins.built_in(name) is not None and not built_ins.is_computed(name)
+    return name in config.defined or is_built_in
 
 
 CUSTOM_METRIC = Rule(

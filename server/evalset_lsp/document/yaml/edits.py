@@ -58,6 +58,8 @@ class YamlEditor(Editor):
             tail = (
                 layout.after_key(value, indent) if node.key else layout.block([value], indent)[1:]
             )
+            if gap and not gap.strip(" ") and layout.newline not in tail:
+                tail = gap + tail.lstrip(" ")  # values may be lined up
             return self._with_comment(after, node.end, tail)
         if "#" not in gap and not (value and isinstance(value, dict | list)):
             return Edit(after + len(gap.rstrip()), node.end, " " + inline(value))
