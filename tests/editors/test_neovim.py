@@ -23,14 +23,9 @@ def project(tmp_path):
     return travel_project(tmp_path)
 
 
-@pytest.fixture
-def start(start_neovim):
-    return start_neovim
-
-
-def test_from_a_mistake_to_scores_and_their_history(start, project):
+def test_from_a_mistake_to_scores_and_their_history(start_neovim, project):
     replace(project / EVALSET, '"search_flights"', '"serch_flights"')
-    nvim = start(project)
+    nvim = start_neovim(project)
     nvim.command(f"edit {EVALSET}")
 
     nvim.row("serch_flights", sign=("E", "W"))
@@ -114,7 +109,7 @@ def test_from_a_mistake_to_scores_and_their_history(start, project):
     nvim.row("search_then_book", "trajectory 1.00", "stale", sign="~")  # the tools were edited
 
 
-def test_nothing_is_green_for_a_cancelled_stale_or_incomplete_result(start, tmp_path):
+def test_nothing_is_green_for_a_cancelled_stale_or_incomplete_result(start_neovim, tmp_path):
     def shows(*signs, summary):
         drawn = """
             local namespace = vim.api.nvim_get_namespaces()['evalset.signs']
@@ -127,7 +122,7 @@ def test_nothing_is_green_for_a_cancelled_stale_or_incomplete_result(start, tmp_
 
     with StandIn() as model:
         project = slow_project(tmp_path, model)
-        nvim = start(project)
+        nvim = start_neovim(project)
         nvim.command(f"edit {EVALSET}")
         nvim.row("▶ Run set")
         with model.hang(when=lambda request: "Tokyo" not in request.message):
@@ -162,10 +157,10 @@ def test_nothing_is_green_for_a_cancelled_stale_or_incomplete_result(start, tmp_
         nvim.row("booking.evalset.json|", "warning")
 
 
-def test_a_score_follows_edits_with_no_model_call(start, tmp_path):
+def test_a_score_follows_edits_with_no_model_call(start_neovim, tmp_path):
     with StandIn() as model:
         project = slow_project(tmp_path, model)
-        nvim = start(project)
+        nvim = start_neovim(project)
         nvim.command(f"edit {EVALSET}")
         nvim.row("▶ Run set")
         nvim.go_to("search_then_book")
@@ -208,9 +203,9 @@ def test_a_score_follows_edits_with_no_model_call(start, tmp_path):
         nvim.row(f"Model calls: agent {len(model.requests) - calls} (")
 
 
-def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(start, tmp_path):
+def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(start_neovim, tmp_path):
     smoke, in_cloud, uip = uipath_projects(tmp_path)
-    nvim = start(tmp_path, f"require('evalset').setup({{ settings = {{ uip = '{uip}' }} }})")
+    nvim = start_neovim(tmp_path, f"require('evalset').setup({{ settings = {{ uip = '{uip}' }} }})")
     nvim.lua("vim.lsp.config('evalset', { cmd = { ..., 'server' } })", str(EVALSET_LSP))
     nvim.command(f"edit {smoke}")
 
@@ -239,10 +234,10 @@ def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(start, tmp_path):
     nvim.row("Too curt.")
 
 
-def test_a_snippet_completes_between_quotes(start, project):
+def test_a_snippet_completes_between_quotes(start_neovim, project):
     replace(project / EVALSET, '"name": "Booking flights"', '"nam"')
     replace(project / EVALSET, '"invocation_id": "search"', '""')
-    nvim = start(project)
+    nvim = start_neovim(project)
     nvim.command(f"edit {EVALSET}")
     nvim.row("▶ Run set")
 
@@ -256,9 +251,9 @@ def test_a_snippet_completes_between_quotes(start, project):
     assert evalset["eval_cases"][0]["conversation"][0]["invocation_id"] == "first"
 
 
-def test_unopened_files_unsaved_python_and_the_chosen_config_count(start, project):
+def test_unopened_files_unsaved_python_and_the_chosen_config_count(start_neovim, project):
     write(project, {"tests/eval/strict.json": {"criteria": {"response_match_score": 1.0}}})
-    nvim = start(project)
+    nvim = start_neovim(project)
     nvim.command("edit app/tools.py")
     assert nvim.lua("return #vim.lsp.get_clients({ _uninitialized = true })") == 0
     nvim.command("%s/def cancel_booking(flight_id/def cancel_booking(booking_id/")
@@ -284,8 +279,8 @@ def test_unopened_files_unsaved_python_and_the_chosen_config_count(start, projec
     nvim.row("agent: app")
 
 
-def test_sets_and_cases_are_added_listed_and_removed(start, project):
-    nvim = start(project)
+def test_sets_and_cases_are_added_listed_and_removed(start_neovim, project):
+    nvim = start_neovim(project)
     nvim.command("edit app/agent.py")
 
     nvim.command("Evalset add set refunds")
@@ -311,9 +306,9 @@ def test_sets_and_cases_are_added_listed_and_removed(start, project):
     nvim.until(lambda: nvim.text() == before)
 
 
-def test_the_command_completes_and_explains_misuse(start, project):
+def test_the_command_completes_and_explains_misuse(start_neovim, project):
     write(project, {"package.json": {"name": "site"}})
-    nvim = start(project)
+    nvim = start_neovim(project)
 
     assert nvim.api.funcs.getcompletion("Evalset co", "cmdline") == ["command", "compare", "config"]
     assert nvim.api.funcs.getcompletion("Evalset add ", "cmdline") == ["case", "evaluator", "set"]
@@ -339,8 +334,8 @@ def test_the_command_completes_and_explains_misuse(start, project):
     assert not nvim.lua("return vim.lsp.inlay_hint.is_enabled({ bufnr = 0 })")
 
 
-def test_a_missing_server_is_named_and_help_covers_every_subcommand(start, project):
-    nvim = start(project, "require('evalset').setup({ cmd = { 'no-such-server' } })")
+def test_a_missing_server_is_named_and_help_covers_every_subcommand(start_neovim, project):
+    nvim = start_neovim(project, "require('evalset').setup({ cmd = { 'no-such-server' } })")
 
     nvim.command(f"edit {EVALSET}")
     nvim.row("! The server is not installed. Correct `cmd`")
@@ -358,8 +353,8 @@ def test_a_missing_server_is_named_and_help_covers_every_subcommand(start, proje
     assert (doc / "tags").read_text() == (copy / "tags").read_text()
 
 
-def test_from_no_set_to_a_recorded_case_that_passes(start, tmp_path):
-    nvim = start(recording_project(tmp_path))
+def test_from_no_set_to_a_recorded_case_that_passes(start_neovim, tmp_path):
+    nvim = start_neovim(recording_project(tmp_path))
     nvim.command("Evalset init")
     nvim.row("▶ Run set")
 
@@ -381,10 +376,10 @@ def test_from_no_set_to_a_recorded_case_that_passes(start, tmp_path):
     nvim.row("✓ 1/1 passed")
 
 
-def test_coverage_is_shown_on_the_tools_and_a_case_is_added_from_there(start, project):
+def test_coverage_is_shown_on_the_tools_and_a_case_is_added_from_there(start_neovim, project):
     path = project / EVALSET
     path.write_text(path.read_text().replace('"cancel_booking"', '"book_flight"'))
-    nvim = start(project)
+    nvim = start_neovim(project)
     nvim.command(f"edit {EVALSET}")
     nvim.row("▶ Run set")
     nvim.command("Evalset coverage")

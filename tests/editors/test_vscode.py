@@ -30,19 +30,14 @@ STATUS = ".statusbar-item"
 
 
 @pytest.fixture
-def start(start_vscode):
-    return start_vscode
-
-
-@pytest.fixture
 def project(tmp_path):
     return travel_project(tmp_path)
 
 
-def test_from_a_mistake_to_scores_a_diff_and_the_history(start, project):
+def test_from_a_mistake_to_scores_a_diff_and_the_history(start_vscode, project):
     evalset = project / EVALSET
     replace(evalset, '"search_flights"', '"serch_flights"')
-    code = start(project)
+    code = start_vscode(project)
     code.command("Problems: Focus on Problems View")
     code.problems('No tool "serch_flights"')
 
@@ -113,11 +108,11 @@ def test_from_a_mistake_to_scores_a_diff_and_the_history(start, project):
     code.preview("Failures (1)")
 
 
-def test_the_explorer_streams_cancels_debugs_and_keeps_incomplete_from_green(start, project):
+def test_the_explorer_streams_cancels_debugs_and_keeps_incomplete_from_green(start_vscode, project):
     tools = project / "app/tools.py"
     gate = hold_runs(project)
     write(project, {"tests/none/eval_config.json": {"criteria": {}}})
-    code = start(project)
+    code = start_vscode(project)
     code.open(project / EVALSET)
     code.lens("Run set")
     code.show_tests()
@@ -168,9 +163,9 @@ def asked(model, text):
     return sum(text in request.message for request in model.requests)
 
 
-def test_a_set_is_green_only_if_every_case_is(start, model, tmp_path):
+def test_a_set_is_green_only_if_every_case_is(start_vscode, model, tmp_path):
     project = slow_project(tmp_path, model)
-    code = start(project)
+    code = start_vscode(project)
     code.open(project / EVALSET)
     code.lens("Run set")
     code.show_tests()
@@ -210,10 +205,10 @@ def test_a_set_is_green_only_if_every_case_is(start, model, tmp_path):
     code.shows(".test-output-peek .editor.original .view-line", "seats: 3")
 
 
-def test_outdated_marks_just_the_stale_results_whoever_ran_them(start, model, tmp_path):
+def test_outdated_marks_just_the_stale_results_whoever_ran_them(start_vscode, model, tmp_path):
     project = slow_project(tmp_path, model)
     evalset = project / EVALSET
-    code = start(project)
+    code = start_vscode(project)
     code.open(evalset)
     code.lens("Run set")
     code.show_tests()
@@ -260,10 +255,12 @@ def test_outdated_marks_just_the_stale_results_whoever_ran_them(start, model, tm
     code.icons(dict.fromkeys(green, "Skipped, outdated"))
 
 
-def test_a_score_follows_edits_and_a_failure_is_debugged_with_no_model_call(start, model, tmp_path):
+def test_a_score_follows_edits_and_a_failure_is_debugged_with_no_model_call(
+    start_vscode, model, tmp_path
+):
     project = slow_project(tmp_path, model)
     evalset, tools = project / EVALSET, project / "app/tools.py"
-    code = start(project)
+    code = start_vscode(project)
     code.open(tools)
     code.go_to(tools, 'tool_context.state["bookings"] = ')
     code.command("Debug: Toggle Breakpoint")
@@ -314,9 +311,9 @@ def test_a_score_follows_edits_and_a_failure_is_debugged_with_no_model_call(star
     assert len(model.requests) == calls
 
 
-def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(start, tmp_path):
+def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(start_vscode, tmp_path):
     smoke, in_cloud, uip = uipath_projects(tmp_path / "work")
-    code = start(tmp_path / "work", settings={"evalset.uip": str(uip)})
+    code = start_vscode(tmp_path / "work", settings={"evalset.uip": str(uip)})
     code.open(smoke)
 
     code.shows(".view-overlays .cdr[class*='squiggly']")
@@ -338,7 +335,9 @@ def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(start, tmp_path):
     )
 
 
-def test_untrusted_it_checks_beside_the_built_in_json_support_but_runs_nothing(start, project):
+def test_untrusted_it_checks_beside_the_built_in_json_support_but_runs_nothing(
+    start_vscode, project
+):
     evalset, marker = project / EVALSET, project / "executed"
     for name, real in {"server": EVALSET_LSP, "python": adk_python()}.items():
         write(project, {name: f'#!/bin/sh\necho {name} >> {marker}\nexec {real} "$@"\n'})
@@ -347,7 +346,7 @@ def test_untrusted_it_checks_beside_the_built_in_json_support_but_runs_nothing(s
     broken = project / "tests/eval/broken.evalset.json"
     text = b'{"eval_set_id": "broken", "eval_cases": [],}'
     write(project, {".vscode/settings.json": own, broken: codecs.BOM_UTF8 + text})
-    code = start(project, settings={"security.workspace.trust.enabled": True})
+    code = start_vscode(project, settings={"security.workspace.trust.enabled": True})
     code.shows(STATUS, "Restricted Mode")
 
     code.command("Problems: Focus on Problems View")
@@ -372,7 +371,7 @@ def test_untrusted_it_checks_beside_the_built_in_json_support_but_runs_nothing(s
     assert set(marker.read_text().split()) == {"server", "python"}
 
 
-def test_it_installs_the_server_it_carries_and_manages_files(start, project, tmp_path):
+def test_it_installs_the_server_it_carries_and_manages_files(start_vscode, project, tmp_path):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/python3").symlink_to(Path(sys.executable).resolve())
     environment = {
@@ -381,7 +380,7 @@ def test_it_installs_the_server_it_carries_and_manages_files(start, project, tmp
         "PYTHONPATH": sysconfig.get_path("purelib"),
         **dict.fromkeys(("PIP_NO_INDEX", "PIP_NO_DEPS", "PIP_IGNORE_INSTALLED", "UV_OFFLINE"), "1"),
     }
-    code = start(project, settings={"evalset.server.path": ""}, environment=environment)
+    code = start_vscode(project, settings={"evalset.server.path": ""}, environment=environment)
 
     code.notification("Evalset needs its language server").get_by_text(
         "Install", exact=True
@@ -415,7 +414,9 @@ def test_it_installs_the_server_it_carries_and_manages_files(start, project, tmp
     code.lacks(".notification-list-item", "connection")
 
 
-def test_each_folder_gets_the_selected_interpreter_unless_it_sets_one(start, extensions, tmp_path):
+def test_each_folder_gets_the_selected_interpreter_unless_it_sets_one(
+    start_vscode, extensions, tmp_path
+):
     """The Python extension cannot be installed offline, so a stand-in offers its API."""
     manifest = {"name": "python", "publisher": "ms-python", "version": "1.0.0", "main": "main.js"}
     manifest |= {"engines": {"vscode": "^1.93.0"}, "activationEvents": []}
@@ -445,7 +446,9 @@ def test_each_folder_gets_the_selected_interpreter_unless_it_sets_one(start, ext
             "folders": [{"name": name, "path": str(path)} for name, path in folders.items()]
         },
     }
-    code = start(write(tmp_path, files) / "all.code-workspace", extensions=tmp_path / "extensions")
+    code = start_vscode(
+        write(tmp_path, files) / "all.code-workspace", extensions=tmp_path / "extensions"
+    )
 
     for name, release in releases.items():
         code.open(folders[name] / EVALSET)
@@ -464,9 +467,9 @@ def test_the_manifest_matches_the_server():
         assert offered[f"evalset.{field.name}"]["default"] in (None, "", {})
 
 
-def test_from_no_set_to_a_recorded_case_that_passes(start, tmp_path):
+def test_from_no_set_to_a_recorded_case_that_passes(start_vscode, tmp_path):
     project = recording_project(tmp_path)
-    code = start(project)
+    code = start_vscode(project)
     code.open(project / "support/agent.py")
     code.command("Evalset: Create First Set")
     code.lens("Run set")
@@ -482,9 +485,9 @@ def test_from_no_set_to_a_recorded_case_that_passes(start, tmp_path):
     code.shows(STATUS, "1/1 passed")
 
 
-def test_a_tools_coverage_leads_to_a_new_case_and_the_agent_is_inspected(start, project):
+def test_a_tools_coverage_leads_to_a_new_case_and_the_agent_is_inspected(start_vscode, project):
     replace(project / EVALSET, '"cancel_booking", "args"', '"book_flight", "args"')
-    code = start(project)
+    code = start_vscode(project)
     code.open(project / EVALSET)
     code.open(tools := project / "app/tools.py")
     code.go_to(tools, "def cancel_booking")

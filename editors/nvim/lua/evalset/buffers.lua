@@ -1,9 +1,8 @@
--- Decides which buffers a server sees. JSON starts one; an agent's source only joins one.
+-- Decides which buffers a server sees. An eval file starts one; an agent's source only joins one.
 local server = require('evalset.server')
 
 local M = {}
 
-local SOURCE = { python = true, yaml = true }
 local ROOT_MARKERS = {
   ['pyproject.toml'] = true,
   ['agents-cli-manifest.yaml'] = true,
@@ -11,8 +10,8 @@ local ROOT_MARKERS = {
   ['project.uiproj'] = true,
   ['.git'] = true,
 }
--- In source files these belong to the language's own server.
-local JSON_ONLY = {
+-- In Python these belong to the language's own server.
+local EVAL_ONLY = {
   'completion',
   'definition',
   'documentSymbol',
@@ -24,8 +23,13 @@ local JSON_ONLY = {
 
 M.filetypes = { 'json', 'jsonc', 'python', 'yaml' }
 
+local function is_python(bufnr)
+  return vim.bo[bufnr].filetype == 'python'
+end
+
 function M.is_source(bufnr)
-  return SOURCE[vim.bo[bufnr].filetype] == true
+  local name = vim.fs.basename(vim.api.nvim_buf_get_name(bufnr))
+  return is_python(bufnr) or (vim.bo[bufnr].filetype == 'yaml' and not name:find('eval_config'))
 end
 
 local function holds(client, bufnr)
@@ -57,7 +61,7 @@ function M.adopt(client)
   local supports = client.supports_method
   client.supports_method = function(self, method, bufnr)
     local feature = type(method) == 'string' and method:match('^textDocument/(.*)')
-    if type(bufnr) == 'number' and vim.list_contains(JSON_ONLY, feature) and M.is_source(bufnr) then
+    if type(bufnr) == 'number' and vim.list_contains(EVAL_ONLY, feature) and is_python(bufnr) then
       return false
     end
     return supports(self, method, bufnr)
