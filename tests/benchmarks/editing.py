@@ -1,6 +1,8 @@
 """Our CPU time and memory divided by vscode-json-language-server's, interleaved in one run."""
 
+import json
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -8,23 +10,35 @@ from pathlib import Path
 
 from tests.benchmarks.servers import SET, Server
 from tests.benchmarks.sets import generated
+from tests.benchmarks.tables import figure, head, row
+from tests.support.programs import REPOSITORY, adk_python
 from tests.support.projects import copy_example
 
-MEASURES = (
-    "keystroke to diagnostics",
-    "keystroke and completion",
-    "start to first diagnostics",
-    "peak memory",
-)
-# Cases, how the file is written, keystrokes a round, and the target of each measure.
-FILES = {
-    "20": (20, {}, 40, (0.5, 0.75, 2.0, 0.9)),
-    "200": (200, {}, 30, (0.1, 0.15, 1.5, 0.7)),
-    "2,000": (2000, {}, 10, (0.03, 0.05, 1.0, 0.4)),
-    "20,000": (20_000, {}, 2, None),
-    "2,000 minified": (2000, {"minified": True}, 10, None),
-    "20, 5 MB image": (20, {"image_bytes": 5_000_000}, 10, (1, 1, 1, 1)),
+MEASURES = {
+    "Keystroke to diagnostics": "ms",
+    "Keystroke and completion": "ms",
+    "Start to first diagnostics": "ms",
+    "Peak memory": "MB",
 }
+# Cases, how the file is written, and keystrokes a round.
+FILES = {
+    "20": (20, {}, 40),
+    "200": (200, {}, 30),
+    "2,000": (2000, {}, 10),
+    "2,000 minified": (2000, {"minified": True}, 10),
+    "20, 5 MB image": (20, {"image_bytes": 5_000_000}, 10),
+}
+PLAIN_SCHEMA = """
+import json
+from google.adk.evaluation.eval_set import EvalSet
+from pydantic.json_schema import GenerateJsonSchema
+
+class Lenient(GenerateJsonSchema):
+    def handle_invalid_for_json_schema(self, schema, error_info):
+        return {}
+
+print(json.dumps(EvalSet.model_json_schema(by_alias=False, schema_generator=Lenient)))
+"""
 ROUNDS = 5
 SETTLE_SECONDS = 0.5  # so that the work a server puts off is counted too
 
@@ -37,9 +51,9 @@ def cost(server, action, times):
     return (server.cpu_seconds - before) / times * 1000
 
 
-def session(root, is_peer, count, keystrokes):
+def session(root, peer_schema, count, keystrokes):
     """Open the file, then type in its middle case: first a sentence, then a key."""
-    with Server(root, is_peer) as server:
+    with Server(root, peer_schema) as server:
         server.open(SET)
         server.diagnose()
         start = server.cpu_seconds * 1000
@@ -66,30 +80,38 @@ def session(root, is_peer, count, keystrokes):
         return diagnostics, completion, start, server.memory("VmHWM")
 
 
-def compare(root, name):
-    count, layout, keystrokes, targets = FILES[name]
+def compare(root, name, schemas):
+    """For each of the peer's schemas, a figure for each measure."""
+    count, layout, keystrokes = FILES[name]
     (root / SET).write_text(generated(count, **layout))
     rounds = [
-        [session(root, is_peer, count, keystrokes) for is_peer in (False, True)]
-        for _ in range(ROUNDS if count < 10_000 else 1)
+        [session(root, schema, count, keystrokes) for schema in (None, *schemas)]
+        for _ in range(ROUNDS)
     ]
-    print(f"\nCases: {name}; {(root / SET).stat().st_size / 1e6:.2f} MB")
-    for index, measure in enumerate(MEASURES):
-        ours, theirs = (statistics.median(each[side][index] for each in rounds) for side in (0, 1))
+
+    def cell(side, index, unit):
+        pairs = [(each[0][index], each[side][index]) for each in rounds]
         # Within a round, since a shared machine's speed drifts between them.
-        ratio = statistics.median(each[0][index] / each[1][index] for each in rounds)
-        unit = "MB" if measure == "peak memory" else "ms"
-        line = f"  {measure:<28}{ours:9.1f} /{theirs:9.1f} {unit}, ratio {ratio:.3f}"
-        if targets:
-            line += f"  target {targets[index]}" + " MISSED" * (ratio > targets[index])
-        print(line, flush=True)
+        ratio = statistics.median(ours / theirs for ours, theirs in pairs)
+        return figure(*map(statistics.median, zip(*pairs, strict=True)), unit, ratio)
+
+    sides = range(1, len(schemas) + 1)
+    return [[cell(side, *each) for each in enumerate(MEASURES.values())] for side in sides]
 
 
 def main():
+    texts = {
+        "With ADK's plain schema": subprocess.check_output([adk_python(), "-c", PLAIN_SCHEMA]),
+        "With our schema": (REPOSITORY / "schemas/adk/evalset.schema.json").read_text(),
+    }
+    schemas = [json.loads(text) for text in texts.values()]
     with tempfile.TemporaryDirectory() as folder:
         root = copy_example("adk-travel", Path(folder))
-        for name in sys.argv[1:] or FILES:
-            compare(root, name)
+        results = {name: compare(root, name, schemas) for name in sys.argv[1:] or FILES}
+    for side, title in enumerate(texts):
+        head(f"Cases. {title}", *MEASURES)
+        for name, tables in results.items():
+            row(name, *tables[side])
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import { showError } from "./text";
 // Only the server can tell an eval file by its content, so names must do here.
 const EVAL_FILES = [
   "**/*.evalset.json",
-  "**/{eval,test}_config.json",
+  "**/{eval,test}_config.{json,yaml}",
   "**/eval-sets/*.json",
   "**/agents-cli-manifest.yaml",
 ];

@@ -73,11 +73,10 @@ def render(report: dict[str, Any], base: Path) -> str:
         lines.append("")
     if not report["sets"]:
         return "No eval set was found.\n"
-    total = len(report["sets"])
-    ready = sum(not each["missing"] for each in report["sets"])
-    return "\n".join(
-        [*lines, f"Nothing was seen missing for {ready} of {counted(total, 'set')}.\n"]
-    )
+    total = counted(len(report["sets"]), "set")
+    lacking = sum(bool(each["missing"]) for each in report["sets"])
+    verdict = f"Something is missing for {lacking} of" if lacking else "Nothing seems missing for"
+    return "\n".join([*lines, f"{verdict} {total}.\n"])
 
 
 def fact_line(fact: dict[str, Any]) -> str:

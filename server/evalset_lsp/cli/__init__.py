@@ -52,4 +52,4 @@ class _LazyGroup(click.Group):
 )
 @click.version_option(__version__)
 def main() -> None:
-    """Check and run Google ADK and UiPath agent evaluations."""
+    """Check and run agent evaluations for Google ADK, agents-cli and UiPath."""

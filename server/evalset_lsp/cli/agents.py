@@ -12,9 +12,10 @@ from evalset_lsp.api.project import open_agents_sets
 from evalset_lsp.api.results import Results
 from evalset_lsp.cli.options import Misuse, misuse_on, open_workspace, project_options
 from evalset_lsp.cli.output import note
+from evalset_lsp.cli.paths import Paths
 from evalset_lsp.runs.job import RunError
 
-_paths = click.argument("paths", metavar="[PATH]...", nargs=-1)
+_paths = click.argument("paths", cls=Paths)
 _format = click.option("--format", "format_", type=click.Choice(["text", "json"]), default="text")
 
 

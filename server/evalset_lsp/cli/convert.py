@@ -9,12 +9,13 @@ from evalset_lsp.analysis.managing import Catalogue
 from evalset_lsp.cli.manage import change
 from evalset_lsp.cli.options import absolute, open_workspace, shown
 from evalset_lsp.cli.output import Output, note, with_output
+from evalset_lsp.cli.paths import UserPath
 from evalset_lsp.core.markup import printable
 
 
 @click.command("convert")
-@click.argument("source", type=click.Path(exists=True, dir_okay=False))
-@click.argument("target", required=False)
+@click.argument("source", type=UserPath(exists=True, dir_okay=False))
+@click.argument("target", type=UserPath(), required=False)
 @click.option("--dry-run", is_flag=True, help="List what would be lost, and write nothing.")
 @click.option("--yes", "-y", is_flag=True, help="On a terminal, do not ask first.")
 @with_output

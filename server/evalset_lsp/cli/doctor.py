@@ -10,12 +10,13 @@ import click
 from evalset_lsp.api.doctor import examine, render, summary
 from evalset_lsp.api.project import NoSetError, open_sets
 from evalset_lsp.cli.options import misuse_on, open_workspace, project_options
+from evalset_lsp.cli.paths import Paths
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.runs.job import RunError
 
 
 @click.command("doctor")
-@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True))
+@click.argument("paths", cls=Paths, type=click.Path(exists=True))
 @click.option("--format", "format_", type=click.Choice(["text", "json"]), default="text")
 @project_options
 def doctor(paths: tuple[str, ...], format_: str, **flags: Any) -> None:
