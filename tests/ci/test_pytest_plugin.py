@@ -7,7 +7,7 @@ import pytest
 
 import evalset_lsp
 from tests.api import harness as desk
-from tests.ci.harness import Clerk, answer, front_desk, processes_in, python, router, tickets, tries
+from tests.ci.harness import Clerk, front_desk, processes_in, python, router, tickets, tries
 from tests.support.projects import write
 from tests.support.stand_in import StandIn
 from tests.uipath.harness import CODED_SET
@@ -61,22 +61,27 @@ def test_selected_adk_cases_of_two_sets_are_one_run(tmp_path):
     assert not processes_in(tmp_path)
 
 
-def test_x_stops_the_run_and_lf_takes_up_an_incomplete_case(tmp_path):
-    project, content = router(tmp_path), tickets("unchecked", "slow", "later")
+def test_x_stops_the_run_and_lf_takes_up_the_failure(tmp_path):
+    clerk = Clerk(wrong=1)
+    with StandIn(clerk) as model:
+        project = front_desk(tmp_path, model, "wrong", "slow", "later")
+        with model.hang(when=lambda request: request.message == "slow"):
+            done = run_pytest(project, "--evalsets", "-x", "--evalset-setting", "parallelism=1")
+        assert (done.returncode, "1 failed" in done.stdout) == (1, True), done.stdout
+        assert "later" not in [request.message for request in model.requests]
+        assert evalset_lsp.history(project)[0].state == "cancelled"
+        assert not processes_in(tmp_path)
+
+        model.reset()
+        assert run_pytest(project, "--evalsets", "--lf").returncode == 0
+        assert {request.message for request in model.requests} == {"wrong"}
+
+
+def test_an_incomplete_case_fails(tmp_path):
+    project, content = router(tmp_path), tickets("unchecked")
     content["evaluations"][0]["evaluationCriterias"] = {}
-    write(project, {CODED_SET: content})
-    answer(project, slow=["hang"])
-
-    done = run_pytest(project, "--evalsets", "-x", "--evalset-setting", "parallelism=1")
+    done = run_pytest(write(project, {CODED_SET: content}), "--evalsets")
     assert (done.returncode, "\nincomplete: " in done.stdout) == (1, True), done.stdout
-    assert "later" not in tries(project)
-    assert evalset_lsp.history(project)[0].state == "cancelled"
-    assert not processes_in(tmp_path)
-
-    write(project, {CODED_SET: tickets("unchecked", "slow", "later")})
-    answer(project)
-    assert run_pytest(project, "--evalsets", "--lf").returncode == 0
-    assert tries(project) == {"unchecked": 1}
 
 
 def test_a_set_that_cannot_load_is_a_collection_error(tmp_path):
@@ -92,7 +97,7 @@ def test_a_set_that_cannot_load_is_a_collection_error(tmp_path):
     done = run_pytest(project, "--evalsets")
 
     assert (done.returncode, "4 errors during collection" in done.stdout) == (2, True), done.stdout
-    assert "An earlier case also has the id" in done.stdout
+    assert '2 cases have the id "a"' in done.stdout
     assert ("pytest_cases.py" in done.stdout, tries(project)) == (False, {})
 
 

@@ -310,7 +310,7 @@ def test_the_command_completes_and_explains_misuse(start_neovim, project):
     write(project, {"package.json": {"name": "site"}})
     nvim = start_neovim(project)
 
-    assert nvim.api.funcs.getcompletion("Evalset co", "cmdline") == ["command", "compare", "config"]
+    assert nvim.api.funcs.getcompletion("Evalset com", "cmdline") == ["command", "compare"]
     assert nvim.api.funcs.getcompletion("Evalset add ", "cmdline") == ["case", "evaluator", "set"]
     nvim.command("Evalset rnu")
     nvim.says('There is no subcommand "rnu"')

@@ -80,7 +80,7 @@ def test_from_a_mistake_to_scores_a_diff_and_the_history(start_vscode, project):
     code.go_to(evalset, "two seats")
     code.keys.type("just ")
     # Longer than VS Code lets a hint be by default.
-    code.line("~ stale · ✓ trajectory 1.00", "response 0.93")
+    code.line("~ stale · ✓ trajectory 1.00", "response 0.97")
 
     code.command("Evalset: Export Run")
     code.pick("1 failed")

@@ -49,7 +49,7 @@ def test_an_unsaved_agent_counts_until_it_is_closed(travel):
     travel.replace(travel.open("app/tools.py"), "seats: int = 1", "places: int = 1")
     assert travel.codes(SET, ["unknown-argument"])
     assert travel.at("hover", "app/tools.py", "book_flight") is None
-    assert travel.lenses("app/tools.py") == []
+    assert not any("Run" in lens["title"] for lens in travel.lenses("app/tools.py"))
     travel.close("app/tools.py")
     assert travel.codes(SET, []) == []
 

@@ -104,7 +104,10 @@ def test_an_id_stays_text_in_lenses_outlines_and_hovers(client):
 
 def test_the_lightbulb_is_for_fixes_alone(client):
     client.replace(client.open(SET), '"search_flights"', '"serch_flights"')
-    assert list(client.actions(SET, '"serch', triggerKind=2)) == ['Change to "search_flights"']
+    assert list(client.actions(SET, '"serch', triggerKind=2)) == [
+        'Change to "search_flights"',
+        'Rename "serch_flights" to "search_flights" everywhere (1 place in 1 file)',
+    ]
     assert "▶ Run case" in client.actions(SET, '"serch', triggerKind=1)
 
 

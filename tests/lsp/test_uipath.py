@@ -203,7 +203,8 @@ def test_run_unsaved_text_read_the_failure_accept_the_output_and_rerun(tmp_path)
         assert client.hints(smoke)[1].startswith("✓ right team 1.00 (+1.00)")
 
         client.replace(team, '"targetOutputKey": "team"', '"targetOutputKey": "*"')
-        assert all(label.startswith("~ stale") for label in client.hints(smoke))
+        starts = [label.partition(" · ")[0] for label in client.hints(smoke)]
+        assert starts == ["~ 2 stale", "~ stale", "~ stale"]
     with Client(root) as later:
         assert later.hints(later.open(smoke))[2].startswith("✓ right team 1.00 · routing 0.95")
 

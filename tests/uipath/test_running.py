@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -255,7 +256,7 @@ def test_a_missing_or_broken_install_is_named(tmp_path):
     write(tmp_path, {"site/sitecustomize.py": removal})
     done = run(path, PYTHONPATH=str(tmp_path / "site"))
     assert done.returncode == 2
-    assert 'install "opentelemetry-sdk<1.46"' in done.stderr.splitlines()[-1]
+    assert re.search("install .*'opentelemetry-sdk<1.46'", done.stderr.splitlines()[-1])
 
 
 def session_of(path, options=None, timeout=None):

@@ -202,7 +202,8 @@ def test_a_debugger_stops_in_a_tool_for_longer_than_the_timeout(bench):
 def test_debugging_without_debugpy_says_how_to_get_it(bench):
     bench.write({"debugpy.py": "raise ImportError"})
 
-    assert "pip install debugpy" in bench.run(options=RunOptions(debug_port=1)).error
+    error = bench.run(options=RunOptions(debug_port=1)).error
+    assert f"needs debugpy. Install it for {bench.python}" in error
 
 
 def test_an_interpreter_without_adk_says_how_to_get_it(bench):
@@ -265,9 +266,11 @@ def test_without_fork_a_spare_takes_the_next_run_unless_outdated_or_idle(
     assert all(map(is_gone, waiting()))
 
 
-def test_the_worker_needs_only_python_3_10_and_adk():
-    allowed = sys.stdlib_module_names - {"tomllib"} | {"google", "debugpy"}
+def test_the_worker_needs_only_python_3_10_and_the_runner():
     for path in Path(worker.__file__).parent.glob("*.py"):
+        # What the runner itself brings.
+        own = {"uipath", "opentelemetry"} if "uipath" in path.name else {"google", "uvicorn"}
+        allowed = sys.stdlib_module_names - {"tomllib"} | own | {"debugpy"}
         for node in ast.walk(ast.parse(path.read_text(), feature_version=(3, 10))):
             if isinstance(node, ast.Import):
                 assert {alias.name.split(".")[0] for alias in node.names} <= allowed, path
