@@ -21,6 +21,33 @@ for name in ("GOOGLE_API_KEY", "GEMINI_API_KEY", "VIRTUAL_ENV", "CONDA_PREFIX"):
 # A shell's background job ignores Ctrl-C, and its children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# By the start of a test's path below `tests/`. The first that fits counts.
+MARKERS = {
+    "editor": ("editors/", "runs/test_html_report"),
+    "runner": (
+        *("api/", "ci/", "recording/", "released/", "support/", "windows/", "worker/"),
+        *("adk/running/", "adk/test_loaders", "adk/test_other_runners"),
+        *("adk/agent/test_against_adk", "adk/agent/test_unusual"),
+        *("adk/rules/test_claims", "adk/rules/test_unchecked"),
+        *("agents_cli/running/", "agents_cli/test_claims", "agents_cli/test_converting"),
+        *("agents_cli/test_loaders", "agents/", "cli/test_added_cases", "cli/test_run"),
+        *("lsp/test_running", "lsp/test_uipath", "test_tutorial"),
+        *("uipath/test_examples", "uipath/test_loader", "uipath/test_odd_files"),
+        *("uipath/test_rescoring", "uipath/test_running", "uipath/test_scales"),
+        "uipath/test_unearned",
+    ),
+    "slow": (
+        *("cli/", "test_installation", "lsp/test_protocol", "runs/test_gate"),
+        *("analysis/test_nothing_lost", "analysis/test_properties"),
+    ),
+}
+
+
+def pytest_itemcollected(item):
+    path = item.nodeid.removeprefix("tests/")
+    if marker := next((name for name, starts in MARKERS.items() if path.startswith(starts)), None):
+        item.add_marker(marker)
+
 
 @pytest.fixture(scope="session")
 def agents_cli_variables(tmp_path_factory):

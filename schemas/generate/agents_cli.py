@@ -74,8 +74,10 @@ def _add_configs(definitions: Definitions) -> None:
         "not": {"enum": [False, "0"]},
     }
     execution = {"enum": list(get_args(Execution)), "default": "local"}
-    own_keys["custom_function"] |= {
-        "errorMessage": "This is no string of code, so the metric fails on every case."
+    # The loader lets anything through here.
+    own_keys["custom_function"] = {
+        "anyOf": [{"type": ["string"]}],
+        "errorMessage": "This is no string of code, so the metric fails on every case.",
     }
     definitions["CodeMetric"] = {"properties": own_keys | {"execution": execution}}
     definitions["Metric"] = {

@@ -107,7 +107,7 @@ def test_what_an_evalset_cannot_hold_is_listed_by_case(convert, tmp_path):
         (eval_set(a=[turn("a")]), ["out.yaml"], "must end with .json"),
         (eval_set(), [], "has no case"),
         (eval_set(a=[]), [], "No case of source.json carries over"),
-        ('{"eval_set_id": "a", "eval_cases": [', [], "not valid JSON"),
+        ('{"eval_set_id": "a", "eval_cases": [', [], "no closing ]"),
         ({"criteria": {"response_match_score": 1}}, [], "Only an ADK evalset or"),
     ],
 )

@@ -9,8 +9,8 @@ import pytest
 from evalset_lsp.analysis.formats import rules_by_section
 from evalset_lsp.analysis.managing import Catalogue
 from evalset_lsp.core.findings import NewFile
-from evalset_lsp.document.document import Document
 from evalset_lsp.document.edits import edits_for
+from evalset_lsp.document.reading import parse
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.text import apply_edits
 from evalset_lsp.interface.plan import ManageError, NewCase, NewEvaluator, NewSet
@@ -107,7 +107,7 @@ def losses(path, text, within):
     document = checked.file.document
     before = document.value()
     for fix, base in offered(checked):
-        after = Document(apply_edits(document.text, edits_for(document, fix.changes, base)))
+        after = parse(path, apply_edits(document.text, edits_for(document, fix.changes, base)))
         created = [each for each in fix.elsewhere if isinstance(each, NewFile)]
         yield fix.title, [each.path for each in created if each.path.exists()]
         yield fix.title, unsaid(fix.title, before, after.value())
@@ -119,8 +119,8 @@ def losses(path, text, within):
 
 def assert_nothing_lost(path, within, count):
     texts = {"as it is": path.read_text()}
-    if Document(texts["as it is"]).is_valid():
-        changed = mutations(json.loads(texts["as it is"]), count, seed=path.name + str(count))
+    if (document := parse(path, texts["as it is"])).is_valid():
+        changed = mutations(document.value(), count, seed=path.name + str(count))
         texts |= {change: json.dumps(value, indent=2) for change, value in changed}
     found = [
         (change, title, gone)

@@ -71,7 +71,7 @@ class Neovim:
         row, line = next(each for each in enumerate(self.screen().split("\n")) if text in each[1])
         drawn = self.api.request("nvim__inspect_cell", 1, row, line.index(text))[1]
         behind = self.api.api.get_hl(0, {"name": "Normal"})["bg"]
-        return [tuple(each.to_bytes(3)) for each in (drawn["foreground"], behind)]
+        return [tuple(each.to_bytes(3)) for each in (drawn.get("foreground", behind), behind)]
 
     def messages(self):
         return self.api.command_output("messages")

@@ -24,10 +24,11 @@ from tests.uipath.cloud.harness import FakeUip, success
 
 STATUS = ".statusbar-item"
 ROW = ".quick-input-list .monaco-list-row"
+STEP = ".getting-started-step"
 STRICT = {"tests/eval/strict.json": {"criteria": {"response_match_score": 1.0}}}
 OTHER = "tests/eval/evalsets/other.evalset.json"
 COMMENT = "# Keep this comment.\n"
-HUES = {"✓ trajectory": "green", "✗ trajectory": "red", "~ stale": "amber"}
+HUES = {"response 0.82": "green", "✗ trajectory": "red", "~ stale": "amber"}
 
 
 @pytest.fixture
@@ -99,9 +100,10 @@ def test_vscode_leads_from_no_server_set_or_environment(start_vscode, tmp_path):
     # As a batch file, it is started through the shell.
     shim = script(tmp_path / "my tools/evalset-lsp.cmd", f'exec {EVALSET_LSP} "$@"')
     write(without_set, {".vscode/settings.json": {"evalset.server.path": str(shim)}})
-    code.shows(".welcome-view", "no eval set yet").get_by_text("walkthrough").click()
-    code.shows(".getting-started-step:has(.complete)", "Get the language server")
-    code.shows(".getting-started-step", "Create a set")
+    link = code.shows(".welcome-view", "no eval set yet").get_by_text("walkthrough")
+    # VS Code takes up to five seconds after a reload to learn of a walkthrough.
+    eventually(lambda: link.click(delay=500) or code.find(STEP, "Create a set").count())
+    code.lacks(STEP, "Get the language server")
     code.page.screenshot(path=tmp_path / "walkthrough.png")
     code.shows(".welcome-view .monaco-button", "Create First Set").click()
 
@@ -239,6 +241,7 @@ def test_neovim_through_a_day_in_a_repository(start_neovim, model, tmp_path):
     nvim.until(lambda: "trajectory 1.00" not in nvim.screen())
     nvim.command("write")
 
+    nvim.command("set columns=220")  # for all of the set's lenses
     nvim.choose_next("strict.json")
     nvim.command("Evalset config")
     nvim.row("config: strict.json", "Save choice in pyproject.toml")

@@ -158,7 +158,8 @@ class VSCode:
         """Red, green and blue of the score that shows `texts`, and of the editor behind it."""
         read = "(element, name) => getComputedStyle(element)[name].match(/[\\d.]+/g).map(Number)"
         score = self.shows(".view-line span span", *texts).evaluate(read, "color")
-        return score, self.shows(".monaco-editor-background").evaluate(read, "backgroundColor")
+        behind = self.shows(".editor-instance .monaco-editor-background")
+        return score, behind.evaluate(read, "backgroundColor")
 
     def pick(self, *texts):
         self.shows(".quick-input-list .monaco-list-row", *texts).click()

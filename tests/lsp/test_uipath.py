@@ -206,7 +206,7 @@ def test_run_unsaved_text_read_the_failure_accept_the_output_and_rerun(tmp_path)
         starts = [label.partition(" · ")[0] for label in client.hints(smoke)]
         assert starts == ["~ 2 stale", "~ stale", "~ stale"]
     with Client(root) as later:
-        assert later.hints(later.open(smoke))[2].startswith("✓ right team 1.00 · routing 0.95")
+        assert later.hints(later.open(smoke))[2] == "~ stale · ✓ right team 1.00 · routing 0.95"
 
 
 def test_a_low_code_case_runs_from_its_lens_and_a_crash_links_to_its_line(tmp_path):

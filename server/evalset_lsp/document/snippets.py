@@ -53,7 +53,7 @@ def insertion(
     indent = "" if tab_stops else indentation(text, cursor.start)
 
     def member(key: str | None, value: Any) -> str:
-        rendered = style.render(_mark(value, holes), indent if own_line else None)
+        rendered = style.render(marked(value, holes, _MARKER), indent if own_line else None)
         return rendered if key is None else style.render(key) + style.colon + rendered
 
     members = [(suggestion.label if cursor.in_key else None, suggestion.value)]
@@ -72,13 +72,14 @@ def filled(value: Any) -> Any:
     return json.loads(json.dumps(value, default=lambda hole: hole.default))
 
 
-def _mark(value: Any, holes: list[Hole]) -> Any:
+def marked(value: Any, holes: list[Hole], marker: str) -> Any:
+    """`value` with each hole moved to `holes`, and `marker` and its index in its place."""
     if isinstance(value, Hole):
         holes.append(value)
-        return f"{_MARKER}{len(holes) - 1}"
+        return f"{marker}{len(holes) - 1}"
     if isinstance(value, dict):
-        return {key: _mark(item, holes) for key, item in value.items()}
-    return [_mark(item, holes) for item in value] if isinstance(value, list) else value
+        return {key: marked(item, holes, marker) for key, item in value.items()}
+    return [marked(item, holes, marker) for item in value] if isinstance(value, list) else value
 
 
 def _tab_stop(number: int, hole: Hole) -> str:

@@ -12,6 +12,7 @@ from evalset_lsp.agents_cli.files.config import ConfigFile
 from evalset_lsp.agents_cli.files.dataset import DatasetFile
 from evalset_lsp.agents_cli.manage.new_cases import Exchange, content, exchanges_of, new_case
 from evalset_lsp.agents_cli.project import DEFAULT_FOLDERS, Project, load_project
+from evalset_lsp.core.audience import option_name
 from evalset_lsp.core.findings import NewFile
 from evalset_lsp.core.markup import counted, quoted
 from evalset_lsp.core.naming import free_name, free_stem
@@ -96,11 +97,13 @@ class DatasetManager(Manager):
     def add_case(self, file: EvalFile, request: NewCase) -> Plan:
         request.allow_only("a dataset's case", "messages", "responses")
         messages, responses = request.messages, request.responses
+        message_option = option_name("messages", "--message")
         if not (request.draft or (request.name and messages)):
-            raise ManageError("A dataset's case needs a NAME and --message.")
+            raise ManageError(f"A dataset's case needs a name and {message_option}.")
         if len(messages) - len(responses) not in (0, 1):
             raise ManageError(
-                "Give one --response for each --message. Only the last, the reference, is optional."
+                f"Give as many of {option_name('responses', '--response')} as of {message_option}. "
+                "Only the last, the reference, is optional."
             )
         exchanges = [
             Exchange(content("user", message), None if reply is None else content("model", reply))

@@ -292,7 +292,7 @@ def unknown_placeholders(config: Config, files: Files) -> Iterator[Finding]:
             if (name := match[1]) in known:
                 continue
             texts = dataset_texts(config, files)
-            guess = nearest(snake(name), known, cutoff=0.8)
+            guess = nearest(snake(name), [k for k in known if k != "responses"], cutoff=0.8)
             if any(f'"{name}"' in text for text in texts) or not (texts or guess):
                 continue
             mend = guess and Put(template.path, template.value.replace(match[0], f"{{{guess}}}"))

@@ -9,10 +9,11 @@ from evalset_lsp.core.markup import listed, one_line
 from evalset_lsp.runs.model import SourceLine
 from evalset_lsp.runs.tracebacks import TRACEBACK, users_line, without_traceback
 
+_SEE_FINDINGS = "Checking the dataset shows the place."
 _HINTS = {
     "No such option": "Running needs a newer release: `uv tool upgrade google-agents-cli`.",
-    "malformed eval case": "`evalset-lsp check` shows the place.",
-    "Failed to parse trace": "A case does not load. `evalset-lsp check` shows the place.",
+    "malformed eval case": _SEE_FINDINGS,
+    "Failed to parse trace": f"A case does not load. {_SEE_FINDINGS}",
     "ustom metric": "Correct it in the config.",
     "custom_function": "Correct it in the config.",
 }

@@ -1,11 +1,11 @@
 """What stands at an offset of a YAML file, or could be typed there, and how to type it."""
 
 import re
-from typing import Any, cast
+from typing import cast
 
 from evalset_lsp.document.cursor import Cursor
 from evalset_lsp.document.nodes import JsonPath
-from evalset_lsp.document.snippets import Hole, Suggestion, escaped, tab_stop
+from evalset_lsp.document.snippets import Hole, Suggestion, escaped, marked, tab_stop
 from evalset_lsp.document.text import indentation, line_start, starts_line
 from evalset_lsp.document.yaml.nodes import YamlNode, column
 from evalset_lsp.document.yaml.writing import Layout, inline
@@ -99,7 +99,7 @@ def insertion(
 ) -> str:
     """With tab stops, later lines are indented relative to the first, as snippets are."""
     holes: list[Hole] = []
-    value = _marked(suggestion.value, holes)
+    value = marked(suggestion.value, holes, _HOLE)
     container = cast(YamlNode | None, cursor.container)
     before = text[line_start(text, cursor.start) : cursor.start].lstrip("\ufeff")
     given = len(indentation(text, cursor.start)) if tab_stops else 0
@@ -119,15 +119,6 @@ def insertion(
     if not tab_stops:
         return _MARKED_HOLE.sub(lambda match: inline(holes[int(match[1])].default), result)
     return _MARKED_HOLE.sub(lambda m: _stop(int(m[1]) + 1, holes[int(m[1])]), escaped(result))
-
-
-def _marked(value: Any, holes: list[Hole]) -> Any:
-    if isinstance(value, Hole):
-        holes.append(value)
-        return f"{_HOLE}{len(holes) - 1}"
-    if isinstance(value, dict):
-        return {key: _marked(item, holes) for key, item in value.items()}
-    return [_marked(item, holes) for item in value] if isinstance(value, list) else value
 
 
 def _stop(number: int, hole: Hole) -> str:
