@@ -100,6 +100,8 @@ def test_a_key_is_missed_only_where_nothing_can_provide_it_and_is_never_shown(do
     assert problems({"app/agent.py": gemini}) == ["GOOGLE_API_KEY is not set."]
     assert problems({"app/agent.py": f"import os\nos.environ.update(load())\n{gemini}"}) == []
     assert problems(judged | {".env": "GOOGLE_API_KEY=\n"}) == ["GOOGLE_API_KEY is not set."]
+    for switch, count in (("0", 1), ("FALSE", 1), ("1", 0)):
+        assert len(problems({".env": f"GOOGLE_GENAI_USE_VERTEXAI={switch}\n"})) == count
     keyed = {"app/agent.py": gemini, ".env": "export GEMINI_API_KEY='a-secret-value'\r\n"}
     assert problems(keyed) == []
     assert all("secret" not in doctor(keyed, "--format", each).output for each in ("text", "json"))

@@ -12,6 +12,8 @@ from evalset_lsp.core.project import find_environment, find_interpreter, install
 
 Subject = Literal["config", "agent"]
 
+_UNSET = ("", "0", "false")  # `adk create` writes GOOGLE_GENAI_USE_VERTEXAI=0 beside the key
+
 
 class Missing(NamedTuple):
     kind: Literal["environment", "runner", "key", "set"]
@@ -61,13 +63,13 @@ def _is_importable_here(name: str) -> bool:
 
 @tracked
 def variable_names(files: Files, folder: Path) -> frozenset[str]:
-    """Those with a value, in our environment or a `.env` at or above `folder`. No value leaves."""
-    names = {name for name, value in os.environ.items() if value}
+    """Those that are set, in our environment or a `.env` at or above `folder`. No value leaves."""
+    pairs: list[tuple[str | None, str | None]] = list(os.environ.items())
     for text in _dotenv_texts(files, folder):
         from dotenv.parser import parse_stream
 
-        names |= {each.key for each in parse_stream(io.StringIO(text)) if each.key and each.value}
-    return frozenset(names)
+        pairs += [(each.key, each.value) for each in parse_stream(io.StringIO(text))]
+    return frozenset(name for name, value in pairs if name and (value or "").lower() not in _UNSET)
 
 
 def _dotenv_texts(files: Files, folder: Path) -> Iterator[str]:
