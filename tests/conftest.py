@@ -34,10 +34,10 @@ MARKERS = {
         *("lsp/test_running", "lsp/test_uipath", "test_tutorial"),
         *("uipath/test_examples", "uipath/test_loader", "uipath/test_odd_files"),
         *("uipath/test_rescoring", "uipath/test_running", "uipath/test_scales"),
-        "uipath/test_unearned",
+        *("uipath/test_unearned", "uipath/manage/", "lsp/test_manage"),
     ),
     "slow": (
-        *("cli/", "test_installation", "lsp/test_protocol", "runs/test_gate"),
+        *("cli/", "test_installation", "lsp/test_protocol", "lsp/test_cloud", "runs/test_gate"),
         *("analysis/test_nothing_lost", "analysis/test_properties"),
     ),
 }

@@ -55,8 +55,6 @@ PICTURED = """\
 NEOVIM_OPTIONS = """
 vim.o.number, vim.o.termguicolors, vim.o.wrap, vim.o.ruler = true, true, false, false
 vim.diagnostic.config({ virtual_text = true })
-vim.api.nvim_set_hl(0, 'LspInlayHint', { fg = 'NvimLightYellow' })
-vim.api.nvim_set_hl(0, 'LspCodeLens', { fg = 'NvimLightGrey4' })
 """
 
 
@@ -78,7 +76,7 @@ def shoot_neovim(scratch, picture):
         xvfb = stack.enter_context(running(screen, stdout=subprocess.PIPE, text=True))
         environment["DISPLAY"] = f":{xvfb.stdout.readline().strip()}"
         terminal = [program("xterm"), "-fa", "DejaVu Sans Mono", "-fs", "11", "-bg", "#14161b"]
-        terminal += ["-geometry", "104x45", "-b", "10", "-bw", "0", "-e", neovim.executable("0.12")]
+        terminal += ["-geometry", "128x45", "-b", "10", "-bw", "0", "-e", neovim.executable("0.12")]
         terminal += ["-n", "--listen", socket, EVALSET]
         stack.enter_context(running(terminal, cwd=project, env=environment))
         eventually(socket.exists)
