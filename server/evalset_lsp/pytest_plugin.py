@@ -2,7 +2,7 @@
 
 import pytest
 
-_HELP = "make each case of every ADK and UiPath eval set a test"
+_HELP = "make each case of every eval set a test"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

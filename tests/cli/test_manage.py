@@ -144,7 +144,7 @@ def test_lists_can_be_filtered(travel):
         (["set", "add", "booking"], "already a set"),
         (["set", "add", " "], "name is empty"),
         (["set", "add", "x", "--evaluators", "a"], "--evaluators does not apply to an ADK"),
-        (["set", "add", "x", "--kind", "other"], "Kinds: adk"),
+        (["set", "add", "x", "--kind", "other"], "Kinds: agents-cli, adk"),
         (["set", "remove", "boking"], "There is no set"),
         (["set", "remove", "tests/eval/eval_config.json"], "There is no set"),
         (["case", "add", "cancel_booking", "--set", "booking", *HELLO], "already has a case"),

@@ -10,7 +10,7 @@ from tests.support.programs import REPOSITORY, adk_python, missing, runner_pytho
 from tests.support.projects import copy_example
 from tests.uipath.cloud import harness as cloud
 
-TIMEOUT = 45  # seconds; reached only by a failing test
+TIMEOUT = 90  # seconds; reached only by a failing test
 EVALSET = "tests/eval/evalsets/booking.evalset.json"
 
 

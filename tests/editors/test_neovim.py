@@ -330,7 +330,7 @@ def test_the_command_completes_and_explains_misuse(start_neovim, project):
     nvim.command("edit package.json")
     nvim.until(lambda: nvim.lua("return #vim.lsp.get_clients({ bufnr = 0 })"))
     nvim.command("Evalset set")
-    nvim.says("not an ADK or UiPath eval file")
+    nvim.says("not an ADK, agents-cli or UiPath eval file")
     assert not nvim.lua("return vim.lsp.inlay_hint.is_enabled({ bufnr = 0 })")
 
 

@@ -365,7 +365,7 @@ def test_untrusted_it_checks_beside_the_built_in_json_support_but_runs_nothing(
     code.open(evalset)
     code.command("Testing: Focus on Test Explorer View")
     code.run_test("booking.evalset.json", "Run Test")
-    code.dialog("Trust & Continue")
+    code.dialog("Trust Folder & Continue")
     code.line("✗ trajectory 0.50")
     code.shows(f"{STATUS} [aria-label*='run with {project / 'python'}']")
     assert set(marker.read_text().split()) == {"server", "python"}

@@ -138,7 +138,7 @@ def test_commands_take_a_folder_and_options_and_explain_refusals(client):
     assert len(client.sent("window/showDocument")) == 1
     assert len(client.command("listSets", uri=client.root.as_uri())) == 3
     for name, argument, message in (
-        ("addCase", {"uri": folder}, "needs an ADK or UiPath eval set"),
+        ("addCase", {"uri": folder}, "needs an ADK, agents-cli or UiPath eval set"),
         ("addCase", {"uri": client.uri(EXPENSES), "inputs": "text"}, "would not load"),
         ("addSet", {"uri": folder, "evaluators": "a"}, "evaluators is wrong"),
         ("addEvaluator", {"uri": client.uri(BOOKING)}, "ADK has no evaluator files"),

@@ -57,7 +57,7 @@ def open_file(workspace: Workspace, path: str | Path) -> EvalFile:
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror or error}") from None
     if file is None or (isinstance(file, UnknownFile) and file.document.is_valid()):
-        raise UsageError(f"{path} is no ADK or UiPath eval file.")
+        raise UsageError(f"{path} is no ADK, agents-cli or UiPath eval file.")
     return file
 
 

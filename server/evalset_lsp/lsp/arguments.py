@@ -45,5 +45,5 @@ class Arguments(BaseModel):
         uris = self.uris or [self.uri or ""]
         views = [view for uri in uris if uri and (view := editor.view(uri))]
         if len(views) < len(uris):
-            raise RequestError("This command needs an ADK or UiPath eval file.")
+            raise RequestError("This command needs an ADK, agents-cli or UiPath eval file.")
         return views

@@ -88,7 +88,7 @@ async def answer(editor: Editor, publisher: Publisher, name: str, given: Any) ->
 
 def _given_set(catalogue: Catalogue) -> EvalFile:
     if catalogue.near is None:
-        raise ManageError("This command needs an ADK or UiPath eval set.")
+        raise ManageError("This command needs an ADK, agents-cli or UiPath eval set.")
     return catalogue.near
 
 

@@ -22,6 +22,7 @@ def serve(agent: Path) -> None:
     channel = Channel()
     faulthandler.enable()
     packages = _installed_packages()
+    gc.disable()  # the imports make little garbage, and looking for it is a quarter of their time
     try:
         with _silenced():
             _import_adk(agent)
@@ -33,6 +34,7 @@ def serve(agent: Path) -> None:
         return
     # Collections in a run then skip ADK's objects, and leave their pages shared.
     gc.freeze()
+    gc.enable()
     # Leaving without a `started` event makes the server start a new worker.
     while (request := channel.receive()) and _installed_packages(packages) == packages:
         if request.task == "rescore in place":

@@ -46,7 +46,7 @@ export async function activeFile(server: Server): Promise<FileStatus> {
   const uri = vscode.window.activeTextEditor?.document.uri.toString();
   const status = uri ? await server.ask("status", { uri }) : null;
   if (!status) {
-    throw new Error("Open an ADK or UiPath eval file first.");
+    throw new Error("Open an ADK, agents-cli or UiPath eval file first.");
   }
   return status;
 }

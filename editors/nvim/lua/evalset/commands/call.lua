@@ -31,7 +31,7 @@ function Call.on_file(action)
     end
     call:ask('status', {}, function(status)
       if not status then
-        return server.warn('This is not an ADK or UiPath eval file.')
+        return server.warn('This is not an ADK, agents-cli or UiPath eval file.')
       end
       call.file = status
       action(call)
