@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from evalset_lsp.lsp.record import Recordings
     from evalset_lsp.lsp.running import Runs
 
+_SETTINGS_SECONDS = 10  # for a client that never answers
 _RUNS = ("runCase", "runSet", "runFailed", "runOutdated", "rescore", "replay")
 _REPORTS = ("history", "showRun", "compare", "export", "diff", "trace", "runnerCommand")
 _MANAGE = (
@@ -70,6 +71,9 @@ class Commands:
         return Recordings(self._editor, self._publisher, self._runs.runner)
 
     async def execute(self, params: types.ExecuteCommandParams) -> Any:
+        # Or a run straight after a start would use the wrong interpreter, or no budget.
+        if (fetching := self._editor.fetching_settings) and not fetching.done():
+            await asyncio.wait([fetching], timeout=_SETTINGS_SECONDS)
         try:
             return await self._answer(params)
         except RequestError as error:

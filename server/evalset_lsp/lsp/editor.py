@@ -76,6 +76,7 @@ class Editor(LanguageServer):
         self.pacing = Pacing(self.files.cache)
         self.scores = Results(self.warn_once, self.analysis)
         self.buffers: dict[Path, Buffer] = {}
+        self.fetching_settings: asyncio.Task[None] | None = None
         self.is_trusted = True
         # Weakest first: at start-up, then sent by the client, then asked for by folder.
         self._raw_settings: dict[str | Path, object] = {}

@@ -41,7 +41,7 @@ class Sync:
             )
         if registrations:
             editor.client_register_capability(types.RegistrationParams(registrations))
-        editor.spawn(self._fetch_settings())
+        self._ask_for_settings()
         self._publisher.start()
 
     def did_open(self, params: types.DidOpenTextDocumentParams) -> None:
@@ -86,19 +86,21 @@ class Sync:
             self._publisher.saved(self._editor.path(change.uri))
 
     def did_change_folders(self, params: types.DidChangeWorkspaceFoldersParams) -> None:
-        self._editor.spawn(self._fetch_settings())
+        self._ask_for_settings()
         self._publisher.rescan()
 
     def did_change_settings(self, params: types.DidChangeConfigurationParams) -> None:
         if isinstance(params.settings, dict) and _SECTION in params.settings:
             self._editor.set_settings("sent", params.settings[_SECTION])
-        self._editor.spawn(self._fetch_settings())
+        self._ask_for_settings()
         self._publisher.soon()
+
+    def _ask_for_settings(self) -> None:
+        if self._editor.can("workspace.configuration"):
+            self._editor.fetching_settings = self._editor.spawn(self._fetch_settings())
 
     async def _fetch_settings(self) -> None:
         editor = self._editor
-        if not editor.can("workspace.configuration"):
-            return
         scopes: dict[Path, str | None] = {folder: editor.uri(folder) for folder in editor.folders}
         scopes = scopes or {Path.cwd(): None}
         items = [types.ConfigurationItem(uri, _SECTION) for uri in scopes.values()]
