@@ -24,6 +24,8 @@ ROOT = "\nroot_agent = Agent(name='root', tools=tools)"
         "tools = []\ndef keep(f):\n  tools.append(f)\n  return f\n@keep\ndef a(): ...\nkeep(b)",
         "class Kit:\n  def a(self): ...\n  def all(self): return [self.a, b]\ntools = Kit().all()",
         "def c(): ...\nc.__name__ = 'b'\ntools = [a, c]",
+        "try:\n  from google.adk.tools import FunctionTool as T\n  HAS_ADK = True\n"
+        "except ImportError:\n  T = HAS_ADK = None\ntools = [a, T(b)] if HAS_ADK else []",
     ],
 )
 def test_a_tool_list_is_followed_exactly(tmp_path, source):
@@ -37,6 +39,7 @@ def test_a_tool_list_is_followed_exactly(tmp_path, source):
         "tools = [a]\nif os.getenv('X'):\n  tools.append(b)",
         "tools = [a] if os.getenv('X') else [b]",
         "tools = [a]\ntry:\n  tools.append(b)\nexcept Exception:\n  pass",
+        "tools = [a]\ntry:\n  from google.adk.tools import Newer\nexcept:\n  tools.append(b)",
         "tools = [a, b]\nelsewhere.extend(tools)",
         "tools = [a, b]\nelsewhere.configure({'nested': [tools]})",
         "tools = [a, b, elsewhere.tool]",
@@ -71,6 +74,10 @@ def test_a_list_that_could_differ_offers_its_tools_but_is_not_known(tmp_path, so
         "root_agent = Agent(name='root', sub_agents=[Agent(name='s', mode=elsewhere.MODE)])",
         "def f(c, request): request.append_tools([a])\n"
         "root_agent = Agent(name='root', before_model_callback=f)",
+        "def f(c, request): request.config = elsewhere.config\n"
+        "root_agent = Agent(name='root', before_model_callback=f)",
+        "def f(c, request): (request.config or elsewhere.Config()).tools.append(a)\n"
+        "root_agent = Agent(name='root', before_model_callback=f)",
         "def f(c): c._invocation_context.agent.tools.append(a)\n"
         "root_agent = Agent(name='root', before_agent_callback=f)",
         "def load(): root_agent.tools.append(a)\n"
@@ -90,9 +97,19 @@ def test_tools_that_may_be_added_from_outside_the_list_are_unknown(tmp_path, sou
     assert (root.name, root.all_tools_known) == ("root", False)
 
 
-def test_a_callback_that_only_reads_the_request_leaves_the_tools_known(tmp_path):
-    source = """
+@pytest.mark.parametrize(
+    "precaution",
+    [
+        "pass",
+        "llm_request.config = llm_request.config or elsewhere.Config()",
+        "if llm_request.config is None: llm_request.config = elsewhere.Config()",
+        "if not llm_request.config: llm_request.config = elsewhere.Config()",
+    ],
+)
+def test_a_callback_that_adds_no_tool_to_the_request_leaves_the_tools_known(tmp_path, precaution):
+    source = f"""
         def guard(callback_context, llm_request):
+            {precaution}
             llm_request.config.system_instruction += str(llm_request.contents[-1])
         root_agent = Agent(name="root", tools=[a], before_model_callback=guard)
     """

@@ -24,6 +24,7 @@ from evalset_lsp.adk.agent.python.values import (
     Class,
     External,
     Function,
+    Handle,
     Instance,
     Probe,
     Text,
@@ -213,7 +214,7 @@ class _Context(Probe):
 
 
 @dataclass(eq=False)
-class _Request(Probe):
+class _Request(Handle):
     """The request about to go to the model, or its `config`."""
 
     runtime: Runtime

@@ -15,6 +15,7 @@ from evalset_lsp.adk.agent.python.values import (
     FilePath,
     Function,
     Generic,
+    Handle,
     Instance,
     Items,
     Method,
@@ -35,7 +36,7 @@ from evalset_lsp.adk.agent.python.values import (
 
 WHOLE_SLICE = Value()
 PARTIAL_SLICE = Value()
-_NEVER_NONE = Text | Items | Entries | Function | Class | Instance | Module | FilePath
+_NEVER_NONE = Text | Items | Entries | Function | Class | Instance | Module | FilePath | Handle
 
 
 def weight(value: Value) -> int:
@@ -206,7 +207,7 @@ def operate(operator: str, left: Value, right: Value, at: Site) -> Value:
 def compare(operator: str, left: Value, right: Value, at: Site) -> Value:
     if operator in ("In", "NotIn") and isinstance(right, Probe):
         return right.operate(operator, left, at)
-    if isinstance(left, Probe):
+    if isinstance(left, Probe) and not isinstance(left, Handle):
         return left.operate(operator, right, at)
     if any(isinstance(each, Instance) and not each.adk_type for each in (left, right)):
         escape(*(each for each in (left, right) if isinstance(each, Function | Items | Entries)))

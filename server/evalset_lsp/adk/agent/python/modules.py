@@ -24,6 +24,23 @@ from evalset_lsp.core.project import folders_up_to
 _MAX_MODULES = 600
 # Text that may give an agent that is already built more tools.
 CHANGES_AGENT = re.compile(r"\.(?:tools|sub_agents)(?:\.(?:append|extend|insert)| *\+?=)")
+# In every release. Whatever runs an agent has ADK, so importing these cannot fail.
+_ALWAYS_THERE = {
+    "google.adk": {"Agent", "Runner"},
+    "google.adk.agents": {
+        *("Agent", "BaseAgent", "LlmAgent"),
+        *("LoopAgent", "ParallelAgent", "SequentialAgent"),
+    },
+    "google.adk.runners": {"InMemoryRunner", "Runner"},
+    "google.adk.sessions": {"InMemorySessionService", "Session"},
+    "google.adk.tools": {"AgentTool", "BaseTool", "FunctionTool", "ToolContext"},
+    "google.genai": {"types"},
+}
+
+
+def always_imports(node: ast.ImportFrom) -> bool:
+    there = _ALWAYS_THERE.get(node.module or "", ())
+    return not node.level and all(alias.name in there for alias in node.names)
 
 
 def import_roots(root: Path, agent_folder: Path | None) -> list[Path]:

@@ -193,6 +193,8 @@ def set_attribute(machine: Machine, owner: Value, name: str, value: Value) -> No
         case Function():
             owner.signature_known &= name not in ("__signature__", "__annotations__", "__wrapped__")
             escape(value)
+        case Probe() if value is owner:
+            pass  # a part of it is put back, as by `request.config = request.config or Config()`
         case Probe():
             owner.set_attribute(name)
             escape(value)

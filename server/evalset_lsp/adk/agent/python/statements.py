@@ -269,12 +269,21 @@ def _try(frame: Frame, node: ast.Try | ast.TryStar) -> bool:
             frame.bind(handler.name, UNKNOWN)
         return execute(frame, handler.body)
 
-    if node.handlers:
+    if node.handlers and not all(map(_cannot_raise, node.body)):
         handlers = [(Condition(), partial(handle, each)) for each in node.handlers]
         reached = _fork(frame, [(Condition(catches=True), attempt), *handlers])
     else:
         reached = attempt()
     return execute(frame, node.finalbody) and reached
+
+
+def _cannot_raise(node: ast.stmt) -> bool:
+    match node:
+        case ast.ImportFrom():
+            return modules.always_imports(node)
+        case ast.Assign(targets=[ast.Name()], value=ast.Constant()):
+            return True
+    return False
 
 
 def _widen(frame: Frame, before: Names) -> None:

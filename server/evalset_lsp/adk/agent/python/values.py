@@ -276,6 +276,10 @@ class Probe(Value):
         pass
 
 
+class Handle(Probe):
+    """A probe for an object that is always there, so it is true and never `None`."""
+
+
 def options(value: Value) -> tuple[Value, ...]:
     return value.options if isinstance(value, Either) else (value,)
 
@@ -345,7 +349,7 @@ def truth(value: Value) -> bool | None:
             return bool(value.items)
         case Entries() if value.exact:
             return bool(value.entries)
-        case Function() | Class() | Module() | FilePath():
+        case Function() | Class() | Module() | FilePath() | Handle():
             return True
         case Instance() if value.adk_type:
             return True
