@@ -90,6 +90,44 @@ def test_any_way_of_importing_the_agent_will_do(project, shell, version, init):
     assert shell(adk_eval_command(checked.file, []), version)["raised"] is None
 
 
+@pytest.mark.parametrize(
+    ("init", "loads"), [("from app.agent import root_agent", True), ('"""The app."""', False)]
+)
+def test_agent_evaluator_loads_a_package_that_imports_itself(project, real_adk, init, loads):
+    files = {"app/__init__.py": init, "test_config.json": SOUND["eval_config.json"]}
+    checked = project(files | evaluator_test(), "1.40.0")
+    assert checked.codes == ([] if loads else ["agent-not-loaded"])
+    outcome = real_adk("1.40.0").run(checked.file.root, SET, "pytest_evaluator", travel=[SEARCH])
+    assert (outcome["raised"] is None) is loads
+
+
+def test_a_test_of_another_module_is_not_said_to_crash_on_this_one(project):
+    files = {"app/__init__.py": "", "test_config.json": SOUND["eval_config.json"]}
+    checked = project(files | evaluator_test("installed.elsewhere"))
+    assert checked.codes == []
+    (notice,) = notices(checked.file)
+    assert "so `adk eval` cannot load it" in notice
+
+
+@pytest.mark.parametrize(
+    ("other", "codes"),
+    [
+        ("from app.agent import root_agent", []),
+        ("import runpy\nroot_agent = runpy.run_path('app/agent.py')['root_agent']", []),
+        (SOUND["app/agent.py"], ["agent-not-loaded"]),
+    ],
+)
+def test_an_agent_that_is_evaluated_through_a_wrapper_need_not_load(tmp_path, other, codes):
+    files = {
+        "app/__init__.py": "",
+        "other/__init__.py": "from . import agent",
+        "other/agent.py": other,
+        "evals.sh": 'adk eval other "$1"',
+    }
+    write(tmp_path, SOUND | files)
+    assert Checked(tmp_path / SET, agent=str(tmp_path / "app")).codes == codes
+
+
 def test_a_yaml_agent_alone_cannot_be_loaded(project, shell):
     yaml = "name: travel\nmodel: gemini-2.5-flash\ninstruction: Help.\n"
     checked = project({"app/agent.py": None, "app/__init__.py": None, "app/root_agent.yaml": yaml})
@@ -149,6 +187,14 @@ def test_another_config_is_reported_exactly_where_it_is_used(project, shell, ver
     used = project(files | {"Makefile": f"eval:\n\tuv run {line}\n"}, version)
     assert used.codes == (["other-config"] if differs else [])
     assert notices(used.file) == []
+
+
+@pytest.mark.parametrize("ending", ["2>&1 | tee log", "1>log", "\\\n\t\t2>/dev/null", "> log"])
+def test_a_redirection_is_not_taken_for_a_second_set(project, ending):
+    files = {"eval_config.json": None, "test_config.json": SOUND["eval_config.json"]}
+    checked = project(files | {"Makefile": f"eval:\n\tadk eval app {SET} {ending}\n"})
+    (use,) = runner_uses(Files(), checked.file.root)
+    assert (use.sets, checked.codes) == ((checked.file.path,), [])
 
 
 def test_agent_evaluator_reads_only_the_config_beside_the_set(project, real_adk, tmp_path):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from evalset_lsp.adk.agent.loading import Import, first_unresolved, missing_root, read_package
+from evalset_lsp.adk.agent.reader import read_agent
 from evalset_lsp.adk.criteria import Config, read_config
 from evalset_lsp.adk.pairing import choice_fix, shown
 from evalset_lsp.adk.project import Project
@@ -62,11 +63,15 @@ class Runners:
         return [use for use in self._all_uses if use.runner == runner]
 
     @cached_property
+    def _nearby_uses(self) -> list[Use]:
+        uses = uses_near(self._files, self._source.root, self._source.path.parent)
+        return [use for use in uses if use.is_certain]
+
+    @cached_property
     def _all_uses(self) -> list[Use]:
         return [
             use
-            for use in uses_near(self._files, self._source.root, self._source.path.parent)
-            if use.is_certain
+            for use in self._nearby_uses
             if use.covers(self._source.path)
             or (not use.sets and use.agent is not None and use.agent == self._folder)
         ]
@@ -74,19 +79,30 @@ class Runners:
     @property
     def _cli_matters(self) -> bool:
         """`adk eval` is taken to be the project's runner unless it shows only another."""
-        return bool(self._uses("adk eval")) or not self._uses("AgentEvaluator")
+        return bool(self._uses("adk eval")) or not (
+            self._uses("AgentEvaluator") or any(map(self._may_wrap_ours, self._nearby_uses))
+        )
+
+    def _may_wrap_ours(self, use: Use) -> bool:
+        """Whether it may run this set on a folder that only passes our agent on."""
+        if use.sets or use.agent is None or self._folder in (None, use.agent):
+            return False
+        other = read_agent(self._files, use.agent)
+        return other.root is None or self._folder in (path.parent for path in other.sources)
 
     def _entry_point(self) -> Iterator[Difference]:
         folder, version = self._folder, self._project.version
-        if folder is None or (names := read_package(self._files, folder).names) is None:
+        if folder is None or (package := read_package(self._files, folder)).names is None:
             return
         exports = {"agent"}
         if version.has("cli loads get_agent_async"):
             exports |= {"root_agent", "get_agent_async", "app"}
-        if names & exports:
+        if package.names & exports:
             return
         init = folder / "__init__.py"
-        breaks_test = any(not use.names_module for use in self._uses("AgentEvaluator"))
+        breaks_test = not package.imports_itself and any(
+            use.agent == folder and not use.names_module for use in self._uses("AgentEvaluator")
+        )
         matters = self._cli_matters or breaks_test
         who = "`adk eval` and AgentEvaluator" if breaks_test else "`adk eval`"
         if not (self._files.is_file(folder / "agent.py") or self._files.is_dir(folder / "agent")):

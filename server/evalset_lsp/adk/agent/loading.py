@@ -33,6 +33,8 @@ class Package:
     names: frozenset[str] | None  # what `__init__.py` may bind; none if that cannot be known
     imports: tuple[Import, ...]  # the absolute ones that are sure to run
     changes_path: bool
+    # `__init__.py` imports the package by its real name, which works for all but `adk eval`.
+    imports_itself: bool
 
 
 @tracked
@@ -42,7 +44,8 @@ def read_package(files: Files, folder: Path) -> Package:
     reached = _reached(files, init, folder, certain=False)
     sources = [parse_python(files, path) for path in reached]
     own = parse_python(files, init)
-    names = {name for node in ast.walk(own.tree) for name in _bound(node)} if own.tree else set()
+    nodes = list(ast.walk(own.tree)) if own.tree else []
+    names = {name for node in nodes for name in _bound(node)}
     if script in reached or folder / "agent" / "__init__.py" in reached:
         names.add("agent")
     is_unsure = "*" in names or len(reached) >= _MAX_MODULES
@@ -58,6 +61,7 @@ def read_package(files: Files, folder: Path) -> Package:
         None if is_unsure else frozenset(names),
         tuple(imports),
         any(_CHANGES_PATH.search(files.text(path) or "") for path in {*reached, *certain}),
+        any(folder.name in each.split(".") for node in nodes for each in _absolute_modules(node)),
     )
 
 
@@ -98,7 +102,7 @@ def _bound(node: ast.AST) -> list[str]:
     return []
 
 
-def _absolute_modules(node: ast.stmt) -> list[str]:
+def _absolute_modules(node: ast.AST) -> list[str]:
     if isinstance(node, ast.ImportFrom):
         return [node.module] if node.module and not node.level else []
     return [alias.name for alias in node.names] if isinstance(node, ast.Import) else []

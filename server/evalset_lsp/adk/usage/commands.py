@@ -13,7 +13,7 @@ from evalset_lsp.core.location import Location
 
 _COMMAND = re.compile(
     r"""(?<![\w-])(?:adk|google\.adk\.cli|\$[({]?ADK\w*[)}]?)"?[ \t]+eval[ \t]+
-    ((?:\\\r?\n|[^\n;&|<>#`])+)""",
+    ((?:\\\r?\n|(?![ \t]\d[<>])[^\n;&|<>#`])+)  # the 2 of `2>&1` is no argument""",
     re.VERBOSE,
 )
 _ONLY_MENTIONS = re.compile(r"#|\b(echo|printf)\b[^;&|]*$|\b(name|description) *[:=]")
