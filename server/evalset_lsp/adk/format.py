@@ -12,9 +12,11 @@ from evalset_lsp.adk.files.evalset import EvalsetFile
 from evalset_lsp.adk.files.legacy import FlatListFile, NamedListFile
 from evalset_lsp.adk.metrics import METRICS
 from evalset_lsp.adk.rules.catalogue import RULES
+from evalset_lsp.adk.usage import is_for_adk
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.project import nearby_files
 from evalset_lsp.document.nodes import Node, keys_of
+from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import camel, nearest, snake
 from evalset_lsp.interface.evalfile import EvalFile
 from evalset_lsp.interface.format import Format
@@ -41,6 +43,7 @@ _BY_SCHEMA = {
 }
 _SET_KEYS = {"eval_set_id", "name", "description", "creation_timestamp"}
 _CONFIG_KEYS = {"criteria", "user_simulator_config", "multi_run_config", "live_model_config"}
+_OTHER_CONFIG_KEYS = {"custom_metrics", "parallelism"}  # which other tools have too
 _SESSION_KEYS = {"app_name", "user_id", "state", "session_id", "events"}
 _MARKERS = (
     *("eval_set_id", "eval_cases", "eval_id", "expected_tool_use", "app_name"),
@@ -119,6 +122,11 @@ def _config_kind(source: Source, keys: set[str]) -> _Kind:
     is_expected = name.endswith("eval_config.json") or source.path == source.settings.config
     if "criteria" in keys and (is_expected or name == "test_config.json"):
         return ConfigFile
+    # A report quotes the criteria of its run, among much else.
+    is_named = is_expected or "config" in name or "criteria" in name
+    is_crowded = len(keys - _CONFIG_KEYS - _OTHER_CONFIG_KEYS - METRICS.keys()) > 3
+    if is_crowded and not (is_named or is_for_adk(source.files, source.root, source.path)):
+        return None
     for child in source.document.root.children:
         inner = _keys_of(child)
         if nearest(child.name, ["criteria"], cutoff=0.8):
@@ -126,10 +134,7 @@ def _config_kind(source: Source, keys: set[str]) -> _Kind:
                 return ConfigFile
         elif (is_expected or name == "test_config.json") and {child.name, *inner} & METRICS.keys():
             return ConfigFile
-    if keys & (_CONFIG_KEYS - {"criteria"}) and keys <= _CONFIG_KEYS | {
-        "custom_metrics",
-        "parallelism",
-    }:
+    if keys & (_CONFIG_KEYS - {"criteria"}) and keys <= _CONFIG_KEYS | _OTHER_CONFIG_KEYS:
         return ConfigFile
     custom = source.document.root.child("custom_metrics") or source.document.root.child(
         "customMetrics"
@@ -175,11 +180,12 @@ def _list_kind(source: Source) -> _Kind:
             if isinstance(turns, list) and turns and isinstance(turns[0], dict)
             else set()
         )
-        if "query" in turn_keys or name.endswith("evalset.json"):
+        if name.endswith("evalset.json") or ("query" in turn_keys and _are_adks(source, turns)):
             return NamedListFile
-    early = {key for item in source.document.root.children[:20] for key in _keys_of(item)}
+    items = source.document.root.children[:20]
+    early = {key for item in items for key in _keys_of(item)}
     # Vertex AI's datasets have `expected_tool_use` and `reference` too, but beside `prompt`.
-    if {"query", "expected_tool_use"} <= early:
+    if {"query", "expected_tool_use"} <= early and _are_adks(source, [i.value() for i in items]):
         return FlatListFile
     if name.endswith(".test.json") and (
         "expected_tool_use" in early or {"query", "reference"} <= keys
@@ -188,3 +194,16 @@ def _list_kind(source: Source) -> _Kind:
     if name.endswith("evalset.json"):
         return FlatListFile if first else NamedListFile
     return None
+
+
+def _are_adks(source: Source, turns: object) -> bool:
+    """Projects' own scripts read lists of queries too, with other calls and expectations."""
+    listed = Ref(turns).items()
+    calls = [call for turn in listed for call in turn.key("expected_tool_use").items()]
+    keys = {member.name for turn in listed for member in turn.members()}
+    if calls:
+        inner = {member.name for call in calls for member in call.members()}
+        has_shape = nearest("tool_input", inner, cutoff=0.8) is not None
+    else:
+        has_shape = keys == {"query"} or bool(keys & {"reference", "expected_tool_use"})
+    return has_shape or is_for_adk(source.files, source.root, source.path)

@@ -7,7 +7,7 @@ from evalset_lsp.adk.project import Project, load_project
 from evalset_lsp.adk.rules.criteria import CUSTOM_METRIC
 from evalset_lsp.adk.rules.examples import SEARCH, case, evalset_example, turn, with_files
 from evalset_lsp.adk.rules.releases import ADK_VERSION
-from evalset_lsp.adk.usage import uses_near
+from evalset_lsp.adk.usage import is_for_adk
 from evalset_lsp.core.findings import Example, Finding, Rule
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.interface.source import Source
@@ -85,12 +85,11 @@ def other_runners(anchor: JsonPath, project: Project, source: Source) -> list[Fi
 
 
 def among_datasets(anchor: JsonPath, source: Source) -> Iterator[Finding]:
-    path, folder = source.path, source.path.parent
+    folder = source.path.parent
     if (
         folder.name == "datasets"
-        and not path.name.endswith((".evalset.json", ".test.json"))
         and source.files.is_file(folder.with_name("eval_config.yaml"))
-        and not any(use.covers(path) for use in uses_near(source.files, source.root, folder))
+        and not is_for_adk(source.files, source.root, source.path)
     ):
         yield NOT_A_DATASET.finding(
             anchor,

@@ -31,6 +31,13 @@ def uses_near(files: Files, root: Path, folder: Path) -> tuple[Use, ...]:
     return tuple(dict.fromkeys([*found, *runner_uses(files, repository)]))
 
 
+def is_for_adk(files: Files, root: Path, path: Path) -> bool:
+    """Whether a file's name says so, or the project gives it to one of ADK's runners."""
+    return path.name.endswith(("evalset.json", ".test.json")) or any(
+        use.covers(path) or use.config == path for use in uses_near(files, root, path.parent)
+    )
+
+
 def _usual_folders(files: Files, root: Path) -> list[Path]:
     top = files.listing(root).folders
     folders = [root / name for name in _FOLDERS if name.split("/")[0] in top]
