@@ -96,6 +96,15 @@ def test_the_environment_counts(desk, monkeypatch):
     assert desk.changes() == ["the interpreter changed"]
 
 
+def test_an_upgraded_package_counts(desk, tmp_path):
+    packages = tmp_path / "site-packages"
+    (installed := packages / "rates-1.0.dist-info").mkdir(parents=True)
+    desk.write({"app/tools.py": tool(f"sys.path.append({str(packages)!r})")})
+    desk.run_green()
+    installed.rename(packages / "rates-2.0.dist-info")
+    assert desk.changes() == ["the package rates changed"]
+
+
 def test_a_moved_or_linked_project_stays_current(desk, tmp_path):
     desk.write({"app/tools.py": tool(f"open('{HOURS}')"), HOURS: "9"})
     desk.run_green()

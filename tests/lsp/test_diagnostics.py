@@ -147,3 +147,10 @@ def test_settings_apply_at_once_and_outrank_the_project_s(tmp_path):
         assert client.codes(SET, []) == []
         (complaint,) = client.sent("window/showMessage")
         assert 'setting "timeout" cannot be used' in complaint["message"]
+
+
+def test_a_command_straight_after_the_start_waits_for_the_settings(tmp_path):
+    root = copy_example("adk-travel", tmp_path)
+    with Client(root, capabilities={"workspace": {"configuration": True}}) as client:
+        client.configuration["evalset"] = {"python": str(python := root / "chosen" / "python")}
+        assert client.command("status", uri=client.uri(SET))["python"] == str(python)

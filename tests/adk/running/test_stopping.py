@@ -119,9 +119,10 @@ def test_a_cancelled_request_announces_the_end_of_its_run(desk):
     assert desk.lens("▶ Run set")
 
 
-def test_a_retry_shows_at_once_and_is_billed_once(desk):
-    desk.open(SEARCH)
-    desk.model.refuse(429, times=1)
+@pytest.mark.parametrize("role", ["agent", "judge"])
+def test_a_retry_shows_at_once_and_is_billed_once(desk, role):
+    desk.open(SEARCH, criteria=MATCH)
+    desk.model.refuse(429, times=1, role=role)
     request = desk.start("runSet")
     desk.client.wait_until(lambda: "429 RESOURCE_EXHAUSTED. Trying again" in desk.output)
     assert not desk.client.sent("evalset/caseFinished")
