@@ -21,9 +21,8 @@ RUNNERS := $(ADK) .envs/adk-1.40.0 .envs/adk-1.20.0 .envs/uipath .envs/agents-cl
 
 setup: .venv/ready $(RUNNERS:%=%/ready)
 
-# Three on two cores, since a third of the time goes to waiting for editors and slow models.
 test: setup
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 quick: .venv/ready
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet -m 'not (runner or editor or slow)'
