@@ -260,6 +260,14 @@ class VSCode:
             row.locator(".monaco-tl-twistie").click()
 
     def run_test(self, name, button):
+        """Only the row under the pointer shows its buttons, and a new result can move the rows."""
         row = self.test(name)
-        row.hover()
-        row.get_by_role("button", name=button).click()
+
+        def attempt():
+            with suppress(PlaywrightTimeout):
+                row.hover(timeout=_ATTEMPT)
+                row.get_by_role("button", name=button).dispatch_event("click", timeout=_ATTEMPT)
+                return True
+            return False
+
+        eventually(attempt, lambda: f"{name} did not offer {button}.")
