@@ -15,7 +15,7 @@ from evalset_lsp.worker.protocol import Event, Request
 __all__ = ["IDLE_SECONDS", "Event", "WorkerKey", "run_in_worker"]
 
 IDLE_SECONDS = 120.0 if LOCKS_PACKAGES else 900.0
-_REAP_SECONDS = 1.0
+_REAP_SECONDS = 5.0  # only a worker that hangs takes this long
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,14 +79,23 @@ class _Exchange:
             worker.child.write(json.dumps(vars(request)).encode() + b"\n")
             return await self._follow()
         finally:
+            # A run that is already ending can be cancelled too, which must not cost the worker.
+            release = asyncio.create_task(self._release())
             try:
-                await self._end_fork()
+                await asyncio.shield(release)
             finally:
-                if self._free:
-                    self._workers.keep(worker, IDLE_SECONDS)
-                else:
-                    await worker.child.end()
-                worker.output = None
+                await release
+
+    async def _release(self) -> None:
+        worker = self._worker
+        try:
+            await self._end_fork()
+        finally:
+            if self._free:
+                self._workers.keep(worker, IDLE_SECONDS)
+            else:
+                await worker.child.end()
+            worker.output = None
 
     async def _follow(self) -> int | None:
         while True:

@@ -1,0 +1,33 @@
+"""Scores follow edits only while a worker waits, so the way a run ends must not cost it."""
+
+import asyncio
+import sys
+
+import psutil
+import pytest
+
+from evalset_lsp.runs import processes
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere each run uses up its worker")
+@pytest.mark.parametrize(("is_cancelled", "delay"), [(True, 0.2), (False, 1.5)])
+def test_it_outlives_a_late_cancel_and_a_busy_machine(desk, monkeypatch, is_cancelled, delay):
+    desk.run_green()
+    (waiting,) = desk.runner.workers._idle
+    worker, session = psutil.Process(waiting.child.pid), desk.session()
+
+    def end_fork_slowly(pid):
+        monkeypatch.undo()
+        worker.suspend()
+        asyncio.get_running_loop().call_later(delay, worker.resume)
+        if is_cancelled:  # as an editor does when the user stops the debugger
+            session.cancel()
+        processes.end_tree(pid)
+
+    monkeypatch.setattr(processes, "end_tree", end_fork_slowly)
+    run = desk.loop.run(desk.runner.execute(session))
+
+    assert run.state == ("cancelled" if is_cancelled else "completed")
+    assert desk.runner.can_draft
+    desk.run_green()
+    assert list(desk.runner.workers._idle) == [waiting]
