@@ -79,8 +79,7 @@ def test_vscode_leads_from_no_server_set_or_environment(start_vscode, tmp_path):
     path = {"PATH": f"{uv.parent}{os.pathsep}/usr/bin{os.pathsep}/bin"}
     code = start_vscode(site, settings={"evalset.server.path": ""}, environment=path)
     code.open(site / "package.json")
-    code.command("Evalset: Show Log")
-    code.shows(".output-view")
+    code.log("No server was found.")
     code.page.wait_for_timeout(1000)
     code.lacks(".notification-list-item", "Evalset")
     code.lacks(STATUS, "Evalset")

@@ -248,6 +248,18 @@ class VSCode:
 
         eventually(stays, states)
 
+    def log(self, text):
+        """Wait for `text` in the log. A window that has just loaded ignores the wish to show it."""
+
+        def attempt():
+            self.command("Evalset: Show Log")
+            with suppress(PlaywrightTimeout):
+                self.find(".output-view .view-line", text).first.wait_for(timeout=_ATTEMPT)
+                return True
+            return False
+
+        eventually(attempt, lambda: f"The log did not show {text}")
+
     def reload(self):
         self.page.reload()
         self.shows(".statusbar-item", "agent:")
