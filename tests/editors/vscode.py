@@ -112,6 +112,20 @@ def _any_space(text):
     return re.compile(r"\s+".join(map(re.escape, text.split())))
 
 
+def _retry(attempt, failure, reset=lambda: None):
+    """Repeat `attempt` until none of its steps times out."""
+
+    def succeeds():
+        try:
+            attempt()
+        except PlaywrightTimeout:
+            reset()
+            return False
+        return True
+
+    eventually(succeeds, lambda: failure)
+
+
 class VSCode:
     def __init__(self, page, address):
         self.page = page
@@ -185,15 +199,11 @@ class VSCode:
 
         def attempt():
             self.keys.press("F1")
-            with suppress(PlaywrightTimeout):
-                self.find(".quick-input-box input").fill(text, timeout=_ATTEMPT)
-                entry.wait_for(timeout=_ATTEMPT)
-                entry.dispatch_event("click", timeout=_ATTEMPT)
-                return True
-            self.keys.press("Escape")
-            return False
+            self.find(".quick-input-box input").fill(text, timeout=_ATTEMPT)
+            entry.wait_for(timeout=_ATTEMPT)
+            entry.dispatch_event("click", timeout=_ATTEMPT)
 
-        eventually(attempt, lambda: f"{label} was not offered.")
+        _retry(attempt, f"{label} was not offered.", reset=lambda: self.keys.press("Escape"))
 
     def command(self, title):
         self._quick_open(f">{title}", title)
@@ -253,12 +263,9 @@ class VSCode:
 
         def attempt():
             self.command("Evalset: Show Log")
-            with suppress(PlaywrightTimeout):
-                self.find(".output-view .view-line", text).first.wait_for(timeout=_ATTEMPT)
-                return True
-            return False
+            self.find(".output-view .view-line", text).first.wait_for(timeout=_ATTEMPT)
 
-        eventually(attempt, lambda: f"The log did not show {text}")
+        _retry(attempt, f"The log did not show {text}")
 
     def reload(self):
         self.page.reload()
@@ -276,10 +283,7 @@ class VSCode:
         row = self.test(name)
 
         def attempt():
-            with suppress(PlaywrightTimeout):
-                row.hover(timeout=_ATTEMPT)
-                row.get_by_role("button", name=button).dispatch_event("click", timeout=_ATTEMPT)
-                return True
-            return False
+            row.hover(timeout=_ATTEMPT)
+            row.get_by_role("button", name=button).dispatch_event("click", timeout=_ATTEMPT)
 
-        eventually(attempt, lambda: f"{name} did not offer {button}.")
+        _retry(attempt, f"{name} did not offer {button}.")
