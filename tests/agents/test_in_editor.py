@@ -23,7 +23,7 @@ def server(tmp_path_factory):
 def editor(server):
     client, workspace, numbers = server
     client.root = write(workspace / str(next(numbers)), FILES)
-    announce(client, ORDERS)
+    discover(client, ORDERS)
     for path in (ORDERS, CODE):
         client.open(path)
     yield client
@@ -31,8 +31,8 @@ def editor(server):
         client.close(path_of(uri))
 
 
-def announce(client, path):
-    client.notify("workspace/didChangeWatchedFiles", changes=[{"uri": client.uri(path), "type": 1}])
+def discover(client, path):
+    client.announce(path)
     client.command("sets")
 
 
@@ -99,7 +99,7 @@ def test_references_are_the_same_from_python_and_from_json(editor):
 def test_a_rename_reaches_sets_checks_and_configs_and_nothing_else(editor, saved):
     if saved != "plain":
         text = json.dumps(FILES[ORDERS], indent=2).replace("\n", "\r\n")
-        write(editor.root, {ORDERS: text.encode("utf-8-sig")})
+        editor.write({ORDERS: text.encode("utf-8-sig")})
     editor.close(ORDERS)
     editor.open(OLD)
     assert editor.at("prepareRename", OLD, "find_order")["placeholder"] == "find_order"
@@ -130,7 +130,7 @@ def test_another_agents_tool_of_the_same_name_is_left_alone(editor):
     for name, head in (("own", own), ("shared", shared)):
         agent = f'{head}root_agent = Agent(name="{name}", tools=[find_order])\n'
         sets = {f"{name}/a.evalset.json": eval_set(case("a", FIND))}
-        write(editor.root, {f"{name}/agent.py": agent, f"{name}/__init__.py": "", **sets})
+        editor.write({f"{name}/agent.py": agent, f"{name}/__init__.py": "", **sets})
     found = editor.at("references", CODE, "find_order", context={"includeDeclaration": False})
     assert {path_of(each["uri"]).parent.name for each in found} >= {"shared"}
     assert "own" not in {path_of(each["uri"]).parent.name for each in found}
@@ -170,7 +170,7 @@ def test_after_a_rename_in_python_one_fix_updates_every_file(editor, way, old, n
 def test_uipath_tools_take_part(editor):
     editor.root = copy_example("uipath-coded", editor.root.parent)
     smoke = "evaluations/eval-sets/smoke.json"
-    announce(editor, smoke)
+    discover(editor, smoke)
     editor.open("main.py")
     assert [each["title"] for each in editor.lenses("main.py")] == ["Expected by 1 case"] * 2
     actions = editor.actions("main.py", "pick_team(")

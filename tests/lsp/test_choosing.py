@@ -25,8 +25,8 @@ def test_a_choice_holds_for_one_set_and_is_saved_for_the_command_line(travel):
     strict = {"criteria": {"response_match_score": 1.0}}
     pyproject = b"\xef\xbb\xbf# ours\r\n[project]\r\nname = 'a'\r\n"
     files = {"strict.json": strict, OTHER: (root / SET).read_bytes(), "pyproject.toml": pyproject}
-    write(root, files)
     shutil.copytree(root / "app", root / "twin")
+    travel.write(files)
     travel.open("strict.json")
 
     def context(path):
@@ -52,7 +52,7 @@ def test_a_choice_holds_for_one_set_and_is_saved_for_the_command_line(travel):
 
 
 def test_the_command_line_follows_a_saved_choice(travel):
-    write(travel.root, {"strict.json": {"criteria": {}}})
+    travel.write({"strict.json": {"criteria": {}}})
 
     travel.command("choose", uri=travel.uri(SET), value=str(travel.root / "strict.json"), save=True)
 

@@ -6,8 +6,6 @@ import textwrap
 
 import pytest
 
-from tests.support.projects import write
-
 SET, CONFIG = "tests/eval/evalsets/new.evalset.json", "tests/eval/eval_config.json"
 _TAB_STOP = re.compile(r"\\(.)|\$\d+|\$\{\d+:((?:\\.|[^}\\])*)\}")
 
@@ -129,7 +127,7 @@ def test_enum_values_and_metrics_follow_the_release(travel):
     match_type = '{"criteria": {"tool_trajectory_avg_score": {"threshold": 1, "match_type": |}}}'
     assert list(items(travel, CONFIG, match_type)) == ["EXACT", "IN_ORDER", "ANY_ORDER"]
     assert "tool_parameter_match" in items(travel, CONFIG, '{"criteria": {|}}')
-    write(travel.root, {"requirements.txt": "google-adk==1.20.0"})
+    travel.write({"requirements.txt": "google-adk==1.20.0"})
     assert list(items(travel, CONFIG, match_type)) == ["0", "1", "2"]
     assert len(items(travel, CONFIG, '{"criteria": {|}}')) == 8
 
@@ -154,6 +152,7 @@ def test_argument_names_state_keys_and_the_app_name(travel):
 
 def test_a_new_session_is_named_after_the_agent(travel):
     (travel.root / "app").rename(travel.root / "trips")
+    travel.announce("app", "trips")
     assert accepted(travel, SET, in_case('"conversation": [], |'), "session_input") == in_session(
         '"app_name": "trips", "user_id": "user", "state": {}'
     )
@@ -168,7 +167,7 @@ def test_literal_values_and_agent_names(travel):
 
         root_agent = Agent(name="travel", tools=[upgrade], sub_agents=[Agent(name="billing")])
     """
-    write(travel.root, {"app/agent.py": agent})
+    travel.write({"app/agent.py": agent})
     cabin = in_calls('{"name": "upgrade", "args": {"cabin": |}}')
     assert list(items(travel, SET, cabin)) == ["economy", "business"]
     transfer = in_calls('{"name": "transfer_to_agent", "args": {"agent_name": "|"}}')
@@ -177,7 +176,7 @@ def test_literal_values_and_agent_names(travel):
 
 def test_custom_metrics_and_their_paths(travel):
     metric = "def polite(eval_metric, actual_invocations, expected_invocations, scenario): ...\n"
-    write(travel.root, {"app/metrics.py": metric})
+    travel.write({"app/metrics.py": metric})
     declared = '"custom_metrics": {"tone": {"code_config": {"name": "%s"}}}'
     assert "app.metrics.polite" in items(travel, CONFIG, '{"criteria": {}, %s}' % (declared % "|"))
     assert "tone" in items(travel, CONFIG, '{"criteria": {|}, %s}' % (declared % "x.y"))

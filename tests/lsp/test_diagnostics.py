@@ -81,7 +81,7 @@ def test_a_misnamed_app_is_marked_and_fixed_in_python(travel):
 def test_a_byte_order_mark_that_the_editor_hides(travel):
     path = travel.root / SET
     clean = path.read_bytes()
-    path.write_bytes(codecs.BOM_UTF8 + clean)
+    travel.write({SET: codecs.BOM_UTF8 + clean})
     (found,) = travel.diagnostics(travel.open(SET))
     assert (found["code"], "byte order mark" in found["message"]) == ("syntax", True)
     travel.execute(travel.actions(SET, "{")["Remove the BOM from the saved file"]["command"])
@@ -110,11 +110,9 @@ def test_unopened_files_are_reported_and_follow_the_disk(tmp_path):
     rename_on_disk(root, "book_flight", "reserve")
     with Client(root) as client:
         assert client.codes(SET, ["unknown-tool"])
-        write(root, {"more/eval_config.json": {"criteria": {}}})
+        client.write({"more/eval_config.json": {"criteria": {}}})
         (root / SET).unlink()
-        changes = [{"uri": client.uri("more/eval_config.json"), "type": 1}]
-        changes.append({"uri": client.uri(SET), "type": 3})
-        client.notify("workspace/didChangeWatchedFiles", changes=changes)
+        client.announce(SET)
         assert client.codes("more/eval_config.json", ["no-criteria"])
         assert client.codes(SET, []) == []
         published = client.sent("textDocument/publishDiagnostics")

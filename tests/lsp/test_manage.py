@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.lsp import Client, ResponseError, path_of
-from tests.support.projects import copy_example, write
+from tests.support.projects import copy_example
 from tests.uipath.harness import refusals
 from tests.uipath.manage.harness import HOSTILE, errors, read, snapshot
 
@@ -115,7 +115,7 @@ def test_scenario_files_nearby_are_offered(client):
     scenarios = {"scenarios": [{"starting_prompt": "Hi", "conversation_plan": "Book."}]}
     session = {"app_name": "app", "user_id": "u"}
     files = {"conversation_scenarios.json": scenarios, "session_input.json": session}
-    write(client.root / "adk-travel/app", files)
+    client.write({f"adk-travel/app/{name}": content for name, content in files.items()})
 
     choose(client, client.open(BOOKING), '"eval_cases"', "scenarios.json and session_input.json")
 
@@ -162,7 +162,9 @@ def test_an_editor_without_file_operations_still_can_delete(tmp_path):
 
 def test_deleting_an_evaluator_says_what_undo_misses_and_what_is_still_on_disk(client):
     folder = (client.root / SMOKE).parent
-    write(folder, {name: read(client.root / SMOKE) for name in ("closed.json", "edited.json")})
+    client.write(
+        {folder / name: read(client.root / SMOKE) for name in ("closed.json", "edited.json")}
+    )
     edited = client.open(folder / "edited.json")
     client.replace(edited, client.text(edited), json.dumps(read(folder / "edited.json") | NO_REFS))
 

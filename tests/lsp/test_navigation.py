@@ -8,7 +8,7 @@ from evalset_lsp.adk.metrics import METRICS
 from tests.adk.samples import SAMPLES
 from tests.support.lsp import Client, path_of
 from tests.support.mutations import places
-from tests.support.projects import copy_example, write
+from tests.support.projects import copy_example
 
 SET, CONFIG = "tests/eval/evalsets/booking.evalset.json", "tests/eval/eval_config.json"
 FREE_FORM = {"args", "state", "response"}
@@ -64,7 +64,7 @@ def test_definitions(travel):
 
 
 def test_definition_of_a_custom_metric(travel):
-    write(travel.root, {"app/metrics.py": "def polite(a, b, c, d): ...\n"})
+    travel.write({"app/metrics.py": "def polite(a, b, c, d): ...\n"})
     metrics = {"tone": {"code_config": {"name": "app.metrics.polite"}}}
     travel.open(CONFIG, json.dumps({"criteria": {"tone": 1}, "custom_metrics": metrics}))
     assert definition(travel, CONFIG, '"tone"') == ("metrics.py", "polite")
@@ -113,6 +113,7 @@ def test_a_duplicated_case_has_fresh_ids(travel):
 
 def test_creating_a_config_puts_it_in_force(travel):
     (travel.root / CONFIG).unlink()
+    travel.announce(CONFIG)
     travel.open(SET)
     assert "config: ADK's defaults" in travel.lenses(SET)[0]["title"]
     after(travel, SET, '"eval_set_id"', "Create eval_config.json for invented facts")

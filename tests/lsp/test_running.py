@@ -32,6 +32,7 @@ def client(shared_client, request):
     copy_example("adk-travel", base)
     name = SET.replace("booking", request.node.name)
     (client.root / SET).rename(client.root / name)
+    client.announce(SET, name)
     client.set = client.open(name)
     client.received.clear()
     yield client
@@ -138,6 +139,7 @@ def test_scores_follow_their_case_and_go_stale_with_the_config_or_agent(client):
     assert "stale" not in client.hints(client.set)[1]
     tools = client.root / "app/tools.py"
     tools.write_text(tools.read_text().replace("890", "990"))
+    client.announce(tools)
     assert client.hints(client.set)[1].startswith("~ stale")
 
 

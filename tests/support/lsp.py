@@ -14,6 +14,7 @@ from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 from tests.support.programs import EVALSET_LSP
+from tests.support.projects import write
 
 CAPABILITIES = {
     "textDocument": {"rename": {"prepareSupport": True}},
@@ -247,6 +248,20 @@ class Client:
     def save(self, path):
         (self.root / path).write_bytes(self.text(path).encode())
         self.notify("textDocument/didSave", textDocument={"uri": self.uri(path)})
+
+    def announce(self, *paths):
+        """As an editor's file watcher does. Unprompted, a server that has read many files is slow
+        to notice a change."""
+        changes = [
+            {"uri": self.uri(path), "type": 2 if (self.root / path).exists() else 3}
+            for path in paths
+        ]
+        self.notify("workspace/didChangeWatchedFiles", changes=changes)
+
+    def write(self, files):
+        """Change files outside the editor."""
+        write(self.root, files)
+        self.announce(*files)
 
     # Features
 

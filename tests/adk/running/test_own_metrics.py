@@ -180,7 +180,7 @@ def run(shared_client, request):
 
     def run(cases, config=None):
         name = f"{request.node.name}.evalset.json"
-        write(client.root, {name: files(cases)[SET], CONFIG: config or files({})[CONFIG]})
+        client.write({name: files(cases)[SET], CONFIG: config or files({})[CONFIG]})
         client.set = client.open(name)
         found = client.execute(client.lenses(client.set)[0])
         return {each["id"]: each for each in found["cases"]}
