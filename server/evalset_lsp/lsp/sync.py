@@ -13,7 +13,8 @@ from evalset_lsp.lsp.publisher import Publisher
 logger = logging.getLogger(__name__)
 
 _SECTION = "evalset"
-_WATCHED = ("**/*.{json,py,yaml,yml,toml,lock}", "**/.gitignore")
+# Whatever else is read, such as a Makefile or a prompt, waits for the publisher's poll.
+_WATCHED = ("**/*.{json,py,yaml,yml,toml,lock}", "**/{.gitignore,.env,requirements.txt}")
 
 
 class Sync:

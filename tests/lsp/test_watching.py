@@ -1,0 +1,46 @@
+"""In a workspace too large to check on each keystroke, a watched file still counts at once."""
+
+import re
+
+import pytest
+
+from tests.support.lsp import Client
+from tests.support.projects import copy_example
+
+SET = "tests/eval/evalsets/booking.evalset.json"
+WATCHING = {"workspace": {"didChangeWatchedFiles": {"dynamicRegistration": True}}}
+
+
+@pytest.fixture(scope="module")
+def crowded(tmp_path_factory):
+    workspace = tmp_path_factory.mktemp("crowded")
+    with Client(workspace, capabilities=WATCHING) as client:
+        for number in range(8):
+            client.root = copy_example("adk-travel", workspace / str(number))
+            assert client.codes(client.open(SET)) == []
+        yield client
+
+
+def matches(glob, name):
+    pattern = re.escape(glob.removeprefix("**/"))
+    for written, meant in ((r"\*", ".*"), (r"\{", "("), (",", "|"), (r"\}", ")")):
+        pattern = pattern.replace(written, meant)
+    return re.fullmatch(pattern, name)
+
+
+@pytest.mark.parametrize(
+    "name", ["a.evalset.json", "agent.py", "uv.lock", "requirements.txt", ".env", ".gitignore"]
+)
+def test_the_editor_is_asked_to_watch(crowded, name):
+    [request] = crowded.sent("client/registerCapability")
+    [registration] = request["registrations"]
+    watchers = registration["registerOptions"]["watchers"]
+
+    assert any(matches(each["globPattern"], name) for each in watchers)
+    assert not any(matches(each["globPattern"], name + ".tmp") for each in watchers)
+
+
+def test_the_next_answer_follows_a_file_event(crowded):
+    for release in ("1.20.0", "1.40.0", "1.20.0"):
+        crowded.write({"requirements.txt": f"google-adk=={release}"})
+        assert f"ADK: {release}" in crowded.lenses(SET)[0]["title"]
