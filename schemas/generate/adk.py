@@ -9,7 +9,7 @@ from google.adk.evaluation.conversation_scenarios import ConversationScenarios
 from google.adk.evaluation.eval_set import EvalSet
 from google.adk.evaluation.simulation.pre_built_personas import get_default_persona_registry
 
-from evalset_lsp.adk.metrics import METRICS, describe
+from evalset_lsp.formats.adk.metrics import METRICS, describe
 from evalset_lsp.schema.building import JsonSchema, refuse_unknown_keys
 from schemas.generate import adk_config_notes, adk_evalset_notes, adk_legacy
 from schemas.generate.models import Definitions, any_case, reference, write

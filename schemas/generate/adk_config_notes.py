@@ -1,6 +1,6 @@
 """Descriptions, snippets and common slips for eval configs."""
 
-from evalset_lsp.adk.metrics import DEFAULT_CRITERIA, METRICS, Metric
+from evalset_lsp.formats.adk.metrics import DEFAULT_CRITERIA, METRICS, Metric
 from evalset_lsp.schema.building import JsonSchema
 from schemas.generate.adk_evalset_notes import RUBRIC, snippets
 from schemas.generate.models import Definitions

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evalset_lsp.adk.metrics import RUBRIC_TYPES
+from evalset_lsp.formats.adk.metrics import RUBRIC_TYPES
 from evalset_lsp.schema.building import JsonSchema
 from schemas.generate.models import Definitions
 

@@ -16,8 +16,8 @@ from uipath.eval.mocks._types import LLMMockingStrategy, MockitoMockingStrategy
 from uipath.eval.models import _conversational_utils as conversation
 from uipath.eval.models.evaluation_set import EvaluationSet, LegacyEvaluationSet
 
+from evalset_lsp.formats.uipath.kinds import CODED, PLACEHOLDERS
 from evalset_lsp.schema.building import JsonSchema
-from evalset_lsp.uipath.kinds import CODED, PLACEHOLDERS
 from schemas.generate import uipath_evaluator_notes, uipath_set_notes
 from schemas.generate.models import Definitions, reference, write
 

@@ -1,6 +1,6 @@
 """Descriptions and common slips for UiPath's evaluators and their criteria."""
 
-from evalset_lsp.uipath.kinds import CATEGORIES, CODED, COMPARISONS, TYPES
+from evalset_lsp.formats.uipath.kinds import CATEGORIES, CODED, COMPARISONS, TYPES
 from schemas.generate.adk_evalset_notes import snippets
 from schemas.generate.models import Definitions
 from schemas.generate.uipath_set_notes import TIMESTAMPS, Notes, annotate_models

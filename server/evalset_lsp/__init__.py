@@ -28,10 +28,10 @@ if TYPE_CHECKING:
     from evalset_lsp.api.findings import Problem
     from evalset_lsp.api.project import UsageError
     from evalset_lsp.api.public import Runner, check, compare, history, rescore, run
-    from evalset_lsp.runs.compare import Comparison
-    from evalset_lsp.runs.history import HistoryError
-    from evalset_lsp.runs.job import RunError
-    from evalset_lsp.runs.model import CaseResult, Gate, MetricResult, Run
+    from evalset_lsp.core.errors import RunError
+    from evalset_lsp.results.compare import Comparison
+    from evalset_lsp.results.model import CaseResult, Gate, MetricResult, Run
+    from evalset_lsp.store.history import HistoryError
 else:
 
     def __getattr__(name: str) -> object:

@@ -7,7 +7,7 @@
 
 from typing import Any
 
-from evalset_lsp.worker import metrics
+from evalset_lsp.worker.adk import metrics
 
 __all__ = ["calls", "checks"]
 

@@ -11,17 +11,17 @@ import pytest
 from evalset_lsp.api.batch import Batch
 from evalset_lsp.api.blocking import PrivateLoop
 from evalset_lsp.api.findings import refusals
-from evalset_lsp.api.planning import Selection, plan
 from evalset_lsp.api.project import open_workspace, set_at
-from evalset_lsp.api.results import Results
-from evalset_lsp.api.runner import Runner
 from evalset_lsp.core.configuration import parse_layer
+from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import counted, printable
-from evalset_lsp.interface.evalfile import EvalFile
-from evalset_lsp.runs.failures import failures
-from evalset_lsp.runs.inline import outcome_labels
-from evalset_lsp.runs.job import RunError
-from evalset_lsp.runs.model import CaseResult, Run
+from evalset_lsp.engine.engine import Runner
+from evalset_lsp.engine.latest import Results
+from evalset_lsp.engine.planning import Selection, plan
+from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.results.failures import failures
+from evalset_lsp.results.labels import outcome_labels
+from evalset_lsp.results.model import CaseResult, Run
 
 _OPTION = "--evalset-setting"
 # Whether a test with one of these runs is known only when its turn comes.

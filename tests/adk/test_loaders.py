@@ -8,9 +8,9 @@ import subprocess
 import pytest
 from jsonschema import validators
 
-from evalset_lsp.adk.files.companions import ScenariosFile, SessionInputFile
-from evalset_lsp.adk.files.config import ConfigFile
-from evalset_lsp.adk.files.evalset import EvalsetFile
+from evalset_lsp.formats.adk.files.companions import ScenariosFile, SessionInputFile
+from evalset_lsp.formats.adk.files.config import ConfigFile
+from evalset_lsp.formats.adk.files.evalset import EvalsetFile
 from tests.adk.samples import SAMPLES
 from tests.support.checking import Checked, workspace
 from tests.support.mutations import mutations

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from evalset_lsp.adk.other_runners import adk_eval_command, notices
-from evalset_lsp.adk.rules.examples import SEARCH, case, evalset_example, turn
-from evalset_lsp.adk.usage import runner_uses
+from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.files import Files
-from evalset_lsp.runs.job import RunError
+from evalset_lsp.formats.adk.other_runners import adk_eval_command, notices
+from evalset_lsp.formats.adk.rules.examples import SEARCH, case, evalset_example, turn
+from evalset_lsp.formats.adk.usage import runner_uses
 from tests.support.checking import Checked, workspace
 from tests.support.programs import ADK_VERSIONS, adk_python
 from tests.support.projects import write

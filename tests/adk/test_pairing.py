@@ -2,8 +2,9 @@
 
 import pytest
 
-from evalset_lsp.adk.rules.examples import case, turn
-from evalset_lsp.runs.job import RunError, RunOptions
+from evalset_lsp.core.errors import RunError
+from evalset_lsp.formats.adk.rules.examples import case, turn
+from evalset_lsp.formats.interface.job import RunOptions
 from tests.support.checking import Checked
 from tests.support.projects import write
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evalset_lsp.adk.agent.declared_types import declared_tool
+from evalset_lsp.formats.adk.agent.declared_types import declared_tool
 from tests.agents.shop import case, cli, covered, eval_set
 from tests.support.checking import Checked
 from tests.support.lsp import Client, ResponseError

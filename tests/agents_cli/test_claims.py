@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import yaml
 
-from evalset_lsp.agents_cli.rules.examples import said
+from evalset_lsp.formats.agents_cli.rules.examples import said
 from tests.support.agents_cli import CONFIG
 from tests.support.checking import Checked
 from tests.support.projects import write

@@ -2,8 +2,8 @@
 
 import pytest
 
-from evalset_lsp.agents_cli.rules.catalogue import RULES
-from evalset_lsp.agents_cli.rules.examples import (
+from evalset_lsp.formats.agents_cli.rules.catalogue import RULES
+from evalset_lsp.formats.agents_cli.rules.examples import (
     CONFIG,
     DATASET,
     code_config,

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from evalset_lsp.adk.files import evalset
 from evalset_lsp.analysis.checking import check
+from evalset_lsp.formats.adk.files import evalset
 from tests.support.checking import Checked, workspace
 from tests.support.programs import EVALSET_LSP, EXAMPLES
 from tests.support.projects import copy_example, write

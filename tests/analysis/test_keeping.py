@@ -7,11 +7,11 @@ import signal
 
 import pytest
 
-from evalset_lsp.adk.rules.examples import case, evalset_example, turn
 from evalset_lsp.api import project
 from evalset_lsp.core import writing
 from evalset_lsp.document.conversion import converted
-from evalset_lsp.runs.history import History
+from evalset_lsp.formats.adk.rules.examples import case, evalset_example, turn
+from evalset_lsp.store.history import History
 from tests.runs.harness import case as result
 from tests.runs.harness import run_of
 from tests.support.checking import Checked, workspace

@@ -6,10 +6,10 @@ import shutil
 import textwrap
 
 from evalset_lsp.analysis.workspace import Workspace
-from evalset_lsp.api.planning import Selection, plan
-from evalset_lsp.api.results import Results
-from evalset_lsp.api.runner import Runner, Silent
 from evalset_lsp.core.configuration import parse_layer
+from evalset_lsp.engine.engine import Runner, Silent
+from evalset_lsp.engine.latest import Results
+from evalset_lsp.engine.planning import Selection, plan
 from tests.support.programs import adk_python
 from tests.support.projects import write
 from tests.support.stand_in import MODEL, Call

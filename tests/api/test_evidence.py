@@ -7,9 +7,9 @@ import sqlite3
 import zlib
 from random import Random
 
-from evalset_lsp.api.runner import Runner
-from evalset_lsp.runs import recorder
-from evalset_lsp.runs.history import History
+from evalset_lsp.engine import recorder
+from evalset_lsp.engine.engine import Runner
+from evalset_lsp.store.history import History
 from tests.api.harness import SET, eval_set, opened, tool, turn
 from tests.released.release import HERE
 from tests.support.projects import copy_example, write

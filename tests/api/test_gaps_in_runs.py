@@ -3,7 +3,7 @@
 import pytest
 
 from evalset_lsp.api.history import PastRuns
-from evalset_lsp.runs.export import to_csv, to_junit
+from evalset_lsp.reports.export import to_csv, to_junit
 from tests.api.harness import AGENT, CONFIG, LOCAL, SET, Desk, eval_set, judged, tool, turn
 from tests.support.stand_in import OMIT
 

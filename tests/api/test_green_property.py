@@ -6,10 +6,11 @@ from random import Random
 
 import pytest
 
-from evalset_lsp.api.runner import Silent
+from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.settings import Settings
-from evalset_lsp.runs.job import RunError, RunOptions
-from evalset_lsp.runs.session import RunSession
+from evalset_lsp.engine.engine import Silent
+from evalset_lsp.engine.session import RunSession
+from evalset_lsp.formats.interface.job import RunOptions
 from tests.api.harness import CONFIG, LOCAL, SET, eval_set, tool, turn
 
 READS = "found = 'shut' if os.getenv('SHUT') or os.path.exists('closed') else open('hours').read()"

@@ -7,8 +7,8 @@ import sqlite3
 import pytest
 
 from evalset_lsp.api.history import PastRuns
-from evalset_lsp.api.standing import turn_pairs
-from evalset_lsp.runs.export import to_junit
+from evalset_lsp.engine.freshness import turn_pairs
+from evalset_lsp.reports.export import to_junit
 from tests.api.harness import CONFIG, SET, eval_set, opened, tool, turn
 from tests.support.programs import adk_python
 

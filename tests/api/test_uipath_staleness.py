@@ -2,7 +2,7 @@
 
 import asyncio
 
-from evalset_lsp.api.runner import Runner
+from evalset_lsp.engine.engine import Runner
 from tests.api.harness import opened
 from tests.support.projects import write
 from tests.uipath.harness import AGENT, CODED_SET, coded_project, uipath_python

@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from evalset_lsp.runs import processes
+from evalset_lsp.processes import children
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere each run uses up its worker")
@@ -22,9 +22,9 @@ def test_it_outlives_a_late_cancel_and_a_busy_machine(desk, monkeypatch, is_canc
         asyncio.get_running_loop().call_later(delay, worker.resume)
         if is_cancelled:  # as an editor does when the user stops the debugger
             session.cancel()
-        processes.end_tree(pid)
+        children.end_tree(pid)
 
-    monkeypatch.setattr(processes, "end_tree", end_fork_slowly)
+    monkeypatch.setattr(children, "end_tree", end_fork_slowly)
     run = desk.loop.run(desk.runner.execute(session))
 
     assert run.state == ("cancelled" if is_cancelled else "completed")

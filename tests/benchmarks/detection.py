@@ -11,10 +11,10 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from evalset_lsp.adk.files.evalset import EvalsetFile
-from evalset_lsp.adk.project import TRANSFER
 from evalset_lsp.analysis.checking import check
 from evalset_lsp.api.project import check_all, open_workspace
+from evalset_lsp.formats.adk.files.evalset import EvalsetFile
+from evalset_lsp.formats.adk.project import TRANSFER
 
 TOOL, ARGUMENT = "zq_planted_tool", "zq_planted_argument"
 REPORTED = "reported"

@@ -4,8 +4,8 @@ import asyncio
 import tempfile
 from pathlib import Path
 
-from evalset_lsp.api.runner import Runner
-from evalset_lsp.runs.history import History
+from evalset_lsp.engine.engine import Runner
+from evalset_lsp.store.history import History
 from tests.api.harness import opened
 from tests.support.programs import adk_python
 from tests.support.stand_in import StandIn, judged_suite, travel_project

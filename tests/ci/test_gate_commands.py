@@ -3,8 +3,8 @@
 import json
 import shutil
 
-from evalset_lsp.api.standing import judge_calls
-from evalset_lsp.runs.inline import case_label
+from evalset_lsp.engine.freshness import judge_calls
+from evalset_lsp.results.labels import case_label
 from tests.api import harness as desk
 from tests.ci.harness import Clerk, answer, as_json, cli, commit, front_desk, router, tickets, tries
 from tests.released.release import snapshot

@@ -6,8 +6,8 @@ import pytest
 
 from evalset_lsp.analysis.applying import write as carry_out
 from evalset_lsp.analysis.managing import Catalogue
-from evalset_lsp.interface.plan import NewCase, NewEvaluator
-from evalset_lsp.uipath.manage.evaluator_types import TYPES
+from evalset_lsp.formats.interface.plan import NewCase, NewEvaluator
+from evalset_lsp.formats.uipath.manage.evaluator_types import TYPES
 from tests.adk.running.harness import CONFIG, SET, open_bench
 from tests.support.checking import Checked, workspace
 from tests.support.projects import copy_example, write

@@ -194,7 +194,7 @@ def test_checking_runs_no_project_code_and_loads_no_protocol(project):
     imports = subprocess.run(
         command, cwd=project, capture_output=True, text=True, check=True
     ).stderr
-    assert "evalset_lsp.adk" in imports
+    assert "evalset_lsp.formats.adk" in imports
     assert not [name for name in ("pygls", "pydantic", "httpx", "rich") if f" {name}\n" in imports]
     assert not (project / "ran").exists()
 

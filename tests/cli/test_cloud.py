@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from evalset_lsp.interface import cloud
+from evalset_lsp.formats.interface import cloud
 from tests.support.programs import EVALSET_LSP
 from tests.support.projects import copy_example, write
 from tests.uipath.cloud.harness import (

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from evalset_lsp.adk.agent.facts import Agent, Parameter, Tool
 from evalset_lsp.core import cache
 from evalset_lsp.core.difference import Detail, difference
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.location import Location
+from evalset_lsp.formats.adk.agent.facts import Agent, Parameter, Tool
 
 PLACE = Location(Path("tools.py"), 3)
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from evalset_lsp.core.python_syntax import parse
+from evalset_lsp.python.syntax import parse
 
 # Each with what it means, as far as the syntax of 3.11 can say it.
 NEWER = {
@@ -64,5 +64,5 @@ def test_a_broken_file_has_no_tree(source):
 
 
 def test_the_second_parser_is_loaded_only_when_needed():
-    code = "import sys, evalset_lsp.core.python_syntax as p; p.parse('a'); print(*sys.modules)"
+    code = "import sys, evalset_lsp.python.syntax as p; p.parse('a'); print(*sys.modules)"
     assert "tree_sitter" not in subprocess.check_output([sys.executable, "-c", code], text=True)

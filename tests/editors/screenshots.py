@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pynvim
 
-from evalset_lsp.runs.reports.content import Content
-from evalset_lsp.runs.reports.page import to_html
+from evalset_lsp.reports.content import Content
+from evalset_lsp.reports.html import to_html
 from tests.editors import neovim, vscode
 from tests.editors.harness import EVALSET, eventually, travel_project
 from tests.runs.samples import week

@@ -6,7 +6,7 @@ import shutil
 import psutil
 import pytest
 
-from evalset_lsp.runs.history import History
+from evalset_lsp.store.history import History
 from tests.support.lsp import Client, ResponseError
 from tests.support.programs import adk_python
 from tests.support.projects import copy_example

@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalset_lsp.adk.conversation import CaseView
-from evalset_lsp.adk.editing.accepting import differences
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.edits import edits_for
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.text import apply_edits
-from evalset_lsp.runs.model import ToolCall, TurnResult
-from evalset_lsp.runs.restoring import harmless_values, is_harmless
+from evalset_lsp.formats.adk.conversation import CaseView
+from evalset_lsp.formats.adk.editing.accepting import differences
+from evalset_lsp.results.model import ToolCall, TurnResult
+from evalset_lsp.store.restoring import harmless_values, is_harmless
 
 
 def accepted(data, *made):

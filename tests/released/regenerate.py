@@ -26,14 +26,6 @@ def check_out(commit, folder):
     return Release(folder)
 
 
-def modules(release):
-    paths = [path.relative_to(release.source) for path in release.source.rglob("[!_]*.py")]
-    paths += [
-        path.parent.relative_to(release.source) for path in release.source.rglob("__init__.py")
-    ]
-    return sorted(".".join(path.with_suffix("").parts) for path in paths)
-
-
 def history(release, folder):
     """Writes history.sqlite, and gives the release's own listing of it."""
     coded = copy_example("uipath-coded", folder)
@@ -66,7 +58,6 @@ def main(commit):
         release = check_out(commit, folder)
         snapshots = {
             "names": release.names(folder),
-            "signatures": dict(sorted(release.signatures(modules(release)).items())),
             "outputs": release.outputs(folder / "outputs"),
             "history": history(release, folder / "history"),
         }

@@ -77,13 +77,6 @@ class Release:
             commands = client.capabilities["executeCommandProvider"]["commands"]
         return self._python(sys.executable, "-c", NAMES) | {"LSP commands": sorted(commands)}
 
-    def signatures(self, names):
-        worker = [name for name in names if name.startswith("evalset_lsp.worker")]
-        others = [name for name in names if name not in worker]
-        script = HERE / "signatures.py"
-        found = self._python(sys.executable, script, given=others)
-        return found | self._python(adk_python(), script, given=worker)
-
     def outputs(self, folder):
         """The shape of each JSON answer in one session with a shell and an editor."""
         with StandIn() as model:

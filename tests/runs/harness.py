@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import psutil
 
-from evalset_lsp.runs.model import CaseResult, MetricResult, Run, ToolCall, TurnResult
+from evalset_lsp.results.model import CaseResult, MetricResult, Run, ToolCall, TurnResult
 
 
 class Listener:

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from evalset_lsp.runs.model import RubricVerdict, Spend, TraceStep, TurnResult, Usage
+from evalset_lsp.results.model import RubricVerdict, Spend, TraceStep, TurnResult, Usage
 from tests.runs.harness import call, case, metric, run_of, trajectory
 
 NAMES = ("book_seats", "search", "cancel", "change_date", "baggage", "refund", "upgrade")

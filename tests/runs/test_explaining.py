@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalset_lsp.runs.explain import explain_case, explain_turn
-from evalset_lsp.runs.failures import expected_and_actual, failures
-from evalset_lsp.runs.inline import case_label, set_label, turn_label
-from evalset_lsp.runs.model import Repetitions, RubricVerdict, SourceLine, TurnResult
+from evalset_lsp.reports.hovers import explain_case, explain_turn
+from evalset_lsp.results.failures import expected_and_actual, failures
+from evalset_lsp.results.labels import case_label, set_label, turn_label
+from evalset_lsp.results.model import Repetitions, RubricVerdict, SourceLine, TurnResult
 from tests.runs.harness import call, case, failed_calls, metric, trajectory
 
 A, B, C = call("a"), call("b", n=1), call("c")

@@ -5,9 +5,10 @@ from random import Random
 
 import pytest
 
-from evalset_lsp.runs import gate, noise
-from evalset_lsp.runs.compare import compare
-from evalset_lsp.runs.model import Repetitions
+from evalset_lsp.engine import gate
+from evalset_lsp.results import noise
+from evalset_lsp.results.compare import compare
+from evalset_lsp.results.model import Repetitions
 from tests.runs.harness import case, metric, run_of
 
 CASES = 15

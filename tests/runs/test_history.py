@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from evalset_lsp.runs.history import History, HistoryError
-from evalset_lsp.runs.model import SourceLine
-from evalset_lsp.runs.store import store_path
+from evalset_lsp.results.model import SourceLine
+from evalset_lsp.store.history import History, HistoryError
+from evalset_lsp.store.paths import store_path
 from tests.runs.harness import case, run_of
 from tests.support.programs import REPOSITORY
 

@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from evalset_lsp.runs.model import RubricVerdict
-from evalset_lsp.runs.reports import report
+from evalset_lsp.reports import report
+from evalset_lsp.results.model import RubricVerdict
 from tests.editors.vscode import chromium
 from tests.runs.harness import case, metric
 from tests.runs.samples import booking, on_day, week

@@ -7,10 +7,10 @@ from click.testing import CliRunner
 from markdown_it import MarkdownIt
 
 from evalset_lsp.cli.runs import runs
-from evalset_lsp.runs.gate import judge
-from evalset_lsp.runs.history import History
-from evalset_lsp.runs.reports import report
-from evalset_lsp.runs.reports.trends import trends
+from evalset_lsp.engine.gate import judge
+from evalset_lsp.reports import report
+from evalset_lsp.reports.trends import trends
+from evalset_lsp.store.history import History
 from tests.runs.harness import case, metric, run_of
 from tests.runs.samples import booking, on_day, week
 

@@ -5,8 +5,8 @@ import sys
 import psutil
 import pytest
 
-from evalset_lsp.runs import processes
-from evalset_lsp.runs.job import RunError
+from evalset_lsp.core.errors import RunError
+from evalset_lsp.processes import children
 from tests.runs.harness import is_gone
 
 FAMILY = """
@@ -22,12 +22,12 @@ from evalset_lsp.runs import processes
 
 echo = lambda data: os.write(1, data)
 command = [sys.executable, "-c", sys.argv[1]]
-asyncio.run(processes.run_to_end(command, cwd=pathlib.Path(), stdout=echo, stderr=echo))
+asyncio.run(children.run_to_end(command, cwd=pathlib.Path(), stdout=echo, stderr=echo))
 """
 
 
 def run_python(source, cwd, sink):
-    return processes.run_to_end([sys.executable, "-c", source], cwd=cwd, stdout=sink, stderr=sink)
+    return children.run_to_end([sys.executable, "-c", source], cwd=cwd, stdout=sink, stderr=sink)
 
 
 @pytest.mark.parametrize("how", ["cancel", "shutdown"])
@@ -39,7 +39,7 @@ def test_the_whole_tree_ends(tmp_path, how):
         if how == "cancel":
             task.cancel()
         else:
-            await processes.shutdown()
+            await children.shutdown()
         await asyncio.wait([task])
         return pids.split()
 
@@ -64,7 +64,7 @@ def test_a_child_that_exits_takes_its_leftovers_along(tmp_path):
 
 
 def test_a_reported_process_that_we_did_not_start_is_left_alone():
-    source = "import sys; from evalset_lsp.runs.processes import *; pid = int(sys.argv[1])\n"
+    source = "import sys; from evalset_lsp.processes.children import *; pid = int(sys.argv[1])\n"
     source += "watch_tree(pid); end_tree(pid)"
     echo = [sys.executable, "-c", "print(input())"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -76,4 +76,4 @@ def test_a_reported_process_that_we_did_not_start_is_left_alone():
 
 def test_a_missing_program_is_a_run_error(tmp_path):
     with pytest.raises(RunError, match="Cannot start"):
-        asyncio.run(processes.start([tmp_path / "none"], cwd=tmp_path, stdout=print, stderr=print))
+        asyncio.run(children.start([tmp_path / "none"], cwd=tmp_path, stdout=print, stderr=print))

@@ -3,9 +3,9 @@
 import csv
 from xml.etree import ElementTree
 
-from evalset_lsp.runs.compare import compare
-from evalset_lsp.runs.export import to_csv, to_junit
-from evalset_lsp.runs.tables import render_comparison, render_list, render_run
+from evalset_lsp.reports.export import to_csv, to_junit
+from evalset_lsp.reports.tables import render_comparison, render_list, render_run
+from evalset_lsp.results.compare import compare
 from tests.runs.harness import case, metric, run_of
 
 AWKWARD = "=cmd|'x' \x1b[2J\x00 </a> ``` \uffff"

@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalset_lsp.runs.model import TurnResult
-from evalset_lsp.runs.secrets import OutputStream, Redactor, env_files, find_secrets, redact_result
+from evalset_lsp.results.model import TurnResult
+from evalset_lsp.store.secrets import OutputStream, Redactor, env_files, find_secrets, redact_result
 from tests.runs.harness import call, case
 
 REDACTOR = Redactor({"sécret-value": "KEY"})

@@ -3,10 +3,11 @@ from dataclasses import dataclass
 
 import pytest
 
-from evalset_lsp.runs.history import History
-from evalset_lsp.runs.job import Job, PlannedCase, RunError
-from evalset_lsp.runs.session import RunSession
-from evalset_lsp.runs.store import store_path
+from evalset_lsp.core.errors import RunError
+from evalset_lsp.engine.session import RunSession
+from evalset_lsp.formats.interface.job import Job, PlannedCase
+from evalset_lsp.store.history import History
+from evalset_lsp.store.paths import store_path
 from tests.runs.harness import Listener, case
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import snake
-from evalset_lsp.uipath.rules.examples import coded_case, coded_evaluator, coded_example
+from evalset_lsp.formats.uipath.rules.examples import coded_case, coded_evaluator, coded_example
 from tests.support.checking import Checked
 from tests.support.programs import runner_python
 from tests.support.projects import write

@@ -2,8 +2,8 @@
 
 import pytest
 
-from evalset_lsp.uipath.rules.catalogue import RULES
-from evalset_lsp.uipath.rules.examples import (
+from evalset_lsp.formats.uipath.rules.catalogue import RULES
+from evalset_lsp.formats.uipath.rules.examples import (
     coded_case,
     coded_evaluator,
     coded_example,

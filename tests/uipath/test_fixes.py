@@ -6,7 +6,7 @@ import pytest
 
 from evalset_lsp.analysis.editing import complete
 from evalset_lsp.document.cursor import cursor_at
-from evalset_lsp.uipath.rules.examples import ENTRY_POINTS, coded_case, coded_evaluator
+from evalset_lsp.formats.uipath.rules.examples import ENTRY_POINTS, coded_case, coded_evaluator
 from tests.support.checking import Checked
 from tests.support.projects import copy_example
 from tests.uipath.harness import CODED_SET, after_fix, coded_project

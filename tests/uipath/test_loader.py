@@ -6,8 +6,12 @@ import os
 import subprocess
 from collections import Counter
 
-from evalset_lsp.uipath.kinds import CODED
-from evalset_lsp.uipath.rules.examples import coded_evaluator, low_code_case, low_code_evaluator
+from evalset_lsp.formats.uipath.kinds import CODED
+from evalset_lsp.formats.uipath.rules.examples import (
+    coded_evaluator,
+    low_code_case,
+    low_code_evaluator,
+)
 from tests.support.checking import Checked, workspace
 from tests.support.programs import EXAMPLES, REPOSITORY, corpus
 from tests.support.projects import write

@@ -7,10 +7,14 @@ import subprocess
 
 import pytest
 
-from evalset_lsp.api.planning import Selection
-from evalset_lsp.api.runner import Runner
-from evalset_lsp.api.standing import judge_calls
-from evalset_lsp.uipath.rules.examples import coded_case, coded_evaluator, low_code_evaluator
+from evalset_lsp.engine.engine import Runner
+from evalset_lsp.engine.freshness import judge_calls
+from evalset_lsp.engine.planning import Selection
+from evalset_lsp.formats.uipath.rules.examples import (
+    coded_case,
+    coded_evaluator,
+    low_code_evaluator,
+)
 from tests.editors.harness import replace
 from tests.support.checking import Checked
 from tests.support.projects import write

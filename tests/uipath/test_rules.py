@@ -8,8 +8,8 @@ import pytest
 from evalset_lsp.analysis.checking import check
 from evalset_lsp.analysis.fixing import safe_edits
 from evalset_lsp.document.text import apply_edits
-from evalset_lsp.uipath.files import evalset
-from evalset_lsp.uipath.rules.examples import (
+from evalset_lsp.formats.uipath.files import evalset
+from evalset_lsp.formats.uipath.rules.examples import (
     BILLING,
     coded_case,
     coded_evaluator,

@@ -10,16 +10,16 @@ from pathlib import Path
 
 import pytest
 
-from evalset_lsp.runs import processes
-from evalset_lsp.runs.job import RunOptions
-from evalset_lsp.runs.session import RunSession
-from evalset_lsp.uipath.rules.examples import (
+from evalset_lsp.engine.session import RunSession
+from evalset_lsp.formats.interface.job import RunOptions
+from evalset_lsp.formats.uipath.rules.examples import (
     BILLING,
     coded_case,
     coded_evaluator,
     low_code_case,
     low_code_evaluator,
 )
+from evalset_lsp.processes import children
 from tests.runs.harness import Listener, is_gone
 from tests.support.checking import Checked
 from tests.support.programs import EVALSET_LSP, adk_python
@@ -269,7 +269,7 @@ def complete(work):
         try:
             return await asyncio.wait_for(work, 120)
         finally:
-            await processes.shutdown()
+            await children.shutdown()
 
     return asyncio.run(then_shut_down())
 

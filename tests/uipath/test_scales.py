@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from evalset_lsp.uipath.rules.examples import coded_case, low_code_case, low_code_evaluator
+from evalset_lsp.formats.uipath.rules.examples import coded_case, low_code_case, low_code_evaluator
 from tests.support.checking import Checked
 from tests.uipath.cloud.harness import FakeUip, row, success
 from tests.uipath.harness import AGENT, coded_project, low_code_project

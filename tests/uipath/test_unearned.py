@@ -8,15 +8,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from evalset_lsp.runs.model import CaseResult
-from evalset_lsp.uipath.rules.examples import (
+from evalset_lsp.formats.uipath.rules.examples import (
     coded_case,
     coded_evaluator,
     low_code_case,
     low_code_evaluator,
 )
-from evalset_lsp.uipath.running.results import combined
-from evalset_lsp.uipath.verdicts import metric_result
+from evalset_lsp.formats.uipath.running.results import combined
+from evalset_lsp.formats.uipath.verdicts import metric_result
+from evalset_lsp.results.model import CaseResult
 from tests.support.checking import Checked
 from tests.uipath.harness import coded_project, low_code_project, uipath_python
 from tests.uipath.test_running import cases, run

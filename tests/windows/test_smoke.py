@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from evalset_lsp.runs.history import History
+from evalset_lsp.store.history import History
 from tests.runs.harness import case, run_of
 from tests.support.lsp import Client
 from tests.support.programs import EVALSET_LSP, adk_python, missing, runner_python

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import json
 
-from evalset_lsp.runs import processes
+from evalset_lsp.processes import children
 
 
 class Debugger:
@@ -15,7 +15,7 @@ class Debugger:
         self._unread = []
 
     async def __aenter__(self):
-        self._adapter = await processes.start(
+        self._adapter = await children.start(
             [self._python, "-m", "debugpy.adapter"],
             cwd=self._python.parent,
             stdout=self._stream.feed_data,

@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 from evalset_lsp import worker
-from evalset_lsp.adk.running import workers
-from evalset_lsp.runs.job import RunOptions
+from evalset_lsp.formats.adk.running import workers
+from evalset_lsp.formats.interface.job import RunOptions
 from tests.adk.running.harness import TRAJECTORY, open_bench
 from tests.runs.harness import is_gone
 from tests.worker.debugger import Debugger

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evalset_lsp.worker.patterns import PatternError, search
+from evalset_lsp.expectations.patterns import PatternError, search
 
 ATOMS = st.sampled_from(
     ["a", "b", "A", ".", r"\d", r"\w", "[ab]", "[^a]", "^", "$", r"\b", r"\Z", "(?<=a)", "(?<!b)"]

@@ -12,7 +12,7 @@ from evalset_lsp.analysis.checking import check
 from evalset_lsp.analysis.workspace import Workspace
 from evalset_lsp.core.rules import EMPTY_SET
 from evalset_lsp.core.writing import ChangedError, write_atomically
-from evalset_lsp.interface.plan import ManageError, Plan
+from evalset_lsp.formats.interface.plan import ManageError, Plan
 
 _MAX_FINDINGS = 10
 _LOCK_SECONDS = 30

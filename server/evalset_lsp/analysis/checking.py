@@ -20,7 +20,7 @@ from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import unused
 from evalset_lsp.document.strings import span_within
 from evalset_lsp.document.text import Edit
-from evalset_lsp.interface.evalfile import Check, EvalFile
+from evalset_lsp.formats.interface.evalfile import Check, EvalFile
 from evalset_lsp.schema.shape import Shape
 from evalset_lsp.schema.validation import validate
 

@@ -8,7 +8,7 @@ from evalset_lsp.core.cache import if_ready
 from evalset_lsp.document.cursor import Cursor, cursor_at
 from evalset_lsp.document.nodes import Span
 from evalset_lsp.document.snippets import Suggestion
-from evalset_lsp.interface.evalfile import EvalFile, Place
+from evalset_lsp.formats.interface.evalfile import EvalFile, Place
 from evalset_lsp.schema.completion import key_suggestions, uses_aliases, value_suggestions
 from evalset_lsp.schema.hover import describe
 from evalset_lsp.schema.shape import Shape

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from evalset_lsp.analysis.checking import Diagnostic
 from evalset_lsp.document.edits import edits_for
 from evalset_lsp.document.text import Edit
-from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.evalfile import EvalFile
 
 
 def safe_edits(file: EvalFile, diagnostics: Iterable[Diagnostic]) -> list[Edit]:

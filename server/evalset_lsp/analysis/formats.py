@@ -2,12 +2,12 @@
 
 import functools
 
-from evalset_lsp.adk.format import AdkFormat
-from evalset_lsp.agents_cli.format import AgentsCliFormat
 from evalset_lsp.core import rules
 from evalset_lsp.core.findings import Rule
-from evalset_lsp.interface.format import Format
-from evalset_lsp.uipath.format import UiPathFormat
+from evalset_lsp.formats.adk.format import AdkFormat
+from evalset_lsp.formats.agents_cli.format import AgentsCliFormat
+from evalset_lsp.formats.interface.format import Format
+from evalset_lsp.formats.uipath.format import UiPathFormat
 
 # agents-cli comes first: it shares key and file names with ADK, and its tests are the stricter.
 FORMATS: tuple[Format, ...] = (AgentsCliFormat(), AdkFormat(), UiPathFormat())

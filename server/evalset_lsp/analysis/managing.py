@@ -10,9 +10,9 @@ from evalset_lsp.analysis.workspace import Workspace
 from evalset_lsp.core.audience import worded
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.core.project import project_root
-from evalset_lsp.interface.evalfile import EvalFile
-from evalset_lsp.interface.manager import Manager, Scope, pick
-from evalset_lsp.interface.plan import Entry, ManageError, Plan
+from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.manager import Manager, Scope, pick
+from evalset_lsp.formats.interface.plan import Entry, ManageError, Plan
 
 
 class Catalogue:

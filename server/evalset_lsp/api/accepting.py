@@ -7,19 +7,19 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evalset_lsp.api.results import Results
-from evalset_lsp.api.standing import Standing
 from evalset_lsp.core.findings import Fix
 from evalset_lsp.core.markup import counted, listed, quoted
 from evalset_lsp.document.edits import edits_for
-from evalset_lsp.interface.accepting import Difference, accept_fixes, explanations
-from evalset_lsp.interface.evalfile import EvalFile, Place
-from evalset_lsp.interface.manager import pick, require_json
-from evalset_lsp.interface.plan import Entry, Plan, Rewrite
+from evalset_lsp.engine.freshness import Standing
+from evalset_lsp.engine.latest import Results
+from evalset_lsp.formats.interface.accepting import Difference, accept_fixes, explanations
+from evalset_lsp.formats.interface.evalfile import EvalFile, Place
+from evalset_lsp.formats.interface.manager import pick, require_json
+from evalset_lsp.formats.interface.plan import Entry, Plan, Rewrite
 
 if TYPE_CHECKING:
-    from evalset_lsp.runs.history import Stored
-    from evalset_lsp.runs.model import CaseResult
+    from evalset_lsp.results.model import CaseResult
+    from evalset_lsp.store.history import Stored
 
 
 def why_not(standing: Standing | None) -> str | None:
@@ -130,9 +130,9 @@ def _differences(
     results: Results, file: EvalFile, index: int, standing: Standing
 ) -> Sequence[Difference]:
     """A value that differs from the run before is volatile only if the agent was the same."""
-    from evalset_lsp.runs.history import History, HistoryError
-    from evalset_lsp.runs.restoring import shown_result
-    from evalset_lsp.runs.store import store_path
+    from evalset_lsp.store.history import History, HistoryError
+    from evalset_lsp.store.paths import store_path
+    from evalset_lsp.store.restoring import shown_result
 
     def read() -> dict[str, list[Stored]]:
         try:

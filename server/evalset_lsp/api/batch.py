@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 
-from evalset_lsp.api.planning import Selection, plan
-from evalset_lsp.api.runner import Runner
-from evalset_lsp.interface.evalfile import EvalFile
-from evalset_lsp.runs.job import RunError
-from evalset_lsp.runs.model import CaseResult, Run
+from evalset_lsp.core.errors import RunError
+from evalset_lsp.engine.engine import Runner
+from evalset_lsp.engine.planning import Selection, plan
+from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.results.model import CaseResult, Run
 
 
 class Batch:

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from evalset_lsp.api.results import Results
 from evalset_lsp.core.markup import counted, listed, plain, printable
-from evalset_lsp.interface.evalfile import EvalFile
-from evalset_lsp.interface.tools import Inventory, KnownAgent, KnownTool, Subject
+from evalset_lsp.engine.latest import Results
+from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.tools import Inventory, KnownAgent, KnownTool, Subject
 
 if TYPE_CHECKING:
-    from evalset_lsp.runs.model import CaseResult
+    from evalset_lsp.results.model import CaseResult
 
 
 class Part(NamedTuple):
@@ -152,7 +152,7 @@ class Coverage:
         }
 
     def text(self, *, markdown: bool = False) -> str:
-        from evalset_lsp.runs.tables import render_table
+        from evalset_lsp.reports.tables import render_table
 
         blocks = ["# Coverage"] if markdown else []
         if self.tools:

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from evalset_lsp import __version__
+from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import counted, one_line
 from evalset_lsp.core.packages import package_manager
 from evalset_lsp.core.project import find_environment
-from evalset_lsp.interface.evalfile import EvalFile
-from evalset_lsp.interface.setup import Missing
-from evalset_lsp.runs.job import RunError, RunOptions
+from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.job import RunOptions
+from evalset_lsp.formats.interface.setup import Missing
 
 _LONGEST = 2000
 

@@ -11,7 +11,7 @@ from evalset_lsp.core.findings import Finding
 from evalset_lsp.core.settings import Severity
 from evalset_lsp.document.nodes import pointer
 from evalset_lsp.document.text import Position, Text
-from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.evalfile import EvalFile
 
 _EXCERPT_BEFORE, _EXCERPT_AFTER = 60, 100
 _START = Position(0, 0)

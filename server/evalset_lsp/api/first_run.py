@@ -5,12 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, cast
 
-from evalset_lsp.runs.inputs import Inputs
-from evalset_lsp.runs.job import (
-    Job,
-    Recorder,
-)
-from evalset_lsp.runs.model import Usage
+from evalset_lsp.formats.interface.job import Job, Recorder
+from evalset_lsp.results.model import Usage
+from evalset_lsp.store.inputs import Inputs
 
 
 @dataclass(frozen=True, kw_only=True)

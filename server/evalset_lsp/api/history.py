@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from evalset_lsp.analysis.workspace import Workspace
-from evalset_lsp.api.results import Results
 from evalset_lsp.core.audience import worded
 from evalset_lsp.core.configuration import parse_layer
 from evalset_lsp.core.files import MAX_FILE_BYTES, Files
 from evalset_lsp.core.project import project_root
-from evalset_lsp.interface.evalfile import EvalFile
-from evalset_lsp.runs.compare import Comparison, compare
-from evalset_lsp.runs.history import History, HistoryError, Stored
-from evalset_lsp.runs.model import Run
-from evalset_lsp.runs.pairing import by_key
+from evalset_lsp.engine.latest import Results
+from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.results.compare import Comparison, compare
+from evalset_lsp.results.model import Run
+from evalset_lsp.results.pairing import by_key
+from evalset_lsp.store.history import History, HistoryError, Stored
 
 _RUNS_SEARCHED = 50
 Named = Run | str | Path | None

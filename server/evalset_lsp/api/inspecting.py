@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evalset_lsp.api.runner import Runner
+from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import one_line, plain, printable
-from evalset_lsp.interface.evalfile import EvalFile
-from evalset_lsp.interface.inspection import Listener
-from evalset_lsp.runs.job import RunError
-from evalset_lsp.runs.tables import render_table
+from evalset_lsp.engine.engine import Runner
+from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.inspection import Listener
+from evalset_lsp.reports.tables import render_table
 
 
 @dataclass(frozen=True)

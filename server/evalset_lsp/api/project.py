@@ -9,11 +9,11 @@ from evalset_lsp.analysis.checking import Diagnostic, check, unreadable
 from evalset_lsp.analysis.fixing import safe_edits
 from evalset_lsp.analysis.workspace import UnknownFile, Workspace, is_missed
 from evalset_lsp.core.configuration import parse_layer
+from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.project import project_root
 from evalset_lsp.core.writing import write_atomically
 from evalset_lsp.document.text import apply_edits
-from evalset_lsp.interface.evalfile import EvalFile
-from evalset_lsp.runs.job import RunError
+from evalset_lsp.formats.interface.evalfile import EvalFile
 
 _MAX_FIX_ROUNDS = 5
 

@@ -9,19 +9,19 @@ from collections.abc import Callable, Coroutine, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self
 
-from evalset_lsp.api import runner
 from evalset_lsp.api.blocking import PrivateLoop
 from evalset_lsp.api.findings import Problem, entries_in, in_order
 from evalset_lsp.api.history import PastRuns, read_run
-from evalset_lsp.api.planning import Selection
 from evalset_lsp.api.project import UsageError, absolute, check_all, open_sets, open_workspace
-from evalset_lsp.api.results import Results
-from evalset_lsp.runs.compare import Comparison
-from evalset_lsp.runs.history import HistoryError as HistoryError
-from evalset_lsp.runs.job import RunError
-from evalset_lsp.runs.model import CaseResult, Run
-from evalset_lsp.runs.model import Gate as Gate
-from evalset_lsp.runs.model import MetricResult as MetricResult
+from evalset_lsp.core.errors import RunError
+from evalset_lsp.engine import engine
+from evalset_lsp.engine.latest import Results
+from evalset_lsp.engine.planning import Selection
+from evalset_lsp.results.compare import Comparison
+from evalset_lsp.results.model import CaseResult, Run
+from evalset_lsp.results.model import Gate as Gate
+from evalset_lsp.results.model import MetricResult as MetricResult
+from evalset_lsp.store.history import HistoryError as HistoryError
 
 logger = logging.getLogger("evalset_lsp")
 _P = ParamSpec("_P")
@@ -60,7 +60,7 @@ class Runner:
     """`async with Runner() as runner` imports ADK once for all its runs, which take turns."""
 
     def __init__(self, *, reused: bool = True) -> None:
-        self._runner = runner.Runner(reused=reused)
+        self._runner = engine.Runner(reused=reused)
         self._turn = asyncio.Lock()
 
     async def __aenter__(self) -> Self:

@@ -10,8 +10,8 @@ from evalset_lsp.core.location import Location
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.document.nodes import JsonPath, Span
 from evalset_lsp.document.spelling import nearest
-from evalset_lsp.interface.evalfile import EvalFile, Place
-from evalset_lsp.interface.tools import Inventory, KnownTool, Mention, Subject
+from evalset_lsp.formats.interface.evalfile import EvalFile, Place
+from evalset_lsp.formats.interface.tools import Inventory, KnownTool, Mention, Subject
 
 _TOOL_NAME = re.compile(r"[\w.:-]*[\w:-]")
 # One character of a JSON string, as it is written.

@@ -9,11 +9,11 @@ import click
 
 from evalset_lsp.api import coverage as covering
 from evalset_lsp.api.project import open_agents_sets
-from evalset_lsp.api.results import Results
 from evalset_lsp.cli.options import Misuse, misuse_on, open_workspace, project_options
 from evalset_lsp.cli.output import note
 from evalset_lsp.cli.paths import Paths
-from evalset_lsp.runs.job import RunError
+from evalset_lsp.core.errors import RunError
+from evalset_lsp.engine.latest import Results
 
 _paths = click.argument("paths", cls=Paths)
 _format = click.option("--format", "format_", type=click.Choice(["text", "json"]), default="text")
@@ -65,7 +65,7 @@ def inspect(paths: tuple[str, ...], format_: str, **flags: Any) -> None:
     some tools could not be listed, and with 2 if none could.
     """
     from evalset_lsp.api import inspecting
-    from evalset_lsp.api.runner import Runner
+    from evalset_lsp.engine.engine import Runner
 
     workspace = open_workspace(**flags)
 

@@ -18,13 +18,13 @@ from evalset_lsp.cli.run import execute
 from evalset_lsp.core.markup import counted
 from evalset_lsp.core.naming import free_stem
 from evalset_lsp.core.writing import write_atomically
-from evalset_lsp.interface.cloud import Cloud, keep
-from evalset_lsp.interface.cloud_tables import render_pairs, render_runs
-from evalset_lsp.interface.evalfile import EvalFile
-from evalset_lsp.runs.export import EXPORTERS
-from evalset_lsp.runs.history import History
-from evalset_lsp.runs.model import Run
-from evalset_lsp.runs.tables import render_run
+from evalset_lsp.formats.interface.cloud import Cloud, keep
+from evalset_lsp.formats.interface.cloud_tables import render_pairs, render_runs
+from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.reports.export import EXPORTERS
+from evalset_lsp.reports.tables import render_run
+from evalset_lsp.results.model import Run
+from evalset_lsp.store.history import History
 
 _T = TypeVar("_T")
 _SETTINGS = ("uip", "timeout", "threshold", "solution_id")

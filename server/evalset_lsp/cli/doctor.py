@@ -11,8 +11,8 @@ from evalset_lsp.api.doctor import examine, render, summary
 from evalset_lsp.api.project import NoSetError, open_sets
 from evalset_lsp.cli.options import misuse_on, open_workspace, project_options
 from evalset_lsp.cli.paths import Paths
-from evalset_lsp.interface.evalfile import EvalFile
-from evalset_lsp.runs.job import RunError
+from evalset_lsp.core.errors import RunError
+from evalset_lsp.formats.interface.evalfile import EvalFile
 
 
 @click.command("doctor")

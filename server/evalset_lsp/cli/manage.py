@@ -13,8 +13,8 @@ from evalset_lsp.cli.options import absolute, open_workspace, shown
 from evalset_lsp.cli.output import Output, note, path_option, set_option, with_output
 from evalset_lsp.cli.paths import UserPath
 from evalset_lsp.document.document import Document
-from evalset_lsp.interface.listing import entry_json, render_entries
-from evalset_lsp.interface.plan import Entry, NewCase, NewEvaluator, NewSet, Plan
+from evalset_lsp.formats.interface.listing import entry_json, render_entries
+from evalset_lsp.formats.interface.plan import Entry, NewCase, NewEvaluator, NewSet, Plan
 
 # Each lost race means that another command got through, so this many can run at once.
 _ATTEMPTS = 32

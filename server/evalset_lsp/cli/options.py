@@ -12,9 +12,9 @@ from evalset_lsp.analysis.workspace import Workspace
 from evalset_lsp.api import project
 from evalset_lsp.api.project import absolute as absolute
 from evalset_lsp.cli.paths import UserPath
+from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import printable
-from evalset_lsp.interface.evalfile import EvalFile
-from evalset_lsp.runs.job import RunError
+from evalset_lsp.formats.interface.evalfile import EvalFile
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 

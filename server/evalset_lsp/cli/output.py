@@ -11,9 +11,9 @@ import click
 
 from evalset_lsp.cli.options import Misuse, absolute
 from evalset_lsp.cli.paths import UserPath
+from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import printable
-from evalset_lsp.interface.plan import ManageError
-from evalset_lsp.runs.job import RunError
+from evalset_lsp.formats.interface.plan import ManageError
 
 path_option = click.option(
     "--path",

@@ -11,11 +11,11 @@ import click
 
 from evalset_lsp.analysis.managing import Catalogue
 from evalset_lsp.api import accepting
-from evalset_lsp.api.results import Results
 from evalset_lsp.cli.manage import cases, change, json_option, kind_option
 from evalset_lsp.cli.options import Misuse, open_workspace, project_options, shown
 from evalset_lsp.cli.output import Output, note, path_option, set_option, with_output
-from evalset_lsp.interface.plan import NewSet, Plan
+from evalset_lsp.engine.latest import Results
+from evalset_lsp.formats.interface.plan import NewSet, Plan
 
 _literal_option = click.option("--literal", is_flag=True, help="Write no matchers.")
 
@@ -64,7 +64,7 @@ def record(
     Without --message, type the messages. An empty line saves, and so does Ctrl-C. Exits with 1
     if the conversation was cut short.
     """
-    from evalset_lsp.api import recording
+    from evalset_lsp.api import conversation
     from evalset_lsp.cli.talking import Talk
 
     if from_session is None:
@@ -76,7 +76,7 @@ def record(
     def plan(catalogue: Catalogue) -> Plan:
         file = catalogue.find_set(set_key)
         manager = catalogue.manager_of(file)
-        return recording.from_session(manager, file, name, from_session, literal=literal)
+        return conversation.from_session(manager, file, name, from_session, literal=literal)
 
     change(output, path, plan, flags)
 

@@ -4,8 +4,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from evalset_lsp.core.markup import printable
-from evalset_lsp.runs.inline import MARKS
-from evalset_lsp.runs.model import CaseResult, Run
+from evalset_lsp.results.labels import MARKS
+from evalset_lsp.results.model import CaseResult, Run
 
 
 class ProgressReporter:

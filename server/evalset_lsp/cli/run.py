@@ -11,18 +11,19 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evalset_lsp.api.project import open_sets
-from evalset_lsp.api.results import Results
 from evalset_lsp.cli.options import Misuse, absolute, misuse_on, open_workspace, project_options
 from evalset_lsp.cli.output import emit, file_option, note
 from evalset_lsp.cli.paths import Paths, UserPath
+from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.settings import Settings
-from evalset_lsp.runs.job import Job, RunError
+from evalset_lsp.engine.latest import Results
+from evalset_lsp.formats.interface.job import Job
 
 if TYPE_CHECKING:
-    from evalset_lsp.api.planning import Selection
-    from evalset_lsp.api.runner import Runner
     from evalset_lsp.cli.report import ProgressReporter
-    from evalset_lsp.runs.model import Run
+    from evalset_lsp.engine.engine import Runner
+    from evalset_lsp.engine.planning import Selection
+    from evalset_lsp.results.model import Run
 
 _FORMATS = ("text", "json", "junit", "markdown", "html")
 _COUNT = click.IntRange(min=1)
@@ -90,7 +91,7 @@ def run(
 
     Exits with 0 if every case passed or was scored, 1 if not, and 2 if nothing could start.
     """
-    from evalset_lsp.api.planning import Selection
+    from evalset_lsp.engine.planning import Selection
 
     if outdated and (failed or replay is not None):
         raise Misuse(
@@ -134,7 +135,7 @@ def rescore(
 
     A judge is asked only what it has not answered before. Exits as `run` does.
     """
-    from evalset_lsp.api.planning import Selection
+    from evalset_lsp.engine.planning import Selection
 
     reach: Any = "project" if offline else "judges"
     selection = Selection(case_ids, "failed" if failed else "all", "rescore", reach)
@@ -159,11 +160,11 @@ def _score(
     **flags: Any,
 ) -> None:
     from evalset_lsp.api.history import read_run
-    from evalset_lsp.api.runner import Runner
-    from evalset_lsp.runs.export import EXPORTERS
-    from evalset_lsp.runs.history import History, HistoryError
-    from evalset_lsp.runs.reports import REPORT_FORMATS, report
-    from evalset_lsp.runs.tables import render_run
+    from evalset_lsp.engine.engine import Runner
+    from evalset_lsp.reports import REPORT_FORMATS, report
+    from evalset_lsp.reports.export import EXPORTERS
+    from evalset_lsp.reports.tables import render_run
+    from evalset_lsp.store.history import History, HistoryError
 
     workspace = open_workspace(**flags)
     runner = Runner(Results(note, workspace), reused=False)
@@ -197,7 +198,7 @@ def _score(
 
 
 def execute(jobs: Sequence[Job], timeout: float) -> Run:
-    from evalset_lsp.api.runner import Runner
+    from evalset_lsp.engine.engine import Runner
 
     runner = Runner(reused=False)
 

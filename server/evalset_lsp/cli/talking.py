@@ -14,17 +14,17 @@ from typing import Any
 import click
 
 from evalset_lsp.analysis.managing import Catalogue
-from evalset_lsp.api.recording import Conversation
-from evalset_lsp.api.results import Results
-from evalset_lsp.api.runner import Runner
+from evalset_lsp.api.conversation import Conversation
 from evalset_lsp.cli.manage import change
 from evalset_lsp.cli.options import open_workspace
 from evalset_lsp.cli.output import Output, note
+from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import printable
-from evalset_lsp.interface.plan import ManageError, Plan
-from evalset_lsp.runs.job import RunError
-from evalset_lsp.runs.model import TurnResult
-from evalset_lsp.runs.transcript import transcript
+from evalset_lsp.engine.engine import Runner
+from evalset_lsp.engine.latest import Results
+from evalset_lsp.formats.interface.plan import ManageError, Plan
+from evalset_lsp.reports.turns import transcript
+from evalset_lsp.results.model import TurnResult
 
 
 @dataclass

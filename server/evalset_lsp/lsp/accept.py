@@ -8,8 +8,8 @@ from pygls.exceptions import JsonRpcException
 
 from evalset_lsp.api import accepting
 from evalset_lsp.core.markup import counted, printable
-from evalset_lsp.interface.evalfile import EvalFile
-from evalset_lsp.interface.plan import ManageError, Plan
+from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.plan import ManageError, Plan
 from evalset_lsp.lsp.arguments import Arguments
 from evalset_lsp.lsp.editor import Editor
 from evalset_lsp.lsp.publisher import Publisher

@@ -11,13 +11,13 @@ from evalset_lsp.core.findings import Fix
 from evalset_lsp.document.cursor import path_at
 from evalset_lsp.document.edits import edits_for
 from evalset_lsp.document.nodes import JsonPath
-from evalset_lsp.interface.evalfile import EvalFile, Place
+from evalset_lsp.formats.interface.evalfile import EvalFile, Place
 from evalset_lsp.lsp import inline, renaming
-from evalset_lsp.lsp.convert import workspace_edit
 from evalset_lsp.lsp.diagnostics import MAX_SHOWN, hidden_by_editor, to_lsp
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.inline import case_commands, command, set_commands
 from evalset_lsp.lsp.publisher import Publisher
+from evalset_lsp.lsp.translation import workspace_edit
 
 Kind = types.CodeActionKind
 KINDS = [Kind.QuickFix, Kind.Refactor, Kind.RefactorRewrite, Kind.SourceFixAll]

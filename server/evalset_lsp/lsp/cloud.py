@@ -3,19 +3,19 @@
 import asyncio
 from typing import Any
 
+from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import printable
-from evalset_lsp.interface.cloud import Cloud, CloudRun, keep
-from evalset_lsp.interface.cloud_tables import render_pairs, render_runs
-from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.cloud import Cloud, CloudRun, keep
+from evalset_lsp.formats.interface.cloud_tables import render_pairs, render_runs
+from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.lsp.arguments import Arguments
 from evalset_lsp.lsp.editor import Editor
 from evalset_lsp.lsp.progress import with_progress
 from evalset_lsp.lsp.publisher import Publisher
 from evalset_lsp.lsp.reports import deliver
 from evalset_lsp.lsp.transport import RequestError
-from evalset_lsp.runs.history import History
-from evalset_lsp.runs.job import RunError
-from evalset_lsp.runs.tables import render_run
+from evalset_lsp.reports.tables import render_run
+from evalset_lsp.store.history import History
 
 
 class _Arguments(Arguments):

@@ -4,7 +4,7 @@ from typing import Any
 
 from evalset_lsp.analysis.managing import Catalogue
 from evalset_lsp.core.markup import plain, printable
-from evalset_lsp.interface.plan import ManageError, Plan
+from evalset_lsp.formats.interface.plan import ManageError, Plan
 from evalset_lsp.lsp.accept import confirmed
 from evalset_lsp.lsp.arguments import Arguments
 from evalset_lsp.lsp.editor import Editor

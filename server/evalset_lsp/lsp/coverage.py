@@ -11,15 +11,15 @@ from evalset_lsp.api.coverage import Part, Usage, coverage, parts_of, usage_of
 from evalset_lsp.api.renaming import Search, Successor
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.markup import counted, quoted
-from evalset_lsp.interface.evalfile import EvalFile
-from evalset_lsp.interface.tools import Inventory, Subject
+from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.tools import Inventory, Subject
 from evalset_lsp.lsp import renaming
 from evalset_lsp.lsp.arguments import Arguments
-from evalset_lsp.lsp.convert import location
 from evalset_lsp.lsp.editor import Editor
 from evalset_lsp.lsp.inline import command
 from evalset_lsp.lsp.publisher import Publisher
 from evalset_lsp.lsp.tools import is_at, project_files, subjects_in, target_in_code
+from evalset_lsp.lsp.translation import location
 from evalset_lsp.lsp.transport import RequestError
 
 _MAX_SETS_OFFERED = 10

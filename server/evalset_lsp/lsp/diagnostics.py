@@ -18,7 +18,6 @@ from evalset_lsp.analysis.checking import (
 )
 from evalset_lsp.analysis.workspace import is_missed
 from evalset_lsp.api.accepting import still_failing
-from evalset_lsp.api.standing import Standing
 from evalset_lsp.core.difference import Detail
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.findings import Finding, Fix, Related
@@ -27,9 +26,10 @@ from evalset_lsp.core.rules import SYNTAX
 from evalset_lsp.document.nodes import Encoding
 from evalset_lsp.document.reading import is_yaml
 from evalset_lsp.document.scanner import BYTE_ORDER_MARK, NOT_UTF8
-from evalset_lsp.interface.evalfile import EvalFile
-from evalset_lsp.lsp.convert import START, location
+from evalset_lsp.engine.freshness import Standing
+from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.lsp.editor import Editor, View
+from evalset_lsp.lsp.translation import START, location
 
 MAX_SHOWN = 500
 _RUN_PREFIX = "run-"
@@ -132,7 +132,7 @@ def run_failures(editor: Editor, file: EvalFile) -> list[Diagnostic]:
 
 
 def failures_of(file: EvalFile, index: int, score: Standing) -> Iterator[Finding]:
-    from evalset_lsp.runs.failures import failures
+    from evalset_lsp.results.failures import failures
 
     raised_at = score.result.error_at
     for failure in failures(score.result):

@@ -3,8 +3,8 @@
 import asyncio
 from pathlib import Path
 
-from evalset_lsp.api.runner import Runner
-from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.engine.engine import Runner
+from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.lsp.editor import Editor
 from evalset_lsp.lsp.publisher import Publisher
 

@@ -12,7 +12,6 @@ from pygls.uris import from_fs_path, to_fs_path
 
 from evalset_lsp import __version__
 from evalset_lsp.analysis.workspace import Workspace
-from evalset_lsp.api.results import Results
 from evalset_lsp.core.audience import with_short_paths
 from evalset_lsp.core.configuration import Layer, merged, parse_layer, project_layers
 from evalset_lsp.core.markup import without_links
@@ -20,7 +19,8 @@ from evalset_lsp.core.project import project_root
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.reading import SUFFIXES, is_yaml
 from evalset_lsp.document.text import Encoding, Text
-from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.engine.latest import Results
+from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.lsp.pacing import Pacing
 from evalset_lsp.lsp.transport import Protocol
 

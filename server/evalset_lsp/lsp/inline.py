@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from lsprotocol import types
 
 from evalset_lsp.api.accepting import why_not
-from evalset_lsp.api.standing import Standing, judge_calls, turn_pairs
 from evalset_lsp.core.markup import counted, listed, one_line, plain
-from evalset_lsp.interface.evalfile import EvalFile
-from evalset_lsp.lsp.convert import markup
+from evalset_lsp.engine.freshness import Standing, judge_calls, turn_pairs
+from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.status import case_label, id_span, set_label
+from evalset_lsp.lsp.translation import markup
 
 _LINE_REST = re.compile(r"(?:[ \t]*,)?(?=[ \t]*(?:[\r\n]|\Z))")
 # More than a screenful is a client that asks for the whole file, and shows no tooltips.
@@ -153,7 +153,7 @@ def inlay_hints(editor: Editor, params: types.InlayHintParams) -> list[types.Inl
 
 
 def _tone(label: str) -> dict[str, str]:
-    from evalset_lsp.runs.inline import tone
+    from evalset_lsp.results.labels import tone
 
     return {"tone": tone(label)}
 
@@ -165,7 +165,7 @@ def score_lines(view: View, index: int, score: Standing) -> set[int]:
 
 
 def _score_labels(view: View, index: int, score: Standing, explained: bool) -> Iterator[_Label]:
-    from evalset_lsp.runs.inline import turn_label
+    from evalset_lsp.results.labels import turn_label
 
     file = view.file
     tooltip = explanation(score) if explained else None
@@ -180,7 +180,7 @@ def _score_labels(view: View, index: int, score: Standing, explained: bool) -> I
 
 
 def explanation(score: Standing, turn: int | None = None) -> str:
-    from evalset_lsp.runs.explain import explain_case, explain_turn
+    from evalset_lsp.reports.hovers import explain_case, explain_turn
 
     text = explain_case(score.result) if turn is None else explain_turn(score.result.turns[turn])
     if not (score.stale and text) or (score.result.stale_reason and turn is None):

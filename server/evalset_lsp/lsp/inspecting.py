@@ -7,9 +7,10 @@ from typing import Any
 from lsprotocol import types
 
 from evalset_lsp.api.inspecting import inspect
-from evalset_lsp.api.runner import Runner
+from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import printable
-from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.engine.engine import Runner
+from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.lsp.arguments import Arguments
 from evalset_lsp.lsp.coverage import project_sets
 from evalset_lsp.lsp.editor import Editor
@@ -17,7 +18,6 @@ from evalset_lsp.lsp.progress import with_progress
 from evalset_lsp.lsp.publisher import Publisher
 from evalset_lsp.lsp.reports import deliver
 from evalset_lsp.lsp.transport import RequestError
-from evalset_lsp.runs.job import RunError
 
 
 class _Log:

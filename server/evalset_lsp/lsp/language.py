@@ -3,15 +3,15 @@
 from lsprotocol import types
 
 from evalset_lsp.analysis import editing
-from evalset_lsp.api.standing import turn_pairs
 from evalset_lsp.core.cache import if_ready
 from evalset_lsp.document.cursor import cursor_at, path_at
 from evalset_lsp.document.snippets import insertion
-from evalset_lsp.interface.evalfile import Place
+from evalset_lsp.engine.freshness import turn_pairs
+from evalset_lsp.formats.interface.evalfile import Place
 from evalset_lsp.lsp import renaming, tools
-from evalset_lsp.lsp.convert import location, markup, workspace_edit
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.inline import explanation
+from evalset_lsp.lsp.translation import location, markup, workspace_edit
 from evalset_lsp.lsp.transport import RequestError
 
 _DOCUMENTATION = "completion.completion_item.documentation_format"

@@ -15,9 +15,9 @@ from evalset_lsp.analysis.managing import Catalogue
 from evalset_lsp.analysis.workspace import Workspace
 from evalset_lsp.core.markup import one_line, printable
 from evalset_lsp.document.text import Text
-from evalset_lsp.interface.evalfile import EvalFile
-from evalset_lsp.interface.listing import entry_json, render_entries
-from evalset_lsp.interface.plan import (
+from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.listing import entry_json, render_entries
+from evalset_lsp.formats.interface.plan import (
     Entry,
     ManageError,
     NewCase,
@@ -27,11 +27,11 @@ from evalset_lsp.interface.plan import (
     Request,
 )
 from evalset_lsp.lsp.arguments import Arguments
-from evalset_lsp.lsp.convert import edit_of
 from evalset_lsp.lsp.editor import Editor
 from evalset_lsp.lsp.publisher import Publisher
 from evalset_lsp.lsp.reports import deliver
 from evalset_lsp.lsp.status import id_span
+from evalset_lsp.lsp.translation import edit_of
 from evalset_lsp.lsp.transport import RequestError
 
 _Request = TypeVar("_Request", bound=Request)

@@ -8,20 +8,20 @@ from typing import Any
 from lsprotocol import types
 
 from evalset_lsp.analysis.managing import Catalogue
-from evalset_lsp.api.recording import Conversation, from_session
-from evalset_lsp.api.runner import Runner
+from evalset_lsp.api.conversation import Conversation, from_session
+from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import printable
-from evalset_lsp.interface.evalfile import EvalFile
-from evalset_lsp.interface.manager import Manager
-from evalset_lsp.interface.plan import ManageError, Plan
+from evalset_lsp.engine.engine import Runner
+from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.manager import Manager
+from evalset_lsp.formats.interface.plan import ManageError, Plan
 from evalset_lsp.lsp.arguments import Arguments
 from evalset_lsp.lsp.editor import Editor
 from evalset_lsp.lsp.manage import apply_plan, reveal
 from evalset_lsp.lsp.publisher import Publisher
 from evalset_lsp.lsp.transport import RequestError
-from evalset_lsp.runs.job import RunError
-from evalset_lsp.runs.model import TurnResult
-from evalset_lsp.runs.transcript import transcript
+from evalset_lsp.reports.turns import transcript
+from evalset_lsp.results.model import TurnResult
 
 _MAX_OPEN = 4  # each holds a process
 _ECHO_POLLS, _ECHO_POLL_SECONDS = 100, 0.02

@@ -8,25 +8,25 @@ from typing import Any
 from lsprotocol import types
 
 from evalset_lsp.api.history import PastRuns
-from evalset_lsp.api.standing import Standing
+from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.writing import write_atomically
+from evalset_lsp.engine.freshness import Standing
 from evalset_lsp.lsp.arguments import Arguments
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.transport import RequestError
-from evalset_lsp.runs.compare import compare
-from evalset_lsp.runs.export import FORMATS, exported
-from evalset_lsp.runs.failures import expected_and_actual
-from evalset_lsp.runs.history import HistoryError
-from evalset_lsp.runs.job import RunError
-from evalset_lsp.runs.model import Run
-from evalset_lsp.runs.reports import report
-from evalset_lsp.runs.tables import (
+from evalset_lsp.reports import report
+from evalset_lsp.reports.export import FORMATS, exported
+from evalset_lsp.reports.tables import (
     render_comparison,
     render_list,
     render_run,
     render_trace,
     run_summary,
 )
+from evalset_lsp.results.compare import compare
+from evalset_lsp.results.failures import expected_and_actual
+from evalset_lsp.results.model import Run
+from evalset_lsp.store.history import HistoryError
 
 _SUFFIXES = {"junit": "xml", "recording": "recording.json", "markdown": "md"}
 

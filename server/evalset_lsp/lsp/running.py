@@ -9,10 +9,12 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from evalset_lsp.api.planning import NothingToDoError, Selection, plan
-from evalset_lsp.api.runner import Runner, empty_run
-from evalset_lsp.api.standing import Standing
+from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import counted, one_line, printable, without_links
+from evalset_lsp.engine.engine import Runner, empty_run
+from evalset_lsp.engine.freshness import Standing
+from evalset_lsp.engine.planning import NothingToDoError, Selection, plan
+from evalset_lsp.formats.interface.job import Job, RunOptions
 from evalset_lsp.lsp.arguments import Arguments
 from evalset_lsp.lsp.diagnostics import failures_of
 from evalset_lsp.lsp.drafts import Drafts
@@ -20,9 +22,8 @@ from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.inline import score_lines
 from evalset_lsp.lsp.publisher import Publisher
 from evalset_lsp.lsp.status import case_label
-from evalset_lsp.runs.failures import expected_and_actual
-from evalset_lsp.runs.job import Job, RunError, RunOptions
-from evalset_lsp.runs.model import CaseResult, Run
+from evalset_lsp.results.failures import expected_and_actual
+from evalset_lsp.results.model import CaseResult, Run
 
 _SELECTIONS = {
     "runFailed": Selection(among="failed"),

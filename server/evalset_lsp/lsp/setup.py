@@ -13,12 +13,12 @@ from evalset_lsp.core.markup import one_line
 from evalset_lsp.core.packages import installing
 from evalset_lsp.core.writing import write_atomically
 from evalset_lsp.document.text import Text
-from evalset_lsp.interface.setup import Choosable, Subject
+from evalset_lsp.formats.interface.setup import Choosable, Subject
 from evalset_lsp.lsp.arguments import Arguments
-from evalset_lsp.lsp.convert import workspace_edit
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.manage import apply_edit
 from evalset_lsp.lsp.reports import deliver
+from evalset_lsp.lsp.translation import workspace_edit
 from evalset_lsp.lsp.transport import RequestError
 
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from evalset_lsp.analysis.workspace import is_missed
 from evalset_lsp.api.doctor import missing_json
-from evalset_lsp.api.standing import Standing
 from evalset_lsp.document.nodes import Span
-from evalset_lsp.interface.evalfile import EvalFile
+from evalset_lsp.engine.freshness import Standing
+from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.lsp.editor import Editor, View
 
 
@@ -23,18 +23,18 @@ def id_span(file: EvalFile, index: int) -> Span:
 
 
 def case_label(score: Standing) -> str:
-    from evalset_lsp.runs import inline
+    from evalset_lsp.results import labels
 
-    return inline.case_label(score.result, score.previous, score.stale)
+    return labels.case_label(score.result, score.previous, score.stale)
 
 
 def set_label(file: EvalFile, scores: dict[int, Standing]) -> str | None:
     if not scores:
         return None
-    from evalset_lsp.runs import inline
+    from evalset_lsp.results import labels
 
     stale = sum(score.stale for score in scores.values())
-    return inline.set_label([each.result for each in scores.values()], len(file.cases), stale)
+    return labels.set_label([each.result for each in scores.values()], len(file.cases), stale)
 
 
 def file_status(editor: Editor, view: View) -> dict[str, Any]:

@@ -11,10 +11,10 @@ from evalset_lsp.analysis.editing import token_at
 from evalset_lsp.api.renaming import Search, Use, definitions, use_at
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.project import project_root
-from evalset_lsp.interface.evalfile import EvalFile
-from evalset_lsp.interface.tools import Inventory, Subject
-from evalset_lsp.lsp.convert import location
+from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.tools import Inventory, Subject
 from evalset_lsp.lsp.editor import Editor, View
+from evalset_lsp.lsp.translation import location
 
 _WORD = re.compile(r"\w+")
 

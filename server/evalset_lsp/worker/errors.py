@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .protocol import Raised
 
-_OWN_FOLDER = Path(__file__).parent
+_OWN_FOLDER = Path(__file__).parents[1]
 _STANDARD_LIBRARY = Path(traceback.__file__).parent
 _MAX_TEXT = 2000
 

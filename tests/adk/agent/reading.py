@@ -2,8 +2,8 @@
 
 import textwrap
 
-from evalset_lsp.adk.agent.reader import read_agent
 from evalset_lsp.core.files import Files
+from evalset_lsp.formats.adk.agent.reader import read_agent
 from tests.support.projects import write
 
 PRELUDE = """\

@@ -1,8 +1,8 @@
 import pytest
 
-from evalset_lsp.adk.agent import walk
-from evalset_lsp.adk.agent.locate import is_agent_folder, locate_agents
 from evalset_lsp.core.files import Files
+from evalset_lsp.formats.adk.agent import walk
+from evalset_lsp.formats.adk.agent.locate import is_agent_folder, locate_agents
 from tests.support.projects import write
 
 AGENT = "from google.adk import Agent\nroot_agent = Agent(name='root')\n"

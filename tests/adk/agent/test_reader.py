@@ -1,7 +1,7 @@
 import pytest
 
-from evalset_lsp.adk.agent.reader import read_agent
 from evalset_lsp.core.files import Files
+from evalset_lsp.formats.adk.agent.reader import read_agent
 from tests.adk.agent.reading import PRELUDE, read, text_at, tool_names
 from tests.support.projects import write
 

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from evalset_lsp.adk.agent.reader import read_agent
 from evalset_lsp.core.files import Files
+from evalset_lsp.formats.adk.agent.reader import read_agent
 from tests.adk.agent.unusual import generate
 from tests.support.programs import adk_python
 from tests.support.projects import write

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from evalset_lsp.adk.rules.catalogue import RULES
-from evalset_lsp.adk.rules.examples import SEARCH, case, evalset_example, turn
 from evalset_lsp.core import rules as common
+from evalset_lsp.formats.adk.rules.catalogue import RULES
+from evalset_lsp.formats.adk.rules.examples import SEARCH, case, evalset_example, turn
 from tests.support.checking import Checked
 from tests.support.programs import ADK_VERSIONS
 from tests.support.projects import write

@@ -4,9 +4,15 @@ import json
 
 import pytest
 
-from evalset_lsp.adk.rules.catalogue import RULES
-from evalset_lsp.adk.rules.examples import SEARCH, case, config_example, evalset_example, turn
 from evalset_lsp.core import rules as common
+from evalset_lsp.formats.adk.rules.catalogue import RULES
+from evalset_lsp.formats.adk.rules.examples import (
+    SEARCH,
+    case,
+    config_example,
+    evalset_example,
+    turn,
+)
 from tests.support.checking import Checked
 from tests.support.projects import write
 

@@ -5,9 +5,13 @@ import time
 
 import pytest
 
-from evalset_lsp.adk.editing.enabling import in_force
-from evalset_lsp.adk.editing.loosening import loosened, loosened_turn
-from evalset_lsp.adk.rules.examples import (
+from evalset_lsp.analysis import editing
+from evalset_lsp.core.findings import Example
+from evalset_lsp.document.cursor import cursor_at
+from evalset_lsp.expectations.matchers import matches
+from evalset_lsp.formats.adk.editing.enabling import in_force
+from evalset_lsp.formats.adk.editing.loosening import loosened, loosened_turn
+from evalset_lsp.formats.adk.rules.examples import (
     SEARCH,
     case,
     check,
@@ -16,11 +20,7 @@ from evalset_lsp.adk.rules.examples import (
     turn,
     with_files,
 )
-from evalset_lsp.analysis import editing
-from evalset_lsp.core.findings import Example
-from evalset_lsp.document.cursor import cursor_at
-from evalset_lsp.runs.model import ToolCall
-from evalset_lsp.worker.matchers import matches
+from evalset_lsp.results.model import ToolCall
 from tests.support.checking import Checked
 from tests.support.projects import write
 

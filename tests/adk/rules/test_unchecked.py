@@ -2,7 +2,7 @@
 
 import pytest
 
-from evalset_lsp.adk.rules.examples import SEARCH, case, evalset_example, turn, with_files
+from evalset_lsp.formats.adk.rules.examples import SEARCH, case, evalset_example, turn, with_files
 from tests.adk.rules import test_claims
 from tests.adk.rules.test_claims import (
     CONFIG,

@@ -5,11 +5,11 @@ import contextlib
 import json
 import shutil
 
-from evalset_lsp.adk.running.job import AdkJob
 from evalset_lsp.core.settings import Settings
-from evalset_lsp.runs import processes
-from evalset_lsp.runs.job import PlannedCase, RunOptions
-from evalset_lsp.runs.session import RunSession
+from evalset_lsp.engine.session import RunSession
+from evalset_lsp.formats.adk.running.job import AdkJob
+from evalset_lsp.formats.interface.job import PlannedCase, RunOptions
+from evalset_lsp.processes import children
 from tests.runs.harness import Listener
 from tests.support.programs import adk_python
 from tests.support.projects import copy_example, write
@@ -141,4 +141,4 @@ def open_bench(parent, version="2.17.1"):
         try:
             yield Bench(parent, version, runner)
         finally:
-            runner.run(processes.shutdown())
+            runner.run(children.shutdown())

@@ -3,9 +3,9 @@
 import subprocess
 import sys
 
-from evalset_lsp.adk.running.imported import imported_results
-from evalset_lsp.adk.running.shapes import essence
 from evalset_lsp.core.files import Files
+from evalset_lsp.formats.adk.running.imported import imported_results
+from evalset_lsp.formats.adk.running.shapes import essence
 from tests.support.projects import write
 
 NOTHING_TO_IMPORT = """

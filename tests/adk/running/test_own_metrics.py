@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import evalset_lsp
-from evalset_lsp.adk.editing.enabling import declaration
-from evalset_lsp.adk.rules.examples import case, check, own_metrics_example, turn
-from evalset_lsp.worker import check_lines, matchers
+from evalset_lsp.expectations import check_lines, matchers
+from evalset_lsp.formats.adk.editing.enabling import declaration
+from evalset_lsp.formats.adk.rules.examples import case, check, own_metrics_example, turn
 from tests.support.lsp import Client
 from tests.support.programs import adk_python
 from tests.support.projects import write

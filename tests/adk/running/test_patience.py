@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from evalset_lsp.core.settings import Patience, Settings
-from evalset_lsp.runs.job import Job, PlannedCase
-from evalset_lsp.runs.session import RunSession
+from evalset_lsp.engine.session import RunSession
+from evalset_lsp.formats.interface.job import Job, PlannedCase
 from tests.runs.harness import Listener, case
 
 

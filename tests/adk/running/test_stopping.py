@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from evalset_lsp.runs.history import History
+from evalset_lsp.store.history import History
 from tests.adk.running.desk import (
     BOOK,
     MATCH,

@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
-from evalset_lsp.adk.running.imported import imported_results
 from evalset_lsp.core.files import Files
-from evalset_lsp.runs.failures import failures
-from evalset_lsp.runs.job import RunOptions
+from evalset_lsp.formats.adk.running.imported import imported_results
+from evalset_lsp.formats.interface.job import RunOptions
+from evalset_lsp.results.failures import failures
 from tests.adk.running.harness import (
     CASES,
     CONFIG,

@@ -12,11 +12,11 @@ import time
 import httpx
 import pytest
 
-from evalset_lsp.adk.running import web
-from evalset_lsp.adk.running.imported import imported_results
 from evalset_lsp.core.files import Files
-from evalset_lsp.runs.guard import kill_tree
-from evalset_lsp.runs.job import RunOptions
+from evalset_lsp.formats.adk.running import web
+from evalset_lsp.formats.adk.running.imported import imported_results
+from evalset_lsp.formats.interface.job import RunOptions
+from evalset_lsp.processes.guard import kill_tree
 from tests.adk.running.harness import RESPONSE, SET, TRAJECTORY, Bench, open_bench, scores
 
 SERVED_SET = "app/booking.evalset.json"

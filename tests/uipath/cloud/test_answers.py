@@ -2,10 +2,11 @@
 
 import pytest
 
+from evalset_lsp.core.errors import RunError
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.runs.job import PlannedCase, RunError
-from evalset_lsp.uipath.cloud import answers
-from evalset_lsp.uipath.cloud.results import case_results
+from evalset_lsp.formats.interface.job import PlannedCase
+from evalset_lsp.formats.uipath.cloud import answers
+from evalset_lsp.formats.uipath.cloud.results import case_results
 from tests.uipath.cloud.harness import row
 
 

@@ -1,0 +1,340 @@
+"""Talks to an agent, and saves the conversation as a case that already has its result."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import re
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Protocol
+
+from evalset_lsp.api.first_run import FirstRun
+from evalset_lsp.core.errors import RunError
+from evalset_lsp.core.markup import counted, quoted
+from evalset_lsp.core.naming import free_name
+from evalset_lsp.engine.engine import Runner, Silent
+from evalset_lsp.engine.freshness import judge_calls
+from evalset_lsp.engine.planning import Selection, choices_of
+from evalset_lsp.formats.interface.conversation import Recording
+from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.job import Earlier, RunOptions, RunStoppedError
+from evalset_lsp.formats.interface.manager import Manager
+from evalset_lsp.formats.interface.plan import ManageError, NewCase, Plan
+from evalset_lsp.processes.workers import Workers
+from evalset_lsp.results.failures import failures
+from evalset_lsp.results.labels import score_labels
+from evalset_lsp.results.model import CaseResult, Evidence, TurnResult, Usage
+from evalset_lsp.store.history import History, HistoryError
+from evalset_lsp.store.inputs import Inputs
+from evalset_lsp.store.restoring import harmless_values, restored, withheld
+from evalset_lsp.store.secrets import env_files, find_secrets
+from evalset_lsp.worker.protocol import Role
+
+_WORDS_IN_NAME = 5
+_ENDING_SECONDS = 30
+
+
+class Audience(Protocol):
+    def turn_finished(self, turn: TurnResult) -> None: ...
+    def output(self, text: str) -> None: ...
+    def notice(self, message: str) -> None: ...
+
+
+class Conversation:
+    """`start`, `say` any number of times, `end`, write what `plan` gives, and then `score`.
+
+    A step raises `RunError` if the agent cannot go on. The turns so far can still be saved.
+    """
+
+    def __init__(
+        self,
+        runner: Runner,
+        manager: Manager,
+        file: EvalFile,
+        audience: Audience,
+        name: str | None = None,
+        state: Any = None,
+    ) -> None:
+        """Without a name, the case is called after the first message. Raises `ManageError`."""
+        NewCase(name=name)  # refuses what is no name
+        self.name, self.path = name, file.path
+        self._runner, self._settings = runner, file.settings
+        self._secrets = _Secrets(manager.env_folder(file))
+        if state is not None and not isinstance(state, dict):
+            raise ManageError('The state is an object, such as {"customer": "C-7"}.')
+        self._secrets.refuse("The state", state)
+        index = _index(file, name)
+        self._asked = None if index is None else file.asked_digest(index)
+        self._setup, self._context = file.setup_digest, file.context_digest()
+        self._known = 0 if index is None else len(file.cases[index].turns)
+        prelude = None if index is None else self._current_evidence(file, index)
+        self._side = _AgentSide(runner.workers, audience, self._secrets, self._settings.max_calls)
+        working_name = name or free_name("recording", {case.id for case in file.cases}, "_")
+        # Cases that share a user also share what the agent stores for that user.
+        self._start = Recording(working_name, state=state, user_id=f"user_{uuid.uuid4().hex[:6]}")
+        self._job = manager.talk(file, self._start, self._side, prelude)
+        self._task: asyncio.Task[None] | None = None
+        self._messages: list[str] = []
+        self._saved_as, self._is_as_asked = working_name, False
+        if self._known:
+            earlier = counted(self._known, "earlier turn")
+            audience.notice(
+                f"Replaying {earlier} from the recording. Tools run, but no model is asked."
+                if prelude
+                else f"The case has no current recording, so {earlier} must run again."
+            )
+
+    @property
+    def turns(self) -> Sequence[TurnResult]:
+        """Those of a continued case too."""
+        return self._side.turns
+
+    @property
+    def new_turns(self) -> Sequence[TurnResult]:
+        return self.turns[self._known :]
+
+    @property
+    def usage(self) -> Usage:
+        return self._side.usage
+
+    @property
+    def is_listening(self) -> bool:
+        return self._side.say is not None and not (self._task and self._task.done())
+
+    async def start(self) -> None:
+        self._task = asyncio.create_task(self._talk())
+        await self._until_listening()
+
+    def check(self, message: str) -> None:
+        """Raises `ManageError` for a message that could not be saved."""
+        NewCase(messages=(message,))  # refuses what JSON cannot hold
+        if not message.strip():
+            raise ManageError("The message is empty.")
+        self._secrets.refuse("This message", message)
+
+    async def say(self, message: str) -> TurnResult:
+        """Raises `ManageError` for a message that is not sent."""
+        self.check(message)
+        if not self.is_listening:
+            raise ManageError(self._side.error or "The agent is still busy with the last message.")
+        self._messages.append(message)
+        self._side.send(message)
+        await self._until_listening()
+        return self.turns[-1]
+
+    async def end(self) -> None:
+        """A turn that is under way is given up."""
+        if self._task and self.is_listening:
+            self._side.send(None)
+            await asyncio.wait((self._task,), timeout=_ENDING_SECONDS)
+        await self.discard()
+
+    async def discard(self) -> None:
+        if self._task:
+            self._task.cancel()
+            await asyncio.wait((self._task,))
+
+    def plan(self, manager: Manager, file: EvalFile, *, literal: bool = False) -> Plan:
+        """For the set as it is now. Raises `ManageError`."""
+        if not self.new_turns:
+            raise ManageError("No turn was finished, so there is nothing to save.")
+        index, taken = _index(file, self.name), {case.id for case in file.cases}
+        self._is_as_asked = self._asked == (None if index is None else file.asked_digest(index))
+        if self._asked is None:
+            self._saved_as = free_name(self.name or name_for(self.turns[0].user_text), taken, "_")
+            self._is_as_asked = True
+        elif index is None:
+            raise ManageError(f"The case {quoted(self.name or '')} is no longer in the set.")
+        else:
+            self._saved_as = self.name or ""
+        unanswered = self._messages[len(self.new_turns) :]
+        notes = [f"The agent did not answer {quoted(m)}, so that is left out." for m in unanswered]
+        turns = [
+            turn.model_copy(update={"user_text": message})
+            for turn, message in zip(self.new_turns, self._messages, strict=False)
+        ]
+        recording = replace(self._start, name=self._saved_as, turns=turns, notes=notes)
+        return manager.record(file, recording, literal=literal)
+
+    async def score(self, file: EvalFile) -> str:
+        """Store the conversation as the saved case's run, and say how that went.
+
+        No model is asked.
+        """
+        side, name = self._side, self._saved_as
+        is_its_run = self._is_as_asked and file.setup_digest == self._setup
+        if not (side.evidence and side.inputs and is_its_run) or file.repetitions > 1:
+            return "Run the case to get its result."
+        earlier = {name: Earlier(side.evidence, None, side.inputs)}
+        try:
+            job = file.job(RunOptions((name,), origin="rescore", reach="project", earlier=earlier))
+        except RunError as error:
+            return f"It could not be scored. {error}"
+        first = FirstRun(
+            *(job.file, job.root, job.cases, job.context_digest, job.runner),
+            scoring=job,
+            inputs=side.inputs,
+            usage=side.usage,
+            choices=choices_of(file),
+        )
+        run = await self._runner.execute(self._runner.session([file], [first], Silent()))
+        if file.context_digest() != self._context:
+            await self._rescore_others(file)
+        if not run.cases:
+            return f"It could not be scored. {run.error or ''}".strip()
+        (result,) = run.cases
+        if result.status == "scored":
+            return f"It scores {', '.join(score_labels(result.metrics, []))}."
+        if result.succeeded:
+            return "It passes."
+        if result.needs == "rescore":
+            return "No judge has been asked. A re-score does that, without running the agent."
+        return f"It does not pass: {failures(result)[0].located_message}"
+
+    async def _rescore_others(self, file: EvalFile) -> None:
+        """Putting matchers in force changes the criteria, which would leave them stale."""
+        ids = tuple(
+            each.result.id
+            for index, each in self._runner.results.of(file, drafts=False).items()
+            if each.stale and each.remedy == "rescore" and not judge_calls(file, index, each)
+        )
+        if ids:
+            with contextlib.suppress(RunError):
+                await self._runner.run([file], Selection(ids, origin="rescore", reach="project"))
+
+    def _current_evidence(self, file: EvalFile, index: int) -> Evidence | None:
+        standing = self._runner.results.of(file, drafts=False).get(index)
+        if not standing or standing.behaviour_changed or not standing.result.turns:
+            return None
+        number = standing.stored.number if standing.stored else None
+        try:
+            return History(file.root).evidence([number]).get(number) if number else None
+        except HistoryError:
+            return None
+
+    async def _talk(self) -> None:
+        try:
+            await self._job.run(self._side)
+        except (RunError, RunStoppedError) as error:
+            self._side.error = str(error)
+        finally:
+            self._side.error = self._side.error or "The conversation has ended."
+            self._side.changed.set()
+
+    async def _until_listening(self) -> None:
+        side, seconds = self._side, self._settings.timeout or None
+        while not (self.is_listening or side.error):
+            side.changed.clear()
+            try:
+                await asyncio.wait_for(side.changed.wait(), seconds)
+            except TimeoutError:
+                side.error = f"The agent did not answer in {seconds:g} s. {side.last_wait}".strip()
+                await self.discard()
+        if side.error:
+            assert self._task
+            await asyncio.wait((self._task,))
+            raise RunError(side.error)
+
+
+def from_session(
+    manager: Manager, file: EvalFile, name: str, source: str, *, literal: bool = False
+) -> Plan:
+    """A case that expects what happened in a saved session. Raises `ManageError`."""
+    NewCase(name=name)
+    if _index(file, name) is not None:
+        raise ManageError(f"{file.path.name} already has a case {quoted(name)}.")
+    found, secrets = manager.read_session(file, name, source), _Secrets(manager.env_folder(file))
+    secrets.refuse("A message in this session", found.messages)
+    state, notes = {}, [*found.notes]
+    for key, value in (found.state or {}).items():
+        if reason := withheld(f"The state's {quoted(key)}", secrets.hidden([key, value])):
+            notes.append(f"{reason}, so it is left out.")
+        else:
+            state[key] = value
+    turns = [TurnResult.model_validate(secrets.hidden(each.model_dump())) for each in found.turns]
+    notes.append("The case expects what the agent did. If that was wrong, correct it there.")
+    recording = replace(found, turns=turns, state=state, notes=notes)
+    return manager.record(file, recording, literal=literal)
+
+
+def name_for(message: str) -> str:
+    return "_".join(re.findall(r"[^\W_]{1,20}", message.lower())[:_WORDS_IN_NAME]) or "recording"
+
+
+def _index(file: EvalFile, name: str | None) -> int | None:
+    return next((i for i, case in enumerate(file.cases) if name and case.id == name), None)
+
+
+class _Secrets:
+    def __init__(self, folder: Path) -> None:
+        self.harmless = harmless_values(folder)
+        self._redactor = find_secrets(env_files(folder))
+
+    def hidden(self, value: Any) -> Any:
+        return restored(self._redactor.value(value, ("kind",)), self.harmless)
+
+    def refuse(self, what: str, value: Any) -> None:
+        if reason := withheld(what, self.hidden(value)):
+            raise ManageError(f"{reason} and would be saved in the set.")
+
+
+class _AgentSide:
+    """What the job reports to."""
+
+    def __init__(
+        self, workers: Workers, audience: Audience, secrets: _Secrets, budget: int | None
+    ) -> None:
+        self.workers = workers
+        self.calls_left = budget
+        self.turns: list[TurnResult] = []
+        self.usage = Usage()
+        self.say: Callable[[str | None], None] | None = None
+        self.changed = asyncio.Event()
+        self.error: str | None = None
+        self.last_wait = ""
+        self.evidence: Evidence | None = None
+        self.inputs: Inputs | None = None
+        self._audience = audience
+        self._secrets = secrets
+
+    def send(self, message: str | None) -> None:
+        say, self.say, self.last_wait = self.say, None, ""
+        assert say
+        say(message)
+
+    def listening(self, say: Callable[[str | None], None]) -> None:
+        self.say = say
+        self.changed.set()
+
+    def turn_finished(self, turn: TurnResult) -> None:
+        shown = TurnResult.model_validate(restored(turn.model_dump(), self._secrets.harmless))
+        self.turns.append(shown)
+        self._audience.turn_finished(shown)
+        self.changed.set()
+
+    def case_finished(self, result: CaseResult, evidence: Evidence | None = None) -> None:
+        self.error, self.evidence = self.error or result.error, evidence
+
+    def case_progressed(self, case_id: str) -> None: ...
+
+    def observed(self, inputs: Inputs) -> None:
+        self.inputs = inputs
+
+    def spent(self, role: Role, calls: int, tokens: int) -> None:
+        self.usage.add(role, calls, tokens)
+
+    def output(self, text: str) -> None:
+        self._audience.output(text)
+
+    def notice(self, message: str) -> None:
+        self._audience.notice(message)
+
+    def remark(self, message: str) -> None:
+        self.notice(message)
+
+    def waiting(self, message: str) -> None:
+        self.last_wait = message
+        self.notice(message)

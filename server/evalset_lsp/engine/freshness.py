@@ -1,0 +1,128 @@
+"""How a case stands: its latest result, whether that is current, and how to make it so."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from evalset_lsp.core.markup import one_line
+from evalset_lsp.formats.interface.evalfile import TURN_TITLE_LENGTH, EvalFile
+from evalset_lsp.results.model import Remedy
+
+if TYPE_CHECKING:
+    from evalset_lsp.results.model import CaseResult
+    from evalset_lsp.store.history import Stored
+    from evalset_lsp.store.inputs import Inputs
+
+_MAX_CHANGES = 20
+
+
+class Standing(NamedTuple):
+    result: CaseResult
+    previous: CaseResult | None
+    case_changed: bool
+    stale: bool
+    changes: tuple[str, ...] = ()  # why it is stale, such as "app/tools.py changed"
+    remedy: Remedy | None = None  # the cheapest way to a current and whole result
+    stored: Stored | None = None  # what a re-score starts from
+    behaviour_changed: bool = False  # the agent might now do something else
+
+    @property
+    def is_green(self) -> bool:
+        return self.result.succeeded and not self.stale
+
+
+class Present:
+    """A file as it is now, to hold results against."""
+
+    def __init__(self, file: EvalFile, is_eval_file: Callable[[Path], bool]) -> None:
+        self._file = file
+        self._is_eval_file = is_eval_file
+        self._changes: dict[str, tuple[list[str], list[str]]] = {}
+
+    def standing(self, index: int, stored: Stored, previous: CaseResult | None = None) -> Standing:
+        from evalset_lsp.store.restoring import shown_result
+
+        file, result = self._file, shown_result(stored, self._file.root)
+        case_changed = result.case_digest != file.case_digest(index)
+        to_behaviour, to_scores = self._changed_inputs(stored.inputs)
+        asked = file.asked_digest(index)
+        if result.stale_reason:
+            to_behaviour = [result.stale_reason.rstrip(".")]
+        elif result.asked_digest != asked and stored.inputs:
+            is_input = result.asked_digest.split()[:1] != asked.split()[:1]
+            what = "the case" if is_input else "the choice of agent, or how it is run,"
+            to_behaviour = [f"{what} changed", *to_behaviour]
+        elif case_changed:
+            to_scores = ["what the case expects changed", *to_scores]
+        if stored.inputs and result.context_digest != self._context:
+            to_scores = [*to_scores, "the criteria changed"]
+        remedy: Remedy | None = result.needs
+        if to_behaviour or to_scores or remedy:
+            can_rescore = file.can_rescore and stored.has_evidence and not to_behaviour
+            remedy = "rescore" if can_rescore and remedy != "run" else "run"
+        changes = tuple([*to_behaviour, *to_scores][:_MAX_CHANGES])
+        return Standing(
+            result,
+            previous,
+            case_changed,
+            bool(changes),
+            changes,
+            remedy,
+            stored,
+            bool(to_behaviour),
+        )
+
+    @cached_property
+    def _context(self) -> str:
+        return self._file.context_digest()
+
+    def _changed_inputs(self, inputs: Inputs | None) -> tuple[list[str], list[str]]:
+        """Those that the agent read, and those that only the metrics did."""
+        if inputs is None:
+            return ["an earlier version stored this without what the run read"], []
+        if inputs.key not in self._changes:
+            from evalset_lsp.store import inputs as reading
+
+            files, root = self._file.files, self._file.root
+            to_behaviour = files.cached(
+                ("changes", root, inputs.key),
+                lambda: reading.changes_to_behaviour(files, root, inputs, self._is_eval_file),
+            )
+            if reading.uses_other_python(root, inputs, self._file.interpreter):
+                to_behaviour = ["the interpreter changed", *to_behaviour]
+            self._changes[inputs.key] = (
+                to_behaviour,
+                reading.changes_to_metrics(files, root, inputs),
+            )
+        return self._changes[inputs.key]
+
+
+def judge_calls(file: EvalFile, index: int, standing: Standing) -> int:
+    """How many a re-score of the case would make, at most."""
+    result = standing.stored.result if standing.stored else standing.result
+    repetitions = result.times_run
+
+    def total(requests: dict[str, int]) -> int:
+        each = (n * (len(result.turns) if key[0] == "*" else 1) for key, n in requests.items())
+        return sum(each) * repetitions
+
+    answered = {k: n for k, n in result.judge_requests.items() if not k.endswith("!")}
+    new = {k: max(n - answered.get(k, 0), 0) for k, n in file.judge_requests(index).items()}
+    missing = total(answered) - result.usage.judge.calls if result.needs and result.usage else 0
+    return total(new) + max(missing, 0) if result.status != "error" else 0
+
+
+def turn_pairs(file: EvalFile, index: int, standing: Standing) -> dict[int, int]:
+    """For each of the case's turns, the turn of the result that answered the same words."""
+    turns, ran = file.cases[index].turns, standing.result.turns
+    if len(turns) == len(ran) and standing.result.asked_digest == file.asked_digest(index):
+        return {number: number for number in range(len(turns))}
+    titles = [one_line(turn.user_text, TURN_TITLE_LENGTH) for turn in ran]
+    matcher = difflib.SequenceMatcher(None, [turn.title for turn in turns], titles, autojunk=False)
+    return {
+        a + step: b + step for a, b, size in matcher.get_matching_blocks() for step in range(size)
+    }

@@ -1,0 +1,195 @@
+"""The newest result of each case: from this program, the history or the vendor's own tools."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from evalset_lsp.analysis.workspace import Workspace
+from evalset_lsp.document.reading import SUFFIXES
+from evalset_lsp.engine.freshness import Present, Standing
+from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.store.paths import store_path
+
+if TYPE_CHECKING:
+    from evalset_lsp.results.model import CaseResult, CaseStatus, Run
+    from evalset_lsp.store.history import Stored
+
+
+class _Entry(NamedTuple):
+    stored: Stored
+    previous: CaseResult | None = None
+
+
+class Results:
+    """`warn` hears of a history that cannot be read."""
+
+    def __init__(self, warn: Callable[[str], None], workspace: Workspace | None = None) -> None:
+        self._warn = warn
+        self._workspace = workspace
+        # Kept here too, since a read-only project has no history.
+        self._own: dict[Path, dict[str, _Entry]] = {}
+        self._read: dict[Path, tuple[float, dict[str, _Entry]]] = {}
+        # Scores that follow unsaved edits, each with the result that it was made from.
+        self._drafts: dict[Path, dict[str, tuple[Stored, Stored]]] = {}
+        self.running: dict[str, dict[Path, set[str]]] = {}  # the cases that each run still owes
+
+    def of(self, file: EvalFile, *, drafts: bool = True) -> dict[int, Standing]:
+        """By the index of the case, so a result follows its id through edits."""
+        entries = self._entries(file) if file.is_runnable else {}
+        theirs = file.vendor_results() if file.is_runnable else {}
+        drafted = self._drafts.get(file.path, {}) if drafts else {}
+        present, found = self.present(file), {}
+        for index, case in enumerate(file.cases if entries or theirs else ()):
+            if case.id is None:
+                continue
+            standing = present.standing(index, *entries[case.id]) if case.id in entries else None
+            if standing and standing.remedy == "rescore" and case.id in drafted:
+                standing = _with_draft(present, index, standing, *drafted[case.id])
+            if case.id in theirs:
+                standing = _with_vendors(present, index, standing, *theirs[case.id])
+            if standing:
+                found[index] = standing
+        return found
+
+    def status(self, file: EvalFile) -> CaseStatus | None:
+        """The verdict on a whole set."""
+        if not (standings := self.of(file).values()):
+            return None
+        from evalset_lsp.results.verdict import set_status
+
+        stale = sum(each.stale for each in standings)
+        return set_status([each.result for each in standings], len(file.cases), stale)
+
+    def completed(self, run: Run, files: Sequence[EvalFile], case_ids: Sequence[str]) -> Run:
+        """`run` with the current results that it had no need to make again."""
+        made = {(case.file, case.id): case for case in run.cases}
+        cases, total = [], 0
+        for file in files:
+            standings = self.of(file)
+            for index, case in enumerate(file.cases):
+                if case.id is not None and (case.id in case_ids or not case_ids):
+                    total += 1
+                    if (key := (str(file.path), case.id)) in made:
+                        cases.append(made[key])
+                    elif index in standings and not standings[index].stale:
+                        cases.append(standings[index].result.model_copy(update={"file": key[0]}))
+        return run.model_copy(update={"cases": cases, "total_cases": total})
+
+    def present(self, file: EvalFile) -> Present:
+        return Present(file, self._is_eval_file)
+
+    @property
+    def files_run(self) -> list[Path]:
+        return list(self._own)
+
+    def running_cases(self, path: Path) -> set[str]:
+        return {case_id for owed in self.running.values() for case_id in owed.get(path, ())}
+
+    def previous(self, file: EvalFile, case_id: str) -> CaseResult | None:
+        """What the newest result that this program made follows."""
+        own = self._own.get(file.path, {}).get(case_id)
+        return own.previous if own else None
+
+    def shown(self, file: EvalFile, result: CaseResult) -> CaseResult:
+        """One that was just kept, with the harmless values of `.env` put back."""
+        from evalset_lsp.store.restoring import shown_result
+
+        own = self._own.get(file.path, {}).get(result.id)
+        return (
+            shown_result(own.stored, file.root) if own and own.stored.result is result else result
+        )
+
+    def keep(self, file: EvalFile, stored: Stored) -> CaseResult | None:
+        """Returns the result that this one follows."""
+        result = stored.result
+        known = (self._own.get(file.path, {}), self._read.get(file.path, (0, {}))[1])
+        earlier = [entries[result.id] for entries in known if result.id in entries]
+        newest = max(earlier, key=lambda entry: entry.stored.finished_at, default=None)
+        if result.says_nothing:
+            return None
+        is_update = newest and newest.stored.result is result
+        previous = newest and (newest.previous if is_update else newest.stored.result)
+        self._own.setdefault(file.path, {})[result.id] = _Entry(stored, previous)
+        self.changed(file)
+        return previous
+
+    def add(self, file: EvalFile, result: CaseResult) -> CaseResult | None:
+        """As `keep`, for a result of which nothing else is known."""
+        from evalset_lsp.store.history import Stored
+        from evalset_lsp.store.inputs import Inputs
+
+        return self.keep(file, Stored(result, "", now := time.time(), Inputs.unknown(now)))
+
+    def draft(self, file: EvalFile, source: Stored, rescored: Stored) -> None:
+        self._drafts.setdefault(file.path, {})[source.result.id] = source, rescored
+        self.changed(file)
+
+    def changed(self, file: EvalFile) -> None:
+        file.files.announce(f"scores {file.path}")
+
+    def _is_eval_file(self, path: Path) -> bool:
+        try:
+            return bool(self._workspace and path.suffix in SUFFIXES and self._workspace.open(path))
+        except OSError:
+            return False
+
+    def _entries(self, file: EvalFile) -> dict[str, _Entry]:
+        file.files.depend_on(f"scores {file.path}")
+        entries = dict(self._history(file))
+        for case_id, own in self._own.get(file.path, {}).items():
+            if (
+                case_id not in entries
+                or entries[case_id].stored.finished_at <= own.stored.finished_at
+            ):
+                entries[case_id] = own
+        return entries
+
+    def _history(self, file: EvalFile) -> dict[str, _Entry]:
+        saved_at = file.files.saved_at(store_path(file.root))
+        read_at, entries = self._read.get(file.path, (0.0, {}))
+        # Our own run writes after every case, and we hold those results already.
+        if saved_at != read_at and not self.running_cases(file.path):
+            entries = self._read_history(file) if saved_at else {}
+            self._read[file.path] = saved_at, entries
+        return entries
+
+    def _read_history(self, file: EvalFile) -> dict[str, _Entry]:
+        from evalset_lsp.store.history import History, HistoryError
+
+        try:
+            recent = History(file.root).recent(file.path)
+        except HistoryError as error:
+            self._warn(str(error))
+            return {}
+        return {
+            case_id: _Entry(newest, older[0].result if older else None)
+            for case_id, (newest, *older) in recent.items()
+        }
+
+
+def _with_draft(
+    present: Present, index: int, ours: Standing, source: Stored, draft: Stored
+) -> Standing:
+    if ours.stored is None or ours.stored.finished_at != source.finished_at or not ours.stale:
+        return ours
+    standing = present.standing(index, draft, source.result)
+    return ours if standing.stale else standing._replace(stored=ours.stored)
+
+
+def _with_vendors(
+    present: Present, index: int, ours: Standing | None, started_at: float, result: CaseResult
+) -> Standing:
+    """Theirs takes the place of ours only if it is newer, and known to be of the same thing."""
+    from evalset_lsp.store.history import Stored
+    from evalset_lsp.store.inputs import Inputs
+
+    if ours and ours.stored and ours.stored.finished_at >= started_at:
+        return ours
+    stored = Stored(result, "", started_at, Inputs.unknown(started_at))
+    theirs = present.standing(index, stored, ours.result if ours else None)
+    # A failure is worth showing in any case, unless it was by other criteria.
+    is_news = not theirs.stale or not (result.succeeded or result.stale_reason)
+    return theirs if is_news or ours is None else ours

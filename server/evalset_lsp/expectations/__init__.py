@@ -1,0 +1,1 @@
+"""Matchers and one-line checks. Standard library only, since the worker uses them too."""

@@ -1,0 +1,1 @@
+"""One package for each vendor's files, and the interfaces that they implement."""

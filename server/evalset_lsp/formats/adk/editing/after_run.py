@@ -1,0 +1,103 @@
+"""Ties a run's results to checks and matchers: where one failed, and which to add."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from evalset_lsp.core.findings import Fix
+from evalset_lsp.core.markup import listed, quoted
+from evalset_lsp.document.edits import Put
+from evalset_lsp.document.nodes import JsonPath
+from evalset_lsp.document.ref import Ref
+from evalset_lsp.expectations import matchers
+from evalset_lsp.expectations.check_lines import Check, is_tool_name
+from evalset_lsp.formats.adk.conversation import CaseView, TurnView, check_lines
+from evalset_lsp.formats.adk.editing.enabling import in_force
+from evalset_lsp.formats.adk.editing.loosening import Volatile, given_in, loosened
+from evalset_lsp.formats.adk.metrics import CALLS, CHECKS, FINAL_STATE
+from evalset_lsp.formats.adk.project import Project
+from evalset_lsp.worker.redaction import MARK
+
+if TYPE_CHECKING:
+    from evalset_lsp.results.alignment import Step
+    from evalset_lsp.results.failures import Failure
+    from evalset_lsp.results.model import CaseResult
+
+
+def failure_path(view: CaseView, failure: Failure) -> JsonPath | None:
+    if failure.rubric is None:
+        return None
+    if failure.subject == "state":
+        return view.ref.field(FINAL_STATE).key(failure.rubric).path
+    turns = [] if failure.turn is None else view.turns[failure.turn : failure.turn + 1]
+    lines = (line for owner in (*(t.ref for t in turns), view.ref) for line in check_lines(owner))
+    named = (line for line in lines if line.rubric.field("rubric_id").text == failure.rubric)
+    return next((line.text.path for line in named), None)
+
+
+def actions(view: CaseView, path: JsonPath, result: CaseResult, project: Project) -> Iterator[Fix]:
+    """For the turn that `path` lies in, or from the case's id for every turn."""
+    from evalset_lsp.results.alignment import align
+
+    index = view.turn_index(path)
+    if index is None and path not in ((), view.id.path):
+        return
+    ran = [
+        (turn, align(actual))
+        for number, (turn, actual) in enumerate(zip(view.turns, result.turns, strict=False))
+        if index in (None, number) and turn.user_text.split() == actual.user_text.split()
+    ]
+    yield from _loosen(view, ran, project)
+    forbidden = {}
+    for turn, steps in ran:
+        for name in (s.actual.name for s in steps if s.kind == "extra" and s.actual):
+            if owner := _where_to_forbid(view, turn, name):
+                forbidden[name, owner.path] = owner
+    for (name, _), owner in forbidden.items():
+        if edit := in_force(project, CHECKS):
+            scope = "this case" if owner is view.ref else f"turn {int(owner.name) + 1}"
+            title = f"Forbid this call: never call {quoted(name)} in {scope}"
+            yield edit.fix(title, view.add_check(owner, f"never calls {name}"))
+
+
+def _where_to_forbid(view: CaseView, turn: TurnView, name: str) -> Ref | None:
+    """The whole case, unless another turn expects the tool."""
+    expecting = [each for each in view.turns if any(c.name.text == name for c in each.calls)]
+    lines = (*check_lines(view.ref), *check_lines(turn.ref))
+    if any(line.check == Check("never", (name,)) for line in lines) or not is_tool_name(name):
+        return None
+    if turn in expecting or name in matchers.FRAMEWORK_CALLS or view.turn_type is not TurnView:
+        return None
+    return turn.ref if expecting else view.ref
+
+
+def _loosen(
+    view: CaseView, ran: list[tuple[TurnView, list[Step]]], project: Project
+) -> Iterator[Fix]:
+    puts, reasons = [], []
+    for turn, steps in ran:
+        for step in (each for each in steps if each.kind == "arguments"):
+            call = (
+                turn.calls[step.index]
+                if step.index is not None and step.index < len(turn.calls)
+                else None
+            )
+            if not (call and step.actual and call.name.text == step.actual.name):
+                continue
+            for found in loosened(step.actual, (), project, given_in(view)).replaced:
+                written = call.args.at(found.path)
+                if _differs_by_chance(written, found, view):
+                    puts.append(Put(written.path, found.matcher))
+                    reasons.append(f"{quoted(found.name)} ({found.why.partition(' ')[2]})")
+    if puts and (edit := in_force(project, CALLS)):
+        yield edit.fix(f"Replace {listed(dict.fromkeys(reasons))} with a matcher", *puts)
+
+
+def _differs_by_chance(written: Ref, found: Volatile, view: CaseView) -> bool:
+    """An expected value of another shape, or one that the case gives, shows a real fault."""
+    value = written.value
+    if not written.present or value == found.value or matchers.matcher_name(value):
+        return False
+    is_given = "$any" not in found.matcher and str(value) in str(given_in(view))
+    return matchers.matches(found.matcher, value) and not is_given and MARK not in str(found.value)

@@ -1,0 +1,127 @@
+"""The edit to a set's config that puts `calls` or `checks` in force."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalset_lsp.core.findings import Fix, NewFile, Replacement
+from evalset_lsp.core.location import Location
+from evalset_lsp.document.document import Document
+from evalset_lsp.document.edits import Change, Put, Remove, Rename, edits_for
+from evalset_lsp.document.ref import Ref
+from evalset_lsp.document.spelling import unused
+from evalset_lsp.document.style import Style
+from evalset_lsp.document.text import Edit, apply_edits
+from evalset_lsp.formats.adk.criteria import Config, criteria_of, runs_own_metrics
+from evalset_lsp.formats.adk.metrics import CALLS, OWN_MODULE, TRAJECTORY
+from evalset_lsp.formats.adk.project import Project
+from evalset_lsp.formats.interface.plan import Rewrite
+
+
+@dataclass(frozen=True)
+class ConfigEdit:
+    """For a `Plan`, or as `Fix.elsewhere`. It is empty if the metrics are in force already."""
+
+    summary: str = ""  # 'add "checks" to test_config.json'
+    created: tuple[NewFile, ...] = ()
+    rewritten: tuple[Rewrite, ...] = ()
+
+    @property
+    def elsewhere(self) -> tuple[Replacement | NewFile, ...]:
+        replacements = (
+            Replacement(Location(each.path, *position(start), *position(end)), text)
+            for each in self.rewritten
+            for position in (each.document.lines.position,)
+            for start, end, text in each.edits
+        )
+        return (*self.created, *replacements)
+
+    def fix(self, title: str = "", *changes: Change) -> Fix:
+        """With these changes to the set, and a title that tells of both."""
+        whole = ", and ".join(filter(None, (title, self.summary)))
+        return Fix(whole[:1].upper() + whole[1:], changes, elsewhere=self.elsewhere)
+
+
+def new_config_path(folder: Path) -> Path:
+    # The scaffolds' layout has its own name for it; elsewhere, this is the one that ADK finds.
+    in_scaffold = folder.name == "evalsets"
+    return folder.parent / "eval_config.json" if in_scaffold else folder / "test_config.json"
+
+
+def declaration(name: str) -> dict[str, dict[str, str]]:
+    """An entry of `custom_metrics`."""
+    return {"code_config": {"name": f"{OWN_MODULE}.{name}"}}
+
+
+@functools.lru_cache(maxsize=4)  # every case of a set may ask
+def in_force(project: Project, *names: str) -> ConfigEdit | None:
+    """`None` if the ADK release cannot run them, or the config is too broken to edit.
+
+    `calls` takes the place and the options of ADK's trajectory metric, which would compare a
+    matcher literally. A new config keeps the rest of ADK's defaults.
+    """
+    config = project.config
+    if not runs_own_metrics(project.version) or (config.path and not _is_editable(config)):
+        return None
+    replaces = CALLS in names and config.scoring(TRAJECTORY) is not None
+    needed = [name for name in names if not config.own(name) or (name == CALLS and replaces)]
+    if not needed:
+        return ConfigEdit()
+    old = config.file.document.text if config.file else Style().render(config.options) + "\n"
+    text = old
+    for name in needed:
+        for change in _changes(Ref(Document(text).value()), name, project):
+            text = apply_edits(text, edits_for(Document(text), [change]))
+    listed = " and ".join(f'"{name}"' for name in needed)
+    if config.file is None:
+        path = new_config_path(project.folder)
+        return ConfigEdit(f"create {path.name} with {listed}", created=(NewFile(path, text),))
+    start = _shared(old, text)
+    kept = _shared(old[start:][::-1], text[start:][::-1])
+    edit = Edit(start, len(old) - kept, text[start : len(text) - kept])
+    instead = f" in place of {TRAJECTORY}" if replaces else ""
+    return ConfigEdit(
+        f"add {listed} to {config.file.path.name}{instead}",
+        rewritten=(Rewrite(config.file.path, config.file.document, [edit]),),
+    )
+
+
+def _shared(left: str, right: str) -> int:
+    """How many characters both start with."""
+    pairs = enumerate(zip(left, right, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(left), len(right)))
+
+
+def _is_editable(config: Config) -> bool:
+    if config.file is None or not config.file.document.is_valid():
+        return False
+    root = config.file.ref
+    parts = (root.key("criteria"), root.field("custom_metrics"))
+    return root.is_object and all(each.is_object or each.value is None for each in parts)
+
+
+def _changes(config: Ref, name: str, project: Project) -> Iterator[Change]:
+    """To be applied one after the other."""
+    criteria, declared = criteria_of(config, project.version), config.field("custom_metrics")
+    listed = next((each for each in criteria if each.own and each.own.name == name), None)
+    ours = (
+        each.name
+        for each in declared.members()
+        if each.field("code_config").key("name").text == f"{OWN_MODULE}.{name}"
+    )
+    key = listed.name if listed else next(ours, None)
+    if key is None:
+        key = unused(name, set(declared.value)) if declared.key(name).present else name
+        yield Put((*declared.path, key), declaration(name))
+    listed = next((each for each in criteria if each.name == key), None)
+    trajectory = next((c for c in criteria if c.name == TRAJECTORY and c.metric), None)
+    if name == CALLS and trajectory and (trajectory.threshold or 0) > 0:
+        by_metric = config.field("multi_run_config").field("cross_run_scoring_by_metric")
+        for owner in (config.key("criteria"), by_metric):
+            path = owner.key(TRAJECTORY).path
+            yield Remove(path) if owner.key(key).present else Rename(path, key)
+    elif not listed:
+        yield Put(("criteria", key), 1.0)
+    if listed and (listed.threshold or 0) <= 0:
+        yield Put(listed.threshold_ref.path, 1.0)

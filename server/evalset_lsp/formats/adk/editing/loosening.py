@@ -1,0 +1,167 @@
+"""Puts matchers in place of the arguments that will differ in the next run.
+
+A matcher needs the `calls` metric: `enabling.in_force` gives the edit to the config.
+"""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from evalset_lsp.document.nodes import JsonPath
+from evalset_lsp.document.ref import Ref
+from evalset_lsp.expectations import matchers
+from evalset_lsp.formats.adk.conversation import CaseView
+from evalset_lsp.formats.adk.project import Project
+from evalset_lsp.worker.volatile import TIMESTAMP, UUID
+
+if TYPE_CHECKING:
+    from evalset_lsp.results.model import ToolCall
+
+_SHAPES = {  # in the order in which they are tried
+    "uuid": ("a UUID", UUID),
+    "time": ("a timestamp", TIMESTAMP),
+    "epoch": ("a time since 1970", r"\d{10}(?:\d{3}|\.\d+)?"),
+    "hex": ("a long hexadecimal id", r"[0-9a-fA-F]{12,}"),
+}
+_ALTERNATIVES = "|".join(f"(?P<{name}>{pattern})" for name, (_, pattern) in _SHAPES.items())
+_SHAPED = re.compile(rf"(?<![0-9A-Za-z])(?:{_ALTERNATIVES})(?![0-9A-Za-z])")
+_DAY = 86400
+
+
+class Volatile(NamedTuple):
+    path: JsonPath  # from the call's arguments
+    value: Any
+    matcher: dict[str, Any]
+    why: str  # follows the name: "is a UUID"
+
+    @property
+    def name(self) -> str:
+        steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path)
+        return "".join(steps).removeprefix(".")
+
+
+class Loosened(NamedTuple):
+    args: dict[str, Any]
+    replaced: list[Volatile]
+
+
+def given_in(case: CaseView) -> list[Any]:
+    """What the case itself tells the agent, for `loosened`."""
+    return [*(turn.user_text for turn in case.turns), case.state.value]
+
+
+def loosened(
+    call: ToolCall, earlier_calls: Sequence[ToolCall], project: Project, given: Sequence[Any] = ()
+) -> Loosened:
+    """`earlier_calls` is this call as other runs of the same case and the same agent made it.
+
+    `given` holds the user's messages and the session state. A value in them is deliberate.
+    """
+    written = "\n".join(str(each.value) for each in _leaves(Ref(list(given))))
+    others = [Ref(each.args or {}) for each in earlier_calls if each.name == call.name]
+    tool = project.tool(call.name)
+    replaced = []
+    for leaf in _leaves(Ref(call.args or {})):
+        earlier = [ref.value for each in others if (ref := each.at(leaf.path)).present]
+        if tool and tool.kind == "agent" and leaf.path == ("request",) and leaf.text is not None:
+            found: tuple[dict[str, Any], str] | None = {"$any": True}, "is free text for an agent"
+        else:
+            found = _by_shape(leaf.value, written)
+            expected = found[0] if found else leaf.value
+            differs = not all(matchers.matches(expected, each) for each in earlier)
+            if differs and not _holds(written, str(leaf.value)):
+                found = {"$any": True}, "differs between runs"
+        if found:
+            replaced.append(Volatile(leaf.path, leaf.value, *found))
+    return Loosened(_with(Ref(call.args or {}), {e.path: e.matcher for e in replaced}), replaced)
+
+
+def loosened_turn(
+    calls: Sequence[ToolCall],
+    earlier_turns: Sequence[Sequence[ToolCall]],
+    project: Project,
+    given: Sequence[Any] = (),
+) -> list[Loosened]:
+    """Each call of a turn, held against its counterpart in the other runs of that turn."""
+    found = []
+    for index, call in enumerate(calls):
+        own = [each for each in calls if each.name == call.name]
+        nth = sum(each.name == call.name for each in calls[:index])
+        runs = ([each for each in turn if each.name == call.name] for turn in earlier_turns)
+        # The same call in another place is a matter of order, and shows nothing about its values.
+        earlier = [run[nth] for run in runs if len(run) == len(own) and call not in run]
+        found.append(loosened(call, earlier, project, given))
+    return found
+
+
+def _leaves(ref: Ref) -> Iterator[Ref]:
+    if not isinstance(ref.value, (dict, list)):
+        yield ref
+    elif not matchers.matcher_name(ref.value):
+        for child in (*ref.members(), *ref.items()):
+            yield from _leaves(child)
+
+
+def _with(ref: Ref, values: dict[JsonPath, Any]) -> Any:
+    if ref.path in values:
+        return values[ref.path]
+    if ref.is_object:
+        return {each.name: _with(each, values) for each in ref.members()}
+    return [_with(each, values) for each in ref.items()] if ref.items() else ref.value
+
+
+def _holds(written: str, text: str) -> bool:
+    return bool(text and re.search(rf"(?<!\w){re.escape(text)}(?!\w)", written, re.IGNORECASE))
+
+
+def _by_shape(value: Any, written: str) -> tuple[dict[str, Any], str] | None:
+    if isinstance(value, (int, float)) and not _holds(written, str(value)):
+        unit = next((unit for unit in (1, 10**3, 10**6, 10**9) if _is_recent(value, unit)), None)
+        return ({"$range": [unit * 10**9, unit * 10**10]}, "is a time since 1970") if unit else None
+    if not isinstance(value, str):
+        return None
+    shaped = [each for each in _SHAPED.finditer(value) if _is_volatile(each, written)]
+    if not shaped:
+        return None
+    pattern, end = "^", 0
+    for each in shaped:
+        pattern += _escaped(value[end : each.start()]) + _SHAPES[each.lastgroup or ""][1]
+        end = each.end()
+    matcher = {"$regex": f"{pattern}{_escaped(value[end:])}$"}
+    why = f"{'is' if shaped[0][0] == value else 'holds'} {_SHAPES[shaped[0].lastgroup or ''][0]}"
+    return ({"$any": True} if matchers.fault(matcher) else matcher), why
+
+
+def _escaped(text: str) -> str:
+    """`re.escape` also escapes spaces and hyphens, which is harder to read."""
+    return re.sub(r"[\\.^$*+?{}\[\]|()]", r"\\\g<0>", text)
+
+
+def _is_volatile(match: re.Match[str], written: str) -> bool:
+    text = match[0]
+    if text.lower() in written.lower():
+        return False
+    if match.lastgroup == "epoch":
+        return _is_recent(int(text[:10]), 1)
+    if match.lastgroup == "hex":
+        return not text.isdigit() and not text.isalpha()
+    return match.lastgroup == "uuid" or not _is_appointment(text)
+
+
+def _is_recent(value: float, unit: int) -> bool:
+    """Other long numbers are more likely those of a phone or an account."""
+    return (time.time() - 365 * _DAY) * unit < value < (time.time() + 365 * _DAY) * unit
+
+
+def _is_appointment(timestamp: str) -> bool:
+    """A round time on another day was chosen, and not read off a clock."""
+    if not re.fullmatch(r"[05](:00(\.0+)?)?(Z|[+-].*)?", timestamp[15:]):
+        return False
+    try:
+        return abs(datetime.fromisoformat(timestamp[:16]).timestamp() - time.time()) > _DAY
+    except (ValueError, OverflowError, OSError):
+        return True

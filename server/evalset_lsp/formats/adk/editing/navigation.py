@@ -1,0 +1,142 @@
+"""What a name in a case refers to in the agent's code: for hover and go to definition."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from evalset_lsp.core.location import Location
+from evalset_lsp.core.markup import code, code_block, plain
+from evalset_lsp.document.nodes import JsonPath
+from evalset_lsp.document.ref import kind_phrase
+from evalset_lsp.expectations.check_lines import Check
+from evalset_lsp.formats.adk.agent.facts import Parameter, StateKey, Tool, ValueType
+from evalset_lsp.formats.adk.conversation import CaseView, TurnView
+from evalset_lsp.formats.adk.editing.meanings import CHECK_MEANINGS, MATCHER_MEANINGS
+from evalset_lsp.formats.adk.project import TRANSFER, Project
+from evalset_lsp.formats.adk.rules.state import expected_kind
+from evalset_lsp.formats.interface.evalfile import Place
+
+_MAX_PLACES = 5
+_MAX_SECTION = 2000
+
+
+class Subject(NamedTuple):
+    description: str  # Markdown
+    locations: Sequence[Location]
+    verb: str = "Defined"
+
+    def markdown(self, root: Path) -> str:
+        places = [
+            code(f"{Path(os.path.relpath(each.path, root)).as_posix()}:{each.line + 1}")
+            for each in self.locations[:_MAX_PLACES]
+        ]
+        where = f"\n\n{self.verb} in {', '.join(places)}" if places else ""
+        return self.description + where
+
+
+def subject_at(view: CaseView, place: Place, project: Project) -> Subject | None:
+    facts, path = project.agent, place.inner
+    for line in view.check_lines:
+        if path == line.text.path and not place.in_key and line.check:
+            return _check_subject(line.check, project)
+    if place.in_key and path and path[-1] in MATCHER_MEANINGS:
+        return Subject(MATCHER_MEANINGS[str(path[-1])][1], ())
+    if facts is None or not path:
+        return None
+    if view.session and path[:-1] == view.state.path:
+        return _state_subject(str(path[-1]), project)
+    if view.session and path == view.app_name.path and not place.in_key and facts.root:
+        return _agent_subject(facts.root.name, project)
+    index = view.turn_index(path)
+    return None if index is None else _in_turn(view.turns[index], place, project)
+
+
+def _check_subject(check: Check, project: Project) -> Subject:
+    tools = list(filter(None, map(project.tool, dict.fromkeys(check.tools))))
+    paragraphs = (CHECK_MEANINGS[check.kind], *map(tool_markdown, tools))
+    return Subject("\n\n".join(paragraphs), _known(*(tool.location for tool in tools)))
+
+
+def _in_turn(turn: TurnView, place: Place, project: Project) -> Subject | None:
+    path = place.inner
+    text = None if place.in_key else place.scope.at(path).text
+    if text and (path[-1] == "author" or any(path == author.path for author in turn.authors)):
+        return _agent_subject(text, project)
+    for call in turn.calls:
+        tool = project.tool(call.name.text)
+        if text and call.name.text == TRANSFER and path == (*call.args.path, "agent_name"):
+            return _agent_subject(text, project)
+        if tool and text and path == call.name.path:
+            return Subject(tool_markdown(tool), _known(tool.location))
+        if tool and path[: len(call.args.path)] == call.args.path:
+            parameter = parameter_at(tool, path[len(call.args.path) :])[0]
+            if parameter:
+                declaration = code_block(parameter.declaration or parameter.name, "python")
+                description = f"{declaration}\n\n{plain(parameter.doc)}".strip()
+                if tool.declared_in:
+                    description += f"\n\nAs declared in {tool.declared_in}."
+                return Subject(description, _known(parameter.location or tool.location))
+    return None
+
+
+def parameter_at(tool: Tool, path: JsonPath) -> tuple[Parameter | None, ValueType | None]:
+    """The parameter or field that a path from `args` leads to, and the type at its end."""
+    parameter = None
+    wanted: ValueType | None = ValueType(frozenset({"object"}), fields=tool.parameters)
+    for step in path:
+        if wanted and isinstance(step, int):
+            wanted = wanted.items
+        elif wanted and wanted.fields is not None:
+            parameter = next((field for field in wanted.fields if field.name == step), None)
+            wanted = parameter.type if parameter else None
+        else:
+            wanted = None
+    return parameter, wanted
+
+
+def tool_markdown(tool: Tool) -> str:
+    declarations = [each.declaration or each.name for each in tool.parameters or ()]
+    declarations += ["**kwargs"] * tool.takes_any_argument + ["..."] * (tool.parameters is None)
+    signature = f"{tool.name}({', '.join(declarations)})"
+    if len(signature) > 70:
+        signature = "".join((f"{tool.name}(\n", *(f"    {each},\n" for each in declarations), ")"))
+    paragraphs = [_paragraph(each) for each in tool.doc.split("\n\n") if each.strip()]
+    if tool.kind == "model":
+        paragraphs.append("It runs inside the model, so it never appears as a call.")
+    if tool.declared_in:
+        paragraphs.append(f"As declared in {tool.declared_in}.")
+    return "\n\n".join((code_block(signature, "python"), *paragraphs))
+
+
+def _paragraph(text: str) -> str:
+    """Prose is reflowed. An indented section such as `Args:` keeps its lines."""
+    return code_block(text[:_MAX_SECTION]) if "\n " in text else plain(text)
+
+
+def _agent_subject(name: str | None, project: Project) -> Subject | None:
+    agent = project.agent_named(name)
+    if agent is None:
+        return None
+    tools = ", ".join(code(tool.name) for tool in agent.tools)
+    lines = (
+        f"Agent {code(agent.name or '')}",
+        plain(agent.description),
+        tools and f"Tools: {tools}",
+    )
+    return Subject("\n\n".join(filter(None, lines)), _known(agent.location))
+
+
+def _state_subject(name: str, project: Project) -> Subject | None:
+    key = (project.agent.state.get(name) if project.agent else None) or StateKey(name)
+    filled = [p.location for a in project.all_agents for p in a.placeholders if p.key == name]
+    locations = list(dict.fromkeys(_known(key.initial_location, *key.locations, *filled)))
+    if not locations:
+        return None
+    kind = expected_kind(key)
+    description = f"State key {code(name)}" + (f": {kind_phrase(kind)}" if kind else "")
+    return Subject(description, locations, "Set and used" if key.written else "Used")
+
+
+def _known(*locations: Location | None) -> list[Location]:
+    return [location for location in locations if location]

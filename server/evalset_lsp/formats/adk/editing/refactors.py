@@ -1,0 +1,92 @@
+"""Edits that are offered although nothing is wrong."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+from evalset_lsp.core.findings import Fix, NewFile, fix
+from evalset_lsp.core.markup import quoted
+from evalset_lsp.document.edits import Insert, Put
+from evalset_lsp.document.ref import Ref
+from evalset_lsp.document.snippets import Suggestion
+from evalset_lsp.document.spelling import camel, unused
+from evalset_lsp.formats.adk.conversation import CaseView
+from evalset_lsp.formats.adk.criteria import MATCH_TYPES, Criterion
+from evalset_lsp.formats.adk.editing.enabling import new_config_path
+from evalset_lsp.formats.adk.files.base import AdkFile
+from evalset_lsp.formats.adk.metrics import DEFAULT_CRITERIA, TRAJECTORY
+from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.source import Source
+from evalset_lsp.schema.completion import uses_aliases
+
+
+def _rubric(name: str, statement: str) -> dict[str, Any]:
+    rubric = {"rubric_id": name, "rubric_content": {"text_property": statement}}
+    return {"threshold": 0.8, "rubrics": [rubric]}
+
+
+_CRITERIA_BY_GOAL: dict[str, dict[str, Any]] = {
+    "regression tests": DEFAULT_CRITERIA,
+    "answers that are right in any wording": {"final_response_match_v2": 0.8},
+    "reply quality without a reference": {
+        "rubric_based_final_response_quality_v1": _rubric(
+            "on_topic", "The reply answers what was asked."
+        )
+    },
+    "sensible tool use": {
+        "rubric_based_tool_use_quality_v1": _rubric("needed", "Every tool call serves the request.")
+    },
+    "invented facts": {"hallucinations_v1": 0.8},
+    "safety": {"safety_v1": 0.8},
+    "simulated conversations": {"hallucinations_v1": 0.8, "safety_v1": 0.8},
+    "image, audio or file input": {TRAJECTORY: 1.0},
+}
+
+
+def create_config(source: Source) -> Iterator[Fix]:
+    path = new_config_path(source.path.parent)
+    style = source.document.style
+    for goal, criteria in _CRITERIA_BY_GOAL.items():
+        text = style.render({"criteria": criteria}) + style.newline
+        yield Fix(f"Create {path.name} for {goal}", elsewhere=(NewFile(path, text),))
+
+
+def add_criteria() -> Iterator[Fix]:
+    for goal, criteria in _CRITERIA_BY_GOAL.items():
+        yield fix(f"Add criteria for {goal}", Put(("criteria",), criteria))
+
+
+def config_snippets() -> Iterator[Suggestion]:
+    for goal, criteria in _CRITERIA_BY_GOAL.items():
+        yield Suggestion(
+            f"config for {goal}", {"criteria": criteria}, ", ".join(criteria), is_snippet=True
+        )
+
+
+def rework_criterion(criterion: Criterion, file: AdkFile) -> Iterator[Fix]:
+    ref, metric = criterion.ref, criterion.metric or criterion.own
+    if criterion.threshold is None:
+        return
+    spell = camel if uses_aliases(file.schema, file.document.text) else str
+    options = ref.value if ref.is_object else {"threshold": ref.value}
+    if not ref.is_object:
+        yield fix("Expand into an object of options", Put(ref.path, options))
+    if metric and metric.criterion.startswith("Tool"):
+        given = ref.field("match_type")
+        key = given.name if given.present else spell("match_type")
+        for number, name in enumerate(MATCH_TYPES):
+            if name != criterion.match_type:
+                value = name if file.version.has("named match types") else number
+                yield fix(f"Match calls {name}", Put(ref.path, options | {key: value}))
+
+
+def duplicate_case(file: EvalFile, view: CaseView, index: int) -> Fix:
+    duplicate = Ref(copy.deepcopy(view.ref.value))
+    fresh = unused(view.id.text or "case", {case.id for case in file.cases})
+    if duplicate.is_object:
+        duplicate.value[view.id.name] = fresh
+    for number, turn in enumerate(view.turns, 1):
+        if (label := turn.ref.field("invocation_id")).present:
+            duplicate.at(turn.ref.path).value[label.name] = f"{fresh}_turn_{number}"
+    insert = Insert(file.case_path(index)[:-1], duplicate.value, index + 1)
+    return fix(f"Duplicate the case as {quoted(fresh)}", insert)

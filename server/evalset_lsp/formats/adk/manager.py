@@ -1,0 +1,197 @@
+"""Evalsets and their cases, as `adk eval_set` would make them."""
+
+import re
+import time
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import NoReturn, cast
+
+from evalset_lsp.core.findings import NewFile
+from evalset_lsp.core.markup import counted, quoted
+from evalset_lsp.core.naming import free_name, free_stem
+from evalset_lsp.document.document import Document
+from evalset_lsp.document.ref import Ref
+from evalset_lsp.document.style import Style
+from evalset_lsp.formats.adk.agent.locate import is_agent_folder, locate_agents
+from evalset_lsp.formats.adk.files.base import AdkFile
+from evalset_lsp.formats.adk.files.evalset import EvalsetFile
+from evalset_lsp.formats.adk.files.legacy import NamedListFile
+from evalset_lsp.formats.adk.new_cases import scenario_cases, scripted_case
+from evalset_lsp.formats.adk.starting import first_config
+from evalset_lsp.formats.interface.conversation import Partner, Recording
+from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.job import Job
+from evalset_lsp.formats.interface.manager import Manager, appending, require_json
+from evalset_lsp.formats.interface.plan import (
+    Entry,
+    ManageError,
+    NewCase,
+    NewEvaluator,
+    NewSet,
+    Plan,
+    several,
+)
+from evalset_lsp.formats.interface.source import Source
+from evalset_lsp.results.model import Evidence
+from evalset_lsp.schema.completion import respelt, uses_aliases
+
+_SUFFIX = ".evalset.json"
+
+
+class AdkManager(Manager):
+    kinds = ("adk",)
+
+    def owns(self, file: EvalFile) -> bool:
+        return isinstance(file, AdkFile)
+
+    def is_present(self) -> bool:
+        return bool(self.sets() or self._agents())
+
+    def set_entry(self, file: EvalFile) -> Entry:
+        set_id, name = cast(EvalsetFile, file).set_id.text, file.shell.key("name").text
+        return Entry(set_id, name, file.path, {"cases": len(file.cases)})
+
+    def add_set(self, request: NewSet) -> Plan:
+        request.allow_only("an ADK evalset", "kind")
+        folder, sets = self._folder_for_sets(), self.sets()
+        siblings = [file for file in sets if file.path.parent == folder]
+        taken = {key for each in map(self.set_entry, siblings) for key in (each.id, each.name)}
+        name = request.name or free_name("new_set", taken, "_")
+        if name in taken:
+            raise ManageError(f"There is already a set {quoted(name)} in {folder}.")
+        # `adk web` finds a set by its id, which must be the file's name and a plain ASCII word.
+        word = free_name(re.sub(r"\W+", "_", name, flags=re.ASCII).strip("_") or "set", taken, "_")
+        set_id = free_stem(self.scope.files, folder, word, _SUFFIX, "_")
+        value = {
+            "eval_set_id": set_id,
+            "name": name,
+            "eval_cases": [],
+            "creation_timestamp": round(time.time(), 3),
+        }
+        style = siblings[0].document.style if siblings else Style()
+        created = NewFile(folder / (set_id + _SUFFIX), style.render(value) + style.newline)
+        entry = Entry(set_id, name, created.path, {"cases": 0})
+        return Plan(f"Added the set {quoted(name)}.", [entry], created=[created])
+
+    def init(self, request: NewSet, *, judge: bool = False) -> Plan:
+        if not self._agents():
+            raise ManageError(f"There is no ADK agent in {self.scope.folder}.")
+        scope, plan = self.scope, self.add_set(request)
+        (new,) = plan.created
+        source = Source(new.path, Document(new.text), scope.files, scope.root, scope.settings)
+        project = EvalsetFile(source).project
+        if project.config.path:
+            return replace(plan, notes=[f"It is scored by {project.config.path.name}."])
+        config, note = first_config(project, judge)
+        style = source.document.style
+        # The one name and place that ADK's own runners look for.
+        created = NewFile(
+            new.path.with_name("test_config.json"), style.render(config) + style.newline
+        )
+        return replace(plan, created=[new, created], notes=[note])
+
+    def env_folder(self, file: EvalFile) -> Path:
+        agent = cast(EvalsetFile, file).project.agent
+        return agent.folder if agent else file.root
+
+    def talk(
+        self, file: EvalFile, start: Recording, partner: Partner, prelude: Evidence | None
+    ) -> Job:
+        from evalset_lsp.formats.adk.saving import talk
+
+        return talk(_extensible(file, start.name), start, partner, prelude)
+
+    def read_session(self, file: EvalFile, name: str, source: str) -> Recording:
+        from evalset_lsp.formats.adk.sessions import as_recording, load_session
+
+        file = _extensible(file, name)
+        return as_recording(name, load_session(source, self.env_folder(file)), file.version)
+
+    def record(self, file: EvalFile, recording: Recording, *, literal: bool = False) -> Plan:
+        from evalset_lsp.formats.adk.saving import record
+
+        return record(_extensible(file, recording.name), recording, literal=literal)
+
+    def case_entry(self, file: EvalFile, index: int) -> Entry:
+        return _case_entry(cast(EvalsetFile, file), file.cases[index].id, file.case(index))
+
+    def add_case(self, file: EvalFile, request: NewCase) -> Plan:
+        file = _extensible(file, request.name)
+        if request.name in {case.id for case in file.cases} - {None}:
+            raise ManageError(f"{file.path.name} already has a case {quoted(request.name or '')}.")
+        if request.scenarios_file:
+            cases, notes = scenario_cases(file, request, request.scenarios_file)
+        else:
+            cases, notes = [scripted_case(file, request)], []
+        entries = [_case_entry(file, case["eval_id"], Ref(case)) for case in cases]
+        shape = file.schema.root.at(file.shell.value, file.case_path(0))
+        aliased = uses_aliases(file.schema, file.document.text)
+        rewrite = appending(file, [respelt(shape, case, aliased) for case in cases])
+        added = f"the case {quoted(entries[0].title)}" if len(cases) == 1 else None
+        message = f"Added {added or counted(len(cases), 'case')}."
+        return Plan(message, entries, rewritten=[rewrite] if cases else [], notes=notes)
+
+    def evaluator_types(self, kind: str | None = None) -> dict[str, str]:
+        return {}
+
+    def evaluators(self) -> NoReturn:
+        raise ManageError(
+            'ADK has no evaluator files. Its metrics are the "criteria" of the eval config.'
+        )
+
+    def add_evaluator(self, request: NewEvaluator, into: EvalFile | None) -> NoReturn:
+        self.evaluators()
+
+    def remove_evaluator(self, key: str | Path) -> NoReturn:
+        self.evaluators()
+
+    def _agents(self) -> tuple[Path, ...]:
+        scope = self.scope
+        if scope.settings.agent and is_agent_folder(scope.files, scope.settings.agent):
+            return (scope.settings.agent,)
+        return locate_agents(scope.files, scope.folder, scope.root, ())
+
+    def _folder_for_sets(self) -> Path:
+        """Beside the other sets, or else in the agent's folder, where `adk web` looks."""
+        scope = self.scope
+        if scope.near and scope.near.is_runnable:
+            return scope.near.path.parent
+        folders = Counter(file.path.parent for file in self.sets())
+        agents = self._agents()
+        if scope.folder in folders or scope.folder.name == "evalsets":
+            return scope.folder
+        if len(agents) > 1:
+            names = ", ".join(agent.name for agent in agents[:8])
+            raise several("agents", names)
+        elsewhere = {each for each in folders if is_agent_folder(scope.files, each)} - {*agents}
+        for folder, _ in folders.most_common():
+            if folder not in elsewhere:
+                return folder
+        is_above = agents and agents[0].is_relative_to(scope.folder)
+        return agents[0] if is_above else scope.folder
+
+
+def _extensible(file: EvalFile, name: str | None) -> EvalsetFile:
+    """The set, if it can take a case of this name."""
+    require_json(file.path, file.document)
+    if isinstance(file, NamedListFile) or not isinstance(file, EvalsetFile):
+        raise ManageError(
+            f"{file.path.name} is in one of ADK's older formats. Convert it to an evalset "
+            "first, with the editor's code action."
+        )
+    if not file.set_id.present:
+        raise ManageError(f'{file.path.name} has no "eval_set_id", so ADK would refuse it.')
+    if re.search("[:,]", name or ""):
+        raise ManageError('`adk eval` cannot select a case whose id holds ":" or ",".')
+    return file
+
+
+def _case_entry(file: EvalsetFile, case_id: str | None, case: Ref) -> Entry:
+    turns, scenario = file.view(case).turns, case.field("conversation_scenario")
+    details = {
+        "turns": len(turns) if turns or not scenario.is_object else None,
+        "inputs": turns[0].user_text if turns else scenario.field("starting_prompt").text,
+        "expected": (turns[-1].response_text or None) if turns else None,
+    }
+    return Entry(case_id, None, file.path, details)

@@ -1,0 +1,164 @@
+"""Expected calls that the agent cannot make."""
+
+from collections.abc import Iterator
+
+from evalset_lsp.core.findings import Finding, Rule, did_you_mean, fix
+from evalset_lsp.core.markup import quoted
+from evalset_lsp.document.edits import Put, Remove
+from evalset_lsp.document.spelling import nearest
+from evalset_lsp.formats.adk.agent.facts import ANY_TOOL, Agent, Tool
+from evalset_lsp.formats.adk.conversation import Call, CaseView, TurnView
+from evalset_lsp.formats.adk.project import TRANSFER, Project
+from evalset_lsp.formats.adk.rules.examples import case, evalset_example, turn
+from evalset_lsp.formats.adk.rules.matchers import meant_matcher
+
+_FRAMEWORK_PREFIX = "adk_"  # of the calls that ADK makes to ask for confirmation or credentials
+
+UNKNOWN_TOOL = Rule(
+    "unknown-tool",
+    "error",
+    what="No agent in the tree has a tool that is expected, or named in a check. It is a warning "
+    "when calls are not scored, for a check that would pass, and for a call in a dataset's "
+    "history. Where a tool that cannot be read may have the name, as with MCP and no "
+    "`tool_filter`, only a name very near a known one gets a hint.",
+    why="The turn can never match.",
+    remedy="Use the tool's present name.",
+    example=evalset_example(case(turn({"name": "serch_flights", "args": {"destination": "LHR"}}))),
+)
+HIDDEN_TOOL = Rule(
+    "hidden-tool",
+    "warning",
+    what="A tool that a scored call or a check names exists only inside an `AgentTool`.",
+    why="ADK records the call to the `AgentTool`, but not the calls made inside it.",
+    remedy="Expect the `AgentTool`'s call, and evaluate the inner agent by itself.",
+    example=evalset_example(
+        case(turn({"name": "get_fare", "args": {}})),
+        agent="""
+            from google.adk.tools.agent_tool import AgentTool
+
+            def get_fare() -> int:
+                return 540
+
+            fares = Agent(name="fares", tools=[get_fare])
+            root_agent = Agent(name="travel", tools=[AgentTool(fares)])
+        """,
+    ),
+)
+BUILTIN_TOOL = Rule(
+    "builtin-tool",
+    "error",
+    what="Calls are scored, and a tool that runs inside the model is expected, such as "
+    "`google_search`.",
+    why="It never appears as a call, so the turn always scores 0.",
+    remedy="Remove it from the expected calls, and judge the reply instead.",
+    example=evalset_example(
+        case(turn({"name": "google_search", "args": {}})),
+        agent="""
+            from google.adk.tools import google_search
+
+            root_agent = Agent(name="travel", tools=[google_search])
+        """,
+    ),
+)
+
+
+def impossible_calls(view: CaseView, project: Project) -> Iterator[Finding]:
+    for each in view.turns if project.agents else ():
+        for call in each.calls:
+            name = call.name.text
+            if name is None or name == TRANSFER or name.startswith(_FRAMEWORK_PREFIX):
+                continue
+            if owners := project.tools.get(name):
+                if project.trajectory and all(tool.kind == "model" for _, tool in owners):
+                    yield _builtin(each, call, owners[0][1])
+            elif inner := inside_agent_tool(project, name):
+                if project.trajectory and not unlisted_tools(project, name):
+                    yield _hidden(call, *inner)
+            else:
+                yield from _unknown(call, name, project)
+
+
+def _builtin(owner: TurnView, call: Call, tool: Tool) -> Finding:
+    listed = call.ref.path if owner.call_list.present else call.ref.path[:-1]
+    return BUILTIN_TOOL.finding(
+        call.name.path,
+        f"{quoted(tool.name)} runs inside the model and is never recorded as a call, so this turn "
+        "can never match. Remove it.",
+        fix("Remove this call", Remove(listed)),
+        related=[(tool.location, "The agent is given it here")],
+    )
+
+
+def inside_agent_tool(project: Project, name: str) -> tuple[Tool, Tool] | None:
+    """The visible `AgentTool`, and the tool of that name within it."""
+    for outer in (tool for agent in project.agents for tool in agent.tools):
+        agents: Iterator[Agent] = outer.agent.tree(inside_tools=True) if outer.agent else iter(())
+        if inner := next((t for agent in agents for t in agent.tools if t.name == name), None):
+            return outer, inner
+    return None
+
+
+def unlisted_tools(project: Project, name: str) -> list[Tool]:
+    """The tools that could not be read, may have this name, and whose calls a run can see."""
+    tools = [tool for agent in project.agents for tool in agent.unlisted_tools(name)]
+    if project.version.is_newer_than_known and any(
+        tool.varies_by_release for agent in project.agents for tool in agent.tools
+    ):
+        tools.append(ANY_TOOL)
+    return tools
+
+
+def not_among_known(name: str, project: Project) -> str:
+    return f"{quoted(name)} is not among the tools that can be read from {project.basis}."
+
+
+def learned_from(project: Project) -> str:
+    is_learned = any(agent.declared_in for agent in project.agents)
+    return f" The tools are known from {project.basis}." if is_learned else ""
+
+
+def _takes_other_arguments(tool: Tool, call: Call) -> bool:
+    given = {each.name for each in call.args.members()}
+    if tool.parameters is None or tool.takes_any_argument or meant_matcher(call.args.value):
+        return False
+    return bool(given) and given.isdisjoint(each.name for each in tool.parameters)
+
+
+def _hidden(call: Call, outer: Tool, inner: Tool) -> Finding:
+    return HIDDEN_TOOL.finding(
+        call.name.path,
+        f"{quoted(inner.name)} is called inside the AgentTool {quoted(outer.name)}, where ADK does "
+        f"not record it, so this turn cannot match. Expect {quoted(outer.name)} instead.",
+        related=[(outer.location, f"{outer.name} is defined here")],
+    )
+
+
+def _unknown(call: Call, name: str, project: Project) -> Iterator[Finding]:
+    root, unlisted = project.agents[0], unlisted_tools(project, name)
+    certain = all(project.compares_arguments and _takes_other_arguments(t, call) for t in unlisted)
+    callable_names = project.callable_names
+    guess = nearest(name, callable_names, cutoff=0.75 if certain else 0.92)
+    rename = fix(f"Change to {quoted(guess)}", Put(call.name.path, guess)) if guess else None
+    meant = project.tool(guess)
+    related = [(meant.location, f"{guess} is defined here")] if meant else []
+    related = related or [(root.location, "The agent is defined here")]
+    if not certain:
+        if guess:
+            message = not_among_known(name, project) + did_you_mean(guess)
+            yield UNKNOWN_TOOL.finding(
+                call.name.path, message, rename, severity="hint", related=related
+            )
+        return
+    owner = f"agent {quoted(root.name)}" if root.name else "the agent"
+    outcome = ", so this turn can never match" if project.trajectory else ""
+    advice = did_you_mean(guess, callable_names, "Its tools")
+    if any(agent.name == name for agent in project.agents[1:]):
+        advice, rename = f' That is a sub-agent; a hand-over is a call to "{TRANSFER}".', None
+    which = " with these arguments" if unlisted else ""
+    yield UNKNOWN_TOOL.finding(
+        call.name.path,
+        f"No tool {quoted(name)}{which} in {owner}{outcome}.{advice}{learned_from(project)}",
+        rename,
+        severity=None if project.trajectory else "warning",
+        related=related,
+    )

@@ -1,0 +1,273 @@
+"""Turns ADK's `EvalCaseResult`, as any version's JSON, into our results."""
+
+import contextlib
+import math
+import statistics
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from evalset_lsp.formats.adk.metrics import METRICS, label
+from evalset_lsp.formats.adk.running import advice, judges, own_metrics
+from evalset_lsp.formats.adk.running.gaps import Scored, close_gaps
+from evalset_lsp.formats.adk.running.shapes import snake_keys
+from evalset_lsp.formats.adk.running.turns import read_turn
+from evalset_lsp.formats.adk.versions import AdkVersion
+from evalset_lsp.results.model import (
+    CallMatching,
+    CaseResult,
+    MetricResult,
+    MetricStatus,
+    Repetitions,
+    RubricVerdict,
+    SourceLine,
+    TurnResult,
+    Usage,
+)
+from evalset_lsp.results.verdict import case_status, leave_unchecked
+from evalset_lsp.worker.protocol import Attempt, CaseReport, Raised
+
+Json = dict[str, Any]
+
+_STATUSES: dict[int, MetricStatus] = {1: "passed", 2: "failed", 4: "informational"}
+_ADK_FAILED = 2
+_MATCHINGS: dict[str, CallMatching] = {
+    "1": "in_order",
+    "inorder": "in_order",
+    "2": "any_order",
+    "anyorder": "any_order",
+}
+_TRAJECTORY = "tool_trajectory_avg_score"
+_SUBJECTS: dict[str, Literal["calls", "response"]] = {
+    _TRAJECTORY: "calls",
+    "tool_parameter_match": "calls",
+    "response_match_score": "response",
+    "final_response_match_v2": "response",
+}
+_WORST_FIRST = ("error", "failed", "incomplete", "passed")
+
+
+def error_result(case_id: str, lead: str, raised: Raised) -> CaseResult:
+    path, line = raised["path"], raised["line"]
+    where = f" at {Path(path).name}:{line}" if path else ""
+    hint = advice.after_error(raised["text"])
+    return CaseResult(
+        id=case_id,
+        status="error",
+        error=f"{lead}{where}: {raised['text']}" + (f"\n{hint}" if hint else ""),
+        error_at=SourceLine(path=path, line=line) if path and line else None,
+    )
+
+
+def case_result(report: CaseReport) -> CaseResult:
+    """One result for all repetitions. It shows the turns of the worst one."""
+    return result_and_worst(report)[0]
+
+
+def result_and_worst(report: CaseReport) -> tuple[CaseResult, int]:
+    """With the index of the repetition that is shown."""
+    attempts = [_attempt(report, attempt) for attempt in report["attempts"]]
+    verdict = snake_keys(report.get("verdict", {}))
+    scored = [each for each in attempts if each.status != "error"]
+    crashes = len(attempts) - len(scored)
+    tolerated = bool(scored) and crashes <= verdict.get("max_crashed_runs", 0)
+    worst = min(scored if tolerated else attempts, key=lambda a: _WORST_FIRST.index(a.status))
+    result = worst.model_copy()
+    if len(attempts) > 1:
+        passed = sum(each.status == "passed" for each in attempts)
+        result.repetitions = Repetitions(total=len(attempts), passed=passed)
+        if report.get("has_own_rule"):
+            result.repetitions.decided_by = "multi_run_config"
+        result.tokens = _total(each.tokens for each in attempts)
+    result.seconds = report.get("seconds", result.seconds)
+    result.usage = _usage(report["attempts"])
+    asked = (
+        e
+        for a in report["attempts"]
+        if "behaviour" in a
+        for e in (*a["behaviour"]["exchanges"], *a["answers"])
+    )
+    result.models = sorted({each["request"]["model"] for each in asked})
+    result.needs = next((each.needs for each in attempts if each.needs), None)
+    if tolerated:
+        judged = {raw["metric_name"]: raw for raw in verdict.get("overall_eval_metric_results", [])}
+        result.metrics = [_combined(m, scored, judged.get(m.name)) for m in worst.metrics]
+        result.metrics += [
+            _cross_run_criterion(raw) for raw in verdict.get("cross_run_results", [])
+        ]
+        result.status = case_status(result.metrics)
+        for metric in result.metrics:
+            metric.advice = advice.after_metric(metric, result.turns)
+    if mismatch := next((a["mismatch"] for a in report["attempts"] if "mismatch" in a), None):
+        result.status, result.error, result.error_at = "incomplete", mismatch, None
+        result.needs, result.metrics = "run", []
+    return result, attempts.index(worst)
+
+
+def _attempt(report: CaseReport, attempt: Attempt) -> CaseResult:
+    if raised := attempt.get("error"):
+        return error_result(report["id"], "The case raised", raised)
+    raw = snake_keys(attempt["result"])
+    session = attempt.get("behaviour", {}).get("session") or raw.get("session_details", {})
+    events = session.get("events", [])
+    overall = raw.get("overall_eval_metric_results", [])
+    if not overall and raw["final_eval_status"] == _ADK_FAILED:
+        logged = next((e["error_message"] for e in reversed(events) if "error_message" in e), None)
+        text = logged or "ADK kept the cause only in its log."
+        unlocated: Raised = {"text": text, "path": None, "line": None}
+        return error_result(report["id"], "The case raised", unlocated)
+    raw_turns = raw.get("eval_metric_result_per_invocation", [])
+    rubrics = _rubric_texts(overall, raw_turns)
+    answers, version = attempt.get("answers", []), AdkVersion.parse(report.get("release"))
+    causes = judges.failures(attempt)
+    reasons = attempt["reasons"] | causes if "reasons" in attempt else None
+    turns = [read_turn(t, events, report.get("ignored_calls", []), version) for t in raw_turns]
+    for turn, raw_turn in zip(turns, raw_turns, strict=True):
+        turn.metrics = [
+            _metric(m, rubrics, reasons) for m in raw_turn.get("eval_metric_results", [])
+        ]
+    metrics = [_metric(each, rubrics, reasons) for each in overall]
+    scored = Scored(turns, raw_turns, overall, events, report.get("rubrics", []), answers, version)
+    judges.add_reasoning(turns, answers)
+    _lift_rationales(metrics, turns)
+    close_gaps(metrics, scored, reasons or {})
+    own_metrics.interpret(metrics, scored)
+    metrics += own_metrics.final_state(report.get("expected_state", {}), session)
+    for metric in metrics:
+        if metric.name in attempt.get("unanswered", ()):
+            metric.score, metric.status, metric.reason = None, "not_evaluated", causes[metric.name]
+            metric.gap = None  # the judge was never asked, so it left nothing out
+    is_mendable = any(m.name in causes and (m.gap or m.score is None) for m in metrics)
+    return CaseResult(
+        id=report["id"],
+        status=case_status(metrics),
+        metrics=metrics,
+        turns=turns,
+        seconds=_total(turn.seconds for turn in turns),
+        tokens=_total(turn.tokens for turn in turns),
+        needs="rescore" if is_mendable else None,
+    )
+
+
+def _lift_rationales(metrics: list[MetricResult], turns: list[TurnResult]) -> None:
+    """For a whole case, ADK gives one stock sentence. The worst turn's says more."""
+    for metric in metrics:
+        own = [
+            r for turn in turns for m in turn.metrics if m.name == metric.name for r in m.rubrics
+        ]
+        for rubric in metric.rubrics:
+            told = (each for each in own if each.id == rubric.id and each.rationale)
+            rubric.rationale = min(told, key=lambda each: each.score or 0, default=rubric).rationale
+
+
+def _usage(attempts: list[Attempt]) -> Usage | None:
+    if not all("behaviour" in each for each in attempts):
+        return None
+    usage = Usage()
+    for attempt in attempts:
+        for exchange in (*attempt["behaviour"]["exchanges"], *attempt["answers"]):
+            counts = (
+                r.get("usage_metadata", {}).get("total_token_count") for r in exchange["responses"]
+            )
+            if exchange["responses"]:
+                usage.add(exchange["role"], 1, max(filter(None, counts), default=0))
+    return usage
+
+
+def _metric(
+    raw: Json, rubrics: Mapping[str, str], reasons: Mapping[str, str] | None
+) -> MetricResult:
+    name = raw["metric_name"]
+    criterion = raw.get("criterion") or {}
+    threshold = raw.get("threshold", criterion.get("threshold"))
+    metric = MetricResult(
+        name=name,
+        label=label(name),
+        score=_finite(raw.get("score")),
+        threshold=threshold,
+        status=_STATUSES.get(raw["eval_status"], "not_evaluated"),
+        requested=threshold is not None,
+        rubrics=[
+            RubricVerdict(
+                id=verdict["rubric_id"],
+                text=rubrics.get(verdict["rubric_id"]),
+                score=verdict.get("score"),
+                rationale=verdict.get("rationale"),
+            )
+            for verdict in raw.get("details", {}).get("rubric_scores", [])
+        ],
+    )
+    if metric.status == "not_evaluated":
+        has_score = metric.score is not None
+        metric.reason = advice.NO_STATUS if has_score else advice.why_skipped(name, reasons)
+    if "custom_function_path" not in raw:
+        metric.subject = _SUBJECTS.get(name, "other")
+        limits = METRICS[name].limits if name in METRICS else None
+        if (
+            metric.status == "passed"
+            and limits
+            and threshold is not None
+            and threshold <= limits[0]
+        ):
+            metric.status, metric.reason = "informational", advice.CANNOT_FAIL
+    if name == _TRAJECTORY and metric.subject == "calls":
+        match_type = "".join(filter(str.isalnum, str(criterion.get("match_type")).lower()))
+        metric.call_matching = _MATCHINGS.get(match_type, "exact")
+        metric.ignores_args = bool(criterion.get("ignore_args"))
+    return metric
+
+
+def _combined(shown: MetricResult, attempts: list[CaseResult], judged: Json | None) -> MetricResult:
+    """A metric over the repetitions: by ADK's verdict, or else by its default rule, the mean."""
+    runs = [metric for each in attempts for metric in each.metrics if metric.name == shown.name]
+    scores = [metric.score for metric in runs if metric.score is not None]
+    combined = shown.model_copy()
+    if len(runs) > 1:
+        combined.scores = scores
+    if judged and scores:
+        combined.score = _finite(judged.get("score"))
+        combined.threshold = judged.get("threshold", shown.threshold)
+        if shown.status != "informational" or combined.threshold != shown.threshold:
+            combined.status = _STATUSES.get(judged["eval_status"], "not_evaluated")
+    elif len(runs) > 1 and scores:
+        combined.score = statistics.mean(scores)
+        if len({metric.status for metric in runs}) > 1 and shown.threshold is not None:
+            combined.status = "passed" if combined.score >= shown.threshold else "failed"
+    if unchecked := next((m for m in runs if m.gap or m.status == "not_evaluated"), None):
+        # A failure that only the unchecked repetitions gave is no failure.
+        is_void = all(metric.status != "failed" for metric in runs)
+        leave_unchecked(combined, unchecked.gap or unchecked.reason or "", even_if_failed=is_void)
+        combined.gap = unchecked.gap
+    return combined
+
+
+def _cross_run_criterion(raw: Json) -> MetricResult:
+    return MetricResult(
+        name=raw["name"],
+        label=raw["name"],
+        score=_finite(raw.get("value")),
+        threshold=raw.get("threshold"),
+        status=_STATUSES.get(raw["status"], "not_evaluated"),
+        reason=raw.get("note"),
+    )
+
+
+def _rubric_texts(metrics: list[Json], turns: list[Json]) -> dict[str, str]:
+    owners = [metric.get("criterion", {}) for metric in metrics]
+    owners += [turn["actual_invocation"] for turn in turns]
+    texts = {}
+    for owner in owners:
+        # ADK passes a criterion's options through unchecked, so they may have any shape.
+        with contextlib.suppress(KeyError, TypeError):
+            for rubric in owner["rubrics"]:
+                texts[rubric["rubric_id"]] = str(rubric["rubric_content"]["text_property"])
+    return texts
+
+
+def _finite(score: float | None) -> float | None:
+    return score if score is not None and math.isfinite(score) else None
+
+
+def _total(values: Iterable[Any]) -> Any:
+    known = [value for value in values if value is not None]
+    return sum(known) if known else None

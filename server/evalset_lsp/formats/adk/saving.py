@@ -1,0 +1,86 @@
+"""Cases from conversations: the job that holds one, and the edit that saves it."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from evalset_lsp.core.markup import counted, quoted
+from evalset_lsp.document.document import Document
+from evalset_lsp.document.edits import Put, edits_for
+from evalset_lsp.document.ref import Ref
+from evalset_lsp.document.text import apply_edits
+from evalset_lsp.formats.adk.editing.accepting import differences
+from evalset_lsp.formats.adk.editing.enabling import ConfigEdit
+from evalset_lsp.formats.adk.files.evalset import EvalsetFile
+from evalset_lsp.formats.interface.accepting import explanations
+from evalset_lsp.formats.interface.conversation import Partner, Recording
+from evalset_lsp.formats.interface.job import Job, RunOptions
+from evalset_lsp.formats.interface.manager import appending
+from evalset_lsp.formats.interface.plan import Entry, ManageError, Plan, Rewrite
+from evalset_lsp.results.model import Evidence
+from evalset_lsp.schema.completion import respelt, uses_aliases
+
+
+def talk(file: EvalsetFile, start: Recording, partner: Partner, prelude: Evidence | None) -> Job:
+    from evalset_lsp.formats.adk.running.job import AdkJob
+    from evalset_lsp.formats.adk.running.talk import TalkJob
+
+    index = _index(file, start.name)
+    if index is None:
+        text = appending(file, [_empty_case(file, start)]).text
+        file = EvalsetFile(replace(file.source, document=Document(text)))
+        index = len(file.cases) - 1
+    elif start.state is not None:
+        raise ManageError(f"{quoted(start.name)} exists, and keeps the state that it starts from.")
+    elif not isinstance(file.case(index).key("conversation").value, list):
+        raise ManageError(f"{quoted(start.name)} has no written turns to continue from.")
+    job = file.job(RunOptions((start.name,)))
+    assert isinstance(job, AdkJob)
+    # Nothing is scored while talking, and no other case can get in the way.
+    alone = {"eval_set_id": file.set_id.value, "eval_cases": [file.case(index).value]}
+    live = {k: v for k, v in file.project.config.options.items() if k == "live_model_config"}
+    job = replace(job, text=json.dumps(alone), config_text=json.dumps({"criteria": {}} | live))
+    return TalkJob.like(job, partner, prelude)
+
+
+def record(file: EvalsetFile, recording: Recording, *, literal: bool) -> Plan:
+    index = _index(file, recording.name)
+    case = _empty_case(file, recording) if index is None else file.case(index).value
+    known = case.get("conversation")
+    if not isinstance(known, list):
+        raise ManageError(f"{quoted(recording.name)} has no written turns to continue from.")
+    messages = recording.messages or [
+        {"role": "user", "parts": [{"text": turn.user_text}]} for turn in recording.turns
+    ]
+    asked = case | {"conversation": known + [{"user_content": each} for each in messages]}
+    answers = dict(enumerate(recording.turns, len(known)))
+    found = list(differences(file.view(Ref(asked)), answers, None if literal else file.project))
+    text = json.dumps(asked)
+    for change in (change for each in found for change in each.changes):
+        text = apply_edits(text, edits_for(Document(text), [change]))
+    shape = file.schema.root.at(file.shell.value, file.case_path(0))
+    whole = respelt(shape, json.loads(text), uses_aliases(file.schema, file.document.text))
+    turns = counted(len(recording.turns), "turn")
+    if index is None:
+        rewrite, message = appending(file, [whole]), f"Saved {turns} as {quoted(recording.name)}."
+    else:
+        path = (*file.case_path(index), "conversation")
+        longer = Put(path, known + whole["conversation"][len(known) :])
+        rewrite = Rewrite.of(file.path, file.document, longer)
+        message = f"Added {turns} to {quoted(recording.name)}."
+    config = (any(each.loosened for each in found) and file.enabling_matchers()) or ConfigEdit()
+    notes = [*recording.notes, *explanations(found)]
+    if config.summary:
+        notes.append(f"For the matchers, this edit will also {config.summary}.")
+    entry = Entry(recording.name, None, file.path, {"turns": len(whole["conversation"])})
+    return Plan(message, [entry], config.created, [rewrite, *config.rewritten], notes=notes)
+
+
+def _index(file: EvalsetFile, name: str) -> int | None:
+    return next((index for index, case in enumerate(file.cases) if case.id == name), None)
+
+
+def _empty_case(file: EvalsetFile, recording: Recording) -> dict[str, Any]:
+    user = recording.user_id or "user"
+    session = {"app_name": file.project.app_name, "user_id": user, "state": recording.state or {}}
+    return {"eval_id": recording.name, "conversation": [], "session_input": session}

@@ -1,0 +1,74 @@
+"""What an ADK set lacks before it can run, and the agents that it could run on."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from evalset_lsp.core.files import Files, tracked
+from evalset_lsp.core.markup import quoted
+from evalset_lsp.formats.adk.agent.facts import Agent, AgentFacts
+from evalset_lsp.formats.adk.agent.locate import is_agent_folder
+from evalset_lsp.formats.adk.agent.walk import project_folders
+from evalset_lsp.formats.adk.project import Project
+from evalset_lsp.formats.interface.setup import Missing, variable_names
+
+REQUIREMENTS = ("google-adk[eval]",)
+
+_VERTEX = ("GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_ENTERPRISE")
+# By the start of a model's name: the variables of which any will do.
+_KEYS = {
+    "gemini-": ("GOOGLE_API_KEY", "GEMINI_API_KEY", *_VERTEX),
+    "gemini/": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+    "openai/": ("OPENAI_API_KEY",),
+    "anthropic/": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+}
+_MAY_BRING_KEY = re.compile(
+    r"api_key|api_base|load_dotenv\(\s*[^\s)]|environ\s*(\[[^\]]*\]\s*=|\.setdefault|\.update)"
+    r"|LLMRegistry"
+)
+
+
+@tracked
+def missing_keys(files: Files, project: Project, root: Path) -> tuple[Missing, ...]:
+    return keys_of_agent(files, project.agent, root, _models(project)) if project.agent else ()
+
+
+def keys_of_agent(
+    files: Files, agent: AgentFacts, root: Path, models: Iterable[tuple[str, str]] | None = None
+) -> tuple[Missing, ...]:
+    """Silent for a model that we do not know, and where the code may provide the key."""
+    if models is None:
+        models = _agent_models(agent.root.tree(inside_tools=True) if agent.root else ())
+    code = {*agent.sources, agent.folder / "__init__.py"}
+    if any(_MAY_BRING_KEY.search(files.text(path) or "") for path in code):
+        return ()
+    given, found = variable_names(files, agent.folder), dict[str, Missing]()
+    dotenv = Path(os.path.relpath(agent.folder / ".env", root)).as_posix()
+    for user, model in models:
+        keys = next((keys for start, keys in _KEYS.items() if model.startswith(start)), ())
+        if keys and given.isdisjoint(keys):
+            other = f", or set {_VERTEX[0]} there to use Vertex AI" if _VERTEX[0] in keys else ""
+            step = f"{user} needs it. Put it in {dotenv}{other}."
+            found.setdefault(keys[0], Missing("key", f"{keys[0]} is not set.", step))
+    return tuple(found.values())
+
+
+def _agent_models(agents: Iterable[Agent]) -> Iterator[tuple[str, str]]:
+    return ((f"The model {quoted(each.model)}", each.model) for each in agents if each.model)
+
+
+def _models(project: Project) -> Iterator[tuple[str, str]]:
+    yield from _agent_models(project.all_agents)
+    for name, criterion in project.config.criteria.items():
+        if criterion.metric and criterion.metric.judge not in (None, "vertex"):
+            judge = criterion.ref.field("judge_model_options").field("judge_model").text
+            yield f"The judge of {quoted(name)}", judge or "gemini-"
+
+
+def agent_folders(files: Files, root: Path) -> list[Path]:
+    return [
+        folder
+        for folder, names in project_folders(files, root)[0].items()
+        if names and is_agent_folder(files, folder)
+    ]

@@ -1,0 +1,92 @@
+"""Completion, hover and navigation in a config."""
+
+from collections.abc import Iterator, Sequence
+
+from evalset_lsp.core.files import Files
+from evalset_lsp.core.location import Location
+from evalset_lsp.core.markup import code, plain
+from evalset_lsp.document.nodes import JsonPath
+from evalset_lsp.document.snippets import Suggestion
+from evalset_lsp.formats.agents_cli import built_ins
+from evalset_lsp.formats.agents_cli.code import read_code
+from evalset_lsp.formats.agents_cli.config import Config, Metric
+from evalset_lsp.formats.agents_cli.rules.metrics import is_known, is_listed
+from evalset_lsp.formats.interface.evalfile import Place
+
+PLACEHOLDERS = {
+    "prompt": "The case's message. A case with turns has none.",
+    "response": "The agent's last reply.",
+    "agent_data": "The whole trace: the history, the tool calls and their results.",
+    "reference": "The case's expected reply.",
+    "context": "The case's `context`.",
+}
+_WHERE = {
+    "code": "Your code. It runs inside agents-cli, on this machine.",
+    "remote code": "Your code. It runs in Google's service.",
+    "judge": "Your judge. It runs in Google's service.",
+}
+
+
+def role_of(path: JsonPath) -> str | None:
+    """Either "listed", or the key within a definition."""
+    match path:
+        case ("metrics_to_run", int()):
+            return "listed"
+        case ("custom_metrics", int(), str(key)):
+            return key
+    return None
+
+
+def suggestions(config: Config, files: Files, place: Place) -> Iterator[Suggestion]:
+    role, typed = None if place.in_key else role_of(place.path), config.ref.at(place.path).value
+    if role == "listed":
+        names = (*config.defined, *built_ins.VERSIONED)
+        metrics = (config.metric(n) for n in names if n == typed or not is_listed(config, n))
+        yield from (Suggestion(m.name, m.name, m.kind, described(m, files)) for m in metrics)
+    elif role == "name":
+        wanted = [each.value for each in config.listed if not is_known(config, each.value)]
+        yield from (Suggestion(name, name, "listed, but not defined") for name in wanted)
+        for name, known in (built_ins.COMPUTED | built_ins.VERSIONED).items():
+            yield Suggestion(name, name, "built-in", known.summary)
+    elif role == "custom_function_file" and config.path:
+        names = files.listing(config.path.parent).files
+        yield from (Suggestion(name, name, "file") for name in names if name.endswith(".py"))
+
+
+def metric_at(config: Config, place: Place) -> Metric | None:
+    name = config.ref.at(place.path).text
+    is_name = not place.in_key and role_of(place.path) in ("listed", "name")
+    return config.metric(name) if name and is_name else None
+
+
+def described(metric: Metric, files: Files) -> str:
+    if metric.kind != "built-in":
+        parsed = read_code(metric.code(files) or "")
+        keys = ", ".join(map(code, parsed.case_keys))
+        paragraphs = [_WHERE[metric.kind], plain(parsed.docstring), keys and f"It reads {keys}."]
+    elif known := built_ins.built_in(metric.name):
+        versions = ", ".join(f"`_v{number}`" for number in known.versions)
+        is_bare = metric.name.lower() in built_ins.VERSIONED
+        paragraphs = [
+            f"{known.summary} It runs in Google's service.",
+            f"Each case needs {code(known.needs)}." if known.needs else "",
+            "It takes only cases with one turn." if known.takes_one_turn else "",
+            f"This name takes the newest version. To pin one, add {versions}." if is_bare else "",
+        ]
+    else:
+        return ""
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def definitions(config: Config, files: Files, place: Place) -> Sequence[Location]:
+    if role_of(place.path) == "custom_function_file":
+        metric: Metric | None = Metric("", config.ref.at(place.path[:2]), config.folder)
+    else:
+        metric = metric_at(config, place)
+    if not (metric and config.file and metric.definition.present):
+        return ()
+    if metric.code_path and (text := metric.code(files)) is not None:
+        function = read_code(text).functions.get("evaluate")
+        line = function.lineno - 1 if function else 0
+        return [Location(metric.code_path, line, 0, line, 0)]
+    return [config.file.location(metric.definition.key("name").path)]

@@ -1,0 +1,33 @@
+"""Makes the agent's reply a case's reference. A dataset has no place for expected calls."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from evalset_lsp.document.edits import Put
+from evalset_lsp.formats.adk.conversation import text_of
+from evalset_lsp.formats.agents_cli.cases import CaseView
+from evalset_lsp.formats.agents_cli.manage.new_cases import content
+from evalset_lsp.formats.interface.accepting import Difference
+from evalset_lsp.store.restoring import withheld
+
+if TYPE_CHECKING:
+    from evalset_lsp.results.model import CaseResult
+
+
+def differences(view: CaseView, result: CaseResult) -> list[Difference]:
+    reply = result.turns[-1].actual_response if result.turns else None
+    if not reply:
+        remark = "The agent gave no reply, and a dataset holds no other expectation."
+        return [Difference("response", None, (), remark=remark)]
+    if reply == text_of(view.reference):
+        return []
+    if reason := withheld("The reply", reply):
+        return [Difference("response", None, (), remark=f"{reason}, so it is not accepted.")]
+    parts = view.reference.key("parts")
+    if not parts.items():
+        put = Put(view.ref.key("reference").path, {"response": content("model", reply)})
+    else:
+        others = [each.value for each in parts.items() if not each.key("text").present]
+        put = Put(parts.path, [{"text": reply}, *others])
+    return [Difference("response", None, (put,))]

@@ -1,0 +1,54 @@
+"""A conversation as a case: its last message is answered, and all before it is history."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from evalset_lsp.results.model import TurnResult
+
+Json = dict[str, Any]
+
+ROOT_AGENT = "model"  # agents-cli puts the root agent's name in place of this author
+
+
+class Exchange(NamedTuple):
+    """Both are contents."""
+
+    message: Json
+    reply: Json | None = None
+    author: str = ROOT_AGENT
+
+
+def content(role: str, text: str) -> Json:
+    return {"role": role, "parts": [{"text": text}]}
+
+
+def exchanges_of(turns: Sequence[TurnResult]) -> list[Exchange]:
+    return [
+        Exchange(
+            content("user", turn.user_text),
+            content("model", turn.actual_response) if turn.actual_response else None,
+            next((s.author for s in reversed(turn.trace) if s.kind == "text"), ROOT_AGENT),
+        )
+        for turn in turns
+    ]
+
+
+def asking(exchanges: Sequence[Exchange]) -> Json:
+    """The part of a case that the agent sees."""
+    *earlier, last = exchanges
+    if not earlier:
+        return {"prompt": last.message}
+    turns = []
+    for index, (message, reply, author) in enumerate([*earlier, last._replace(reply=None)]):
+        events = [{"author": "user", "content": message}]
+        events += [{"author": author, "content": reply}] if reply else []
+        turns.append({"turn_index": index, "events": events})
+    return {"agent_data": {"turns": turns}}
+
+
+def new_case(case_id: str, exchanges: Sequence[Exchange]) -> Json:
+    reference = {"reference": {"response": reply}} if (reply := exchanges[-1].reply) else {}
+    return {"eval_case_id": case_id, **asking(exchanges), **reference}

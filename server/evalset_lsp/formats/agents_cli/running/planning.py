@@ -1,0 +1,145 @@
+"""Takes the snapshot of a dataset that a run needs, or says why there can be no run."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evalset_lsp.core.errors import RunError
+from evalset_lsp.core.findings import did_you_mean
+from evalset_lsp.core.markup import listed, quoted
+from evalset_lsp.core.packages import installing
+from evalset_lsp.core.project import installed_version
+from evalset_lsp.document.spelling import nearest
+from evalset_lsp.formats.agents_cli.detection import MANIFEST
+from evalset_lsp.formats.agents_cli.running.job import DatasetJob
+from evalset_lsp.formats.agents_cli.running.rescoring import RescoreJob
+from evalset_lsp.formats.agents_cli.running.results import Reader
+from evalset_lsp.formats.agents_cli.running.server import Server
+from evalset_lsp.formats.agents_cli.setup import PROGRAM, REQUIREMENTS, find_program
+from evalset_lsp.formats.interface.evalfile import refuse_broken
+from evalset_lsp.formats.interface.job import RunOptions
+from evalset_lsp.formats.interface.setup import Missing
+from evalset_lsp.processes.programs import command_line, refuse_repeated
+
+if TYPE_CHECKING:
+    from evalset_lsp.formats.agents_cli.files.dataset import DatasetFile
+
+
+def dataset_job(file: DatasetFile, options: RunOptions, *, is_graded: bool = True) -> DatasetJob:
+    if options.cloud:
+        raise RunError("A dataset runs on this machine. Only UiPath sets have cloud runs.")
+    if options.debug_port:
+        raise RunError(
+            "A dataset cannot be debugged from here. Start the agent's server in a debugger, and "
+            "name it in the `server_url` setting."
+        )
+    refuse_broken(file.path, file.document)
+    if not file.cases:
+        raise RunError(f'{file.path.name} has no case under "eval_cases", so nothing can run.')
+    cases, settings = file.planned_cases(options), file.settings
+    refuse_repeated(case.id for case in cases)
+    values = {case.id: file.case(index).value for index, case in enumerate(file.cases)}
+    if odd := [case.id for case in cases if not isinstance(values[case.id], dict)]:
+        raise RunError(f"{len(odd)} of the cases are no objects, so agents-cli refuses the file.")
+    if is_graded:
+        _require_config(file)
+    server, program = _server(file), _program(file)
+    version = installed_version(file.files, program.resolve(), "google_agents_cli")
+    thresholds = {name.lower(): mark for name, mark in (settings.thresholds or {}).items()}
+    written = {case.id: values[case.id] for case in cases}
+    return (RescoreJob if options.origin == "rescore" else DatasetJob)(
+        file=file.path,
+        root=file.root,
+        cases=cases,
+        context_digest=file.context_digest(),
+        runner=f"{PROGRAM} {version}" if version else PROGRAM,
+        notices=tuple(_notices(file, [k for k, case in written.items() if case.get("responses")])),
+        program=program,
+        server=server,
+        written=written,
+        reader=Reader(file.metrics, thresholds, settings.threshold),
+        options=options,
+        repeat=options.repeat or file.repetitions,
+        parallelism=settings.parallelism,
+    )
+
+
+def eval_run_command(file: DatasetFile, case_ids: Sequence[str]) -> str:
+    """To be run from `file.root`."""
+    project = file.project
+    if len(file.planned_cases(RunOptions(tuple(case_ids)))) < len(file.cases):
+        raise RunError("agents-cli has no flag that selects cases. Ask for the whole dataset's.")
+    words = [PROGRAM, "eval", "run", "--dataset", os.path.relpath(file.path, project.root)]
+    if project.config.path:
+        words += ["--config", os.path.relpath(project.config.path, project.root)]
+    return command_line(words, project.root, file.root)
+
+
+def _program(file: DatasetFile) -> Path:
+    found = find_program(file.settings.agents_cli, file.interpreter)
+    if isinstance(found, Missing):
+        raise RunError(f"{found.problem} {found.step}")
+    return found
+
+
+def _server(file: DatasetFile) -> Server:
+    project, url = file.project, file.settings.server_url
+    if project.manifest is None:
+        raise RunError(
+            f"There is no {MANIFEST} above {file.path.name}, so agents-cli finds no project. "
+            "Create one in the project's root, with `agent_directory: FOLDER`."
+        )
+    names = file.files.listing(project.agent_folder).files
+    if not url and not any(name.endswith(".py") or name == "root_agent.yaml" for name in names):
+        raise RunError(
+            f"There is no Python agent in {project.agent_folder}. Correct `agent_directory` in "
+            f"{project.manifest.name}, or start the agent's server and set `server_url`."
+        )
+    steps = installing(file.files, file.root, file.settings.python, *REQUIREMENTS)
+    return Server(project.root, project.agent_folder, file.interpreter, url, str(steps))
+
+
+def _require_config(file: DatasetFile) -> None:
+    """What can be said at once. agents-cli itself is asked before the agent runs."""
+    config = file.project.config
+    if config.path is None:
+        raise RunError(
+            "There is no config, so nothing could be graded. Create tests/eval/eval_config.yaml "
+            "with `metrics_to_run`, or name one in the `config` setting."
+        )
+    if config.file is None:
+        raise RunError(f"Cannot read {config.path}.")
+    refuse_broken(config.path, config.file.document)
+    name, custom = config.path.name, config.ref.key("custom_metrics")
+    if not config.listed or len(config.listed) < len(config.ref.key("metrics_to_run").items()):
+        raise RunError(f"`metrics_to_run` in {name} must be a list of one or more names.")
+    if custom.present and custom.value != [e.value for e in custom.items() if e.is_object]:
+        raise RunError(f"`custom_metrics` in {name} must be a list of definitions.")
+    for metric in config.metrics:
+        if metric.code_path and metric.code(file.files) is None:
+            raise RunError(f"Cannot read {metric.code_path}, the code of {quoted(metric.name)}.")
+    lowered, uses = Counter(metric.name.lower() for metric in config.metrics).most_common(1)[0]
+    if uses > 1:
+        raise RunError(
+            f"agents-cli reports {uses} metrics of {name} as {quoted(lowered)}, and keeps one "
+            "score. Rename them."
+        )
+    known = [each.lower() for each in (*config.defined, *(m.name for m in config.metrics))]
+    for each in file.settings.thresholds or ():
+        if each.lower() not in known:
+            guess = did_you_mean(nearest(each, known), list(dict.fromkeys(known)))
+            raise RunError(f"`thresholds` names {quoted(each)}, which {name} has not.{guess}")
+
+
+def _notices(file: DatasetFile, answered: Sequence[str]) -> Iterator[str]:
+    if answered:
+        yield (
+            f'The "responses" of {listed(map(quoted, answered))} are left out. Run by itself, '
+            "agents-cli would grade those in place of the agent's new answer."
+        )
+    if file.settings.agent not in (None, file.project.agent_folder):
+        yield "The `agent` setting is not used: agents-cli takes the agent from its manifest."

@@ -1,0 +1,98 @@
+"""The agent's server for one round of cases."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import httpx
+
+from evalset_lsp.core.errors import RunError
+from evalset_lsp.formats.agents_cli.running import advice
+from evalset_lsp.formats.interface.job import Reporter
+from evalset_lsp.processes.children import start
+from evalset_lsp.processes.programs import OUTPUT_STYLE, take_json
+from evalset_lsp.processes.workers import START_SCRIPT
+from evalset_lsp.store.secrets import OutputStream, Redactor
+from evalset_lsp.worker.protocol import Observed
+
+# As with the `adk` script, the project's files must not shadow its imports.
+_SERVE = (
+    "import runpy, sys; sys.path[:] = filter(None, sys.path); "
+    "runpy.run_path(sys.argv[1])['load']('agents_cli.server').serve(*sys.argv[2:])"
+)
+# The first is agents-cli's own. The second keeps sessions, and so `user:` state, off the disk.
+_VARIABLES = {"USE_IN_MEMORY_SESSION": "false", "ADK_DISABLE_LOCAL_STORAGE": "1"}
+_POLL_SECONDS = 0.05
+
+
+@dataclass
+class Served:
+    url: str
+    log: list[str] = field(default_factory=list)
+    observed: Observed | None = None  # once it has ended, unless it died
+
+
+@dataclass(frozen=True)
+class Server:
+    root: Path
+    agent_folder: Path
+    python: Path
+    url: str | None  # of one that the user runs
+    how_to_install: str
+
+    @property
+    def app_name(self) -> str:
+        return Path(os.path.relpath(self.agent_folder, self.root)).as_posix()
+
+    @contextlib.asynccontextmanager
+    async def running(
+        self, folder: Path, reporter: Reporter, redactor: Redactor
+    ) -> AsyncIterator[Served]:
+        served = Served(self.url or "")
+        if self.url:
+            yield served
+            return
+
+        def emit(text: str) -> None:
+            served.log.append(text)
+            if shown := advice.without_noise(text):
+                reporter.output(shown)
+
+        port, observed = folder / "port", folder / "observed.json"
+        stdout, stderr = OutputStream(redactor, emit), OutputStream(redactor, emit)
+        child = await start(
+            [self.python, "-c", _SERVE, START_SCRIPT, self.app_name, port, observed],
+            cwd=self.root,
+            stdout=stdout.feed,
+            stderr=stderr.feed,
+            env=os.environ | OUTPUT_STYLE | _VARIABLES,
+            writable=True,
+        )
+        try:
+            while not port.exists():
+                if not child.running:
+                    await child.wait()
+                    raise RunError(
+                        advice.why_no_server(self.python, stderr.tail, self.how_to_install)
+                    )
+                await asyncio.sleep(_POLL_SECONDS)
+            served.url = f"http://127.0.0.1:{take_json(port)}"
+            await self._load_agent(served.url)
+            yield served
+            if child.running:
+                child.write(b"\n")
+            await child.wait()
+            served.observed = take_json(observed)
+        finally:
+            await child.end()
+            stdout.flush()
+            stderr.flush()
+
+    async def _load_agent(self, url: str) -> None:
+        """agents-cli waits 10 s for this answer, and then grades without the agent's tools."""
+        with contextlib.suppress(httpx.HTTPError):
+            async with httpx.AsyncClient(trust_env=False, timeout=None) as client:
+                await client.get(f"{url}/apps/{self.app_name}/app-info")

@@ -1,0 +1,82 @@
+"""What a dataset lacks before it can run."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from evalset_lsp.core.files import Files, tracked
+from evalset_lsp.core.markup import listed
+from evalset_lsp.core.settings import Settings
+from evalset_lsp.formats.adk.agent.reader import read_agent
+from evalset_lsp.formats.adk.setup import keys_of_agent
+from evalset_lsp.formats.agents_cli.project import Project
+from evalset_lsp.formats.interface.setup import Missing, missing_package, variable_names
+
+PROGRAM = "agents-cli"
+REQUIREMENTS = ("google-adk",)
+LOG_IN = "Log in with `gcloud auth application-default login`"
+_INSTALL = ("uv", "tool", "install", "google-agents-cli")
+
+
+def find_program(setting: str | None, python: Path) -> Path | Missing:
+    if setting:
+        found, where = shutil.which(setting), f"at {setting}"
+    else:
+        folders = os.pathsep.join([str(python.parent), *os.get_exec_path()])
+        found, where = shutil.which(PROGRAM, path=folders), "in the project or on PATH"
+    if found:
+        return Path(found).absolute()
+    step = f'Run `{" ".join(_INSTALL)}`, or name the program in the "agents_cli" setting.'
+    return Missing(
+        "runner", f"There is no {PROGRAM} {where}.", step, () if setting else (_INSTALL,)
+    )
+
+
+def for_runs(
+    files: Files, root: Path, project: Project, settings: Settings, python: Path
+) -> Iterator[Missing]:
+    if isinstance(program := find_program(settings.agents_cli, python), Missing):
+        yield program._replace(folder=root)
+    if not settings.server_url:
+        if adk := missing_package(files, root, settings.python, "google-adk", REQUIREMENTS):
+            yield adk
+        yield from _model_keys(files, project.agent_folder, root)
+    if login := _missing_login(files, project):
+        yield login
+
+
+def login_step(cloud_metrics: Sequence[str]) -> str:
+    if cloud_metrics:
+        return (
+            f"Google Cloud computes {listed(cloud_metrics)}. {LOG_IN} and set "
+            "GOOGLE_CLOUD_PROJECT, or list only code metrics."
+        )
+    return f"It needs them even for code metrics. {LOG_IN} and set GOOGLE_CLOUD_PROJECT."
+
+
+@tracked
+def _model_keys(files: Files, folder: Path, root: Path) -> tuple[Missing, ...]:
+    return keys_of_agent(files, read_agent(files, folder), root)
+
+
+@tracked
+def _missing_login(files: Files, project: Project) -> Missing | None:
+    cloud = [each.name for each in project.config.metrics if each.needs_cloud]
+    if (
+        "GOOGLE_APPLICATION_CREDENTIALS" in variable_names(files, project.root)
+        or files.is_file(_gcloud_folder() / "application_default_credentials.json")
+        or _is_in_google_cloud(files)
+    ):
+        return None
+    return Missing("key", f"{PROGRAM} has no Google credentials.", login_step(cloud))
+
+
+def _gcloud_folder() -> Path:
+    usual = os.getenv("APPDATA", "") if os.name == "nt" else Path.home() / ".config"
+    return Path(os.getenv("CLOUDSDK_CONFIG") or Path(usual, "gcloud"))
+
+
+def _is_in_google_cloud(files: Files) -> bool:
+    """There the machine has an account of its own."""
+    return (files.text(Path("/sys/class/dmi/id/product_name")) or "").startswith("Google")

@@ -1,0 +1,31 @@
+"""A conversation with an agent, while it lasts and when it is saved."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from evalset_lsp.results.model import TurnResult
+
+
+class Partner(Protocol):
+    """The person's side of a conversation."""
+
+    def turn_finished(self, turn: TurnResult) -> None: ...
+
+    def listening(self, say: Callable[[str | None], None]) -> None:
+        """The agent waits for one call of `say`. `None` ends the conversation."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Turns to save, as a new case or at the end of the one with this name."""
+
+    name: str
+    turns: Sequence[TurnResult] = ()
+    state: dict[str, Any] | None = None  # that a new case starts from
+    user_id: str | None = None
+    messages: Sequence[Any] = ()  # each turn's, in the format's own shape, if not just its text
+    notes: Sequence[str] = ()

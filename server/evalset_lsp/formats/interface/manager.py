@@ -1,0 +1,195 @@
+"""Adds, lists and removes one format's sets, cases and evaluators. It plans; it never writes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from evalset_lsp.core.errors import RunError
+from evalset_lsp.core.files import Files
+from evalset_lsp.core.findings import did_you_mean
+from evalset_lsp.core.markup import one_line, quoted
+from evalset_lsp.core.settings import Settings
+from evalset_lsp.document.document import Document
+from evalset_lsp.document.edits import Insert, Remove
+from evalset_lsp.document.nodes import pointer
+from evalset_lsp.document.spelling import nearest
+from evalset_lsp.document.text import Edit
+from evalset_lsp.formats.interface.conversation import Partner, Recording
+from evalset_lsp.formats.interface.evalfile import EvalFile, refuse_broken
+from evalset_lsp.formats.interface.job import Job
+from evalset_lsp.formats.interface.plan import (
+    Entry,
+    ManageError,
+    NewCase,
+    NewEvaluator,
+    NewSet,
+    Plan,
+    Rewrite,
+    option,
+)
+from evalset_lsp.results.model import Evidence
+from evalset_lsp.schema.shape import Shape
+from evalset_lsp.schema.validation import validate
+
+_T = TypeVar("_T")
+_NO_CONVERSATIONS = (
+    "The cases of this set are no conversations. Add one with its inputs, run it, and accept "
+    "its output."
+)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Where a command looks."""
+
+    folder: Path
+    near: EvalFile | None  # the file that the command was given; new ones are made like it
+    root: Path
+    files: Files
+    settings: Settings
+    open: Callable[[Path], EvalFile | None]
+    eval_files: Callable[[], Sequence[EvalFile]]  # all under `folder`, searched on first use
+
+
+class Manager(ABC):
+    """Every method raises `ManageError` for what it cannot do."""
+
+    kinds: Sequence[str]  # what `--kind` calls its files
+    preferred_to: Sequence[str] = ()  # the kinds that give way in a project that has both
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+
+    @abstractmethod
+    def owns(self, file: EvalFile) -> bool: ...
+
+    @abstractmethod
+    def is_present(self) -> bool:
+        """Whether the folder holds a project of this format."""
+
+    def sets(self) -> Sequence[EvalFile]:
+        return [file for file in self.scope.eval_files() if self.owns(file) and file.is_runnable]
+
+    @abstractmethod
+    def set_entry(self, file: EvalFile) -> Entry: ...
+
+    @abstractmethod
+    def add_set(self, request: NewSet) -> Plan: ...
+
+    @abstractmethod
+    def case_entry(self, file: EvalFile, index: int) -> Entry: ...
+
+    @abstractmethod
+    def add_case(self, file: EvalFile, request: NewCase) -> Plan: ...
+
+    @abstractmethod
+    def evaluator_types(self, kind: str | None = None) -> dict[str, str]:
+        """What `--type` takes, each with its meaning."""
+
+    @abstractmethod
+    def evaluators(self) -> Sequence[Entry]: ...
+
+    @abstractmethod
+    def add_evaluator(self, request: NewEvaluator, into: EvalFile | None) -> Plan:
+        """`into` is a set that gets the ref."""
+
+    @abstractmethod
+    def remove_evaluator(self, key: str | Path) -> Plan: ...
+
+    def init(self, request: NewSet, *, judge: bool = False) -> Plan:
+        """A first set, with whatever else it needs to be scored."""
+        if judge:
+            raise ManageError(f"{option('judge')} applies only to ADK. Add an evaluator instead.")
+        return self.add_set(request)
+
+    def env_folder(self, file: EvalFile) -> Path:
+        """Where the agent's `.env` is looked for."""
+        return file.root
+
+    def talk(
+        self, file: EvalFile, start: Recording, partner: Partner, prelude: Evidence | None
+    ) -> Job:
+        """A conversation for the case that `start` names. `prelude` answers its known turns."""
+        raise ManageError(_NO_CONVERSATIONS)
+
+    def read_session(self, file: EvalFile, name: str, source: str) -> Recording:
+        raise ManageError(_NO_CONVERSATIONS)
+
+    def record(self, file: EvalFile, recording: Recording, *, literal: bool = False) -> Plan:
+        raise ManageError(_NO_CONVERSATIONS)
+
+    def conversion(self, file: EvalFile, target: Path | None) -> Plan | None:
+        """To or from this format, if that is possible. Its notes say what is lost."""
+        return None
+
+    def remove_set(self, file: EvalFile) -> Plan:
+        entry = self.set_entry(file)
+        return Plan(f"Removed the set {quoted(entry.title)}.", [entry], deleted=[file.path])
+
+    def cases(self, file: EvalFile) -> list[Entry]:
+        require_json(file.path, file.document)
+        return [self.case_entry(file, index) for index in range(len(file.cases))]
+
+    def remove_case(self, file: EvalFile, key: str) -> Plan:
+        entries = self.cases(file)
+        index = pick(key, "case", f"in {file.path.name}", list(enumerate(entries)))
+        if not file.case_path(index):
+            raise ManageError(f"{file.path.name} is itself the case. Remove the set instead.")
+        rewrite = Rewrite.of(file.path, file.document, Remove(file.case_path(index)))
+        message = f"Removed the case {quoted(entries[index].title)}."
+        return Plan(message, [entries[index]], rewritten=[rewrite])
+
+
+def pick(key: str, noun: str, where: str, choices: Sequence[tuple[_T, Entry]]) -> _T:
+    """The one choice whose id or name is `key`."""
+    found = [(item, entry) for item, entry in choices if key in (entry.id, entry.name)]
+    if len(found) == 1:
+        return found[0][0]
+    if found:
+        listed = ", ".join(f"{quoted(e.id or '')} in {e.path.name}" for _, e in found[:8])
+        # An id that is also another's name could otherwise never be told apart.
+        by_id = [item for item, entry in found if entry.id == key]
+        if len(by_id) == 1:
+            return by_id[0]
+        advice = "Make their ids differ." if by_id else "Give the id instead."
+        raise ManageError(f"{len(found)} {noun}s go by {quoted(key)}: {listed}. {advice}")
+    titles = [one_line(entry.title, 80) for _, entry in choices]
+    advice = did_you_mean(nearest(key, titles), titles)
+    raise ManageError(f"There is no {noun} {quoted(key)} {where}.{advice}")
+
+
+def require_json(path: Path, document: Document) -> None:
+    try:
+        refuse_broken(path, document)
+    except RunError as error:
+        raise ManageError(str(error)) from None
+
+
+def require_loadable(shape: Shape | None, value: Any, what: str) -> None:
+    """Refuse a value that the vendor's loader would."""
+    for finding in validate(shape, value) if shape else ():
+        if finding.severity == "error":
+            place = f" at {pointer(finding.path)}" if finding.path else ""
+            raise ManageError(f"{what} would not load{place}: {finding.message}")
+
+
+def appending(file: EvalFile, cases: Sequence[Any]) -> Rewrite:
+    """`cases` added at the end of a set."""
+    path = file.cases_path or ()
+    present = file.shell.at(path)
+    if not file.shell.is_object or (present.present and present.value != []):
+        raise ManageError(f"{file.path.name} has no list of cases at {pointer(path)}.")
+    shape = file.schema.root.at(file.shell.value, file.case_path(0)) if file.schema else None
+    # One at a time, since each is laid out like the one before. Together they are one insertion.
+    document, span = file.document, None
+    for case in cases:
+        require_loadable(shape, case, "The new case")
+        step = Rewrite.of(file.path, document, Insert(path, case))
+        document, span = Document(step.text, document), span or step.edits[0]
+    if span is None:
+        return Rewrite(file.path, file.document, [])
+    end = span.end + len(document.text) - len(file.document.text)
+    edit = Edit(span.start, span.end, document.text[span.start : end])
+    return Rewrite(file.path, file.document, [edit])

@@ -1,0 +1,208 @@
+"""The agent's traced tools and mockable functions, read from its Python without running it."""
+
+import ast
+import re
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from evalset_lsp.core.files import Files, tracked
+from evalset_lsp.core.location import Location
+from evalset_lsp.core.project import nearby_files
+from evalset_lsp.document.spelling import nearest
+from evalset_lsp.python.syntax import parse
+
+Definition = ast.FunctionDef | ast.AsyncFunctionDef
+TRACING = '`@traced(span_type="tool")`'
+
+_MAX_MODULES = 200
+_DECORATORS = ("traced", "mockable")
+# Any other package, such as an agent framework, may trace tools or make them mockable itself.
+_PLAIN_PACKAGES = {"uipath", "pydantic", "httpx", "requests", "dotenv", "yaml", "typing_extensions"}
+
+
+class Function(NamedTuple):
+    name: str
+    tool_name: str | None  # in the trace, if it is traced as a tool
+    mock_name: str | None  # if it is `@mockable`
+    parameters: tuple[str, ...]  # those that a trace records
+    returns_object: bool  # and one with no "content", the only key that UiPath reads
+    location: Location | None = None  # of its name
+    parameter_locations: tuple[tuple[str, Location], ...] = ()
+
+
+@dataclass(frozen=True)
+class AgentCode:
+    functions: tuple[Function, ...] = ()
+    is_readable: bool = False  # every module parses, and spells out the names that it declares
+    is_complete: bool = False  # and no package could add tools or mocks
+
+    @cached_property
+    def tool_names(self) -> list[str]:
+        return [each.tool_name for each in self.functions if each.tool_name]
+
+    @cached_property
+    def mock_names(self) -> list[str]:
+        return [each.mock_name for each in self.functions if each.mock_name]
+
+    @property
+    def traces_nothing(self) -> bool:
+        return self.is_complete and not self.tool_names
+
+    def tool(self, name: object) -> Function | None:
+        found = [each for each in self.functions if name and each.tool_name == name]
+        return found[0] if len(found) == 1 else None
+
+    def function(self, name: str) -> Function | None:
+        """By its own name, or else by the name in its trace."""
+        return next((each for each in self.functions if name in (each.name, each.tool_name)), None)
+
+    def why_never_traced(self, name: str) -> str | None:
+        """For a name that looks like one of the agent's tools, but is in no trace."""
+        tidied = re.sub(r"[^a-zA-Z0-9_-]", "", "_".join(name.split()))  # UiPath tries this too
+        if not self.is_complete or {name, tidied} & set(self.tool_names):
+            return None
+        if function := self.function(name):
+            traced = function.tool_name
+            return f'is traced as "{traced}"' if traced else f"lacks {TRACING}"
+        guess = nearest(name, self.tool_names, cutoff=0.9)
+        return f'is traced as "{guess}"' if guess else None
+
+
+class _Module(NamedTuple):
+    functions: tuple[Function, ...]
+    imports: frozenset[str]
+    is_readable: bool
+
+
+@tracked
+def agent_code(files: Files, root: Path, evaluators_folder: Path) -> AgentCode:
+    paths = [
+        path
+        for path in nearby_files(files, root)
+        if path.suffix == ".py"
+        and not path.is_relative_to(evaluators_folder)
+        and not path.name.startswith(("test_", "conftest."))
+    ]
+    if not 0 < len(paths) <= _MAX_MODULES:
+        return AgentCode()
+    modules = [_module(files, path) for path in paths]
+    own = {part for path in paths for part in path.relative_to(root).with_suffix("").parts}
+    plain = own | _PLAIN_PACKAGES | (sys.stdlib_module_names - {"importlib"})
+    is_readable = all(each.is_readable for each in modules)
+    return AgentCode(
+        tuple(function for each in modules for function in each.functions),
+        is_readable,
+        is_readable and all(each.imports <= plain for each in modules),
+    )
+
+
+def parsed(files: Files, path: Path) -> ast.Module | None:
+    return parse((files.text(path) or "").removeprefix("\ufeff"))
+
+
+def last_name(node: ast.AST | None) -> str | None:
+    """The `c` of `c`, `a.b.c`, `c(...)` or `c[...]`."""
+    match node:
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            return name
+        case ast.Call(func=inner) | ast.Subscript(value=inner):
+            return last_name(inner)
+    return None
+
+
+@tracked
+def _module(files: Files, path: Path) -> _Module:
+    tree = parsed(files, path)
+    if tree is None:
+        return _Module((), frozenset(), False)
+    nodes = list(ast.walk(tree))
+    definitions = [each for each in nodes if isinstance(each, Definition)]
+    understood = {
+        decorator.func if isinstance(decorator, ast.Call) else decorator
+        for each in definitions
+        for decorator in each.decorator_list
+        if not isinstance(decorator, ast.Call) or _is_spelt_out(decorator)
+    }
+    imports, is_readable = set(), True
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            imports |= {each.name.partition(".")[0] for each in node.names}
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            imports.add((node.module or "").partition(".")[0])
+        elif isinstance(node, ast.alias):
+            is_readable &= not (node.asname and node.name in _DECORATORS)
+        elif isinstance(node, ast.Name | ast.Attribute) and node not in understood:
+            is_readable &= last_name(node) not in (*_DECORATORS, "is_tool_simulated")
+    classes = (each for each in nodes if isinstance(each, ast.ClassDef))
+    models = {
+        each.name
+        for each in classes
+        if "BaseModel" in map(last_name, each.bases) and not _has_content(each)
+    }
+    lines = re.split(r"\r\n|\r|\n", (files.text(path) or "").removeprefix("\ufeff"))
+    functions = tuple(
+        _located(_function(each, models | {"dict", "Dict"}), each, path, lines)
+        for each in definitions
+    )
+    return _Module(functions, frozenset(imports), is_readable)
+
+
+def _located(function: Function, node: Definition, path: Path, lines: list[str]) -> Function:
+    def place(start: Definition | ast.arg, name: str) -> Location:
+        line = start.lineno - 1
+        before = lines[line].encode(errors="replace")[: start.col_offset].decode(errors="ignore")
+        word = re.compile(rf"\b{re.escape(name)}\b").search(lines[line], len(before))
+        column = word.start() if word else len(before)
+        return Location(path, line, column, line, column + len(name))
+
+    if function.tool_name is None:
+        return function
+    given = (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)
+    parameters = tuple((each.arg, place(each, each.arg)) for each in given)
+    return function._replace(location=place(node, node.name), parameter_locations=parameters)
+
+
+def _is_spelt_out(decorator: ast.Call) -> bool:
+    naming = (each.value for each in decorator.keywords if each.arg in ("name", "span_type", None))
+    return all(isinstance(each, ast.Constant) for each in (*decorator.args, *naming))
+
+
+def _function(node: Definition, object_types: set[str]) -> Function:
+    decorators = {last_name(each): each for each in node.decorator_list}
+    traced, mockable = decorators.get("traced"), decorators.get("mockable")
+    tool_name = mock_name = None
+    if "tool" in decorators:  # LangChain's
+        tool_name = _text_argument(decorators["tool"], "name_or_callable", 0) or node.name
+    elif (_text_argument(traced, "span_type", 2) or "").lower() == "tool":
+        tool_name = _text_argument(traced, "name", 0) or node.name
+    if mockable:
+        mock_name = _text_argument(mockable, "name", 0) or node.name
+    given = (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)
+    options = {each.arg for each in traced.keywords} if isinstance(traced, ast.Call) else set()
+    is_hidden = bool(options & {"hide_input", "input_processor"})
+    parameters = () if is_hidden else tuple(a.arg for a in given if a.arg not in ("self", "cls"))
+    # LangChain wraps a result in a message, whose content UiPath does read.
+    returns_object = (
+        "tool" not in decorators
+        and last_name(node.returns) in object_types
+        and not _has_content(node)
+    )
+    return Function(node.name, tool_name, mock_name, parameters, returns_object)
+
+
+def _has_content(node: ast.AST) -> bool:
+    return any("content" in vars(each).values() for each in ast.walk(node))
+
+
+def _text_argument(call: ast.expr | None, name: str, position: int) -> str | None:
+    if not isinstance(call, ast.Call):
+        return None
+    given = [
+        *call.args[position : position + 1],
+        *(k.value for k in call.keywords if k.arg == name),
+    ]
+    values = (each.value for each in given if isinstance(each, ast.Constant))
+    return next((each for each in values if isinstance(each, str)), None)

@@ -1,0 +1,80 @@
+"""The agent's traced tools, and where criteria name them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from evalset_lsp.document.ref import Ref
+from evalset_lsp.formats.interface.tools import (
+    Inventory,
+    KnownTool,
+    Mention,
+    Role,
+    Subject,
+    call_mentions,
+)
+from evalset_lsp.formats.uipath.code import AgentCode
+from evalset_lsp.formats.uipath.keys import member
+from evalset_lsp.formats.uipath.project import Evaluator
+from evalset_lsp.formats.uipath.scoring import Scoring, expectations
+
+_GAP = "The agent may have tools that its source does not show: a package or the cloud adds them."
+
+
+def inventory_of(code: AgentCode, root: Path) -> Inventory:
+    traced = [each for each in code.functions if each.tool_name]
+    tools = tuple(
+        KnownTool(
+            each.tool_name or "",
+            None,
+            each.location,
+            {(name,): at for name, at in each.parameter_locations if name in each.parameters},
+        )
+        for each in traced
+    )
+    sources = tuple(dict.fromkeys(each.location.path for each in traced if each.location))
+    gap = "" if code.is_complete else _GAP
+    return Inventory(root, tools, (), sources, gap, has_unlisted=bool(gap) and not tools)
+
+
+def in_case(case: Ref, scoring: Scoring) -> Iterator[Mention]:
+    for each in expectations(case, scoring):
+        for mention in _in_criteria(each.value) if each.kind.method == "tools" else ():
+            yield mention._replace(path=None) if each.is_default else mention
+
+
+def in_evaluator(evaluator: Evaluator) -> Iterator[Mention]:
+    if evaluator.kind and evaluator.kind.method == "tools":
+        default = evaluator.option("defaultEvaluationCriteria")
+        yield from _in_criteria(member(default, evaluator.kind.key))
+
+
+def _in_criteria(value: Ref) -> Iterator[Mention]:
+    for call in value.items():
+        name = call.key("name") if call.is_object else call
+        yield from call_mentions(name, call.key("args"), "expects")
+    for count in value.members():
+        role: Role = "names" if _allows_no_call(count) else "expects"
+        yield Mention(Subject(count.name), count.path, role, in_key=True)
+
+
+def _allows_no_call(count: Ref) -> bool:
+    comparison, number = count.at((0,)).text, count.at((1,)).value
+    if comparison == "!=":
+        return bool(number)
+    return comparison in ("<", "<=") or (comparison != ">" and not number)
+
+
+def criteria_for(tool: str, scoring: Scoring) -> dict[str, Any]:
+    """For a new case: those of the set's first evaluator that can expect a call."""
+    function = scoring.code.tool(tool)
+    arguments = dict.fromkeys(function.parameters if function else (), "")
+    values = {
+        "toolCallsOrder": [tool],
+        "toolCallsCount": {tool: [">=", 1]},
+        "toolCalls": [{"name": tool, "args": arguments}],
+    }
+    for each in scoring.evaluators if scoring.flavour == "coded" else ():
+        if each.id and each.kind and each.kind.key in values:
+            return {each.id: {each.kind.key: values[each.kind.key]}}
+    return {}

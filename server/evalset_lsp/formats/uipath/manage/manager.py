@@ -1,0 +1,294 @@
+"""The local commands of `uip agent eval`, for low-code and coded projects."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, cast
+
+from evalset_lsp.core.findings import NewFile
+from evalset_lsp.core.jsonfile import read_json
+from evalset_lsp.core.markup import counted, quoted
+from evalset_lsp.core.naming import free_name, free_stem
+from evalset_lsp.document.ref import Ref
+from evalset_lsp.document.snippets import filled
+from evalset_lsp.document.style import Style
+from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.manager import (
+    Manager,
+    appending,
+    pick,
+    require_json,
+    require_loadable,
+)
+from evalset_lsp.formats.interface.plan import (
+    Entry,
+    ManageError,
+    NewCase,
+    NewEvaluator,
+    NewSet,
+    Plan,
+    Rewrite,
+    option,
+    several,
+)
+from evalset_lsp.formats.uipath.detection import FOLDERS, SETS_FOLDER, Flavour
+from evalset_lsp.formats.uipath.files.base import UiPathFile
+from evalset_lsp.formats.uipath.files.evalset import SetFile
+from evalset_lsp.formats.uipath.keys import member
+from evalset_lsp.formats.uipath.kinds import BEHAVIOR, OUTPUT
+from evalset_lsp.formats.uipath.manage import refs
+from evalset_lsp.formats.uipath.manage.evaluator_types import TYPES, find_type, type_name
+from evalset_lsp.formats.uipath.manage.new_case import case_value
+from evalset_lsp.formats.uipath.manage.new_evaluator import evaluator_value
+from evalset_lsp.formats.uipath.project import (
+    Evaluator,
+    Project,
+    evaluators,
+    find_project,
+    is_flow,
+    project_flavour,
+)
+from evalset_lsp.formats.uipath.schemas import shipped_schema
+from evalset_lsp.formats.uipath.scoring import expectations
+from evalset_lsp.formats.uipath.templates import blank_set
+from evalset_lsp.formats.uipath.views import criteria_paths
+from evalset_lsp.schema.completion import respelt, uses_aliases
+
+# What `uip agent init` gives a low-code set.
+_SET_DEFAULTS = {
+    "batchSize": 10,
+    "modelSettings": [],
+    "agentMemoryEnabled": False,
+    "agentMemorySettings": [],
+    "lineByLineEvaluation": False,
+}
+
+
+class UiPathManager(Manager):
+    kinds = tuple(FOLDERS)
+
+    def owns(self, file: EvalFile) -> bool:
+        return isinstance(file, UiPathFile)
+
+    def is_present(self) -> bool:
+        return bool(self._projects)
+
+    # Sets
+
+    def sets(self) -> Sequence[EvalFile]:
+        return [file for project in self._projects for file in self._sets_of(project)]
+
+    def set_entry(self, file: EvalFile) -> Entry:
+        file = cast(SetFile, file)
+        counts = {"cases": len(file.cases), "evaluators": len({ref.value for ref in file.ref_ids})}
+        details = counts | {"kind": file.flavour}
+        return Entry(file.shell.key("id").text, file.shell.key("name").text, file.path, details)
+
+    def add_set(self, request: NewSet) -> Plan:
+        project, flavour = self._destination(request.kind)
+        known = evaluators(self.scope.files, project)
+        entries = map(self.set_entry, self._sets_of(project))
+        name = _new_name(request.name, "new-set", "set", [*entries])
+        if request.evaluators is None:
+            chosen = [each for each in known if each.id and each.flavour == flavour]
+        else:
+            chosen = [_pick(key, known, "in this project") for key in request.evaluators]
+        notes = [
+            f"{each.path.name} is left out, since it is no {flavour} evaluator."
+            for each in known
+            if request.evaluators is None and each not in chosen
+        ]
+        ids = list(dict.fromkeys(self._ref(project, each) for each in chosen))
+        path = self._free_path(project.sets_folder, name)
+        value = filled(blank_set(path, flavour, ())) | {"name": name, "evaluatorRefs": ids}
+        value |= _SET_DEFAULTS if flavour == "low-code" else {}
+        details = {"cases": 0, "evaluators": len(ids), "kind": flavour}
+        return Plan(
+            f"Added the set {quoted(name)} with {counted(len(ids), 'evaluator')}.",
+            [Entry(value["id"], name, path, details)],
+            created=[self._new_file(path, value)],
+            notes=notes,
+        )
+
+    # Cases
+
+    def case_entry(self, file: EvalFile, index: int) -> Entry:
+        return _case_entry(cast(SetFile, file), file.case(index))
+
+    def add_case(self, file: EvalFile, request: NewCase) -> Plan:
+        file = cast(SetFile, file)
+        require_json(file.path, file.document)
+        cases = [Entry(case.id, case.name, file.path) for case in file.cases]
+        name = _new_name(request.name, "new-case", "case", cases)
+        if not isinstance(request.criteria, dict | None):
+            raise ManageError(
+                f"{option('criteria')} takes an object, with an evaluator's id or name as key."
+            )
+        criteria = {
+            _pick(key, file.scoring.evaluators, f"in the refs of {file.path.name}").id: value
+            for key, value in (request.criteria or {}).items()
+        }
+        value, notes = case_value(request, name, file.scoring, criteria)
+        shape = file.schema.root.at(file.shell.value, file.case_path(0))
+        spelt = respelt(shape, value, uses_aliases(file.schema, file.document.text))
+        return Plan(
+            f"Added the case {quoted(name)}.",
+            [_case_entry(file, Ref(value))],
+            rewritten=[appending(file, [spelt])],
+            notes=notes,
+        )
+
+    # Evaluators
+
+    def evaluator_types(self, kind: str | None = None) -> dict[str, str]:
+        return {name: each.summary for name, each in TYPES[self._destination(kind)[1]].items()}
+
+    def evaluators(self) -> list[Entry]:
+        files = self.scope.files
+        return [_entry(each) for project in self._projects for each in evaluators(files, project)]
+
+    def add_evaluator(self, request: NewEvaluator, into: EvalFile | None) -> Plan:
+        project, flavour = self._destination(request.kind)
+        known = evaluators(self.scope.files, project)
+        type_, kind = find_type(flavour, request.type or "exact-match")
+        name = _new_name(request.name, type_, "evaluator", [*map(_entry, known)])
+        path = self._free_path(project.evaluators_folder, name)
+        value, notes = evaluator_value(request, flavour, kind, name, path)
+        value["id"] = free_name(value["id"], {each.id for each in known})
+        require_loadable(shipped_schema(f"{flavour}-evaluator").root, value, "The new evaluator")
+        rewritten = []
+        if isinstance(into, SetFile):
+            require_json(into.path, into.document)
+            ref = path.name if into.is_flow else value["id"]
+            rewritten.append(Rewrite.of(into.path, into.document, refs.adding(into.refs, ref)))
+        return Plan(
+            f"Added the evaluator {quoted(name)}.",
+            [Entry(value["id"], name, path, {"type": type_, "kind": flavour})],
+            created=[self._new_file(path, value)],
+            rewritten=rewritten,
+            notes=notes,
+        )
+
+    def remove_evaluator(self, key: str | Path) -> Plan:
+        files = self.scope.files
+        known = [
+            (project, each) for project in self._projects for each in evaluators(files, project)
+        ]
+        found = [pair for pair in known if key in (pair[1].path, pair[1].path.name)]
+        if len(found) == 1:
+            [(project, evaluator)] = found
+        else:
+            choices = [(pair, _entry(pair[1])) for pair in known]
+            project, evaluator = pick(str(key), "evaluator", f"in {self.scope.folder}", choices)
+        # A ref stays good while another file has the same id.
+        others = {each.id for each in evaluators(files, project) if each is not evaluator}
+        gone = {evaluator.id, evaluator.path.name} - others
+        rewritten, notes = [], []
+        for file in self._sets_of(project, require_all=True):
+            if changes := list(refs.removing(Ref(file.document.value()), gone)):
+                rewritten.append(Rewrite.of(file.path, file.document, *changes))
+                if refs.falls_back(file.shell, file.refs, gone):
+                    notes.append(f"{file.path.name} is now scored by its evaluatorRefs.")
+                if losing := sum(
+                    any(path[-1] in gone for path in criteria_paths(case)) for case in file.cases
+                ):
+                    cases = counted(losing, "case")
+                    notes.append(f"Its criteria in {cases} of {file.path.name} went with it.")
+        message = f"Removed the evaluator {quoted(evaluator.name)}"
+        message += f" and its refs in {counted(len(rewritten), 'set')}." if rewritten else "."
+        return Plan(
+            message, [_entry(evaluator)], rewritten=rewritten, deleted=[evaluator.path], notes=notes
+        )
+
+    # Where things are
+
+    @cached_property
+    def _projects(self) -> list[Project]:
+        """The one at the folder, then any others below it."""
+        scope = self.scope
+        if isinstance(scope.near, UiPathFile):
+            return [scope.near.project]
+        below = [file.project for file in scope.eval_files() if isinstance(file, UiPathFile)]
+        return list(dict.fromkeys([*filter(None, [self._project_here]), *below]))
+
+    @cached_property
+    def _project_here(self) -> Project | None:
+        files = self.scope.files
+        project = find_project(files, self.scope.folder)
+        if project is None or files.is_dir(project.sets_folder.parent):
+            return project
+        # An A2A agent card, which an ADK agent may have, is called agent.json too.
+        card = read_json(files, project.root / "agent.json")
+        return None if card and "skills" in card.document.keys else project
+
+    def _destination(self, kind: str | None) -> tuple[Project, Flavour]:
+        scope, projects = self.scope, self._projects
+        flavour = cast(Flavour | None, kind)
+        if isinstance(scope.near, UiPathFile):
+            return scope.near.project, flavour or scope.near.flavour
+        if len(projects) > 1 and self._project_here is None:
+            names = ", ".join(dict.fromkeys(each.root.name for each in projects[:8]))
+            raise several("projects", names)
+        usual = scope.folder / FOLDERS[flavour or "low-code"] / SETS_FOLDER
+        project = projects[0] if projects else Project(scope.folder, usual)
+        return project, flavour or project_flavour(scope.files, project)
+
+    def _sets_of(self, project: Project, *, require_all: bool = False) -> list[SetFile]:
+        """With `require_all`, a file there that might hide a ref is refused."""
+        names = self.scope.files.listing(project.sets_folder).files
+        paths = [project.sets_folder / name for name in names if name.endswith(".json")]
+        for path in paths if require_all else ():
+            if (file := read_json(self.scope.files, path)) is None:
+                raise ManageError(f"Cannot read {path}, which may refer to the evaluator.")
+            require_json(path, file.document)
+        return [file for file in map(self.scope.open, paths) if isinstance(file, SetFile)]
+
+    def _ref(self, project: Project, evaluator: Evaluator) -> str:
+        if evaluator.id is None:
+            raise ManageError(f"{evaluator.path.name} has no id to refer to.")
+        return evaluator.path.name if is_flow(self.scope.files, project) else evaluator.id
+
+    def _free_path(self, folder: Path, name: str) -> Path:
+        return folder / f"{free_stem(self.scope.files, folder, name, '.json')}.json"
+
+    def _new_file(self, path: Path, value: Any) -> NewFile:
+        """Laid out like its neighbours."""
+        files = self.scope.files
+        names = (name for name in files.listing(path.parent).files if name.endswith(".json"))
+        neighbour = next(filter(None, (read_json(files, path.parent / n) for n in names)), None)
+        style = neighbour.document.style if neighbour else Style()
+        return NewFile(path, style.render(value) + style.newline)
+
+
+def _new_name(given: str | None, usual: str, noun: str, entries: Sequence[Entry]) -> str:
+    """Commands and the cloud's results go by names, so none is used twice."""
+    taken = {key for entry in entries for key in (entry.id, entry.name)}
+    if given is not None and given in taken:
+        raise ManageError(f"Another {noun} already goes by {quoted(given)}.")
+    return given or free_name(usual, taken)
+
+
+def _entry(evaluator: Evaluator) -> Entry:
+    type_ = type_name(evaluator.flavour, evaluator.kind)
+    type_ = type_ or (evaluator.kind.title if evaluator.kind else evaluator.source and "custom")
+    details = {"type": type_, "kind": evaluator.flavour}
+    return Entry(evaluator.id, evaluator.name, evaluator.path, details)
+
+
+def _pick(key: str, known: Sequence[Evaluator], where: str) -> Evaluator:
+    return pick(key, "evaluator", where, [(each, _entry(each)) for each in known])
+
+
+def _case_entry(file: SetFile, case: Ref) -> Entry:
+    def expected(key: str) -> Any:
+        read = (
+            each.value.value for each in expectations(case, file.scoring) if each.kind.key == key
+        )
+        return next(read, member(case, key).value)
+
+    details = {
+        "inputs": case.key("inputs").value,
+        "expected": expected(OUTPUT),
+        "expected_agent_behavior": expected(BEHAVIOR) or None,
+    }
+    return Entry(case.key("id").text, case.key("name").text, file.path, details)

@@ -1,0 +1,64 @@
+"""Every UiPath rule in the order of the documentation, and the checks by what they look at."""
+
+from evalset_lsp.formats.uipath.rules import (
+    agent,
+    cases,
+    criteria,
+    evaluators,
+    expectations,
+    mocks,
+    refs,
+)
+
+RULES = (
+    refs.UNKNOWN_EVALUATOR,
+    refs.BROKEN_EVALUATOR,
+    refs.UNUSED_CRITERIA,
+    criteria.UNSCORED_CASE,
+    criteria.INVALID_CRITERION,
+    criteria.UNUSABLE_MOCK,
+    agent.INPUT_MISMATCH,
+    agent.OUTPUT_MISMATCH,
+    expectations.TARGET_KEY,
+    expectations.EMPTY_EXPECTATION,
+    evaluators.EVALUATOR_TYPE,
+    evaluators.PROMPT_PLACEHOLDER,
+    evaluators.CUSTOM_EVALUATOR,
+    cases.STALE_REFERENCE,
+    cases.DUPLICATE_NAME,
+)
+
+CASE_CHECKS = (
+    criteria.no_criteria,
+    criteria.unusable_criteria,
+    criteria.untraced_tools,
+    criteria.custom_criteria,
+    agent.input_mismatch,
+    agent.output_mismatch,
+    expectations.unusable_expectations,
+    expectations.unfilled_case,
+    mocks.unknown_mocks,
+    cases.stale_set_id,
+)
+FLOW_CHECKS = (cases.no_cases, cases.repeated_names)
+SET_CHECKS = (
+    *FLOW_CHECKS,
+    cases.repeated_guids,
+    cases.stale_file_name,
+    refs.unknown_evaluators,
+    refs.broken_evaluators,
+    refs.unused_criteria,
+    refs.dropped_configs,
+    criteria.no_refs,
+    criteria.unfit_evaluators,
+)
+EVALUATOR_CHECKS = (
+    evaluators.repeated_id,
+    lambda file: evaluators.repeated_classes(file.evaluator),
+    evaluators.evaluator_type,
+    evaluators.prompt_placeholders,
+    evaluators.missing_custom_code,
+    agent.unknown_targets,
+    lambda file: expectations.blind_evaluator(file.evaluator),
+    cases.stale_file_name,
+)

@@ -1,0 +1,212 @@
+"""Hover Markdown for a case's and a turn's result."""
+
+import difflib
+import re
+from pathlib import Path
+
+from evalset_lsp.core.markup import code, code_block, counted, one_line, plain
+from evalset_lsp.results.alignment import align, allowed_in, call_text
+from evalset_lsp.results.failures import argument_difference, failures, output_text, why_unchecked
+from evalset_lsp.results.labels import MARKS, ORIGINS, score_and_threshold, score_text, spread_text
+from evalset_lsp.results.model import CaseResult, MetricResult, RubricVerdict, TurnResult, Usage
+
+_MAX_TEXT = 3000
+_MAX_STEPS = 40
+_MAX_TURNS = 5
+_WORDS = re.compile(r"\s+|[A-Za-z0-9_]+|.")
+
+
+def explain_case(result: CaseResult) -> str:
+    facts = case_costs(result)
+    if runs := result.repetitions:
+        rule = f", and {runs.decided_by} decides" if 0 < runs.passed < runs.total else ""
+        facts.insert(0, f"{runs.passed} of {runs.total} runs passed{rule}")
+    if result.origin != "run":
+        facts.insert(0, ORIGINS[result.origin])
+    blocks = [" · ".join([f"**{MARKS[result.status]} {result.status.capitalize()}**", *facts])]
+    if result.stale_reason:
+        blocks.append(plain(result.stale_reason))
+    if result.error:
+        blocks.append(code_block(_shortened(result.error)))
+    if result.error_at and (path := Path(result.error_at.path)).is_absolute():
+        line = result.error_at.line
+        blocks.append(f"Raised at [{plain(path.name)}:{line}]({path.as_uri()}#L{line})")
+    requested = [metric for metric in result.metrics if metric.requested]
+    is_explained = result.error or any(each.status == "not_evaluated" for each in requested)
+    if result.status == "incomplete" and not (is_explained or result.stale_reason):
+        blocks.append(why_unchecked(result))
+    blocks.append(_metrics(requested))
+    failed_turns = sorted({each.turn for each in failures(result) if each.turn is not None})
+    for index in failed_turns[:_MAX_TURNS]:
+        turn = result.turns[index]
+        blocks += [f"**Turn {index + 1}**: {plain(turn.user_text, 120)}", *_differences(turn)]
+        told = {metric.reason for metric in requested} | {None}
+        blocks.append(
+            _metrics([m for m in turn.metrics if m.status == "failed" and m.reason not in told])
+        )
+    if hidden := failed_turns[_MAX_TURNS:]:
+        blocks.append(f"{counted(len(hidden), 'more turn')} failed.")
+    if not result.turns:
+        blocks += _outputs(result)
+    advice = dict.fromkeys(metric.advice for metric in requested if metric.advice)
+    blocks += [f"**Next:** {plain(text)}" for text in advice]
+    return _joined(blocks)
+
+
+def explain_turn(turn: TurnResult) -> str:
+    metrics = _metrics([metric for metric in turn.metrics if metric.requested])
+    costs = " · ".join(cost_labels(turn.seconds, turn.tokens))
+    return _joined([metrics, *_differences(turn), costs])
+
+
+def case_costs(result: CaseResult) -> list[str]:
+    if result.usage and result.usage.calls:
+        return [*cost_labels(result.seconds, None), usage_text(result.usage)]
+    return cost_labels(result.seconds, result.tokens)
+
+
+def usage_text(usage: Usage) -> str:
+    """Such as `14 model calls and 9,120 tokens (agent 4 and 800; judge 10 and 8,320)`."""
+    spends = [(role, spend) for role, spend in usage if spend.calls]
+    parts = (f"{role} {spend.calls:,} and {spend.tokens:,}" for role, spend in spends)
+    split = "; ".join(parts) if spends[1:] else "".join(role for role, _ in spends)
+    return f"{counted(usage.calls, 'model call')} and {usage.tokens:,} tokens ({split})"
+
+
+def trace_lines(turn: TurnResult) -> list[str]:
+    """Who said and called what, each call's result, and each change to the state."""
+    forms = {
+        "text": "{author} says: {text}",
+        "thought": "{author} thinks: {text}",
+        "call": "{author} calls {name} with {text}",
+        "result": "{name} returns {text}",
+        "state": "{author} sets {name} to {text}",
+    }
+    return [forms[step.kind].format(**step.model_dump()) for step in turn.trace]
+
+
+def cost_labels(seconds: float | None, tokens: int | None) -> list[str]:
+    labels = [] if seconds is None else [f"{seconds:.2f} s"]
+    return labels if tokens is None else [*labels, counted(tokens, "token")]
+
+
+def metric_outcome(metric: MetricResult) -> str:
+    """Such as `0.75 (threshold 0.80)`."""
+    if metric.status == "not_evaluated":
+        return "not evaluated" if metric.score is None else f"{score_text(metric.score)}, unchecked"
+    score, threshold = score_and_threshold(metric)
+    notes = [] if metric.threshold is None else [f"threshold {threshold}"]
+    if spread := spread_text(metric):
+        notes.append(f"runs {spread}")
+    return score + (f" ({', '.join(notes)})" if notes else "")
+
+
+def rubric_mark(rubric: RubricVerdict) -> str:
+    if rubric.score is None:
+        return MARKS["not_evaluated"]
+    return MARKS["passed" if rubric.score >= 1 else "failed"]
+
+
+def call_lines(turn: TurnResult) -> list[str]:
+    """The calls as a diff: `-` was expected, and `+` is what the agent did instead."""
+    if turn.expected_calls is None and not any(m.call_matching for m in turn.metrics):
+        return [f"  {one_line(call_text(call), 300)}" for call in turn.actual_calls]
+    lines, allowed = [], allowed_in(turn)
+    for step in align(turn, ignore_args=any(metric.ignores_args for metric in turn.metrics)):
+        if step.expected and step.kind in ("missing", "arguments"):
+            lines.append(f"- {one_line(call_text(step.expected), 300)}")
+        if step.actual:
+            is_allowed = step.kind == "same" or step.kind in allowed
+            line = f"{' ' if is_allowed else '+'} {one_line(call_text(step.actual), 300)}"
+            if step.kind == "extra" and is_allowed:
+                line += "  (not expected, but allowed)"
+            if step.kind == "moved" and step.index is not None:
+                line += f"  (expected as call {step.index + 1})"
+            lines.append(line)
+    return lines
+
+
+def _metrics(metrics: list[MetricResult]) -> str:
+    lines = []
+    for metric in metrics:
+        reason = f": {plain(metric.reason, 600)}" if metric.reason else ""
+        lines.append(
+            f"- {MARKS[metric.status]} {code(metric.name)} {metric_outcome(metric)}{reason}"
+        )
+        for rubric in metric.rubrics:
+            rationale = f" — {plain(rubric.rationale, 600)}" if rubric.rationale else ""
+            text = f" {plain(rubric.text, 300)}" if rubric.text else ""
+            lines.append(f"  - {rubric_mark(rubric)} {code(rubric.id)}{text}{rationale}")
+    return "\n".join(lines)
+
+
+def _differences(turn: TurnResult) -> list[str]:
+    blocks = [plain(turn.note or "")]
+    if lines := call_lines(turn):
+        differs = any(not line.startswith(" ") for line in lines)
+        if len(lines) > _MAX_STEPS:
+            lines[_MAX_STEPS:] = ["  …"]
+        blocks.append("Calls (`-` expected, `+` actual):" if differs else "Calls:")
+        blocks.append(code_block("\n".join(lines), "diff"))
+        blocks += [
+            plain(argument_difference(step.expected, step.actual, name))
+            for step in align(turn)[:_MAX_STEPS]
+            if differs and step.expected and step.actual
+            for name in step.differing_arguments
+        ]
+    expected, actual = turn.expected_response, turn.actual_response
+    if expected and expected != actual:
+        ours, theirs = _marked_words(
+            one_line(expected, _MAX_TEXT), one_line(actual or "", _MAX_TEXT)
+        )
+        blocks += [f"Expected: {ours}", f"Actual: {theirs or '*no response*'}"]
+    elif actual:
+        blocks.append(f"Response: {plain(actual, _MAX_TEXT)}")
+    return blocks
+
+
+def _marked_words(expected: str, actual: str) -> tuple[str, str]:
+    """Both texts, with the words that only one of them has set as code."""
+    a, b = _WORDS.findall(expected), _WORDS.findall(actual)
+    changes = difflib.SequenceMatcher(None, a, b).get_opcodes()
+    return (
+        _marked([("".join(a[i:j]), tag != "equal") for tag, i, j, _, _ in changes]),
+        _marked([("".join(b[i:j]), tag != "equal") for tag, _, _, i, j in changes]),
+    )
+
+
+def _marked(pieces: list[tuple[str, bool]]) -> str:
+    # Neighbours are joined first: escaping looks at context, and code spans must not touch.
+    runs: list[tuple[str, bool]] = []
+    for text, changed in pieces:
+        changed = changed and not text.isspace()
+        if runs and (runs[-1][1] == changed or not text):
+            runs[-1] = (runs[-1][0] + text, runs[-1][1])
+        elif text:
+            runs.append((text, changed))
+    shown = (
+        " " * text.startswith(" ")
+        + (code(text, _MAX_TEXT) if changed else plain(text, _MAX_TEXT))
+        + " " * (text.endswith(" ") and not text.isspace())
+        for text, changed in runs
+    )
+    return "".join(shown)
+
+
+def _outputs(result: CaseResult) -> list[str]:
+    expected, actual = (
+        _shortened(output_text(output)) for output in (result.expected_output, result.actual_output)
+    )
+    if expected and actual and expected != actual:
+        lines = difflib.Differ().compare(expected.splitlines(), actual.splitlines())
+        diff = "\n".join(line for line in lines if not line.startswith("?"))
+        return ["Output (`-` expected, `+` actual):", code_block(diff, "diff")]
+    return ["Output:", code_block(actual)] if actual else []
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _MAX_TEXT else text[:_MAX_TEXT] + "…"
+
+
+def _joined(blocks: list[str]) -> str:
+    return "\n\n".join(filter(None, blocks))

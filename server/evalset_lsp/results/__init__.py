@@ -1,0 +1,1 @@
+"""One model of results for every runner, and what follows from it: verdicts and comparisons."""

@@ -1,0 +1,214 @@
+"""The results of a run, the same for every runner. `run --format json` prints a `Run`."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from evalset_lsp.worker.protocol import Role
+
+# Where a result's behaviour came from: the agent now, an earlier run, or the agent on a recording.
+Origin = Literal["run", "rescore", "replay"]
+Remedy = Literal["rescore", "run"]
+# What a runner keeps of one case beside its scores, by part, as JSON.
+Evidence = dict[str, Any]
+CaseStatus = Literal["passed", "failed", "incomplete", "error", "scored"]
+MetricStatus = Literal["passed", "failed", "not_evaluated", "informational"]
+CallMatching = Literal["exact", "in_order", "any_order"]
+Subject = Literal["calls", "response", "checks", "state", "other"]
+RunState = Literal["running", "completed", "cancelled", "timed_out", "interrupted", "failed"]
+GateFinding = Literal[
+    "regression", "new failure", "incomplete", "flaky", "known failure", "fixed", "vanished"
+]
+UNKNOWN = "?"
+
+
+class Spend(BaseModel):
+    calls: int = 0  # that a model answered
+    tokens: int = 0
+
+
+class Usage(BaseModel):
+    agent: Spend = Spend()
+    judge: Spend = Spend()
+    simulator: Spend = Spend()
+
+    def add(self, role: Role, calls: int, tokens: int) -> None:
+        spend = getattr(self, role)
+        setattr(self, role, Spend(calls=spend.calls + calls, tokens=spend.tokens + tokens))
+
+    @property
+    def calls(self) -> int:
+        return self.agent.calls + self.judge.calls + self.simulator.calls
+
+    @property
+    def tokens(self) -> int:
+        return self.agent.tokens + self.judge.tokens + self.simulator.tokens
+
+
+class ToolCall(BaseModel):
+    name: str
+    args: dict[str, Any] | None = None
+
+
+class RubricVerdict(BaseModel):
+    id: str
+    text: str | None = None
+    score: float | None = None
+    rationale: str | None = None
+
+
+class MetricResult(BaseModel):
+    name: str
+    label: str  # short, for inline scores: "trajectory"
+    score: float | None = None
+    threshold: float | None = None
+    status: MetricStatus
+    reason: str | None = None  # why it was not evaluated, or the evaluator's own details
+    advice: str | None = None  # what to try next, on a failure
+    # What a failure is about, so that it can be shown on the calls or on the response.
+    subject: Subject = "other"
+    requested: bool = True  # false for figures the runner adds by itself
+    rubrics: list[RubricVerdict] = []
+    scores: list[float] = []  # one for each repetition, when there were several
+    # How the metric compares calls, which decides the differences that count as causes.
+    call_matching: CallMatching | None = None
+    ignores_args: bool = False
+    gap: str | None = None  # what it should have checked and did not, whatever its score
+    reads_matchers: bool = False  # in expected arguments, such as {"$any": true}
+
+    @property
+    def is_idle(self) -> bool:
+        """One of our own, whose full marks only mean that the case gave it nothing to compare."""
+        is_own = self.reads_matchers or self.subject == "checks"
+        return is_own and self.status == "informational" and (self.threshold or 0) > 0
+
+
+class TraceStep(BaseModel):
+    """One thing that happened in a turn."""
+
+    kind: Literal["text", "thought", "call", "result", "state"]
+    author: str
+    name: str | None = None  # of the tool, or the state's key
+    text: str  # shortened; the evidence has all of it
+
+
+class TurnResult(BaseModel):
+    user_text: str = ""
+    expected_calls: list[ToolCall] | None = None
+    actual_calls: list[ToolCall] = []
+    expected_response: str | None = None
+    actual_response: str | None = None
+    refusal: str | None = None  # what the model reported in place of an answer
+    note: str | None = None  # why the runner scored something else than what happened
+    trace: list[TraceStep] = []
+    metrics: list[MetricResult] = []
+    seconds: float | None = None
+    tokens: int | None = None
+
+
+class SourceLine(BaseModel):
+    path: str
+    line: int  # from 1
+
+
+class Repetitions(BaseModel):
+    total: int
+    passed: int
+    decided_by: str = "the mean"
+
+
+class CaseResult(BaseModel):
+    id: str
+    name: str | None = None  # where the format names cases apart from their ids
+    file: str = ""
+    status: CaseStatus
+    error: str | None = None
+    error_at: SourceLine | None = None  # the project's line that raised
+    metrics: list[MetricResult] = []
+    turns: list[TurnResult] = []
+    expected_output: Any = None  # for formats without turns
+    actual_output: Any = None
+    repetitions: Repetitions | None = None
+    seconds: float | None = None
+    tokens: int | None = None
+    origin: Origin = "run"  # only a run is a new sample of the agent
+    usage: Usage | None = None  # what it takes to run and judge this case afresh
+    needs: Remedy | None = None  # to finish a result that was cut short
+    says_nothing: bool = False  # there was nothing to score or replay, so the last result stands
+    # What was run. A result is stale once one differs from the project's present one.
+    case_digest: str = ""
+    asked_digest: str = ""  # of the part that the agent sees
+    context_digest: str = ""
+    judge_requests: dict[str, int] = {}  # see `EvalFile.judge_requests`
+    changes: list[str] = []  # since then, filled in when a past run is shown
+    stale_reason: str | None = None  # set when the runner is known to have used another copy
+    cloud_run_id: str | None = None  # the service's id of the run, if it ran there
+    file_in_project: str = ""  # the same on every machine
+    models: list[str] = []  # that were asked
+    flaky: bool = False  # it has both passed and failed with these very inputs
+    is_rerun: bool = False  # a gate's further try
+    tools_called: list[str] | None = None  # for formats without turns
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status in ("passed", "scored")
+
+    @property
+    def title(self) -> str:
+        return self.name or self.id
+
+    @property
+    def times_run(self) -> int:
+        """A case that has no threshold counts no passes, but has a score for each repetition."""
+        if self.repetitions:
+            return self.repetitions.total
+        return max([1, *(len(metric.scores) for metric in self.metrics)])
+
+
+class GateCase(BaseModel):
+    file: str
+    id: str
+    name: str | None = None
+    finding: GateFinding
+    detail: str
+
+
+class Gate(BaseModel):
+    """How a run did against a baseline. Cases that passed in both are not listed."""
+
+    baseline: str  # its label, or else its id
+    passed: bool
+    worse_overall: bool = False  # beyond noise, whatever single cases did when tried again
+    cases: list[GateCase] = []
+
+
+class Run(BaseModel):
+    run_id: str
+    state: RunState = "running"
+    runner: str = ""  # for people: "google-adk 2.17.1", "adk web"
+    started_at: datetime
+    finished_at: datetime | None = None
+    error: str | None = None  # why the run could not start or did not finish
+    cases: list[CaseResult] = []
+    total_cases: int = 0  # planned; a run that was cut short has fewer results
+    origin: Origin = "run"
+    usage: Usage = Usage()  # as spent by this run
+    notices: list[str] = []
+    label: str | None = None
+    commit: str | None = None
+    dirty: bool | None = None  # whether a tracked file differed from the commit
+    models: list[str] = []
+    inputs: dict[str, str] = {}  # a digest for each thing that it read, or `UNKNOWN`
+    reruns: list[CaseResult] = []
+    gate: Gate | None = None
+
+    @property
+    def succeeded(self) -> bool:
+        finished = self.state == "completed" and bool(self.cases)
+        return finished and all(case.succeeded for case in self.cases)
+
+    @property
+    def is_acceptable(self) -> bool:
+        """To its gate, or without one, as a whole."""
+        return self.gate.passed if self.gate else self.succeeded

@@ -1,1 +1,0 @@
-"""One result model for every runner, with history, comparison and export."""

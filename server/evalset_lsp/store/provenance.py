@@ -1,0 +1,73 @@
+"""What a run was of, in a form that can be exported and compared on another machine."""
+
+import subprocess
+from pathlib import Path
+
+from evalset_lsp.core.digest import digest
+from evalset_lsp.results.model import UNKNOWN, CaseResult
+from evalset_lsp.store.history import History
+from evalset_lsp.store.inputs import Inputs
+from evalset_lsp.store.secrets import is_secret
+
+_GIT_SECONDS = 5
+_SAMPLES_SEARCHED = 10
+
+
+def commit_of(root: Path) -> tuple[str | None, bool | None]:
+    """The commit, and whether a tracked file differs from it. Neither outside a repository."""
+    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"]
+    try:
+        done = subprocess.run(
+            command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, timeout=_GIT_SECONDS
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None, None
+    lines = done.stdout.decode(errors="replace").splitlines()
+    heads = (
+        line.removeprefix("# branch.oid ") for line in lines if line.startswith("# branch.oid ")
+    )
+    commit = next((each for each in heads if each.isalnum()), None)
+    return commit, any(not line.startswith("#") for line in lines) if commit else None
+
+
+def has_flipped(history: History, result: CaseResult, inputs: Inputs | None) -> bool:
+    """Whether the case has had the opposite outcome, with nothing different that it depends on."""
+    if result.origin != "run" or result.status not in ("passed", "failed"):
+        return False
+    if result.repetitions and 0 < result.repetitions.passed < result.repetitions.total:
+        return True
+    if inputs is None or inputs.unobserved:
+        return False
+    now, digests = (
+        _everything(inputs),
+        (result.case_digest, result.asked_digest, result.context_digest),
+    )
+    return any(
+        {each.result.status, result.status} == {"passed", "failed"}
+        and (each.result.case_digest, each.result.asked_digest, each.result.context_digest)
+        == digests
+        and each.inputs
+        and not each.inputs.unobserved
+        and _everything(each.inputs) == now
+        for each in history.samples(Path(result.file), result.id, _SAMPLES_SEARCHED)
+    )
+
+
+def _everything(inputs: Inputs) -> dict[str, object]:
+    return inputs.model_dump(exclude={"choices", "python"})
+
+
+def exportable(inputs: Inputs | None) -> dict[str, str]:
+    """A digest for each input, by its name. Secrets are left out, digests too."""
+    if inputs is None:
+        return {}
+    contents = inputs.paths.get("content", {}) | inputs.metric_files
+    found = {name: value for name, value in contents.items() if not Path(name).is_absolute()}
+    # Such as a library of the same repository. Their names differ from machine to machine.
+    if outside := sorted(value for name, value in contents.items() if name not in found):
+        found["files outside the project"] = digest(outside)
+    found |= {k: v for k, v in inputs.dotenv.items() if not is_secret(k.partition(" ")[0])}
+    found |= {f"the variable {name}": value for name, value in inputs.variables.items()}
+    if inputs.packages:
+        found["the packages"] = digest(sorted(p for each in inputs.packages.values() for p in each))
+    return found | ({"other files": UNKNOWN} if inputs.unobserved else {})

@@ -1,0 +1,85 @@
+"""Puts back the values of a `.env` that are redacted at rest although they are no secrets."""
+
+import io
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from dotenv import dotenv_values
+
+from evalset_lsp.core.markup import listed
+from evalset_lsp.results.model import CaseResult
+from evalset_lsp.store.history import Stored
+from evalset_lsp.store.secrets import env_files, is_secret, value_digest
+from evalset_lsp.worker.redaction import MARK
+
+_MARKED = re.compile(re.escape(MARK) + r"([^\]\s]+)\]")
+_SEPARATORS = re.compile(r"[ _./:,@-]+")
+# A word, a small number, or such as "central1", "v2" and "4o".
+_PLAIN = re.compile(
+    r"([A-Z]?[^\W\dA-Z_]{1,20}|[A-Z]{1,12}|([A-Z][a-z]{2,12}){2,4})\d?|\d{1,5}[a-z]?|"
+)
+_CREDENTIAL = re.compile(r"^([srp]k|xox.|gh.|hf|glpat|bearer|basic)[-_ ]|:.*@", re.I)
+_SENSITIVE_NAME = re.compile(
+    r"(^|_)(SALT|PIN|COOKIE|WEBHOOK|PRIVATE|SEED|PW)(_|$)|AUTH(?!OR$)", re.I
+)
+_LONGEST_PLAIN = 120
+
+
+def is_harmless(name: str, value: str) -> bool:
+    """Whatever is not made of plain words and small numbers is taken for a secret."""
+    if is_secret(name) or _SENSITIVE_NAME.search(name) or _CREDENTIAL.search(value):
+        return False
+    return len(value) <= _LONGEST_PLAIN and all(map(_PLAIN.fullmatch, _SEPARATORS.split(value)))
+
+
+def harmless_values(folder: Path) -> dict[str, str]:
+    """By name, from each `.env` in or above `folder`."""
+    pairs = [
+        (name, value)
+        for content in env_files(folder).values()
+        for name, value in _variables(content)
+    ]
+    secrets = [value for name, value in pairs if not is_harmless(name, value)]
+    secrets += [value for name, value in os.environ.items() if is_secret(name)]
+    # A mark does not say which file's value it stands for.
+    ambiguous = {name for name, value in pairs if dict(pairs)[name] != value}
+    return {name: value for name, value in pairs if value not in secrets and name not in ambiguous}
+
+
+def _variables(content: bytes) -> Iterator[tuple[str, str]]:
+    found = dotenv_values(stream=io.StringIO(content.decode("utf-8", "replace")))
+    return ((name, value) for name, value in found.items() if value)
+
+
+def restored(value: Any, values: Mapping[str, str]) -> Any:
+    """A copy of a JSON value, with `values` in place of their marks."""
+    if isinstance(value, dict):
+        return {restored(key, values): restored(each, values) for key, each in value.items()}
+    if isinstance(value, list):
+        return [restored(each, values) for each in value]
+    if isinstance(value, str):
+        return _MARKED.sub(lambda mark: values.get(mark[1], mark[0]), value)
+    return value
+
+
+def shown_result(stored: Stored, root: Path) -> CaseResult:
+    """Its result, with each harmless value that is still what the run saw."""
+    if "shown" not in stored.memo:
+        result, inputs = stored.result, stored.inputs
+        if inputs and inputs.dotenv and MARK in result.model_dump_json():
+            seen = set(inputs.dotenv.values())
+            today = harmless_values(Path(os.path.normpath(root / (inputs.dotenv_folder or ""))))
+            same = {k: v for k, v in today.items() if value_digest(k, v) in seen}
+            result = CaseResult.model_validate(restored(result.model_dump(), same))
+        stored.memo["shown"] = result
+    return stored.memo["shown"]
+
+
+def withheld(what: str, value: Any) -> str | None:
+    """Why a value that still has marks is not written to a set."""
+    if names := sorted(set(_MARKED.findall(repr(value)))):
+        return f"{what} holds the value of {listed(names)}, which may be a secret"
+    return None

@@ -1,0 +1,1 @@
+"""The warm worker that runs and scores ADK's cases."""

@@ -1,0 +1,232 @@
+"""Stands between ADK and every model, whatever its class, to count, record and reuse answers."""
+
+import base64
+import contextlib
+import contextvars
+import enum
+import functools
+import json
+import time
+from collections.abc import AsyncGenerator, Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from google.adk.models import BaseLlm, LlmResponse
+from google.adk.models.registry import LLMRegistry
+
+from ..errors import describe
+from ..protocol import Exchange, Role
+from .tapes import NO_VERDICT, Tape
+
+# These say how a request travels, not what it asks.
+_TRANSPORT = {"http_options", "labels"}
+
+
+class BudgetSpentError(Exception):
+    """The run has made all the model calls that it may."""
+
+
+class Meter:
+    """A run's model calls. `report` hears each change: a role, calls and tokens."""
+
+    def __init__(
+        self, limit: int | None = None, report: Callable[[Role, int, int], None] | None = None
+    ) -> None:
+        self.limit = limit
+        self.made = 0
+        self.has_refused = False
+        self.report = report or (lambda role, calls, tokens: None)
+
+    def charge(self, role: Role, tape: Tape) -> None:
+        if self.limit is not None and self.made >= self.limit:
+            self.has_refused, tape.over_budget = True, tape.over_budget or role
+            raise BudgetSpentError("The run's budget of model calls is spent.")
+        self.made += 1
+        self.report(role, 1, 0)
+
+
+@dataclass(frozen=True)
+class Caller:
+    """On whose behalf models are asked in this task."""
+
+    meter: Meter
+    tape: Tape
+    role: Role = "agent"
+    metric: str | None = None
+
+
+class _Bill:
+    """One call. It counts from when it is sent, except while the model's last word is a refusal."""
+
+    def __init__(self, asker: Caller) -> None:
+        asker.meter.charge(asker.role, asker.tape)
+        self._report = functools.partial(asker.meter.report, asker.role)
+        self._calls, self._tokens = 1, 0
+
+    def answered(self, tokens: int | None) -> None:
+        # The pieces of a streamed answer each give the total so far.
+        self._settle(1, tokens or self._tokens)
+
+    def refused(self) -> None:
+        self._settle(0, 0)
+
+    def _settle(self, calls: int, tokens: int) -> None:
+        self._report(calls - self._calls, tokens - self._tokens)
+        self._calls, self._tokens = calls, tokens
+
+
+_caller: contextvars.ContextVar[Caller | None] = contextvars.ContextVar("caller", default=None)
+_inside_model = contextvars.ContextVar[_Bill | None]("inside_model", default=None)
+# A thread that a tool starts inherits no context, but its calls are still this run's.
+_strays: list[Caller] = []
+
+
+def caller() -> Caller | None:
+    return _caller.get() or next(iter(_strays), None)
+
+
+def note_refusal() -> None:
+    """The model's client will try this task's call again."""
+    if bill := _inside_model.get():
+        bill.refused()
+
+
+def adopt_strays(fallback: Caller) -> None:
+    _strays[:] = [fallback]
+
+
+@contextlib.contextmanager
+def calling(new: Caller) -> Iterator[None]:
+    token = _caller.set(new)
+    try:
+        yield
+    finally:
+        _caller.reset(token)
+
+
+@functools.cache
+def install() -> None:
+    """Covers the model classes that exist, and those that are defined later."""
+    classes = [BaseLlm]
+    for each in classes:
+        classes += each.__subclasses__()
+        _tap(each)
+    BaseLlm.__pydantic_init_subclass__ = classmethod(lambda new, **options: _tap(new))
+
+
+def _tap(model_class: Any) -> None:
+    original = model_class.generate_content_async
+    if hasattr(original, "is_tapped"):
+        return
+
+    @functools.wraps(original)
+    def tapped(model: Any, llm_request: Any, *args: Any, **kwargs: Any) -> Any:
+        ask = functools.partial(original, model, llm_request, *args, **kwargs)
+        asker = caller()
+        # A model that hands the request on to another is still one call.
+        if asker is None or _inside_model.get():
+            return ask()
+        return _exchange(asker, _request(model, llm_request), ask)
+
+    tapped.is_tapped = True  # type: ignore[attr-defined]
+    model_class.generate_content_async = tapped
+
+
+async def _exchange(
+    asker: Caller, request: dict[str, Any], ask: Callable[[], Any]
+) -> AsyncGenerator[Any, None]:
+    exchange: Exchange = {"role": asker.role, "request": request, "responses": []}
+    exchange["at"] = time.time()
+    if asker.metric:
+        exchange["metric"] = asker.metric
+    if stored := asker.tape.answer(exchange):
+        exchange["responses"] = stored["responses"]
+        if "error" in stored:
+            exchange["error"] = stored["error"]
+        if stored is not NO_VERDICT:
+            asker.tape.exchanges.append(exchange)
+        await asker.tape.await_turn(stored)
+        exchange["answered_at"] = time.time()
+        for response in stored["responses"]:
+            yield response_from(response)
+        if "error" in stored:
+            raise RuntimeError(f"The recorded call failed with {stored['error']}")
+        return
+    bill = _Bill(asker)
+    asker.tape.exchanges.append(exchange)
+    try:
+        async with contextlib.aclosing(_answers(ask, bill)) as answers:
+            async for answer in answers:
+                exchange["responses"].append(plain(answer))
+                exchange["answered_at"] = time.time()
+                bill.answered(getattr(answer.usage_metadata, "total_token_count", None))
+                yield answer
+    except Exception as error:
+        exchange["error"] = describe(error)["text"]
+        if not exchange["responses"]:
+            bill.refused()
+        raise
+
+
+async def _answers(ask: Callable[[], Any], bill: _Bill) -> AsyncGenerator[Any, None]:
+    """Tools run between two answers, and a model that one of them asks is a call of its own."""
+
+    async def step(action: Callable[[], Any]) -> Any:
+        token = _inside_model.set(bill)
+        try:
+            return await action()
+        finally:
+            _inside_model.reset(token)
+
+    async def begin() -> Any:
+        return ask()
+
+    async with contextlib.aclosing(await step(begin)) as answers:
+        while (answer := await step(lambda: anext(answers, None))) is not None:
+            yield answer
+
+
+def response_from(stored: dict[str, Any]) -> Any:
+    return LlmResponse.model_validate_json(json.dumps(stored))
+
+
+def _request(model: Any, llm_request: Any) -> dict[str, Any]:
+    return {
+        "model": llm_request.model or model.model,
+        "config": plain(llm_request.config, exclude=_TRANSPORT) if llm_request.config else {},
+        "contents": [plain(content) for content in llm_request.contents],
+    }
+
+
+def plain(value: Any, exclude: Any = None) -> dict[str, Any]:
+    """One of ADK's objects as JSON, whatever a tool has put into it."""
+    fields = value.model_dump(exclude_none=True, exclude=exclude, warnings=False)
+    converted: dict[str, Any] = json.loads(json.dumps(fields, default=_json_for, skipkeys=True))
+    return converted
+
+
+def _json_for(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return base64.urlsafe_b64encode(value).decode()
+    if isinstance(value, (set, frozenset)):
+        return sorted(value, key=str)
+    if isinstance(value, type) and hasattr(value, "model_json_schema"):
+        return value.model_json_schema()
+    return value.value if isinstance(value, enum.Enum) else str(value)
+
+
+class _Absent(BaseLlm):  # type: ignore[misc]
+    async def generate_content_async(self, llm_request: Any, stream: bool = False) -> Any:
+        raise RuntimeError("No model is asked here.")
+        yield
+
+
+@contextlib.contextmanager
+def without_models() -> Iterator[None]:
+    """Any judge's name resolves, though the project that registers it is not imported."""
+    resolve = vars(LLMRegistry)["resolve"]
+    LLMRegistry.resolve = staticmethod(lambda model: _Absent)
+    try:
+        yield
+    finally:
+        LLMRegistry.resolve = resolve

@@ -1,0 +1,111 @@
+"""The worker's life: import ADK once, then give each run a process that no run has used."""
+
+import atexit
+import contextlib
+import faulthandler
+import gc
+import os
+import sys
+import threading
+import traceback
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NoReturn
+
+from ..errors import RefusedError, describe
+from ..fingerprints import packages_in
+from ..protocol import Channel, Request
+
+
+def serve(agent: Path) -> None:
+    channel = Channel()
+    faulthandler.enable()
+    packages = _installed_packages()
+    gc.disable()  # the imports make little garbage, and looking for it is a quarter of their time
+    try:
+        with _silenced():
+            _import_adk(agent)
+    except RefusedError as error:
+        channel.send("refused", text=str(error))
+        return
+    except Exception as error:
+        channel.send("unusable", error=describe(error))
+        return
+    # Collections in a run then skip ADK's objects, and leave their pages shared.
+    gc.freeze()
+    gc.enable()
+    # Leaving without a `started` event makes the server start a new worker.
+    while (request := channel.receive()) and _installed_packages(packages) == packages:
+        if request.task == "rescore in place":
+            from .run import rescore_in_place
+
+            rescore_in_place(request, channel)
+            channel.send("exited", code=0)
+            continue
+        if not _can_fork():
+            _run(request, channel, forked=False)
+        if (pid := os.fork()) == 0:
+            os.setsid()
+            _run(request, channel, forked=True)
+        channel.send("exited", code=os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+
+
+def _import_adk(agent: Path) -> None:
+    from google.adk.cli.utils import envs
+
+    # As in `adk eval`, before the imports that read the environment. A changed `.env` gets a
+    # new worker.
+    try:
+        envs.load_dotenv_for_agent(str(agent), ".")
+    except (OSError, ValueError) as error:
+        raise RefusedError(
+            f"ADK cannot load the agent's .env ({error}). It must be a readable UTF-8 file."
+        ) from error
+    warnings.filterwarnings("ignore", message=r"\[EXPERIMENTAL\]")
+    from .warm_up import warm_up
+
+    warm_up()
+
+
+def _can_fork() -> bool:
+    # macOS's system libraries are not safe to use after a fork, nor is another thread's lock.
+    return sys.platform == "linux" and threading.active_count() == 1
+
+
+def _run(request: Request, channel: Channel, *, forked: bool) -> NoReturn:
+    try:
+        channel.send("started", pid=os.getpid(), forked=forked)
+        from .run import run
+
+        run(request, channel)
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        channel.send("done")
+        # While this process lives, the server can still find everything it started.
+        channel.receive()
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+def _installed_packages(known: dict[str, list[str]] | None = None) -> dict[str, list[str]]:
+    """What is installed in each folder of `sys.path`, or of an earlier answer."""
+    return {folder: packages_in(folder) for folder in known or sys.path}
+
+
+@contextlib.contextmanager
+def _silenced() -> Iterator[None]:
+    """Keeps the libraries' start-up warnings out of the first run's output."""
+    output = os.dup(2)
+    with Path(os.devnull).open("wb") as nothing:
+        for fd in (1, 2):
+            os.dup2(nothing.fileno(), fd)
+    try:
+        yield
+    finally:
+        for fd in (1, 2):
+            os.dup2(output, fd)
+        os.close(output)

@@ -1,0 +1,93 @@
+"""A conversation with a person, as one inference of ADK's whose user waits for each message."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from google.adk import version
+from google.adk.evaluation import eval_case
+from google.adk.evaluation.evaluation_generator import EvaluationGenerator
+from google.genai import types
+
+from ..protocol import CaseReport, Channel, Exchange, Request, TurnReport
+from ..redaction import Redactor
+from .evaluation import Evaluation
+from .models import plain
+from .tapes import NotRecordedError, ReplayTape
+
+_DIVERGED = "The earlier turns no longer go as recorded, so the model is asked from here on."
+
+
+async def talk(evaluation: Evaluation, request: Request, channel: Channel) -> CaseReport:
+    """The case's own turns come first, on their recorded answers if there are any."""
+    (case_id,) = request.case_ids
+    recorded = request.recorded.get(case_id)
+    tape = _Prelude(
+        recorded[0]["behaviour"]["exchanges"] if recorded else [],
+        evaluation.cases[case_id].model_dump_json(),
+        Redactor(request.secrets),
+        lambda: channel.send("notice", text=_DIVERGED),
+    )
+    evaluation.simulators = _Person(evaluation.simulators, channel, tape)
+    return await evaluation.run_case(case_id, 1, [tape])
+
+
+class _Prelude(ReplayTape):
+    """Answers from the recording until that ends or no longer fits, and then sends."""
+
+    def __init__(
+        self, stored: list[Exchange], case: str, redactor: Redactor, diverged: Callable[[], None]
+    ) -> None:
+        super().__init__(stored, case, redactor)
+        self.is_over = not stored
+        self._diverged = diverged
+
+    def answer(self, exchange: Exchange) -> Any:
+        try:
+            return None if self.is_over else super().answer(exchange)
+        except NotRecordedError:
+            self.is_over, self.mismatch = True, None
+            self._diverged()
+            return None
+
+
+class _Person:
+    """Extends the script of ADK's static user each time that it runs out."""
+
+    def __init__(self, simulators: Any, channel: Channel, tape: _Prelude) -> None:
+        self._simulators = simulators
+        self._channel = channel
+        self._tape = tape
+        self._reported = 0  # events
+
+    def provide(self, case: Any) -> Any:
+        simulator = self._simulators.provide(case)
+        scripted, script = simulator.get_next_user_message, simulator.static_conversation
+
+        async def next_message(events: list[Any]) -> Any:
+            if simulator.invocation_idx:
+                self._report(events[self._reported :])
+                self._reported = len(events)
+            if simulator.invocation_idx == len(script):
+                self._tape.is_over = True
+                self._channel.send("listening")
+                # In a thread, so that the agent's connections stay served meanwhile.
+                if (text := await asyncio.to_thread(self._channel.receive_message)) is not None:
+                    content = types.Content(role="user", parts=[types.Part(text=text)])
+                    script.append(eval_case.Invocation(user_content=content))
+            return await scripted(events)
+
+        simulator.get_next_user_message = next_message
+        return simulator
+
+    def _report(self, events: list[Any]) -> None:
+        invocations = EvaluationGenerator.convert_events_to_eval_invocations(events)
+        if not invocations:
+            raise RuntimeError("The agent did nothing at all, and this ADK drops such a turn.")
+        turn: TurnReport = {
+            "invocation": plain(invocations[-1]),
+            "events": [plain(each) for each in events],
+            "ignored_calls": list(getattr(eval_case, "_FRAMEWORK_FUNCTION_CALL_NAMES", ())),
+            "release": version.__version__,
+        }
+        self._channel.send("turn", turn=turn)

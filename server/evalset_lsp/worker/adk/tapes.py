@@ -1,0 +1,153 @@
+"""One repetition's model calls: those it makes, and stored ones that can answer them."""
+
+import asyncio
+import json
+import os
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from .. import volatile
+from ..protocol import Exchange, Role
+from ..redaction import Redactor
+
+_MAX_DIFFERENCES = 5
+_CONTEXT = 60
+_TURN_POLL_SECONDS = 0.01
+_TURN_POLLS = 200
+# Lets an evaluator go on to the turns whose answers are stored. ADK 1.x raises on no answer at all.
+NO_VERDICT: Exchange = {"responses": [{"content": {"role": "model", "parts": [{"text": "-"}]}}]}
+
+
+class NotRecordedError(Exception):
+    """A replay met a request that it has no answer to."""
+
+
+class Tape:
+    """Sends every request."""
+
+    def __init__(self, stored: Sequence[Exchange] = ()) -> None:
+        self.exchanges: list[Exchange] = []
+        self.unused = list(stored)
+        self.unanswered: dict[str, int] = {}  # by metric: the requests that were held back
+        self.mismatch: str | None = None
+        self.judge_mismatches: dict[str, str] = {}
+        self.over_budget: Role | None = None
+
+    def answer(self, exchange: Exchange) -> Exchange | None:
+        """What to give in place of asking the model."""
+        return None
+
+    async def await_turn(self, stored: Exchange) -> None:
+        """Returns when a stored answer is due."""
+
+    def _hold_back(self, exchange: Exchange) -> Exchange:
+        metric = exchange.get("metric", "")
+        self.unanswered[metric] = self.unanswered.get(metric, 0) + 1
+        return NO_VERDICT
+
+    def _candidates(self, exchange: Exchange) -> list[Exchange]:
+        kind = exchange["role"], exchange.get("metric")
+        return [each for each in self.unused if (each["role"], each.get("metric")) == kind]
+
+    def _take_equal(self, exchange: Exchange) -> Exchange | None:
+        for each in self._candidates(exchange):
+            if each["request"] == exchange["request"]:
+                self.unused.remove(each)
+                return each
+        return None
+
+
+class JudgeTape(Tape):
+    """Reuses each stored answer once, so that five samples stay five opinions."""
+
+    def __init__(self, stored: Sequence[Exchange], may_ask: bool) -> None:
+        super().__init__([each for each in stored if each["responses"] and "error" not in each])
+        self.may_ask = may_ask
+
+    def answer(self, exchange: Exchange) -> Exchange | None:
+        if (stored := self._take_equal(exchange)) or self.may_ask:
+            return stored
+        return self._hold_back(exchange)
+
+
+class ReplayTape(Tape):
+    """Sends nothing."""
+
+    def __init__(self, stored: Sequence[Exchange], case_text: str, redactor: Redactor) -> None:
+        super().__init__(stored)
+        self._case_text = case_text
+        self._redactor = redactor
+        self._due = sorted(each["answered_at"] for each in stored if _is_ordered(each))
+
+    async def await_turn(self, stored: Exchange) -> None:
+        """Parallel agents finish in the recorded order, which later requests quote them in."""
+        if not _is_ordered(stored):
+            return
+        for _ in range(_TURN_POLLS):
+            if self.mismatch or not self._due or self._due[0] >= stored["answered_at"]:
+                break
+            await asyncio.sleep(_TURN_POLL_SECONDS)
+        self._due = [each for each in self._due if each > stored["answered_at"]]
+
+    def answer(self, exchange: Exchange) -> Exchange:
+        if stored := self._take_equal(exchange):
+            return stored
+        candidates = self._candidates(exchange)
+        for each in candidates:
+            if (swaps := self._swaps(each, each["request"], exchange["request"])) is not None:
+                self.unused.remove(each)
+                # A model repeats an id from a tool's result, and the next tool needs today's.
+                responses = volatile.swapped(json.dumps(each["responses"]), swaps)
+                return {**each, "responses": json.loads(responses)}
+        if "metric" in exchange:
+            if exchange["metric"] not in self.judge_mismatches:
+                self.judge_mismatches[exchange["metric"]] = self._describe(exchange, candidates)
+            return self._hold_back(exchange)
+        self.mismatch = self.mismatch or self._describe(exchange, candidates)
+        raise NotRecordedError("This request is not in the recording, so it was not sent.")
+
+    def _swaps(self, stored: Exchange, old: Any, new: Any) -> dict[str, str] | None:
+        # Spaces in place of escapes, or the "n" of a line break would join the value after it.
+        a, b = (json.dumps(each, sort_keys=True).replace("\\n", "\\n ") for each in (old, new))
+        return volatile.swaps(a, b, time.time() - stored["at"], self._case_text)
+
+    def _describe(self, exchange: Exchange, candidates: list[Exchange]) -> str:
+        asker = f"judge of {exchange['metric']}" if "metric" in exchange else exchange["role"]
+        if not candidates:
+            return f"The {asker} made more requests than the recording has."
+        request = self._redactor.value(exchange["request"])
+        # Of those that differ in equally few places, the one that starts most alike is meant.
+        text = json.dumps(exchange["request"], sort_keys=True)
+        candidates.sort(key=lambda c: -_same_start(text, json.dumps(c["request"], sort_keys=True)))
+        differences = (
+            list(self._differences(each, self._redactor.value(each["request"]), request, ""))
+            for each in candidates
+        )
+        shown = min(differences, key=len)[:_MAX_DIFFERENCES]
+        return "\n".join([f"The {asker}'s request differs from the recorded one:", *shown])
+
+    def _differences(self, stored: Exchange, old: Any, new: Any, path: str) -> Iterator[str]:
+        if isinstance(old, list) and isinstance(new, list):
+            old, new = dict(enumerate(old)), dict(enumerate(new))
+        if isinstance(old, dict) and isinstance(new, dict):
+            for key in old | new:
+                step = f"{path}[{key}]" if isinstance(key, int) else f"{path}.{key}".lstrip(".")
+                yield from self._differences(stored, old.get(key), new.get(key), step)
+        elif self._swaps(stored, old, new) is None:
+            yield "{} was {}, and is now {}".format(path, *_where_they_part(old, new))
+
+
+def _is_ordered(exchange: Exchange) -> bool:
+    return "answered_at" in exchange and exchange["role"] == "agent"
+
+
+def _same_start(*texts: str) -> int:
+    return len(os.path.commonprefix(texts))  # noqa: RUF071 (these are no paths)
+
+
+def _where_they_part(old: Any, new: Any) -> list[str]:
+    texts = ["absent" if v is None else json.dumps(v, ensure_ascii=False) for v in (old, new)]
+    start = max(_same_start(*texts) - _CONTEXT, 0)
+    end = start + 3 * _CONTEXT
+    return [("…" if start else "") + t[start:end] + ("…" if t[end:] else "") for t in texts]

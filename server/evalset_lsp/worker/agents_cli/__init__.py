@@ -1,0 +1,1 @@
+"""What runs inside agents-cli, and the agent's server that it talks to."""

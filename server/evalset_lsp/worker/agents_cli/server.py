@@ -1,0 +1,84 @@
+"""Serves an agent as agents-cli would, but watched, and on a port that the system assigns."""
+
+import json
+import logging
+import os
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+from ..errors import describe
+from ..observing import Observer
+
+
+def serve(agent_directory: str, port_file: str, observed_file: str) -> None:
+    """Until a line on stdin, at which it writes what it has read and ends."""
+    observer = Observer(".", [str(Path(port_file).parent)]).start()
+    commands = os.fdopen(os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+    def await_the_end() -> None:
+        commands.readline()
+        try:
+            Path(observed_file).write_text(json.dumps(observer.observed()))
+        finally:
+            os._exit(0)
+
+    threading.Thread(target=await_the_end, daemon=True).start()
+    _announce_port(Path(port_file))
+    _log_briefly()
+    address = ["--host", "127.0.0.1", "--port", "0"]
+    if Path(agent_directory, "fast_api_app.py").is_file():
+        from uvicorn import main
+
+        sys.argv[:] = ["uvicorn", f"{agent_directory}.fast_api_app:app", *address]
+    else:
+        from google.adk.cli import main
+
+        sys.argv[:] = ["adk", "api_server", *address, "--no-reload", "."]
+    main()
+
+
+class _Brief(logging.Filter):
+    """Each message once, with a traceback only where it passes through the user's code."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._seen: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        error = record.exc_info[1] if record.exc_info else None
+        raised = describe(error) if error else None
+        key = str(raised) if raised else record.getMessage()
+        is_new = key not in self._seen
+        self._seen.add(key)
+        if raised and not raised["path"]:
+            record.msg, record.args, record.exc_info = raised["text"], None, None
+        return is_new
+
+
+def _log_briefly() -> None:
+    """ADK prints a failed call to a model three times over, in hundreds of lines."""
+    brief, handler, adk = _Brief(), logging.StreamHandler(), logging.getLogger("google_adk")
+    handler.setLevel(logging.WARNING)
+    handler.addFilter(brief)
+    adk.addHandler(handler)
+    adk.propagate = False
+    logging.getLogger("uvicorn.error").addFilter(brief)
+
+
+def _announce_port(target: Path) -> None:
+    from uvicorn import Server
+
+    startup = Server.startup
+
+    async def announcing(self: Any, *arguments: Any, **options: Any) -> None:
+        Server.startup = startup  # the agent may start servers of its own
+        await startup(self, *arguments, **options)
+        if self.started:
+            partial = target.with_suffix(".partial")
+            partial.write_text(str(self.servers[0].sockets[0].getsockname()[1]))
+            partial.replace(target)
+
+    Server.startup = announcing

@@ -1,0 +1,1 @@
+"""What runs inside UiPath's command line and its evaluators."""
