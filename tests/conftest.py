@@ -21,30 +21,30 @@ for name in ("GOOGLE_API_KEY", "GEMINI_API_KEY", "VIRTUAL_ENV", "CONDA_PREFIX"):
 # A shell's background job ignores Ctrl-C, and its children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-# By the start of a test's path below `tests/`. The first that fits counts.
+# By the start of a test's path below `tests/` or `tests/formats/`. The first that fits counts.
 MARKERS = {
-    "editor": ("editors/", "runs/test_html_report"),
+    "editor": ("editors/", "reports/test_html_report"),
     "runner": (
-        *("api/", "ci/", "recording/", "released/", "support/", "windows/", "worker/"),
+        *("api/", "ci/", "released/", "support/", "windows/", "worker/"),
         *("adk/running/", "adk/test_loaders", "adk/test_other_runners"),
         *("adk/agent/test_against_adk", "adk/agent/test_unusual"),
-        *("adk/rules/test_claims", "adk/rules/test_unchecked"),
+        *("adk/rules/test_claims", "adk/rules/test_unchecked", "adk/usage/", "adk/conversations/"),
         *("agents_cli/running/", "agents_cli/test_claims", "agents_cli/test_converting"),
-        *("agents_cli/test_loaders", "agents/", "cli/test_added_cases", "cli/test_run"),
+        *("agents_cli/test_loaders", "cli/test_added_cases", "cli/test_run"),
         *("lsp/test_running", "lsp/test_uipath", "test_tutorial"),
         *("uipath/test_examples", "uipath/test_loader", "uipath/test_odd_files"),
         *("uipath/test_rescoring", "uipath/test_running", "uipath/test_scales"),
-        *("uipath/test_unearned", "uipath/manage/", "lsp/test_manage"),
+        *("uipath/test_gaps", "uipath/manage/", "lsp/test_manage"),
     ),
     "slow": (
-        *("cli/", "test_installation", "lsp/test_protocol", "lsp/test_cloud", "runs/test_gate"),
+        *("cli/", "test_installation", "lsp/test_protocol", "lsp/test_cloud", "engine/test_gate"),
         *("analysis/test_nothing_lost", "analysis/test_properties"),
     ),
 }
 
 
 def pytest_itemcollected(item):
-    path = item.nodeid.removeprefix("tests/")
+    path = item.nodeid.removeprefix("tests/").removeprefix("formats/")
     if marker := next((name for name, starts in MARKERS.items() if path.startswith(starts)), None):
         item.add_marker(marker)
 

@@ -12,11 +12,11 @@ from evalset_lsp.core import writing
 from evalset_lsp.document.conversion import converted
 from evalset_lsp.formats.adk.rules.examples import case, evalset_example, turn
 from evalset_lsp.store.history import History
-from tests.runs.harness import case as result
-from tests.runs.harness import run_of
+from tests.formats.uipath.manage.harness import cli
 from tests.support.checking import Checked, workspace
 from tests.support.projects import write
-from tests.uipath.manage.harness import cli
+from tests.support.results import case as result
+from tests.support.results import run_of
 
 
 def fixed(root, example, code):

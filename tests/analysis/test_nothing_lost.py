@@ -14,7 +14,7 @@ from evalset_lsp.document.reading import parse
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.text import apply_edits
 from evalset_lsp.formats.interface.plan import ManageError, NewCase, NewEvaluator, NewSet
-from tests.adk.samples import SAMPLES
+from tests.formats.adk.samples import SAMPLES
 from tests.support.checking import Checked, workspace
 from tests.support.mutations import mutations, places
 from tests.support.programs import EXAMPLES

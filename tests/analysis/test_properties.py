@@ -13,7 +13,7 @@ from evalset_lsp.document.cursor import cursor_at, path_at
 from evalset_lsp.document.edits import edits_for
 from evalset_lsp.document.snippets import insertion
 from evalset_lsp.document.text import apply_edits
-from tests.adk.samples import SAMPLES
+from tests.formats.adk.samples import SAMPLES
 from tests.support.checking import Checked, workspace
 from tests.support.mutations import mutations
 from tests.support.programs import EXAMPLES

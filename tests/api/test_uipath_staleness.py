@@ -4,8 +4,8 @@ import asyncio
 
 from evalset_lsp.engine.engine import Runner
 from tests.api.harness import opened
+from tests.formats.uipath.harness import AGENT, CODED_SET, coded_project, uipath_python
 from tests.support.projects import write
-from tests.uipath.harness import AGENT, CODED_SET, coded_project, uipath_python
 
 
 def test_a_result_is_stale_when_what_it_read_changes(tmp_path):

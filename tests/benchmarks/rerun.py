@@ -11,8 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.adk.running.harness import CONFIG, SET, open_bench
 from tests.benchmarks.tables import measured
+from tests.formats.adk.running.harness import CONFIG, SET, open_bench
 from tests.support.projects import write
 
 CASE = "search_then_book"

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import psutil
 
-from tests.adk.running.desk import calls
 from tests.benchmarks.endurance import growth
 from tests.benchmarks.rerun import timed
 from tests.benchmarks.servers import Server
+from tests.formats.adk.running.desk import calls
 from tests.support.programs import adk_python
 from tests.support.projects import write
 from tests.support.stand_in import StandIn, judged_suite, travel_project

@@ -7,10 +7,10 @@ import sys
 import psutil
 
 from tests.api import harness as desk
+from tests.formats.uipath.harness import CODED_SET, uipath_python
 from tests.support.programs import EVALSET_LSP, adk_python, program
 from tests.support.projects import write
 from tests.support.stand_in import Call
-from tests.uipath.harness import CODED_SET, uipath_python
 
 # Each try of a ticket takes the next answer from ../plan.json, and the last one stays.
 ROUTER = """

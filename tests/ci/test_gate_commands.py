@@ -7,10 +7,10 @@ from evalset_lsp.engine.freshness import judge_calls
 from evalset_lsp.results.labels import case_label
 from tests.api import harness as desk
 from tests.ci.harness import Clerk, answer, as_json, cli, commit, front_desk, router, tickets, tries
+from tests.formats.uipath.harness import CODED_SET
 from tests.released.release import snapshot
 from tests.support.projects import write
 from tests.support.stand_in import StandIn
-from tests.uipath.harness import CODED_SET
 
 
 def findings(run):

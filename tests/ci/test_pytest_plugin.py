@@ -8,9 +8,9 @@ import pytest
 import evalset_lsp
 from tests.api import harness as desk
 from tests.ci.harness import Clerk, front_desk, processes_in, python, router, tickets, tries
+from tests.formats.uipath.harness import CODED_SET
 from tests.support.projects import write
 from tests.support.stand_in import StandIn
-from tests.uipath.harness import CODED_SET
 
 
 def run_pytest(project, *arguments):

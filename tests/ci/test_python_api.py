@@ -12,9 +12,9 @@ import pytest
 
 import evalset_lsp
 from tests.ci.harness import answer, as_json, processes_in, python, router, tickets, tries
+from tests.formats.uipath.harness import CODED_SET
 from tests.support.programs import REPOSITORY
 from tests.support.projects import copy_example, write
-from tests.uipath.harness import CODED_SET
 
 
 def test_importing_the_package_imports_nothing_else(tmp_path):

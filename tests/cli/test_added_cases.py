@@ -8,12 +8,12 @@ from evalset_lsp.analysis.applying import write as carry_out
 from evalset_lsp.analysis.managing import Catalogue
 from evalset_lsp.formats.interface.plan import NewCase, NewEvaluator
 from evalset_lsp.formats.uipath.manage.evaluator_types import TYPES
-from tests.adk.running.harness import CONFIG, SET, open_bench
+from tests.formats.adk.running.harness import CONFIG, SET, open_bench
+from tests.formats.uipath.manage.harness import answer, read
+from tests.formats.uipath.test_gaps import login  # noqa: F401 (a fixture)
+from tests.formats.uipath.test_running import cases, run
 from tests.support.checking import Checked, workspace
 from tests.support.projects import copy_example, write
-from tests.uipath.manage.harness import answer, read
-from tests.uipath.test_running import cases, run
-from tests.uipath.test_unearned import login  # noqa: F401 (a fixture)
 
 PROJECTS = {
     "coded": ("uipath-coded", {"ticket": "Refund me"}, {"team": "billing"}),

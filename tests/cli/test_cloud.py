@@ -9,9 +9,7 @@ import subprocess
 import pytest
 
 from evalset_lsp.formats.interface import cloud
-from tests.support.programs import EVALSET_LSP
-from tests.support.projects import copy_example, write
-from tests.uipath.cloud.harness import (
+from tests.formats.uipath.cloud.harness import (
     OLDER,
     ROWS,
     RUN,
@@ -30,7 +28,9 @@ from tests.uipath.cloud.harness import (
     success,
     summary,
 )
-from tests.uipath.manage.harness import HOSTILE, answer, cli
+from tests.formats.uipath.manage.harness import HOSTILE, answer, cli
+from tests.support.programs import EVALSET_LSP
+from tests.support.projects import copy_example, write
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the fake uip is a script with a #! line")
 DEFAULT = ("--set", "default")

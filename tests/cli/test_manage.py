@@ -5,9 +5,17 @@ import subprocess
 
 import pytest
 
+from tests.formats.uipath.manage.harness import (
+    HOSTILE,
+    answer,
+    cli,
+    errors,
+    read,
+    refusal,
+    snapshot,
+)
 from tests.support.programs import EVALSET_LSP, adk_python
 from tests.support.projects import copy_example, write
-from tests.uipath.manage.harness import HOSTILE, answer, cli, errors, read, refusal, snapshot
 
 BOOKING = "tests/eval/evalsets/booking.evalset.json"
 AGENT = 'from google.adk.agents import Agent\nroot_agent = Agent(name="app")\n'

@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 import psutil
 import pytest
 
-from tests.runs.harness import is_gone
 from tests.support.programs import EVALSET_LSP, adk_python
 from tests.support.projects import copy_example
+from tests.support.results import is_gone
 
 SET = "tests/eval/evalsets/booking.evalset.json"
 

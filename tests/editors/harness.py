@@ -4,11 +4,11 @@ import colorsys
 import shutil
 import time
 
-from tests.recording.desk import without_evals
+from tests.formats.adk.conversations.desk import without_evals
+from tests.formats.uipath.cloud import harness as cloud
 from tests.support import stand_in
 from tests.support.programs import REPOSITORY, adk_python, missing, runner_python
 from tests.support.projects import copy_example
-from tests.uipath.cloud import harness as cloud
 
 TIMEOUT = 90  # seconds; reached only by a failing test
 EVALSET = "tests/eval/evalsets/booking.evalset.json"

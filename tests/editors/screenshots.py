@@ -13,7 +13,7 @@ from evalset_lsp.reports.content import Content
 from evalset_lsp.reports.html import to_html
 from tests.editors import neovim, vscode
 from tests.editors.harness import EVALSET, eventually, travel_project
-from tests.runs.samples import week
+from tests.reports.samples import week
 from tests.support.programs import program
 from tests.support.projects import write
 

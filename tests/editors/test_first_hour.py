@@ -16,11 +16,11 @@ from tests.editors.harness import (
     travel_project,
     uipath_projects,
 )
-from tests.recording.desk import without_evals
+from tests.formats.adk.conversations.desk import without_evals
+from tests.formats.uipath.cloud.harness import FakeUip, success
 from tests.support.programs import EVALSET_LSP, adk_python
 from tests.support.projects import write
 from tests.support.stand_in import StandIn
-from tests.uipath.cloud.harness import FakeUip, success
 
 STATUS = ".statusbar-item"
 ROW = ".quick-input-list .monaco-list-row"

@@ -4,8 +4,17 @@ import os
 
 import pytest
 
+from tests.formats.uipath.cloud.harness import (
+    OLDER,
+    RUN,
+    SET,
+    FakeUip,
+    failure,
+    project,
+    status,
+    success,
+)
 from tests.support.lsp import Client, ResponseError
-from tests.uipath.cloud.harness import OLDER, RUN, SET, FakeUip, failure, project, status, success
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the fake uip is a script with a #! line")
 

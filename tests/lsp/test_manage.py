@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from tests.formats.uipath.harness import refusals
+from tests.formats.uipath.manage.harness import HOSTILE, errors, read, snapshot
 from tests.support.lsp import Client, ResponseError, path_of
 from tests.support.projects import copy_example
-from tests.uipath.harness import refusals
-from tests.uipath.manage.harness import HOSTILE, errors, read, snapshot
 
 BOOKING = "adk-travel/tests/eval/evalsets/booking.evalset.json"
 SMOKE = "uipath-coded/evaluations/eval-sets/smoke.json"

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from evalset_lsp.formats.adk.metrics import METRICS
-from tests.adk.samples import SAMPLES
+from tests.formats.adk.samples import SAMPLES
 from tests.support.lsp import Client, path_of
 from tests.support.mutations import places
 from tests.support.projects import copy_example

@@ -6,10 +6,10 @@ import uuid
 
 import pytest
 
+from tests.formats.uipath.harness import refusals, uipath_python
 from tests.lsp.test_completion import accepted, items
 from tests.support.lsp import Client, ResponseError, path_of
 from tests.support.projects import copy_example, write
-from tests.uipath.harness import refusals, uipath_python
 
 CODED = "uipath-coded/evaluations/"
 LOW_CODE = "uipath-low-code/evals/"

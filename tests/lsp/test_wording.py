@@ -10,9 +10,9 @@ import pytest
 import evalset_lsp
 from evalset_lsp.cli import main
 from evalset_lsp.core.audience import with_short_paths
+from tests.formats.uipath.cloud import harness as cloud
 from tests.support.lsp import Client, ResponseError
 from tests.support.projects import write
-from tests.uipath.cloud import harness as cloud
 
 PACKAGE = Path(evalset_lsp.__file__).parent
 # A rule's page is read in a shell and in the docs.

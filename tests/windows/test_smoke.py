@@ -8,10 +8,10 @@ from pathlib import Path
 import psutil
 
 from evalset_lsp.store.history import History
-from tests.runs.harness import case, run_of
 from tests.support.lsp import Client
 from tests.support.programs import EVALSET_LSP, adk_python, missing, runner_python
 from tests.support.projects import copy_example
+from tests.support.results import case, run_of
 
 SET = "tests/eval/evalsets/booking.evalset.json"
 SMOKE = "evaluations/eval-sets/smoke.json"

@@ -14,8 +14,8 @@ import pytest
 from evalset_lsp import worker
 from evalset_lsp.formats.adk.running import workers
 from evalset_lsp.formats.interface.job import RunOptions
-from tests.adk.running.harness import TRAJECTORY, open_bench
-from tests.runs.harness import is_gone
+from tests.formats.adk.running.harness import TRAJECTORY, open_bench
+from tests.support.results import is_gone
 from tests.worker.debugger import Debugger
 
 PRINT_PIDS = "import os; print('pids', os.getpid(), os.getppid())"

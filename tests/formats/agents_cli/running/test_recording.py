@@ -1,0 +1,40 @@
+"""Sets and cases from the command line, typed or recorded."""
+
+import json
+
+from tests.formats.agents_cli.running.harness import case, said
+from tests.support.agents_cli import CONFIG, DATASET
+
+
+def test_a_recorded_case_has_its_result_without_another_run(project_with, model):
+    project = project_with()
+
+    done = project.cli("case", "record", "shop", "--set", "basic-dataset", "--message", "shop")
+
+    assert "It passes." in done.text
+    assert project.cases() == [case("shop")]
+    assert project.json("run", "--outdated").statuses == {"shop": "passed"}
+    assert len(model.requests) == 2
+
+
+def test_from_a_manifest_to_typed_and_recorded_cases_that_pass(project_with, model):
+    project = project_with()
+    for name in (DATASET, CONFIG):
+        (project.root / name).unlink()
+    project.settings("threshold = 1")
+    typed = ["--message", "Hi", "--response", "Yes?", "--message", "inn", "--response", "inn open"]
+
+    assert project.cli("init", "smoke", "--kind", "agents-cli").code == 0
+    assert project.cli("case", "add", "typed", "--set", "smoke", *typed).code == 0
+    assert project.cli("case", "add", "spare", "--set", "smoke", "--message", "?").code == 0
+    assert project.cli("case", "remove", "spare", "--set", "smoke").code == 0
+    talk = project.cli("case", "record", "talk", "--set", "smoke", "--message=a", "--message=b")
+
+    assert "Only the last reply is graded" in talk.text
+    assert ("model", "a open") in model.requests[-1].history
+    cases = project.cases("tests/eval/datasets/smoke.json")
+    assert cases[1]["reference"] == {"response": said("model", "b open")}
+    listed = json.loads(project.json("case", "list", "--set", "smoke").out)
+    assert [(each["id"], each["turns"]) for each in listed] == [("typed", 2), ("talk", 2)]
+    assert project.cli("check").code == 0
+    assert project.json("run").statuses == {"typed": "passed", "talk": "passed"}
