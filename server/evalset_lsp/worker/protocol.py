@@ -158,6 +158,7 @@ class Event(TypedDict, total=False):
         "progress",  # the case `id` has begun, or one of its repetitions has ended
         "spent",  # `calls` and `tokens` to add to a `role`
         "observed",  # `observed`, and among its paths the `metric_files`
+        "generated",  # the `behaviours` of the case `id`, before scoring that may be slow or crash
         "case",  # `report`
         "declared",  # all `agents` so far; after an inspection, with its `problems`
         "turn",  # `turn`
@@ -180,6 +181,7 @@ class Event(TypedDict, total=False):
     tokens: int
     observed: Observed
     metric_files: list[str]
+    behaviours: list[Behaviour]
     report: CaseReport
     code: int
     agents: list[DeclaredAgent]

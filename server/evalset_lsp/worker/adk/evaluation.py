@@ -5,7 +5,7 @@ import contextvars
 import json
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from google.adk import version
@@ -29,7 +29,7 @@ from ..protocol import Attempt, Behaviour, CaseReport, Raised, Role
 from . import logs, models
 from .logs import NoteTaker
 from .models import Caller, Meter
-from .registry import provide_own_metrics
+from .registry import OWN_METRICS, provide_own_metrics
 from .tapes import Tape
 
 try:
@@ -46,6 +46,18 @@ _NOT_REPORTED = {
         "__all__": {"actual_invocation": _BULKY, "expected_invocation": _BULKY}
     },
 }
+# ADK computes these in an instant, without a model.
+_LOCAL_METRICS = frozenset(
+    {
+        "tool_trajectory_avg_score",
+        "response_match_score",
+        "tool_parameter_match",
+        "tool_call_count_v1",
+        "inference_call_count_v1",
+        "invocation_duration_v1",
+        "token_usage_v1",
+    }
+)
 # Each repetition of the case that this task runs takes the next one.
 _callers: contextvars.ContextVar[Iterator[Caller]] = contextvars.ContextVar("callers")
 
@@ -112,6 +124,16 @@ class _Service(LocalEvalService):  # type: ignore[misc]
         return models.plain(session) if session else {}
 
 
+@dataclass(frozen=True)
+class _Repetition:
+    """What the agent did, ready to be scored."""
+
+    service: _Service  # that holds its session
+    inference: Any
+    behaviour: Behaviour
+    tape: Tape
+
+
 class Evaluation:
     def __init__(
         self,
@@ -140,6 +162,7 @@ class Evaluation:
         if check := getattr(multi_run, "check_pass_k_criteria_against_num_runs", None):
             check(self._multi_run_config, self._repeat)
         self._metrics = get_eval_metrics_from_config(config)
+        self._custom_metrics = getattr(config, "custom_metrics", None) or {}
         _register_custom_metrics(config)
         sets = InMemoryEvalSetsManager()
         sets.create_eval_set(**self._ids)
@@ -188,33 +211,23 @@ class Evaluation:
         among: int,
         tapes: Sequence[Tape] | None = None,
         progress: Callable[[], None] = lambda: None,
+        keep: Callable[[list[Behaviour]], None] = lambda behaviours: None,
     ) -> CaseReport:
-        """Runs the agent once for each tape, and scores that."""
-        logs.notes.set(notes := logs.Notes())
+        """Runs the agent once for each tape, and then scores that.
+
+        In between, `keep` is given what the agent did, if it is whole and scoring could lose it.
+        """
+        logs.notes.set(logs.Notes())
         started = time.monotonic()
         tapes = tapes or [Tape() for _ in range(self._repeat)]
-        _callers.set(iter([Caller(self.meter, tape) for tape in tapes]))
-        # An ADK that cannot repeat gets a new service, and so new sessions, for each round.
-        rounds = 1 if multi_run else len(tapes)
-        self._services += [self._new_service() for _ in range(rounds - len(self._services))]
-        options = self._inference(max(1, self._parallelism // among), len(tapes))
-        request = InferenceRequest(**self._ids, eval_case_ids=[case_id], inference_config=options)
+        repetitions = await self._generate(case_id, among, tapes, progress)
+        is_whole = not any(tape.over_budget or tape.mismatch for tape in tapes)
+        if is_whole and not self._scores_at_once():
+            keep([each.behaviour for each in repetitions])
         scored = []
-        for service in self._services[:rounds]:
+        for repetition in repetitions:
+            scored.append(await self._score(repetition))
             progress()
-            for inference in [each async for each in service.perform_inference(request)]:
-                asker = service.callers.pop(id(inference))
-                behaviour: Behaviour = {
-                    "inference": models.plain(inference),
-                    "session": await service.session(self.cases[case_id], inference),
-                    "exchanges": list(asker.tape.exchanges),
-                }
-                if inference.inferences is None:
-                    message = inference.error_message or ""
-                    unlogged: Raised = {"text": message, "path": None, "line": None}
-                    behaviour["error"] = notes.crashes.get(message, unlogged)
-                scored.append(await self._score(service, inference, behaviour, asker.tape))
-                progress()
         self.results += [result for _, result in scored if result]
         return self._report(case_id, scored) | {"seconds": time.monotonic() - started}
 
@@ -227,8 +240,45 @@ class Evaluation:
         for behaviour, tape in stored:
             fields = behaviour["inference"] | self._ids | {"eval_case_id": case_id}
             inference = InferenceResult.model_validate_json(json.dumps(fields))
-            scored.append(await self._score(service, inference, behaviour, tape))
+            scored.append(await self._score(_Repetition(service, inference, behaviour, tape)))
         return self._report(case_id, scored)
+
+    async def _generate(
+        self, case_id: str, among: int, tapes: Sequence[Tape], progress: Callable[[], None]
+    ) -> list[_Repetition]:
+        _callers.set(iter([Caller(self.meter, tape) for tape in tapes]))
+        # An ADK that cannot repeat gets a new service, and so new sessions, for each round.
+        rounds = 1 if multi_run else len(tapes)
+        self._services += [self._new_service() for _ in range(rounds - len(self._services))]
+        options = self._inference(max(1, self._parallelism // among), len(tapes))
+        request = InferenceRequest(**self._ids, eval_case_ids=[case_id], inference_config=options)
+        repetitions = []
+        for service in self._services[:rounds]:
+            progress()
+            for inference in [each async for each in service.perform_inference(request)]:
+                tape = service.callers.pop(id(inference)).tape
+                behaviour: Behaviour = {
+                    "inference": models.plain(inference),
+                    "session": await service.session(self.cases[case_id], inference),
+                    "exchanges": list(tape.exchanges),
+                }
+                if inference.inferences is None:
+                    message = inference.error_message or ""
+                    unlogged: Raised = {"text": message, "path": None, "line": None}
+                    behaviour["error"] = logs.notes.get().crashes.get(message, unlogged)
+                repetitions.append(_Repetition(service, inference, behaviour, tape))
+        return repetitions
+
+    def _scores_at_once(self) -> bool:
+        """Whether scoring asks no judge and runs none of the project's code."""
+
+        def is_local(metric: Any) -> bool:
+            if custom := self._custom_metrics.get(metric.metric_name):
+                return custom.code_config.name in OWN_METRICS
+            return metric.metric_name in _LOCAL_METRICS and not _is_projects(metric)
+
+        has_own_aggregation = getattr(self._multi_run_config, "custom_methods", None)
+        return all(map(is_local, self._metrics)) and not has_own_aggregation
 
     def summaries(self) -> list[Any]:
         """Of the repeated cases, as `adk eval` saves them."""
@@ -243,21 +293,20 @@ class Evaluation:
             options.update(use_live=True, live_timeout_seconds=self._live.timeout_seconds)
         return InferenceConfig(parallelism=parallelism, **options)
 
-    async def _score(
-        self, service: _Service, inference: Any, behaviour: Behaviour, tape: Tape
-    ) -> tuple[Attempt, Any]:
+    async def _score(self, repetition: _Repetition) -> tuple[Attempt, Any]:
+        behaviour, tape = repetition.behaviour, repetition.tape
         attempt: Attempt = {"behaviour": behaviour}
         if "error" in behaviour:
             attempt["error"] = behaviour["error"]
         notes, asked_before, result = logs.notes.get(), len(tape.exchanges), None
         notes.reasons = {}
         request = EvaluateRequest(
-            inference_results=[inference],
+            inference_results=[repetition.inference],
             evaluate_config=EvaluateConfig(eval_metrics=self._metrics),
         )
         try:
             with models.calling(Caller(self.meter, tape)):
-                (found,) = [each async for each in service.evaluate(request)]
+                (found,) = [each async for each in repetition.service.evaluate(request)]
             dumped = found.model_dump(mode="json", exclude_none=True, exclude=_NOT_REPORTED)
             attempt["result"], attempt["reasons"], result = dumped, notes.reasons, found
         except Exception as error:

@@ -9,6 +9,8 @@ from google.adk.evaluation import metric_evaluator_registry
 
 from . import metrics
 
+OWN_METRICS = frozenset({"evalset_lsp.checks.calls", "evalset_lsp.checks.checks"})
+
 
 def provide_own_metrics() -> None:
     """Under the name that configs use, so that the project need not install this package."""

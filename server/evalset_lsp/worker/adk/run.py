@@ -18,7 +18,7 @@ from google.adk.agents import BaseAgent
 
 from ..errors import RefusedError, describe
 from ..observing import Observer
-from ..protocol import CaseReport, Channel, Request, Role
+from ..protocol import Behaviour, CaseReport, Channel, Request, Role
 from ..redaction import Redactor
 from . import logs, models, registry, saving
 from .declarations import Declarations
@@ -132,7 +132,9 @@ class _Work:
         async def run_case(case_id: str) -> None:
             progress = functools.partial(self._channel.send, "progress", id=case_id)
             tapes = self._replay_tapes(evaluation.cases[case_id])
-            self._report(await evaluation.run_case(case_id, len(request.case_ids), tapes, progress))
+            keep = functools.partial(self._report_generated, case_id)
+            among = len(request.case_ids)
+            self._report(await evaluation.run_case(case_id, among, tapes, progress, keep))
 
         _complete(evaluation.each(request.case_ids, run_case))
         try:
@@ -252,6 +254,10 @@ class _Work:
         self._channel.send(
             "observed", observed=self._observer.observed(), metric_files=metric_files
         )
+
+    def _report_generated(self, case_id: str, behaviours: list[Behaviour]) -> None:
+        self.report_observed()
+        self._channel.send("generated", id=case_id, behaviours=behaviours)
 
     def _report(self, report: CaseReport) -> None:
         self.report_observed()
