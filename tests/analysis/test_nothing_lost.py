@@ -69,7 +69,7 @@ def offered(checked):
         yield from ((fix, diagnostic.base) for fix in diagnostic.finding.fixes)
     seen = []
     for path in [(), *(each for each in places(file.document.value()) if len(each) <= 3)]:
-        for fix in file.refactors(file.place(path)):
+        for fix in file.editing.refactors(file.place(path)):
             if (key := (fix.title, [getattr(c, "path", c) for c in fix.changes])) not in seen:
                 seen.append(key)
                 yield fix, ()

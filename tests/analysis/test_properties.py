@@ -59,8 +59,8 @@ def use_every_feature(file, offset):
             assert insertion(document, cursor, suggestion, tab_stops=True)
     if token := editing.token_at(file, offset):
         editing.hover(file, token[0])
-        file.definitions(token[0])
-    for fix in file.refactors(file.place(path_at(document, offset))):
+        file.editing.definitions(token[0])
+    for fix in file.editing.refactors(file.place(path_at(document, offset))):
         assert edits_for(document, fix.changes) or fix.elsewhere
 
 

@@ -53,7 +53,7 @@ class Story:
         desk = self.desk
         file = desk.file()
         limits = Settings(timeout=0.5 if by_timeout else 60)
-        session = desk.runner.session([file], [file.job(RunOptions())], Silent(), limits)
+        session = desk.runner.session([file], [file.running.job(RunOptions())], Silent(), limits)
 
         async def execute(hung):
             task = asyncio.create_task(desk.runner.execute(session))
@@ -73,7 +73,7 @@ class Story:
     def passing(self):
         """By a run that is stored nowhere. The model is the same, so once for each state."""
         if (state := repr(self.files)) not in self.verdicts:
-            job, workers = self.desk.file().job(RunOptions()), self.desk.runner._workers
+            job, workers = self.desk.file().running.job(RunOptions()), self.desk.runner._workers
             fresh = RunSession([job], Silent(), 120, workers=workers, is_stored=False)
             cases = self.desk.loop.run(fresh.execute()).cases
             self.verdicts[state] = {case.id for case in cases if case.status == "passed"}

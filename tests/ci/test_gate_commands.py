@@ -57,11 +57,11 @@ def test_uipath_against_a_baseline_from_another_folder(tmp_path):
     assert cli(project, "runs", "compare", "main", "main", "--fail-on-regression").returncode == 0
 
 
-def test_uipath_without_a_threshold_and_the_commands_that_spend_nothing(tmp_path):
+def test_uipath_without_a_threshold_and_the_commands_that_spend_nothing(tmp_path, monkeypatch):
     project = router(tmp_path, "a", "b", settings="")
     write(tmp_path, {"base.json": as_json(project, "run", "--repeat", "2")[1]})
     file, results = desk.opened(project, CODED_SET)
-    file.judge_requests = lambda index: {"new judge": 1}
+    monkeypatch.setattr(type(file.running), "judge_requests", lambda *_: {"new judge": 1})
     assert judge_calls(file, 0, results.of(file)[0]) == 2
 
     edited = tickets("a", "b")

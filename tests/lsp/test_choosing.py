@@ -57,7 +57,7 @@ def test_the_command_line_follows_a_saved_choice(travel):
     travel.command("choose", uri=travel.uri(SET), value=str(travel.root / "strict.json"), save=True)
 
     file = open_file(open_workspace({}, "Test"), travel.root / SET)
-    assert file.run_context()["config"] == "strict.json"
+    assert file.setup.run_context()["config"] == "strict.json"
 
 
 def test_a_uipath_set_has_entry_points_to_choose_but_no_config(travel):

@@ -33,7 +33,7 @@ def complete(file: EvalFile, cursor: Cursor) -> list[Suggestion]:
 
 
 def _offered(file: EvalFile, place: Place, present: set[str]) -> tuple[Suggestion, ...]:
-    own = if_ready(lambda: list(file.suggestions(place))) or ()
+    own = if_ready(lambda: list(file.editing.suggestions(place))) or ()
     return (*own, *_from_schema(file, place, present))
 
 
@@ -62,8 +62,8 @@ def complete_placeholder(
         return (offset, offset), {}  # editors ask at every word of an unquoted string
     rest = _PLACEHOLDER_REST.match(text, offset) if opened else None
     span = (opened.start() if opened else offset, rest.end() if rest else offset)
-    known = file.placeholders(file.place(cursor.path))
-    opener, closer = "{" * file.placeholder_braces, "}" * file.placeholder_braces
+    known = file.editing.placeholders(file.place(cursor.path))
+    opener, closer = "{" * file.editing.placeholder_braces, "}" * file.editing.placeholder_braces
     return span, {opener + name + closer: meaning for name, meaning in known.items()}
 
 
@@ -86,7 +86,7 @@ def token_at(file: EvalFile, offset: int) -> tuple[Place, Span] | None:
 
 
 def hover(file: EvalFile, place: Place) -> str:
-    paragraphs = [if_ready(lambda: file.hover(place))]
+    paragraphs = [if_ready(lambda: file.editing.hover(place))]
     if (place.in_key or not paragraphs[0]) and (shape := shape_at(file, place)):
         paragraphs.append(
             describe(shape, None if place.in_key else place.scope.at(place.inner).value)

@@ -38,13 +38,13 @@ def offers(results: Results, file: EvalFile, place: Place) -> tuple[list[Fix], l
     standing = None if place.case is None else results.of(file).get(place.case)
     if place.case is None or standing is None or why_not(standing):
         return [], []
-    plain = list(file.accept_actions(place, standing.result))
-    if not file.differences(place.case, standing.result, literal=True):
+    plain = list(file.accepting.accept_actions(place, standing.result))
+    if not file.accepting.differences(place.case, standing.result, literal=True):
         return plain, []
     turns = enumerate(file.cases[place.case].turns)
     turn = next((i for i, each in turns if place.inner[: len(each.path)] == each.path), None)
     loose = _differences(results, file, place.case, standing)
-    fixes = list(accept_fixes(loose, turn, file.enabling_matchers()))
+    fixes = list(accept_fixes(loose, turn, file.accepting.enabling_matchers()))
     titles = {each.title for each in fixes}
     fixes += [each for each in plain if each.title not in titles]
     return fixes, [e.remark for e in loose if e.remark and not e.changes and e.turn == turn]
@@ -69,7 +69,7 @@ def plan(
             left.append(entry.id or "")
             continue
         found = (
-            file.differences(index, standing.result, literal=True)
+            file.accepting.differences(index, standing.result, literal=True)
             if literal
             else _differences(results, file, index, standing)
         )
@@ -83,7 +83,10 @@ def plan(
         notes += [f"{quoted(entry.title)}: {each}" for each in remarks]
     if not edits:
         return Plan("There is nothing to accept.", [], notes=notes), left
-    rewritten, enabling = [Rewrite(file.path, file.document, edits)], file.enabling_matchers()
+    rewritten, enabling = (
+        [Rewrite(file.path, file.document, edits)],
+        file.accepting.enabling_matchers(),
+    )
     message = f"Accepted what the agent did in {counted(len(accepted), 'case')}."
     if not (needs_matchers and enabling and enabling.summary):
         return Plan(message, accepted, rewritten=rewritten, notes=notes), left
@@ -114,7 +117,7 @@ def still_failing(file: EvalFile, index: int, standing: Standing) -> Standing | 
         return standing
     if standing.behaviour_changed:
         return None
-    result = file.unsettled(index, standing.result)
+    result = file.accepting.unsettled(index, standing.result)
     is_failing = any(metric.status == "failed" for metric in result.metrics)
     return standing._replace(result=result) if is_failing else None
 
@@ -147,4 +150,4 @@ def _differences(
         for each in recent.get(standing.result.id, ())
         if not present.standing(index, each).behaviour_changed
     ]
-    return file.differences(index, standing.result, earlier)
+    return file.accepting.differences(index, standing.result, earlier)

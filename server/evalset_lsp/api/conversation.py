@@ -67,8 +67,8 @@ class Conversation:
             raise ManageError('The state is an object, such as {"customer": "C-7"}.')
         self._secrets.refuse("The state", state)
         index = _index(file, name)
-        self._asked = None if index is None else file.asked_digest(index)
-        self._setup, self._context = file.setup_digest, file.context_digest()
+        self._asked = None if index is None else file.running.asked_digest(index)
+        self._setup, self._context = file.running.setup_digest, file.running.context_digest()
         self._known = 0 if index is None else len(file.cases[index].turns)
         prelude = None if index is None else self._current_evidence(file, index)
         self._side = _AgentSide(runner.workers, audience, self._secrets, self._settings.max_calls)
@@ -142,7 +142,9 @@ class Conversation:
         if not self.new_turns:
             raise ManageError("No turn was finished, so there is nothing to save.")
         index, taken = _index(file, self.name), {case.id for case in file.cases}
-        self._is_as_asked = self._asked == (None if index is None else file.asked_digest(index))
+        self._is_as_asked = self._asked == (
+            None if index is None else file.running.asked_digest(index)
+        )
         if self._asked is None:
             self._saved_as = free_name(self.name or name_for(self.turns[0].user_text), taken, "_")
             self._is_as_asked = True
@@ -165,12 +167,14 @@ class Conversation:
         No model is asked.
         """
         side, name = self._side, self._saved_as
-        is_its_run = self._is_as_asked and file.setup_digest == self._setup
-        if not (side.evidence and side.inputs and is_its_run) or file.repetitions > 1:
+        is_its_run = self._is_as_asked and file.running.setup_digest == self._setup
+        if not (side.evidence and side.inputs and is_its_run) or file.running.repetitions > 1:
             return "Run the case to get its result."
         earlier = {name: Earlier(side.evidence, None, side.inputs)}
         try:
-            job = file.job(RunOptions((name,), origin="rescore", reach="project", earlier=earlier))
+            job = file.running.job(
+                RunOptions((name,), origin="rescore", reach="project", earlier=earlier)
+            )
         except RunError as error:
             return f"It could not be scored. {error}"
         first = FirstRun(
@@ -181,7 +185,7 @@ class Conversation:
             choices=choices_of(file),
         )
         run = await self._runner.execute(self._runner.session([file], [first], Silent()))
-        if file.context_digest() != self._context:
+        if file.running.context_digest() != self._context:
             await self._rescore_others(file)
         if not run.cases:
             return f"It could not be scored. {run.error or ''}".strip()

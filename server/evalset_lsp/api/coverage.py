@@ -53,15 +53,15 @@ class Usage:
 
 
 def usage_of(file: EvalFile, results: Results) -> Usage:
-    inventory = file.inventory() or Inventory(file.root)
+    inventory = file.tools.inventory() or Inventory(file.root)
     parts, standings = tuple(parts_of(inventory)), results.of(file)
     usage = Usage(file.path, parts, cases=len(file.cases))
     for index in range(len(file.cases)):
         case = file.case(index)
-        mentions = [each for each in file.mentions(case) if each.role != "prose"]
+        mentions = [each for each in file.tools.mentions(case) if each.role != "prose"]
         usage.mentioned.update({each.subject for each in mentions})
         wanted = {(each.subject.tool, None) for each in mentions if each.role == "expects"}
-        usage.expected.update(_reached(inventory, wanted, file.agents_expected(case)))
+        usage.expected.update(_reached(inventory, wanted, file.tools.agents_expected(case)))
         if index in standings and (seen := _seen(standings[index].result)):
             usage.cases_run += 1
             usage.called.update(_reached(inventory, *seen, is_run=True))
@@ -183,9 +183,9 @@ class Coverage:
 
 def coverage(files: Sequence[EvalFile], results: Results) -> Coverage:
     usages = [usage_of(file, results) for file in files]
-    inventories = [each for file in files if (each := file.inventory())]
+    inventories = [each for file in files if (each := file.tools.inventory())]
     gaps = [each.gap for each in inventories if each.gap]
-    if lost := [file.path.name for file in files if file.inventory() is None]:
+    if lost := [file.path.name for file in files if file.tools.inventory() is None]:
         gaps.append(f'No agent was found for {listed(lost)}. Name it with the "agent" setting.')
     remarks = [remark for each in inventories for remark in each.remarks]
     if broken := [file.path.name for file in files if not file.document.is_valid()]:

@@ -24,7 +24,7 @@ def examine(file: EvalFile) -> dict[str, Any]:
         "kind": file.kind,
         "project": str(file.root),
         "found": [{"name": n, "value": value, "why": why} for n, value, why in _found(file)],
-        "missing": [missing_json(each) for each in (*file.missing(), *_refusal(file))],
+        "missing": [missing_json(each) for each in (*file.setup.missing(), *_refusal(file))],
     }
 
 
@@ -38,10 +38,10 @@ def summary(sets: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _found(file: EvalFile) -> Iterator[tuple[str, str, str | None]]:
-    reasons = file.reasons()
-    for name, value in file.run_context().items():
+    reasons = file.setup.reasons()
+    for name, value in file.setup.run_context().items():
         yield name, value, reasons.get(name)
-    if file.runs_locally:
+    if file.setup.runs_locally:
         python = file.interpreter
         own, why = find_environment(file.files, file.root, file.settings.python)
         shown = python.relative_to(file.root) if python.is_relative_to(file.root) else python
@@ -52,10 +52,10 @@ def _found(file: EvalFile) -> Iterator[tuple[str, str, str | None]]:
 def _refusal(file: EvalFile) -> Iterator[Missing]:
     """Planning a run starts nothing, and raises whatever would keep it from starting."""
     try:
-        if file.runs_locally:
-            file.job(RunOptions())
+        if file.setup.runs_locally:
+            file.running.job(RunOptions())
     except RunError as error:
-        if not any(each.step in str(error) for each in file.missing()):
+        if not any(each.step in str(error) for each in file.setup.missing()):
             yield Missing("set", "This set cannot be run.", str(error))
 
 

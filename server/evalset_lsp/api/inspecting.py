@@ -8,7 +8,7 @@ from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import one_line, plain, printable
 from evalset_lsp.engine.engine import Runner
 from evalset_lsp.formats.interface.evalfile import EvalFile
-from evalset_lsp.formats.interface.inspection import Listener
+from evalset_lsp.formats.interface.tools import Listener
 from evalset_lsp.reports.tables import render_table
 
 
@@ -39,7 +39,7 @@ async def inspect(
 ) -> Inspected:
     """The sets are opened again afterwards. Raises `RunError` if no agent could be asked."""
     files = open_sets()
-    inspections = dict.fromkeys(filter(None, (file.inspection() for file in files)))
+    inspections = dict.fromkeys(filter(None, (file.tools.inspection() for file in files)))
     if not inspections:
         raise RunError(
             "No ADK evalset with a known agent is here, and only such an agent can be inspected."
@@ -54,7 +54,9 @@ async def inspect(
     if len(failures) == len(inspections):
         raise RunError("\n".join(failures))
     files[0].files.refresh(changed=True)
-    found = [each for file in open_sets() if file.inspection() and (each := file.inventory())]
+    found = [
+        each for file in open_sets() if file.tools.inspection() and (each := file.tools.inventory())
+    ]
     tools = (
         (tool.agent, tool.name, None if (a := tool.arguments) is None else _outermost(list(a)))
         for inventory in found

@@ -84,7 +84,9 @@ def open_agents_sets(workspace: Workspace, paths: Iterable[str | Path]) -> list[
         path, own = absolute(given), []
         if path.is_dir() and (root := project_root(workspace.files, path)) != path:
             sets = (c.file for c in _open_all(workspace, [root]) if c.file and c.file.is_runnable)
-            own = [file for file in sets if (found := file.inventory()) and found.home == path]
+            own = [
+                file for file in sets if (found := file.tools.inventory()) and found.home == path
+            ]
         files |= {file.path: file for file in own or open_sets(workspace, [given])}
     return list(files.values())
 

@@ -46,7 +46,7 @@ def use_at(file: EvalFile, place: Place, offset: int) -> Use | None:
     if file.is_runnable and place.case is None:
         return None
     base = () if place.case is None else file.case_path(place.case)
-    for mention in file.mentions(place.scope):
+    for mention in file.tools.mentions(place.scope):
         if mention.path == place.inner and mention.in_key == place.in_key:
             use = Use(file, base, mention)
             if mention.span is None or use.span[0] <= offset <= use.span[1]:
@@ -55,14 +55,14 @@ def use_at(file: EvalFile, place: Place, offset: int) -> Use | None:
 
 
 def _is_tool(file: EvalFile, mention: Mention) -> bool:
-    inventory = file.inventory()
+    inventory = file.tools.inventory()
     return bool(inventory and inventory.named(mention.subject.tool))
 
 
 def uses_in(file: EvalFile) -> Iterator[Use]:
     scopes = ((file.case_path(i), file.case(i)) for i in range(len(file.cases)))
     for base, scope in scopes if file.is_runnable else [((), file.shell)]:
-        yield from (Use(file, base, m) for m in file.mentions(scope) if m.path is not None)
+        yield from (Use(file, base, m) for m in file.tools.mentions(scope) if m.path is not None)
 
 
 def definitions(inventory: Inventory | None, subject: Subject) -> list[Location]:
@@ -90,7 +90,7 @@ class Search:
 
     def __init__(self, files: Sequence[EvalFile], origin: Inventory | None) -> None:
         self._origin = origin
-        self._files = [(file, file.inventory()) for file in files]
+        self._files = [(file, file.tools.inventory()) for file in files]
 
     def uses(self, subject: Subject, successor: Subject | None = None) -> list[Use]:
         """`successor` is what the code calls it now."""

@@ -64,7 +64,7 @@ def _with_target(command: Callable[..., None]) -> Callable[..., None]:
     def wrapped(output: Output, path: Path, set_key: str, **arguments: Any) -> None:
         workspace = open_workspace(**{name: arguments.pop(name, None) for name in _SETTINGS})
         file = Catalogue(workspace, path).find_set(set_key)
-        service = file.cloud()
+        service = file.setup.cloud()
         service.log_level, service.log_file = arguments.pop("log_level"), arguments.pop("log_file")
         command(_Target(file, service, output), **arguments)
 

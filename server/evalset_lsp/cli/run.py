@@ -114,7 +114,7 @@ def run(
         with misuse_on(RunError):
             settings = {k: v for k, v in flags.items() if k not in ("label", "baseline", "output")}
             for file in open_sets(open_workspace(**settings), paths or ["."]):
-                click.echo(file.runner_command(case_ids))
+                click.echo(file.setup.runner_command(case_ids))
         return
     _score(paths, selection, format_, verbose, **flags)
 

@@ -41,15 +41,16 @@ class Present:
     def __init__(self, file: EvalFile, is_eval_file: Callable[[Path], bool]) -> None:
         self._file = file
         self._is_eval_file = is_eval_file
+        self._running = file.running
         self._changes: dict[str, tuple[list[str], list[str]]] = {}
 
     def standing(self, index: int, stored: Stored, previous: CaseResult | None = None) -> Standing:
         from evalset_lsp.store.restoring import shown_result
 
         file, result = self._file, shown_result(stored, self._file.root)
-        case_changed = result.case_digest != file.case_digest(index)
+        case_changed = result.case_digest != self._running.case_digest(index)
         to_behaviour, to_scores = self._changed_inputs(stored.inputs)
-        asked = file.asked_digest(index)
+        asked = self._running.asked_digest(index)
         if result.stale_reason:
             to_behaviour = [result.stale_reason.rstrip(".")]
         elif result.asked_digest != asked and stored.inputs:
@@ -62,7 +63,7 @@ class Present:
             to_scores = [*to_scores, "the criteria changed"]
         remedy: Remedy | None = result.needs
         if to_behaviour or to_scores or remedy:
-            can_rescore = file.can_rescore and stored.has_evidence and not to_behaviour
+            can_rescore = self._running.can_rescore and stored.has_evidence and not to_behaviour
             remedy = "rescore" if can_rescore and remedy != "run" else "run"
         changes = tuple([*to_behaviour, *to_scores][:_MAX_CHANGES])
         return Standing(
@@ -78,7 +79,7 @@ class Present:
 
     @cached_property
     def _context(self) -> str:
-        return self._file.context_digest()
+        return self._running.context_digest()
 
     def _changed_inputs(self, inputs: Inputs | None) -> tuple[list[str], list[str]]:
         """Those that the agent read, and those that only the metrics did."""
@@ -111,7 +112,7 @@ def judge_calls(file: EvalFile, index: int, standing: Standing) -> int:
         return sum(each) * repetitions
 
     answered = {k: n for k, n in result.judge_requests.items() if not k.endswith("!")}
-    new = {k: max(n - answered.get(k, 0), 0) for k, n in file.judge_requests(index).items()}
+    new = {k: max(n - answered.get(k, 0), 0) for k, n in file.running.judge_requests(index).items()}
     missing = total(answered) - result.usage.judge.calls if result.needs and result.usage else 0
     return total(new) + max(missing, 0) if result.status != "error" else 0
 
@@ -119,7 +120,7 @@ def judge_calls(file: EvalFile, index: int, standing: Standing) -> int:
 def turn_pairs(file: EvalFile, index: int, standing: Standing) -> dict[int, int]:
     """For each of the case's turns, the turn of the result that answered the same words."""
     turns, ran = file.cases[index].turns, standing.result.turns
-    if len(turns) == len(ran) and standing.result.asked_digest == file.asked_digest(index):
+    if len(turns) == len(ran) and standing.result.asked_digest == file.running.asked_digest(index):
         return {number: number for number in range(len(turns))}
     titles = [one_line(turn.user_text, TURN_TITLE_LENGTH) for turn in ran]
     matcher = difflib.SequenceMatcher(None, [turn.title for turn in turns], titles, autojunk=False)

@@ -39,7 +39,7 @@ class Results:
     def of(self, file: EvalFile, *, drafts: bool = True) -> dict[int, Standing]:
         """By the index of the case, so a result follows its id through edits."""
         entries = self._entries(file) if file.is_runnable else {}
-        theirs = file.vendor_results() if file.is_runnable else {}
+        theirs = file.running.vendor_results() if file.is_runnable else {}
         drafted = self._drafts.get(file.path, {}) if drafts else {}
         present, found = self.present(file), {}
         for index, case in enumerate(file.cases if entries or theirs else ()):

@@ -109,9 +109,9 @@ class _FilePlan:
     def jobs(self) -> Iterator[Job]:
         file, selection = self._file, self._selection
         if not file.is_runnable or (selection.among, selection.origin) == ("all", "run"):
-            yield file.job(self._options)
+            yield file.running.job(self._options)
             return
-        ids = [case.id for case in file.planned_cases(self._options)]
+        ids = [case.id for case in file.running.planned_cases(self._options)]
         shown = self._standings(drafts=selection.among == "failed")
         remedies = {each: shown[each].remedy if each in shown else "run" for each in ids}
         if selection.among == "failed":
@@ -123,11 +123,11 @@ class _FilePlan:
         elif ids and (selection.origin == "rescore" or selection.among == "outdated"):
             yield from self._from_earlier("rescore", self._scorable(ids))
         elif ids:
-            yield file.job(replace(self._options, case_ids=tuple(ids)))
+            yield file.running.job(replace(self._options, case_ids=tuple(ids)))
         if selection.among == "outdated" and (
             ids := [k for k, v in remedies.items() if v == "run"]
         ):
-            yield file.job(replace(self._options, case_ids=tuple(ids)))
+            yield file.running.job(replace(self._options, case_ids=tuple(ids)))
 
     def _standings(self, *, drafts: bool) -> dict[str, Standing]:
         return {
@@ -139,20 +139,20 @@ class _FilePlan:
         usable = {key: each for key, each in sources.items() if isinstance(each, Earlier)}
         reasons = {key: each for key, each in sources.items() if isinstance(each, str)}
         if usable:
-            yield file.job(
+            yield file.running.job(
                 replace(self._options, case_ids=tuple(usable), origin=origin, earlier=usable)
             )
         if reasons:
-            cases = file.planned_cases(RunOptions(tuple(reasons)))
+            cases = file.running.planned_cases(RunOptions(tuple(reasons)))
             yield _Unavailable(
-                file.path, file.root, cases, file.context_digest(), "", reasons, origin
+                file.path, file.root, cases, file.running.context_digest(), "", reasons, origin
             )
 
     def _scorable(self, ids: list[str]) -> dict[str, Earlier | str]:
         standings, found = self._standings(drafts=False), dict[str, Stored | str]()
         for case_id in ids:
             standing = standings.get(case_id)
-            if not self._file.can_rescore:
+            if not self._file.running.can_rescore:
                 found[case_id] = f"A case of this {self._file.kind} has to run to be scored."
             elif standing is None or standing.stored is None:
                 found[case_id] = "This case has not been run, so there is nothing to score."
@@ -165,7 +165,7 @@ class _FilePlan:
 
     def _recorded(self, ids: list[str]) -> dict[str, Earlier | str]:
         file, source = self._file, self._selection.recording
-        if not file.can_replay:
+        if not file.running.can_replay:
             raise RunError(f"The model calls of this {file.kind} are not recorded for a replay.")
         absent = "No model answers are recorded for this case, so it was not replayed."
         if isinstance(source, Path):

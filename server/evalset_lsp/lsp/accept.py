@@ -65,7 +65,7 @@ async def accept(editor: Editor, publisher: Publisher, runs: Runs, given: Any) -
     accepted = [entry.id or "" for entry in planned.entries] if is_wanted else []
     if is_wanted or not diff:
         editor.tell(" ".join([planned.message, *planned.notes[:5]]))
-    if accepted and arguments.run and file().can_rescore:
+    if accepted and arguments.run and file().running.can_rescore:
         await run("rescore", accepted)
     return {"accepted": accepted, "left": left, "notes": list(planned.notes), "diff": diff}
 

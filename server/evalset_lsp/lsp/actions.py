@@ -127,7 +127,7 @@ def _acceptances(editor: Editor, view: View, place: Place) -> Iterator[types.Cod
 
 def _on_request(editor: Editor, view: View, place: Place) -> Iterator[types.CodeAction]:
     file, index = view.file, place.case
-    for fix in file.refactors(place) if _is_intact(file, place) else ():
+    for fix in file.editing.refactors(place) if _is_intact(file, place) else ():
         yield _action(editor, view, fix, Kind.RefactorRewrite)
     if file.is_runnable:
         runs = list(set_commands(editor, view))
@@ -136,12 +136,12 @@ def _on_request(editor: Editor, view: View, place: Place) -> Iterator[types.Code
             runs[:0] = case_commands(view, index, score)
             if score and score.result.succeeded:
                 runs.append(command("Trace", "trace", uri=view.uri, caseId=case_id))
-            if score and file.can_replay:
+            if score and file.running.can_replay:
                 runs.append(command("Replay case", "replay", uri=view.uri, caseIds=[case_id]))
         if index is None:
             runs.append(command("Check the set-up", "doctor", uri=view.uri, show=True))
         yield from (types.CodeAction(run.title, command=run) for run in runs)
-    for title, name, argument in file.offers(place) if file.document.is_valid() else ():
+    for title, name, argument in file.editing.offers(place) if file.document.is_valid() else ():
         offered = command(title, name, uri=view.uri, **argument)
         yield types.CodeAction(offered.title, Kind.Refactor, command=offered)
 

@@ -30,7 +30,7 @@ async def answer(editor: Editor, publisher: Publisher, name: str, given: Any) ->
     editor.files.refresh(changed=True)
     file = arguments.views(editor)[0].file
     try:
-        command = _Command(editor, file, file.cloud(), arguments)
+        command = _Command(editor, file, file.setup.cloud(), arguments)
         handlers = {
             "cloudStart": command.start,
             "cloudStatus": command.status,

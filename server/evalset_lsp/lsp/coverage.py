@@ -57,7 +57,7 @@ async def _rename(editor: Editor, given: Any) -> None:
     arguments = _Renaming.parse(given)
     subject = Subject(arguments.tool, arguments.argument)
     sets, path = project_sets(editor, arguments), editor.path(arguments.uri or "")
-    own = (i for f in sets if (i := f.inventory()) and (f.path == path or path in i.sources))
+    own = (i for f in sets if (i := f.tools.inventory()) and (f.path == path or path in i.sources))
     now = subject.renamed(arguments.new_name).tool
     inventory = max(own, key=lambda each: bool(each.named(now)), default=None)
     search = Search(project_files(editor, path), inventory)
@@ -84,7 +84,7 @@ class Definitions:
             alike.setdefault(usage.parts, []).append(usage)
         for group in alike.values():
             file = self._open(group[0])
-            if inventory := file.inventory() if file else None:
+            if inventory := file.tools.inventory() if file else None:
                 self._inventories.append((inventory, group))
                 for part, known in parts_of(inventory).items():
                     if known.location and known.location.path == path:
@@ -144,7 +144,7 @@ class Definitions:
         tools = [part for part in parts if part.kind == "tool"]
         for usage in sorted(self._sets_with(tools), key=lambda each: each.path):
             file = self._open(usage)
-            if file and (options := file.case_for(tools[0].name)):
+            if file and (options := file.tools.case_for(tools[0].name)):
                 title = f"Add a case for {tools[0].name} to {file.path.name}"
                 addition = command(title, "addCase")
                 addition.arguments = [{"uri": self._editor.uri(file.path), **options}]

@@ -136,7 +136,7 @@ def failures_of(file: EvalFile, index: int, score: Standing) -> Iterator[Finding
 
     raised_at = score.result.error_at
     for failure in failures(score.result):
-        path = file.failure_path(file.case(index), failure)
+        path = file.accepting.failure_path(file.case(index), failure)
         related: tuple[Related, ...] = ()
         if raised_at and failure.kind == "error":
             line = raised_at.line - 1

@@ -45,13 +45,18 @@ class Drafts:
 
     def _due(self, file: EvalFile) -> list[str]:
         tried, due = self._tried.setdefault(file.path, {}), list[str]()
+        running = file.running
         with self._editor.pacing.patient():
             standings = self._editor.scores.of(file)
         for index, each in standings.items():
             if not (each.stale and each.remedy == "rescore" and each.stored):
                 tried.pop(each.result.id, None)
             elif len(due) < _BATCH:
-                state = file.case_digest(index), file.context_digest(), each.stored.finished_at
+                state = (
+                    running.case_digest(index),
+                    running.context_digest(),
+                    each.stored.finished_at,
+                )
                 if tried.get(each.result.id) != state:
                     tried[each.result.id] = state
                     due.append(each.result.id)

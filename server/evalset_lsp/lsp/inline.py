@@ -40,10 +40,10 @@ def set_commands(editor: Editor, view: View) -> Iterator[types.Command]:
         yield command("■ Cancel run", "cancel", uri=uri)
         return
     scores = editor.scores.of(file)
-    if file.runs_locally:
+    if file.setup.runs_locally:
         yield from _local_commands(editor, view, scores)
-    for choice in file.run_choices():
-        yield command(choice.title, "runSet", uri=uri, cloud=choice.options.cloud)
+    if file.setup.runs_in_cloud:
+        yield command("☁ Run in the cloud", "runSet", uri=uri, cloud=True)
     if scores:
         yield command("History", "history", uri=uri, show=True)
     if file.path in editor.chosen:
@@ -55,7 +55,7 @@ def _local_commands(
 ) -> Iterator[types.Command]:
     file, uri = view.file, view.uri
     cost = _run_cost(scores.values(), len(file.cases))
-    context = "".join(f" · {name}: {value}" for name, value in file.run_context().items())
+    context = "".join(f" · {name}: {value}" for name, value in file.setup.run_context().items())
     yield command(f"▶ Run set{cost}{context}", "runSet", uri=uri)
     if failed := sum(not score.result.succeeded for score in scores.values()):
         yield command(f"Rerun {counted(failed, 'failed case')}", "runFailed", uri=uri)
@@ -75,14 +75,14 @@ def _local_commands(
 
 def case_commands(view: View, index: int, score: Standing | None) -> Iterator[types.Command]:
     file, uri, case_id = view.file, view.uri, view.file.cases[index].id
-    if file.runs_locally:
+    if file.setup.runs_locally:
         cost = _run_cost([score] if score else [], 1)
         yield command(f"▶ Run case{cost}", "runCase", uri=uri, caseIds=[case_id])
-    if file.is_unanswered(index):
+    if file.accepting.is_unanswered(index):
         is_known = not why_not(score)
         title = "Accept" if is_known else "Run and accept"
         yield command(title, "accept", uri=uri, caseIds=[case_id], run=True, confirm=False)
-    if score and score.remedy == "rescore" and file.runs_locally:
+    if score and score.remedy == "rescore" and file.setup.runs_locally:
         title = f"Re-score{_judge_cost(file, {index: score})}"
         yield command(title, "rescore", uri=uri, caseIds=[case_id])
     if score and not score.result.succeeded:
@@ -132,7 +132,7 @@ def inlay_hints(editor: Editor, params: types.InlayHintParams) -> list[types.Inl
     last = bisect_right(file.case_nodes, end, key=lambda node: node.start)
     labels = [
         _Label(file.document.locate(path, "head")[0][1], one_line(label, 80), is_score=False)
-        for path, label in file.annotations(range(first, last))
+        for path, label in file.editing.annotations(range(first, last))
     ]
     if file.cases_path is not None and (summary := set_label(file, scores)):
         labels.append(_Label(file.document.locate(file.cases_path, "value")[0][0] + 1, summary))

@@ -52,5 +52,5 @@ async def answer(editor: Editor, publisher: Publisher, runner: Runner, given: An
 def _sets_meant(editor: Editor, arguments: Arguments) -> list[EvalFile]:
     """From a set or an agent's source, no other agent's code is executed."""
     sets, path = project_sets(editor, arguments), editor.path(arguments.uri or "")
-    own = [f for f in sets if f.path == path or ((i := f.inventory()) and path in i.sources)]
+    own = [f for f in sets if f.path == path or ((i := f.tools.inventory()) and path in i.sources)]
     return own or sets

@@ -121,7 +121,9 @@ def _token(editor: Editor, params: _AtPosition) -> tuple[View, Place, types.Rang
 
 def definition(editor: Editor, params: types.DefinitionParams) -> list[types.Location] | None:
     token = _token(editor, params)
-    return token and [location(editor, each) for each in token[0].file.definitions(token[1])]
+    return token and [
+        location(editor, each) for each in token[0].file.editing.definitions(token[1])
+    ]
 
 
 def references(editor: Editor, params: types.ReferenceParams) -> list[types.Location] | None:
@@ -130,8 +132,12 @@ def references(editor: Editor, params: types.ReferenceParams) -> list[types.Loca
     if (token := _token(editor, params)) is None:
         return None
     view, place, _ = token
-    left_out = () if params.context.include_declaration else view.file.definitions(place)
-    return [location(editor, each) for each in view.file.references(place) if each not in left_out]
+    left_out = () if params.context.include_declaration else view.file.editing.definitions(place)
+    return [
+        location(editor, each)
+        for each in view.file.editing.references(place)
+        if each not in left_out
+    ]
 
 
 def prepare_rename(
@@ -140,7 +146,7 @@ def prepare_rename(
     token = _token(editor, params)
     if token and (use := tools.use_in(token[0], params.position)):
         return types.PrepareRenamePlaceholder(token[0].range(*use.span), use.mention.subject.name)
-    if token is None or not token[0].file.references(token[1]):
+    if token is None or not token[0].file.editing.references(token[1]):
         return None
     _, place, where = token
     name = place.path[-1] if place.in_key else place.scope.at(place.inner).value
@@ -153,7 +159,7 @@ def rename(editor: Editor, params: types.RenameParams) -> types.WorkspaceEdit | 
     if use := tools.use_in(token[0], params.position):
         return renaming.rename(editor, use, params.new_name)
     try:
-        replacements = token[0].file.rename(token[1], params.new_name)
+        replacements = token[0].file.editing.rename(token[1], params.new_name)
     except ValueError as error:
         raise RequestError(str(error)) from None
     return workspace_edit(editor, None, elsewhere=replacements) if replacements else None

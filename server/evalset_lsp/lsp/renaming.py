@@ -52,7 +52,7 @@ def fixes_in_file(
     shown = [each for each in context.diagnostics if each.code in _FIXED_RULES]
     positions = (start, *(each.range.start for each in shown))
     use = next(filter(None, (use_in(view, each) for each in positions)), None)
-    inventory = view.file.inventory() if use else None
+    inventory = view.file.tools.inventory() if use else None
     if not (use and inventory and is_gone(inventory, use.mention.subject)):
         return
     is_automatic = context.trigger_kind == types.CodeActionTriggerKind.Automatic

@@ -105,7 +105,7 @@ def _trace(editor: Editor, view: View, arguments: Arguments) -> Any:
 
 
 def _runner_command(editor: Editor, view: View, arguments: Arguments) -> Any:
-    command = view.file.runner_command(arguments.case_ids)
+    command = view.file.setup.runner_command(arguments.case_ids)
     if arguments.show is not False:
         editor.tell(f"In {view.file.root.name}: {command}")
     return {"command": command, "cwd": str(view.file.root)}

@@ -13,7 +13,7 @@ from evalset_lsp.core.markup import one_line
 from evalset_lsp.core.packages import installing
 from evalset_lsp.core.writing import write_atomically
 from evalset_lsp.document.text import Text
-from evalset_lsp.formats.interface.setup import Choosable, Subject
+from evalset_lsp.formats.interface.setup import ChoiceKind, Choosable
 from evalset_lsp.lsp.arguments import Arguments
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.manage import apply_edit
@@ -23,7 +23,7 @@ from evalset_lsp.lsp.transport import RequestError
 
 
 class _Arguments(Arguments):
-    subject: Subject = "config"
+    subject: ChoiceKind = "config"
     value: str | None = None
     save: bool = False
 
@@ -41,7 +41,7 @@ async def answer(editor: Editor, name: str, given: Any, views: list[View]) -> An
     if name == "saveChoices":
         return await _save(editor, view)
     configs = [v.file for v in views if v.file.is_config and v.file.root == view.file.root]
-    if (choosable := view.file.choosable(arguments.subject, configs)) is None:
+    if (choosable := view.file.setup.choosable(arguments.subject, configs)) is None:
         raise RequestError(f"A {view.file.kind} has no {arguments.subject} to choose.")
     if name == "choices":
         return _choices(view, choosable)

@@ -62,12 +62,12 @@ def file_status(editor: Editor, view: View) -> dict[str, Any]:
         "uri": view.uri,
         "kind": file.kind,
         "runnable": file.is_runnable,
-        "runsLocally": file.runs_locally,
-        "context": file.run_context(),
+        "runsLocally": file.setup.runs_locally,
+        "context": file.setup.run_context(),
         "python": str(file.interpreter),
         "missing": _missing(editor, file),
         "chosen": editor.chosen.get(file.path, {}),
-        "canReplay": file.can_replay,
+        "canReplay": file.running.can_replay,
         "status": editor.scores.status(file),
         "summary": set_label(file, scores),
         "running": bool(running),
@@ -78,7 +78,7 @@ def file_status(editor: Editor, view: View) -> dict[str, Any]:
 def _missing(editor: Editor, file: EvalFile) -> list[dict[str, Any]]:
     return [
         missing_json(each._replace(problem=editor.shortened(each.problem)))
-        for each in file.missing()
+        for each in file.setup.missing()
     ]
 
 
@@ -97,14 +97,14 @@ def fingerprint(editor: Editor, path: Path) -> Fingerprint | None:
         file, buffer = view.file, editor.buffers.get(path)
         scores = [(s.result, s.changes, s.remedy) for s in editor.scores.of(file).values()]
         inline = (
-            file.run_context(),
+            file.setup.run_context(),
             file.interpreter,
-            file.runs_locally,
-            file.missing(),
+            file.setup.runs_locally,
+            file.setup.missing(),
             editor.chosen.get(path),
             scores,
             editor.scores.running_cases(path),
-            list(file.annotations(range(0))),
+            list(file.editing.annotations(range(0))),
         )
         return Fingerprint(buffer.version if buffer else editor.files.saved_at(path), inline)
 

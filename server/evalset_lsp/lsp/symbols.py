@@ -36,7 +36,7 @@ def document_symbols(
                 children=turns,
             )
         )
-    for path, title, detail in file.landmarks():
+    for path, title, detail in file.editing.landmarks():
         whole, head = (view.range(*file.document.locate(path, p)[0]) for p in ("value", "head"))
         kind = types.SymbolKind.Function
         symbols.append(types.DocumentSymbol(one_line(title) or "?", kind, whole, head, detail))

@@ -43,7 +43,7 @@ def use_in(view: View, position: types.Position) -> Use | None:
 
 
 def target_of(editor: Editor, use: Use) -> Target:
-    inventory = use.file.inventory()
+    inventory = use.file.tools.inventory()
     files = project_files(editor, use.file.path)
     # One that is renamed from outside its agent's project is still among its own uses.
     files += [] if use.file.path in (file.path for file in files) else [use.file]
@@ -53,7 +53,9 @@ def target_of(editor: Editor, use: Use) -> Target:
 def target_in_code(editor: Editor, path: Path, position: types.Position) -> Target | None:
     """On a definition, or else on a tool's name anywhere in the agent's source."""
     files = project_files(editor, path)
-    inventories = [each for file in files if (each := file.inventory()) and path in each.sources]
+    inventories = [
+        each for file in files if (each := file.tools.inventory()) and path in each.sources
+    ]
     for inventory in inventories:
         for subject, place in subjects_in(inventory, path):
             if is_at(editor, place, position):

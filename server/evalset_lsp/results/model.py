@@ -140,7 +140,7 @@ class CaseResult(BaseModel):
     case_digest: str = ""
     asked_digest: str = ""  # of the part that the agent sees
     context_digest: str = ""
-    judge_requests: dict[str, int] = {}  # see `EvalFile.judge_requests`
+    judge_requests: dict[str, int] = {}  # see `Running.judge_requests`
     changes: list[str] = []  # since then, filled in when a past run is shown
     stale_reason: str | None = None  # set when the runner is known to have used another copy
     cloud_run_id: str | None = None  # the service's id of the run, if it ran there

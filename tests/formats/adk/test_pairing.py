@@ -42,7 +42,7 @@ def checked(tmp_path):
 
 
 def chosen(found):
-    return found.file.run_context()["agent"]
+    return found.file.setup.run_context()["agent"]
 
 
 RUN = "AgentEvaluator.evaluate"
@@ -91,7 +91,7 @@ STATEMENTS = {
 def test_the_project_says_which_agent(checked, name):
     found = checked(TWO | {name: STATEMENTS[name]}, tools=["greet"])
     assert chosen(found) == "travel"
-    assert name.removesuffix(".md") in found.file.reasons()["agent"]
+    assert name.removesuffix(".md") in found.file.setup.reasons()["agent"]
     assert chosen(checked({}, "other/set.evalset.json", ["refund"])) == "billing"
 
 
@@ -150,7 +150,10 @@ def test_a_quick_fix_settles_one_set(checked, tmp_path):
     ]
     found.save_fix("agent-not-found")
     after = Checked(tmp_path / SET)
-    assert (after.codes, after.file.job(RunOptions()).agent) == ([], tmp_path / "agents/billing")
+    assert (after.codes, after.file.running.job(RunOptions()).agent) == (
+        [],
+        tmp_path / "agents/billing",
+    )
     write(tmp_path, {"evals/two.test.json": evalset("greet")})
     assert chosen(Checked(tmp_path / "evals/two.test.json")) == "not found"
 
@@ -160,7 +163,7 @@ def test_the_config_that_the_project_passes(checked, tmp_path):
     files = agent("app") | {"a.json": STRICT, "b.json": STRICT, "Makefile": f"{line} a.json"}
     found = checked(files | {"eval_config.json": {"criteria": {"response_match_score": 1}}})
     assert (found.codes, found.file.project.config.path) == ([], tmp_path / "a.json")
-    assert found.file.reasons()["config"] == "Makefile runs the set with it"
+    assert found.file.setup.reasons()["config"] == "Makefile runs the set with it"
     found = checked({"Makefile": f"{line} b.json\n{line} a.json"})
     found.save_fix("other-config")
     found = Checked(tmp_path / SET)
@@ -181,16 +184,16 @@ def team(kind):
 def test_a_set_for_a_sub_agent(checked, tmp_path):
     found = checked(team("Agent"), tools=["refund"])
     assert found.codes == ["missing-transfer"]
-    offered = [each.title for each in found.file.refactors(found.file.place(()))]
+    offered = [each.title for each in found.file.editing.refactors(found.file.place(()))]
     assert offered[-1] == 'Evaluate the sub-agent "billing" with this set'
 
     found = checked({"test_a.py": f'{RUN}("app", "{SET}", agent_name="billing")'}, tools=["refund"])
     assert (found.codes, chosen(found)) == ([], "app (billing)")
-    assert found.file.job(RunOptions()).agent_name == "billing"
+    assert found.file.running.job(RunOptions()).agent_name == "billing"
     with pytest.raises(RunError, match="only root agents"):
-        found.file.runner_command([])
+        found.file.setup.runner_command([])
     with pytest.raises(RunError, match="only root agents"):
-        checked({}, server_url="http://localhost:1").file.job(RunOptions())
+        checked({}, server_url="http://localhost:1").file.running.job(RunOptions())
     # It can reach its peer only below a parent that has a model.
     assert checked({}, tools=["refund", "book"]).codes == []
     assert checked(team("SequentialAgent"), tools=["refund", "book"]).codes == ["unknown-tool"]
@@ -217,6 +220,6 @@ def test_agent_py_without_root_agent(checked, tmp_path, where):
     found = checked(files, name, **settings)
     advice = "app/agent.py defines no root_agent.*Add `root_agent = helper` to it"
     with pytest.raises(RunError, match=advice):
-        found.file.job(RunOptions())
+        found.file.running.job(RunOptions())
     found.save_fix("agent-not-found")
     assert chosen(Checked(tmp_path / name, **settings)) == "app"

@@ -59,7 +59,7 @@ def test_custom_criteria_are_completed_and_lead_to_their_class(tmp_path):
     cursor = cursor_at(file.document, file.document.text.index("{}") + 1)
     assert [each.label for each in complete(file, cursor)] == ["maxWords"]
     path = ("evaluations", 0, "evaluationCriterias", "brevity", "maxWords")
-    [place] = file.definitions(file.place(path, in_key=True))
+    [place] = file.editing.definitions(file.place(path, in_key=True))
     assert place.path.read_text().splitlines()[place.line].strip() == "max_words: int"
 
 

@@ -16,17 +16,17 @@ SAMPLES = 60  # of each file
 
 
 def use_every_feature(file, offset):
-    list(file.annotations(range(len(file.cases))))
-    file.context_digest()
+    list(file.editing.annotations(range(len(file.cases))))
+    file.running.context_digest()
     if cursor := cursor_at(file.document, offset):
         editing.complete_placeholder(file, cursor, offset)
         for suggestion in editing.complete(file, cursor):
             insertion(file.document, cursor, suggestion, tab_stops=True)
     if token := editing.token_at(file, offset):
         editing.hover(file, token[0])
-        file.definitions(token[0])
-        file.references(token[0])
-        list(file.refactors(token[0]))
+        file.editing.definitions(token[0])
+        file.editing.references(token[0])
+        list(file.editing.refactors(token[0]))
 
 
 def test_slips_in_any_file_of_a_project(tmp_path):

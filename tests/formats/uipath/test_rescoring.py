@@ -209,14 +209,16 @@ def test_an_output_that_is_stored_only_as_text_is_not_scored_again(tmp_path):
 )
 def test_what_the_agent_sees_of_a_case(tmp_path, fields, edit, is_seen):
     versions = (coded_case(**fields), coded_case(**fields | edit))
-    old, new = (Checked(coded_project(tmp_path, each)).file.asked_digest(0) for each in versions)
+    old, new = (
+        Checked(coded_project(tmp_path, each)).file.running.asked_digest(0) for each in versions
+    )
     assert (old != new) == is_seen
 
 
 def test_the_printed_command_runs_the_chosen_case(tmp_path):
     listed = [coded_case(id=each, name=f"Case {each}") for each in ("it's", "other")]
     path = coded_project(write(tmp_path, {"pyproject.toml": ""}), *listed, beside=AGENT)
-    command = Checked(path).file.runner_command(["it's"])
+    command = Checked(path).file.setup.runner_command(["it's"])
     environment = {"PATH": str(uipath_python().parent), "UIPATH_TELEMETRY_ENABLED": "false"}
     output = subprocess.check_output(
         command, shell=True, cwd=tmp_path, env=os.environ | environment, text=True

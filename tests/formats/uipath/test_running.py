@@ -266,7 +266,7 @@ def test_a_missing_or_broken_install_is_named(tmp_path):
 
 
 def session_of(path, options=None, timeout=None):
-    job = Checked(path, python=str(uipath_python())).file.job(options or RunOptions())
+    job = Checked(path, python=str(uipath_python())).file.running.job(options or RunOptions())
     return RunSession([job], Listener(), timeout)
 
 

@@ -34,7 +34,7 @@ def talk(file: EvalsetFile, start: Recording, partner: Partner, prelude: Evidenc
         raise ManageError(f"{quoted(start.name)} exists, and keeps the state that it starts from.")
     elif not isinstance(file.case(index).key("conversation").value, list):
         raise ManageError(f"{quoted(start.name)} has no written turns to continue from.")
-    job = file.job(RunOptions((start.name,)))
+    job = file.running.job(RunOptions((start.name,)))
     assert isinstance(job, AdkJob)
     # Nothing is scored while talking, and no other case can get in the way.
     alone = {"eval_set_id": file.set_id.value, "eval_cases": [file.case(index).value]}
@@ -68,7 +68,9 @@ def record(file: EvalsetFile, recording: Recording, *, literal: bool) -> Plan:
         longer = Put(path, known + whole["conversation"][len(known) :])
         rewrite = Rewrite.of(file.path, file.document, longer)
         message = f"Added {turns} to {quoted(recording.name)}."
-    config = (any(each.loosened for each in found) and file.enabling_matchers()) or ConfigEdit()
+    config = (
+        any(each.loosened for each in found) and file.accepting.enabling_matchers()
+    ) or ConfigEdit()
     notes = [*recording.notes, *explanations(found)]
     if config.summary:
         notes.append(f"For the matchers, this edit will also {config.summary}.")

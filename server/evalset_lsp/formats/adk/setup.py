@@ -1,17 +1,36 @@
 """What an ADK set lacks before it can run, and the agents that it could run on."""
 
+from __future__ import annotations
+
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.formats.adk.agent.facts import Agent, AgentFacts
 from evalset_lsp.formats.adk.agent.locate import is_agent_folder
 from evalset_lsp.formats.adk.agent.walk import project_folders
+from evalset_lsp.formats.adk.files.base import AdkFile
+from evalset_lsp.formats.adk.files.evalset import EvalsetFile
 from evalset_lsp.formats.adk.project import Project
-from evalset_lsp.formats.interface.setup import Missing, variable_names
+from evalset_lsp.formats.interface.evalfile import (
+    EvalFile,
+)
+from evalset_lsp.formats.interface.setup import (
+    ChoiceKind,
+    Choosable,
+    Missing,
+    Setup,
+    missing_package,
+    variable_names,
+)
+
+if TYPE_CHECKING:
+    pass
+
 
 REQUIREMENTS = ("google-adk[eval]",)
 
@@ -72,3 +91,36 @@ def agent_folders(files: Files, root: Path) -> list[Path]:
         for folder, names in project_folders(files, root)[0].items()
         if names and is_agent_folder(files, folder)
     ]
+
+
+class EvalsetSetup(Setup[EvalsetFile]):
+    def reasons(self) -> dict[str, str]:
+        return {"agent": self.file.pairing.agent_reason, "config": self.file.pairing.config_reason}
+
+    def run_context(self) -> dict[str, str]:
+        project = self.file.project
+        inner = f" ({project.agent_name})" if project.agent_name else ""
+        return {
+            "agent": project.agent.folder.name + inner if project.agent else "not found",
+            "config": project.config.path.name if project.config.path else "ADK's defaults",
+            "ADK": self.file.version.text if self.file.version.is_known else "not found",
+        }
+
+    def missing(self) -> Sequence[Missing]:
+        files, root, settings = self.file.files, self.file.root, self.file.settings
+        if settings.server_url:
+            return ()
+        runner = missing_package(files, root, settings.python, "google-adk", REQUIREMENTS)
+        return [*([runner] if runner else []), *missing_keys(files, self.file.project, root)]
+
+    def choosable(self, subject: ChoiceKind, configs: Sequence[EvalFile]) -> Choosable:
+        if subject == "config":
+            paths = [each.path for each in configs if isinstance(each, AdkFile)]
+            return Choosable("config", self.file.project.config.path, paths)
+        current = self.file.project.agent.folder if self.file.project.agent else None
+        return Choosable("agent", current, agent_folders(self.file.files, self.file.root))
+
+    def runner_command(self, case_ids: Sequence[str]) -> str:
+        from evalset_lsp.formats.adk.other_runners import adk_eval_command
+
+        return adk_eval_command(self.file, case_ids)

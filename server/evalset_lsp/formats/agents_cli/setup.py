@@ -1,17 +1,36 @@
 """What a dataset lacks before it can run."""
 
+from __future__ import annotations
+
 import os
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.markup import listed
 from evalset_lsp.core.settings import Settings
 from evalset_lsp.formats.adk.agent.reader import read_agent
 from evalset_lsp.formats.adk.setup import keys_of_agent
+from evalset_lsp.formats.agents_cli.files.config import ConfigFile
+from evalset_lsp.formats.agents_cli.files.dataset import DatasetFile
 from evalset_lsp.formats.agents_cli.project import Project
-from evalset_lsp.formats.interface.setup import Missing, missing_package, variable_names
+from evalset_lsp.formats.interface.evalfile import (
+    EvalFile,
+)
+from evalset_lsp.formats.interface.setup import (
+    ChoiceKind,
+    Choosable,
+    Missing,
+    Setup,
+    missing_package,
+    variable_names,
+)
+
+if TYPE_CHECKING:
+    pass
+
 
 PROGRAM = "agents-cli"
 REQUIREMENTS = ("google-adk",)
@@ -80,3 +99,43 @@ def _gcloud_folder() -> Path:
 def _is_in_google_cloud(files: Files) -> bool:
     """There the machine has an account of its own."""
     return (files.text(Path("/sys/class/dmi/id/product_name")) or "").startswith("Google")
+
+
+class DatasetSetup(Setup[DatasetFile]):
+    def reasons(self) -> dict[str, str]:
+        project, found = self.file.project, {}
+        if project.manifest:
+            found["agent"] = f"agents-cli takes it from {project.manifest.name}"
+        if project.config.path:
+            is_set = project.config.path == self.file.settings.config
+            found["config"] = 'the "config" setting names it' if is_set else "it is the nearest"
+        return found
+
+    def run_context(self) -> dict[str, str]:
+        folder, config = self.file.project.agent_folder, self.file.project.config.path
+        return {
+            "agent": folder.name if self.file.files.is_dir(folder) else "not found",
+            "config": config.name if config else "not found",
+        }
+
+    def missing(self) -> Sequence[Missing]:
+        return list(
+            for_runs(
+                self.file.files,
+                self.file.root,
+                self.file.project,
+                self.file.settings,
+                self.file.interpreter,
+            )
+        )
+
+    def choosable(self, subject: ChoiceKind, configs: Sequence[EvalFile]) -> Choosable | None:
+        if subject == "agent":
+            return None
+        paths = [each.path for each in configs if isinstance(each, ConfigFile)]
+        return Choosable("config", self.file.project.config.path, paths)
+
+    def runner_command(self, case_ids: Sequence[str]) -> str:
+        from evalset_lsp.formats.agents_cli.running.planning import eval_run_command
+
+        return eval_run_command(self.file, case_ids)

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from evalset_lsp.core.findings import Fix, NewFile, fix
 from evalset_lsp.core.markup import listed
 from evalset_lsp.document.edits import Change
+from evalset_lsp.document.nodes import JsonPath
+from evalset_lsp.document.ref import Ref
+from evalset_lsp.formats.interface.evalfile import Place
+from evalset_lsp.formats.interface.part import File, Part
 
 if TYPE_CHECKING:
     from evalset_lsp.formats.interface.plan import Rewrite
+    from evalset_lsp.results.failures import Failure
+    from evalset_lsp.results.model import CaseResult
 
 
 class Difference(NamedTuple):
@@ -33,6 +39,40 @@ class Enabling(Protocol):
     @property
     def rewritten(self) -> tuple[Rewrite, ...]: ...
     def fix(self, title: str = "", *changes: Change) -> Fix: ...
+
+
+class Accepting(Part[File]):
+    """Holds a result against the text of its case."""
+
+    def failure_path(self, case: Ref, failure: Failure) -> JsonPath | None:
+        """Where in a case to show a failure; on its id by default."""
+        return None
+
+    def accept_actions(self, place: Place, result: CaseResult) -> Iterable[Fix]:
+        """Fixes that make what the agent did the expectation. Paths start at the case."""
+        return ()
+
+    def differences(
+        self,
+        index: int,
+        result: CaseResult,
+        earlier: Sequence[CaseResult] = (),
+        *,
+        literal: bool = False,
+    ) -> Sequence[Difference]:
+        """From current behaviour. `earlier` runs of the same agent show which values vary."""
+        return ()
+
+    def enabling_matchers(self) -> Enabling | None:
+        return None
+
+    def unsettled(self, index: int, result: CaseResult) -> CaseResult:
+        """Current behaviour's result, less the metrics that edits since may have satisfied."""
+        return result
+
+    def is_unanswered(self, index: int) -> bool:
+        """Whether a case says what the agent is asked, and nothing of what it should do."""
+        return False
 
 
 def accept_fixes(

@@ -2,34 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from evalset_lsp.core.digest import digest
-from evalset_lsp.core.errors import RunError
-from evalset_lsp.core.findings import Finding, Fix, Replacement
-from evalset_lsp.core.location import Location
+from evalset_lsp.core.findings import Finding
 from evalset_lsp.core.project import find_interpreter
 from evalset_lsp.core.settings import Severity
-from evalset_lsp.document.document import Document
 from evalset_lsp.document.nodes import JsonPath, Node
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.document.snippets import Suggestion
-from evalset_lsp.formats.interface.job import Job, PlannedCase, RunOptions
-from evalset_lsp.formats.interface.setup import Choosable, Missing, Subject
 from evalset_lsp.formats.interface.source import Source
 from evalset_lsp.schema.shape import Schema
 
 if TYPE_CHECKING:
-    from evalset_lsp.formats.interface.accepting import Difference, Enabling
-    from evalset_lsp.formats.interface.cloud import Cloud
-    from evalset_lsp.formats.interface.inspection import Inspection
-    from evalset_lsp.formats.interface.tools import Inventory, Mention
-    from evalset_lsp.results.failures import Failure
-    from evalset_lsp.results.model import CaseResult
+    from evalset_lsp.formats.interface.accepting import Accepting
+    from evalset_lsp.formats.interface.editing import Editing
+    from evalset_lsp.formats.interface.running import Running
+    from evalset_lsp.formats.interface.setup import Setup
+    from evalset_lsp.formats.interface.tools import Tools
 
 _T = TypeVar("_T")
 TURN_TITLE_LENGTH = 60
@@ -39,12 +31,6 @@ Check = Callable[[], Iterable[Finding]]
 class Turn(NamedTuple):
     path: JsonPath  # from its case
     title: str
-
-
-class Landmark(NamedTuple):
-    path: JsonPath
-    title: str
-    detail: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,38 +55,12 @@ class Place(NamedTuple):
     case: int | None
 
 
-class RunChoice(NamedTuple):
-    """A way to run the whole set besides the usual one."""
-
-    title: str
-    options: RunOptions
-
-
-class Offer(NamedTuple):
-    """A command of docs/protocol.md, with its argument less the file's `uri`."""
-
-    title: str
-    command: str
-    argument: dict[str, Any]
-
-
-def refuse_broken(path: Path, document: Document) -> None:
-    """Raise `RunError` for text that does not parse; our message says more than a runner's."""
-    for offset, problem in document.problems():
-        if problem.is_fatal:
-            line = document.lines.position(offset + problem.start).line + 1
-            raise RunError(f"{path.name}, line {line}: {problem.message}")
-
-
 class EvalFile:
     kind = ""  # for people: "ADK evalset"
     is_runnable = False
-    can_rescore = False  # its jobs keep evidence, and can score that again
-    can_replay = False  # and run on the model answers in it
     is_config = False  # the `config` setting can name it
     repeated_id_outcome = ""  # a sentence on what the runner does with two cases of one id
     repeated_id_severity: Severity = "error"
-    placeholder_braces = 2
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -109,6 +69,10 @@ class EvalFile:
         self.files = source.files
         self.root = source.root
         self.settings = source.settings
+
+    @property
+    def interpreter(self) -> Path:
+        return find_interpreter(self.files, self.root, self.settings.python)
 
     # Structure
 
@@ -123,10 +87,6 @@ class EvalFile:
 
     def summarise(self, case: Ref) -> Case:
         return Case(None)
-
-    def landmarks(self) -> Iterable[Landmark]:
-        """What the outline shows besides the cases."""
-        return ()
 
     @cached_property
     def case_nodes(self) -> Sequence[Node]:
@@ -199,188 +159,35 @@ class EvalFile:
         """What to offer in place of a repeated case id."""
         return numbered
 
-    # Editing. The schema's own suggestions and descriptions are added to these.
-
-    def suggestions(self, place: Place) -> Iterable[Suggestion]:
-        """These come first, and replace the schema's of the same label."""
-        return ()
-
-    def placeholders(self, place: Place) -> Mapping[str, str]:
-        """The names that the string here may hold in braces, with their meanings."""
-        return {}
-
-    def hover(self, place: Place) -> str | None:
-        """Markdown."""
-        return None
-
-    def definitions(self, place: Place) -> Sequence[Location]:
-        return ()
-
-    def references(self, place: Place) -> Sequence[Location]:
-        return ()
-
-    def rename(self, place: Place, new_name: str) -> Sequence[Replacement]:
-        """Edits in every file, this one included. Raises `ValueError` for an unusable name."""
-        return ()
-
-    def refactors(self, place: Place) -> Iterable[Fix]:
-        """Their paths start at the root of the file."""
-        return ()
-
-    def offers(self, place: Place) -> Iterable[Offer]:
-        """Ways to add and remove sets, cases and evaluators from here."""
-        return ()
-
-    def annotations(self, cases: range) -> Iterable[tuple[JsonPath, str]]:
-        """Short labels for values that do not explain themselves, in `cases` or outside all."""
-        return ()
-
-    # The agent's tools: for coverage, references and renaming.
-
-    def inventory(self) -> Inventory | None:
-        """`None` if it is not known which agent the file is about."""
-        return None
-
-    def inspection(self) -> Inspection | None:
-        """`None` if the agent is not known, or cannot be asked for its tools."""
-        return None
-
-    def mentions(self, scope: Ref) -> Iterable[Mention]:
-        """Of tools and arguments, in one case of a set, or in the whole of any other file."""
-        return ()
-
-    def agents_expected(self, case: Ref) -> Iterable[str]:
-        """Those that a case names. The owners of its tools count anyway."""
-        return ()
-
-    def case_for(self, tool: str) -> dict[str, Any]:
-        """The options of `addCase` for a case that expects a tool, if the set can have one."""
-        return {}
-
-    # Running
-
-    def reasons(self) -> dict[str, str]:
-        """Why each entry of `run_context` was chosen, as a clause: "it holds the set"."""
-        return {}
-
-    def run_context(self) -> dict[str, str]:
-        """What a run would use, for lenses and status bars: {"agent": "app", ...}."""
-        return {}
-
-    def missing(self) -> Sequence[Missing]:
-        """What a run would lack. Asked on every edit, so it should be cached."""
-        return ()
-
-    def choosable(self, subject: Subject, configs: Sequence[EvalFile]) -> Choosable | None:
-        """What the set could run with instead. `configs` are the project's, of every format."""
-        return None
+    # What else can be done with it. Each part is imported when it is first needed, and is not kept
+    # here: a cycle would hold every version of a large file until the next collection.
 
     @property
-    def runs_locally(self) -> bool:
-        """If not, only `run_choices` can run it."""
-        return self.is_runnable
+    def editing(self) -> Editing[EvalFile]:
+        from evalset_lsp.formats.interface.editing import Editing
 
-    def run_choices(self) -> Sequence[RunChoice]:
-        return ()
-
-    def job(self, options: RunOptions) -> Job:
-        raise RunError(f"{self.path.name} is not a set of cases, so it cannot be run.")
-
-    def cloud(self) -> Cloud:
-        """The vendor's service, for this set's runs there. Raises `RunError`."""
-        raise RunError(f"{self.path.name} is no UiPath eval set, so it has no runs in the cloud.")
-
-    def runner_command(self, case_ids: Sequence[str]) -> str:
-        """How to run these cases, or all, with the vendor's own program. Raises `RunError`."""
-        raise RunError(f"There is no such command for {self.path.name}.")
+        return Editing(self)
 
     @property
-    def interpreter(self) -> Path:
-        return find_interpreter(self.files, self.root, self.settings.python)
+    def tools(self) -> Tools[EvalFile]:
+        from evalset_lsp.formats.interface.tools import Tools
 
-    def context_digest(self) -> str:
-        """Of what, besides the case, decides the scores of given behaviour: the config."""
-        return ""
+        return Tools(self)
 
     @property
-    def setup_digest(self) -> str:
-        """Of the settings that decide what the agent is, and how it is run."""
-        return ""
+    def setup(self) -> Setup[EvalFile]:
+        from evalset_lsp.formats.interface.setup import Setup
 
-    def asked(self, case: Ref) -> Any:
-        """The part of a case that the agent sees, as JSON."""
-        return case.value
-
-    def judge_requests(self, index: int) -> dict[str, int]:
-        """The calls that judging a case takes, by a digest of the expectation that they carry.
-
-        A key that starts with "*" counts for each turn that a simulated user brings about. One
-        that ends with "!" is of a service whose answers cannot be stored.
-        """
-        return {}
-
-    def asked_digest(self, index: int) -> str:
-        own = self.per_case(self.case_nodes[index], "asked", lambda case: digest(self.asked(case)))
-        return f"{own} {self.setup_digest}"
-
-    def case_digest(self, index: int) -> str:
-        return self.per_case(self.case_nodes[index], "digest", lambda case: digest(case.value))
-
-    def planned_cases(self, options: RunOptions) -> tuple[PlannedCase, ...]:
-        """The cases that `options` select. Raises `RunError` if that is not possible."""
-        refuse_broken(self.path, self.document)
-        known = {case.id for case in self.cases}
-        if missing := [each for each in options.case_ids if each not in known]:
-            raise RunError(f"{self.path.name} has no case {', '.join(map(repr, missing))}.")
-        if not known - {None}:
-            raise RunError(f"{self.path.name} has no case with an id, so there is nothing to run.")
-        return tuple(
-            PlannedCase(
-                case.id,
-                self.case_digest(index),
-                case.name,
-                self.asked_digest(index),
-                self.judge_requests(index),
-            )
-            for index, case in enumerate(self.cases)
-            if case.id is not None and (not options.case_ids or case.id in options.case_ids)
-        )
-
-    def vendor_results(self) -> dict[str, tuple[float, CaseResult]]:
-        """Results that the vendor's own tools stored, by case id, with their time."""
-        return {}
-
-    def failure_path(self, case: Ref, failure: Failure) -> JsonPath | None:
-        """Where in a case to show a failure; on its id by default."""
-        return None
-
-    def accept_actions(self, place: Place, result: CaseResult) -> Iterable[Fix]:
-        """Fixes that make what the agent did the expectation. Paths start at the case."""
-        return ()
-
-    def differences(
-        self,
-        index: int,
-        result: CaseResult,
-        earlier: Sequence[CaseResult] = (),
-        *,
-        literal: bool = False,
-    ) -> Sequence[Difference]:
-        """From current behaviour. `earlier` runs of the same agent show which values vary."""
-        return ()
-
-    def enabling_matchers(self) -> Enabling | None:
-        return None
-
-    def unsettled(self, index: int, result: CaseResult) -> CaseResult:
-        """Current behaviour's result, less the metrics that edits since may have satisfied."""
-        return result
-
-    def is_unanswered(self, index: int) -> bool:
-        """Whether a case says what the agent is asked, and nothing of what it should do."""
-        return False
+        return Setup(self)
 
     @property
-    def repetitions(self) -> int:
-        """How often a run plays each case."""
-        return self.settings.repeat or 1
+    def running(self) -> Running[EvalFile]:
+        from evalset_lsp.formats.interface.running import Running
+
+        return Running(self)
+
+    @property
+    def accepting(self) -> Accepting[EvalFile]:
+        from evalset_lsp.formats.interface.accepting import Accepting
+
+        return Accepting(self)

@@ -17,7 +17,7 @@ from evalset_lsp.document.nodes import pointer
 from evalset_lsp.document.spelling import nearest
 from evalset_lsp.document.text import Edit
 from evalset_lsp.formats.interface.conversation import Partner, Recording
-from evalset_lsp.formats.interface.evalfile import EvalFile, refuse_broken
+from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.job import Job
 from evalset_lsp.formats.interface.plan import (
     Entry,
@@ -29,6 +29,7 @@ from evalset_lsp.formats.interface.plan import (
     Rewrite,
     option,
 )
+from evalset_lsp.formats.interface.running import refuse_broken
 from evalset_lsp.results.model import Evidence
 from evalset_lsp.schema.shape import Shape
 from evalset_lsp.schema.validation import validate

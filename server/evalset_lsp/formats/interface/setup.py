@@ -1,16 +1,24 @@
 """What a set needs before it can run, and what can be chosen for it. Nothing here runs code."""
 
+from __future__ import annotations
+
 import io
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.packages import Command, installing, is_isolated
 from evalset_lsp.core.project import find_environment, find_interpreter, installed_version
+from evalset_lsp.formats.interface.part import File, Part
 
-Subject = Literal["config", "agent"]
+if TYPE_CHECKING:
+    from evalset_lsp.formats.interface.cloud import Cloud
+    from evalset_lsp.formats.interface.evalfile import EvalFile
+
+ChoiceKind = Literal["config", "agent"]
 
 _UNSET = ("", "0", "false")  # `adk create` writes GOOGLE_GENAI_USE_VERTEXAI=0 beside the key
 
@@ -27,6 +35,44 @@ class Choosable(NamedTuple):
     setting: str
     current: Path | str | None
     values: Sequence[Path | str]
+
+
+class Setup(Part[File]):
+    """Where a set runs, and with what."""
+
+    def reasons(self) -> dict[str, str]:
+        """Why each entry of `run_context` was chosen, as a clause: "it holds the set"."""
+        return {}
+
+    def run_context(self) -> dict[str, str]:
+        """What a run would use, for lenses and status bars: {"agent": "app", ...}."""
+        return {}
+
+    def missing(self) -> Sequence[Missing]:
+        """What a run would lack. Asked on every edit, so it should be cached."""
+        return ()
+
+    def choosable(self, subject: ChoiceKind, configs: Sequence[EvalFile]) -> Choosable | None:
+        """What the set could run with instead. `configs` are the project's, of every format."""
+        return None
+
+    @property
+    def runs_locally(self) -> bool:
+        return self.file.is_runnable
+
+    @property
+    def runs_in_cloud(self) -> bool:
+        return False
+
+    def cloud(self) -> Cloud:
+        """The vendor's service, for this set's runs there. Raises `RunError`."""
+        raise RunError(
+            f"{self.file.path.name} is no UiPath eval set, so it has no runs in the cloud."
+        )
+
+    def runner_command(self, case_ids: Sequence[str]) -> str:
+        """How to run these cases, or all, with the vendor's own program. Raises `RunError`."""
+        raise RunError(f"There is no such command for {self.file.path.name}.")
 
 
 @tracked

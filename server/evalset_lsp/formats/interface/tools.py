@@ -1,14 +1,21 @@
 """An agent's tools and where eval files name them, whatever the format."""
 
+from __future__ import annotations
+
 import re
-from collections.abc import Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from evalset_lsp.core.location import Location
 from evalset_lsp.document.nodes import JsonPath, Span
 from evalset_lsp.document.ref import Ref
+from evalset_lsp.formats.interface.part import File, Part
+
+if TYPE_CHECKING:
+    from evalset_lsp.processes.workers import Workers
 
 # The keys that lead from a call's arguments to one of them, or to a field within one.
 Argument = tuple[str, ...]
@@ -64,7 +71,7 @@ class Subject(NamedTuple):
     def name(self) -> str:
         return self.argument[-1] if self.argument else self.tool or ""
 
-    def renamed(self, name: str) -> "Subject":
+    def renamed(self, name: str) -> Subject:
         return Subject(self.tool, (*self.argument[:-1], name)) if self.argument else Subject(name)
 
 
@@ -74,6 +81,44 @@ class Mention(NamedTuple):
     role: Role = "names"
     in_key: bool = False
     span: Span | None = None  # within the string, unless it is all of it
+
+
+class Listener(Protocol):
+    def output(self, text: str) -> None: ...
+
+    def notice(self, message: str) -> None: ...
+
+
+class Inspection(ABC):
+    """Asks an agent for its tools, which executes its code. Equal for all sets of one agent."""
+
+    @abstractmethod
+    async def run(self, workers: Workers, listener: Listener) -> list[str]:
+        """Stores what it learns. Returns what could not be listed, or raises `RunError`."""
+
+
+class Tools(Part[File]):
+    """For coverage, references and renaming."""
+
+    def inventory(self) -> Inventory | None:
+        """`None` if it is not known which agent the file is about."""
+        return None
+
+    def inspection(self) -> Inspection | None:
+        """`None` if the agent is not known, or cannot be asked for its tools."""
+        return None
+
+    def mentions(self, scope: Ref) -> Iterable[Mention]:
+        """Of tools and arguments, in one case of a set, or in the whole of any other file."""
+        return ()
+
+    def agents_expected(self, case: Ref) -> Iterable[str]:
+        """Those that a case names. The owners of its tools count anyway."""
+        return ()
+
+    def case_for(self, tool: str) -> dict[str, Any]:
+        """The options of `addCase` for a case that expects a tool, if the set can have one."""
+        return {}
 
 
 def call_mentions(name: Ref, arguments: Ref, role: Role) -> Iterator[Mention]:

@@ -169,7 +169,7 @@ def test_completion_hover_and_definition(tmp_path):
     assert "CHECK" in offered(file, '"CHECK"')
     place, _ = editing.token_at(file, file.document.text.index("calls refund"))
     assert "Gives the money back." in editing.hover(file, place)
-    (definition,) = file.definitions(place)
+    (definition,) = file.editing.definitions(place)
     assert "def refund" in definition.path.read_text().splitlines()[definition.line]
     write(tmp_path, {CONFIG: '{"criteria": {"x": 1}, "custom_metrics": {"y": {}}}'})
     config = Checked(tmp_path / CONFIG).file

@@ -1,19 +1,33 @@
 """Every place where a case or a config names a tool, an argument or an agent."""
 
+from __future__ import annotations
+
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.adk.conversation import CaseView, CheckLine
 from evalset_lsp.formats.adk.criteria import Criterion
+from evalset_lsp.formats.adk.editing.suggestions import case_for
+from evalset_lsp.formats.adk.files.base import AdkFile
+from evalset_lsp.formats.adk.files.config import ConfigFile
+from evalset_lsp.formats.adk.files.evalset import EvalsetFile
+from evalset_lsp.formats.adk.inventory import inventory_of
 from evalset_lsp.formats.adk.project import TRANSFER
 from evalset_lsp.formats.interface.tools import (
+    Inventory,
     Mention,
     Role,
     Subject,
+    Tools,
     call_mentions,
     prose_mentions,
 )
+
+if TYPE_CHECKING:
+    from evalset_lsp.formats.interface.tools import Inspection
+
 
 _AFTER_KEYWORD = re.compile(r"(?:calls|before)[ \t]+([\w.:-]*[\w:-])", re.IGNORECASE)
 
@@ -72,3 +86,34 @@ def _in_check(line: CheckLine) -> Iterator[Mention]:
     for number, (name, word) in enumerate(zip(check.tools, words, strict=False)):
         role: Role = "expects" if check.kind in ("calls", "before") and not number else "names"
         yield Mention(Subject(name), line.text.path, role, span=word.span(1))
+
+
+_File = TypeVar("_File", bound=AdkFile, covariant=True)
+
+
+class AdkTools(Tools[_File]):
+    def inventory(self) -> Inventory | None:
+        return inventory_of(self.file.project)
+
+
+class EvalsetTools(AdkTools[EvalsetFile]):
+    def inspection(self) -> Inspection | None:
+        from evalset_lsp.formats.adk.running.learning import AdkInspection
+
+        agent = self.file.project.agent
+        return AdkInspection(self.file.root, agent.folder, self.file.interpreter) if agent else None
+
+    def mentions(self, scope: Ref) -> Iterable[Mention]:
+        return in_case(self.file.view(scope))
+
+    def agents_expected(self, case: Ref) -> Iterable[str]:
+        return agents_in_case(self.file.view(case))
+
+    def case_for(self, tool: str) -> dict[str, Any]:
+        taken = {case.id for case in self.file.cases}
+        return case_for(tool, self.file.project, taken) if self.file.set_id.present else {}
+
+
+class ConfigTools(AdkTools[ConfigFile]):
+    def mentions(self, scope: Ref) -> Iterable[Mention]:
+        return in_config(self.file.criteria)

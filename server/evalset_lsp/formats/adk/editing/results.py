@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from evalset_lsp.core.findings import Fix
 from evalset_lsp.document.nodes import JsonPath
+from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.adk.conversation import CaseView
-from evalset_lsp.formats.adk.project import Project
-from evalset_lsp.formats.interface.accepting import accept_fixes
-from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.adk.editing import after_run
+from evalset_lsp.formats.adk.editing.enabling import ConfigEdit, in_force
+from evalset_lsp.formats.adk.files.evalset import EvalsetFile
+from evalset_lsp.formats.adk.metrics import CALLS
+from evalset_lsp.formats.interface.accepting import Accepting, accept_fixes
+from evalset_lsp.formats.interface.evalfile import (
+    Place,
+)
 
 if TYPE_CHECKING:
+    from evalset_lsp.formats.interface.accepting import Difference
     from evalset_lsp.results.failures import Failure
     from evalset_lsp.results.model import CaseResult
 
@@ -46,17 +53,41 @@ def is_unanswered(view: CaseView) -> bool:
     return bool(view.turns) and all(turn.user_text for turn in view.turns) and not any(stated)
 
 
-def recorded_by_adk(
-    file: EvalFile, project: Project, set_id: str | None
-) -> dict[str, tuple[float, CaseResult]]:
-    """What `adk eval` and `adk web` stored, each with the time at which it began."""
-    agent = project.agent
-    if (
-        agent is None
-        or set_id is None
-        or not file.files.is_dir(agent.folder / ".adk" / "eval_history")
-    ):
-        return {}
-    from evalset_lsp.formats.adk.running.attribution import attributed
+class EvalsetAccepting(Accepting[EvalsetFile]):
+    def failure_path(self, case: Ref, failure: Failure) -> JsonPath | None:
+        view = self.file.view(case)
+        return after_run.failure_path(view, failure) or failure_path(view, failure)
 
-    return attributed(file, project, agent.folder, set_id)
+    def accept_actions(self, place: Place, result: CaseResult) -> Iterable[Fix]:
+        view = self.file.view(place.scope)
+        yield from after_run.actions(view, place.inner, result, self.file.project)
+        yield from accept_actions(view, place.inner, result)
+
+    def differences(
+        self,
+        index: int,
+        result: CaseResult,
+        earlier: Sequence[CaseResult] = (),
+        *,
+        literal: bool = False,
+    ) -> Sequence[Difference]:
+        from evalset_lsp.formats.adk.editing.accepting import differences
+
+        view = self.file.view(self.file.case(index))
+        turns = dict(enumerate(result.turns)) if len(result.turns) == len(view.turns) else {}
+        return list(differences(view, turns, None if literal else self.file.project, earlier))
+
+    def enabling_matchers(self) -> ConfigEdit | None:
+        return in_force(self.file.project, CALLS)
+
+    def unsettled(self, index: int, result: CaseResult) -> CaseResult:
+        from evalset_lsp.formats.adk.editing.accepting import unsettled
+
+        return unsettled(self.file.view(self.file.case(index)), result)
+
+    def is_unanswered(self, index: int) -> bool:
+        return self.file.per_case(
+            self.file.case_nodes[index],
+            "unanswered",
+            lambda case: is_unanswered(self.file.view(case)),
+        )

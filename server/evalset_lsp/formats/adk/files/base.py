@@ -1,19 +1,23 @@
 """What all of ADK's files share: a schema for the project's release, and the project itself."""
 
+from __future__ import annotations
+
 import functools
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from evalset_lsp.core.findings import Finding
 from evalset_lsp.core.markup import quoted
-from evalset_lsp.formats.adk.inventory import inventory_of
 from evalset_lsp.formats.adk.pairing import Clues, Pairing, pair
 from evalset_lsp.formats.adk.project import Project, paired_project
 from evalset_lsp.formats.adk.schemas import schema_for
 from evalset_lsp.formats.adk.versions import NEWEST, AdkVersion, find_version
 from evalset_lsp.formats.interface.evalfile import EvalFile
-from evalset_lsp.formats.interface.tools import Inventory
 from evalset_lsp.schema.shape import Schema
+
+if TYPE_CHECKING:
+    from evalset_lsp.formats.interface.tools import Tools
 
 
 class AdkFile(EvalFile):
@@ -42,9 +46,6 @@ class AdkFile(EvalFile):
         """What the file calls the agent, which helps to find it."""
         return ()
 
-    def inventory(self) -> Inventory | None:
-        return inventory_of(self.project)
-
     def adjust(self, finding: Finding) -> Finding | None:
         is_unknown_key = finding.severity == "error" and finding.reason == "unknown-key"
         if not (is_unknown_key and self.version.is_newer_than_known):
@@ -54,3 +55,9 @@ class AdkFile(EvalFile):
             f"Your newer {self.version.text} may accept it."
         )
         return replace(finding, severity="warning", message=message)
+
+    @property
+    def tools(self) -> Tools[EvalFile]:
+        from evalset_lsp.formats.adk.editing.mentions import AdkTools
+
+        return AdkTools(self)

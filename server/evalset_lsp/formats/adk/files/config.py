@@ -1,26 +1,25 @@
 """An eval config."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from __future__ import annotations
 
-from evalset_lsp.core.findings import Finding, Fix
-from evalset_lsp.core.location import Location
-from evalset_lsp.core.markup import code, plain
+from collections.abc import Iterable, Iterator
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from evalset_lsp.core.findings import Finding
 from evalset_lsp.core.rules import IGNORED_KEY
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.document.snippets import Hole, Suggestion
-from evalset_lsp.document.spelling import snake
-from evalset_lsp.formats.adk.agent.reader import find_function, metric_functions
-from evalset_lsp.formats.adk.criteria import Criterion, criteria_of, runs_own_metrics
-from evalset_lsp.formats.adk.editing import mentions, refactors
-from evalset_lsp.formats.adk.editing.own_suggestions import own_metric_suggestions
+from evalset_lsp.formats.adk.criteria import Criterion, criteria_of
+from evalset_lsp.formats.adk.editing import refactors
 from evalset_lsp.formats.adk.files.base import AdkFile
-from evalset_lsp.formats.adk.metrics import OWN_METRICS, describe
 from evalset_lsp.formats.adk.rules import criteria, releases, rubrics
 from evalset_lsp.formats.adk.rules.multi_run import multi_run
-from evalset_lsp.formats.interface.evalfile import Check, Place
-from evalset_lsp.formats.interface.tools import Mention
+from evalset_lsp.formats.interface.evalfile import Check, EvalFile
 from evalset_lsp.schema.keys import intent_of
+
+if TYPE_CHECKING:
+    from evalset_lsp.formats.interface.editing import Editing
+    from evalset_lsp.formats.interface.tools import Tools
 
 
 class ConfigFile(AdkFile):
@@ -84,52 +83,14 @@ class ConfigFile(AdkFile):
             return None
         return super().adjust(finding)
 
-    def suggestions(self, place: Place) -> Iterator[Suggestion]:
-        keys = tuple(snake(step) if isinstance(step, str) else step for step in place.path)
-        if runs_own_metrics(self.version):
-            yield from own_metric_suggestions(keys, place, self.criteria)
-        if place.in_key and keys == ("criteria",):
-            for metric in self.shell.field("custom_metrics").members():
-                yield Suggestion(metric.name, Hole(0.8), "custom metric")
-        elif place.in_key and keys[-1:] == ("cross_run_scoring_by_metric",):
-            yield from (Suggestion(each.name, Hole("mean_of_runs")) for each in self.criteria)
-        elif not place.in_key and keys[-2:] == ("code_config", "name"):
-            folder = self.project.agent.folder if self.project.agent else None
-            for path in metric_functions(self.files, self.root, folder):
-                # `adk eval` imports the agent's package as "agent", and adds nothing to sys.path.
-                for_cli = path.startswith("agent.")
-                detail = "as `adk eval` names it" if for_cli else "needs the project importable"
-                yield Suggestion(path, path, detail)
-        elif not place.in_key and not keys:
-            yield from refactors.config_snippets()
+    @property
+    def editing(self) -> Editing[EvalFile]:
+        from evalset_lsp.formats.adk.editing.config import ConfigEditing
 
-    def hover(self, place: Place) -> str | None:
-        metric = self._custom_metric(place)
-        if metric is None or not place.in_key or len(place.path) != 2:
-            return None
-        function = metric.field("code_config").key("name").text or ""
-        own = OWN_METRICS.get(function)
-        description = describe(own) if own else plain(metric.key("description").text or "")
-        return f"Custom metric, computed by {code(function)}.\n\n{description}".strip()
+        return ConfigEditing(self)
 
-    def definitions(self, place: Place) -> Sequence[Location]:
-        metric = self._custom_metric(place)
-        function = metric.field("code_config").key("name").text if metric else None
-        folder = self.project.agent.folder if self.project.agent else None
-        found = find_function(self.files, self.root, folder, function) if function else None
-        return [found] if isinstance(found, Location) else []
+    @property
+    def tools(self) -> Tools[EvalFile]:
+        from evalset_lsp.formats.adk.editing.mentions import ConfigTools
 
-    def _custom_metric(self, place: Place) -> Ref | None:
-        declared = self.shell.field("custom_metrics")
-        if len(place.path) < 2 or place.path[0] not in ("criteria", declared.name):
-            return None
-        metric = declared.at(place.path[1:2])
-        return metric if metric.is_object else None
-
-    def mentions(self, scope: Ref) -> Iterable[Mention]:
-        return mentions.in_config(self.criteria)
-
-    def refactors(self, place: Place) -> Iterable[Fix]:
-        for criterion in self.criteria:
-            if place.path[:2] == criterion.ref.path:
-                yield from refactors.rework_criterion(criterion, self)
+        return ConfigTools(self)

@@ -29,12 +29,13 @@ def attributed(
     file: EvalFile, project: Project, agent: Path, set_id: str
 ) -> dict[str, tuple[float, CaseResult]]:
     imported, found = imported_results(file.files, agent, set_id), {}
+    running = file.running
     criteria = {name: options_of(c.ref.value) for name, c in project.config.criteria.items()}
     for index, case in enumerate(file.cases):
         if case.id is not None and (stored := imported.get(case.id)):
             key, compare = ("imported", stored.finished_at), partial(_is_same_case, stored)
             is_same = file.per_case(file.case_nodes[index], key, compare)
-            is_saved = file.case_digest(index) in _saved_cases(file.files, file.path)
+            is_saved = running.case_digest(index) in _saved_cases(file.files, file.path)
             has_rules = "multi_run_config" in project.config.options
             if stored.result.metrics and (stored.criteria != criteria or has_rules):
                 doubt: str | None = (
@@ -45,9 +46,9 @@ def attributed(
             else:
                 doubt = _doubt(file, set_id, stored.started_at)
             stamps = {
-                "case_digest": file.case_digest(index) if is_same and is_saved else "",
-                "asked_digest": file.asked_digest(index) if is_same and is_saved else "",
-                "context_digest": file.context_digest(),
+                "case_digest": running.case_digest(index) if is_same and is_saved else "",
+                "asked_digest": running.asked_digest(index) if is_same and is_saved else "",
+                "context_digest": running.context_digest(),
                 "stale_reason": doubt,
             }
             found[case.id] = stored.started_at, stored.result.model_copy(update=stamps)

@@ -15,7 +15,7 @@ _FIXED_CALLS = {"hallucinations_v1": 2}
 
 
 def judge_requests(config: Config, view: Callable[[], CaseView]) -> dict[str, int]:
-    """See `EvalFile.judge_requests`."""
+    """See `Running.judge_requests`."""
     judged = [each for each in config.criteria.values() if each.metric and each.metric.judge]
     if not judged:
         return {}

@@ -9,7 +9,7 @@ from evalset_lsp.core.errors import RunError
 from evalset_lsp.formats.adk.agent import sightings
 from evalset_lsp.formats.adk.running import advice
 from evalset_lsp.formats.adk.running.workers import WorkerKey, run_in_worker
-from evalset_lsp.formats.interface.inspection import Inspection, Listener
+from evalset_lsp.formats.interface.tools import Inspection, Listener
 from evalset_lsp.processes.workers import Workers
 from evalset_lsp.store.inputs import Inputs, Watch
 from evalset_lsp.store.secrets import OutputStream, Redactor, env_files, find_secrets

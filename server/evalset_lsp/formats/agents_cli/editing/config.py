@@ -1,6 +1,8 @@
 """Completion, hover and navigation in a config."""
 
-from collections.abc import Iterator, Sequence
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from evalset_lsp.core.files import Files
 from evalset_lsp.core.location import Location
@@ -10,7 +12,9 @@ from evalset_lsp.document.snippets import Suggestion
 from evalset_lsp.formats.agents_cli import built_ins
 from evalset_lsp.formats.agents_cli.code import read_code
 from evalset_lsp.formats.agents_cli.config import Config, Metric
+from evalset_lsp.formats.agents_cli.files.config import ConfigFile
 from evalset_lsp.formats.agents_cli.rules.metrics import is_known, is_listed
+from evalset_lsp.formats.interface.editing import Editing, Landmark
 from evalset_lsp.formats.interface.evalfile import Place
 
 PLACEHOLDERS = {
@@ -90,3 +94,29 @@ def definitions(config: Config, files: Files, place: Place) -> Sequence[Location
         line = function.lineno - 1 if function else 0
         return [Location(metric.code_path, line, 0, line, 0)]
     return [config.file.location(metric.definition.key("name").path)]
+
+
+class ConfigEditing(Editing[ConfigFile]):
+    placeholder_braces = 1
+
+    def landmarks(self) -> Iterable[Landmark]:
+        for each in self.file.config.listed:
+            if each.value not in self.file.config.defined:
+                yield Landmark(each.path, each.value, "built-in")
+        for name, metric in self.file.config.defined.items():
+            is_run = metric in self.file.config.metrics
+            detail = metric.kind if is_run else f"{metric.kind}, not run"
+            yield Landmark(metric.definition.path, name, detail)
+
+    def suggestions(self, place: Place) -> Iterable[Suggestion]:
+        return suggestions(self.file.config, self.file.files, place)
+
+    def placeholders(self, place: Place) -> Mapping[str, str]:
+        return PLACEHOLDERS if role_of(place.path) == "prompt_template" else {}
+
+    def hover(self, place: Place) -> str | None:
+        metric = metric_at(self.file.config, place)
+        return described(metric, self.file.files) if metric else None
+
+    def definitions(self, place: Place) -> Sequence[Location]:
+        return definitions(self.file.config, self.file.files, place)

@@ -1,18 +1,31 @@
 """Completion and hover in a case, from the project's metrics and its agent."""
 
-from collections.abc import Iterator
+from __future__ import annotations
 
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from evalset_lsp.core.location import Location
 from evalset_lsp.core.markup import code
+from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.snippets import Hole, Suggestion
 from evalset_lsp.formats.adk.editing.mentions import in_case
 from evalset_lsp.formats.adk.editing.navigation import Subject, subject_at
 from evalset_lsp.formats.adk.editing.suggestions import agent_suggestions
+from evalset_lsp.formats.adk.inventory import inventory_of
 from evalset_lsp.formats.agents_cli.cases import CaseView
+from evalset_lsp.formats.agents_cli.files.dataset import DatasetFile
 from evalset_lsp.formats.agents_cli.needs import ALWAYS_GIVEN
 from evalset_lsp.formats.agents_cli.schemas import case_shape
 from evalset_lsp.formats.agents_cli.surroundings import Surroundings, as_adk_case
-from evalset_lsp.formats.interface.evalfile import Place
-from evalset_lsp.formats.interface.tools import Mention, call_mentions
+from evalset_lsp.formats.interface.editing import Editing, Offer, set_offers
+from evalset_lsp.formats.interface.evalfile import (
+    Place,
+)
+from evalset_lsp.formats.interface.tools import Inventory, Mention, Tools, call_mentions
+
+if TYPE_CHECKING:
+    from evalset_lsp.formats.interface.editing import Editing
 
 
 def suggestions(place: Place, around: Surroundings) -> Iterator[Suggestion]:
@@ -23,7 +36,7 @@ def suggestions(place: Place, around: Surroundings) -> Iterator[Suggestion]:
     yield from agent_suggestions(as_adk_case(CaseView(place.scope)), place, around.adk)
 
 
-def subject(place: Place, around: Surroundings) -> Subject | None:
+def _subject(place: Place, around: Surroundings) -> Subject | None:
     if place.case is None:
         return None
     if not (place.in_key and len(place.inner) == 1):
@@ -49,3 +62,29 @@ def mentions(view: CaseView, around: Surroundings) -> Iterator[Mention]:
                 name = name if name.present else item.key("name")
                 if name.text in around.adk.tools:
                     yield from call_mentions(name, item.key("args"), "expects")
+
+
+class DatasetEditing(Editing[DatasetFile]):
+    def suggestions(self, place: Place) -> Iterable[Suggestion]:
+        return () if place.case is None else suggestions(place, self.file.around)
+
+    def hover(self, place: Place) -> str | None:
+        subject = _subject(place, self.file.around)
+        return subject.markdown(self.file.root) if subject else None
+
+    def definitions(self, place: Place) -> Sequence[Location]:
+        subject = _subject(place, self.file.around)
+        return subject.locations if subject else ()
+
+    def offers(self, place: Place) -> Iterable[Offer]:
+        yield from set_offers(self.file, place, ())
+        if place.case is None and self.file.cases:
+            yield Offer("Convert to an ADK evalset", "convert", {})
+
+
+class DatasetTools(Tools[DatasetFile]):
+    def inventory(self) -> Inventory | None:
+        return inventory_of(self.file.around.adk)
+
+    def mentions(self, scope: Ref) -> Iterable[Mention]:
+        return mentions(CaseView(scope), self.file.around)

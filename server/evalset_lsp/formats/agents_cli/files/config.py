@@ -1,24 +1,26 @@
 """A config, in YAML or JSON."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from __future__ import annotations
+
+from collections.abc import Iterable
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from evalset_lsp.core.findings import Finding
 from evalset_lsp.core.jsonfile import JsonFile
-from evalset_lsp.core.location import Location
-from evalset_lsp.document.snippets import Suggestion
 from evalset_lsp.formats.agents_cli.config import Config
-from evalset_lsp.formats.agents_cli.editing import config as editing
 from evalset_lsp.formats.agents_cli.rules.configs import config_findings, schema_finding
 from evalset_lsp.formats.agents_cli.schemas import schema_for
-from evalset_lsp.formats.interface.evalfile import Check, EvalFile, Landmark, Place
+from evalset_lsp.formats.interface.evalfile import Check, EvalFile
 from evalset_lsp.schema.shape import Schema
+
+if TYPE_CHECKING:
+    from evalset_lsp.formats.interface.editing import Editing
 
 
 class ConfigFile(EvalFile):
     kind = "agents-cli config"
     is_config = True
-    placeholder_braces = 1
 
     @cached_property
     def config(self) -> Config:
@@ -27,15 +29,6 @@ class ConfigFile(EvalFile):
     @property
     def schema(self) -> Schema:
         return schema_for("config")
-
-    def landmarks(self) -> Iterable[Landmark]:
-        for each in self.config.listed:
-            if each.value not in self.config.defined:
-                yield Landmark(each.path, each.value, "built-in")
-        for name, metric in self.config.defined.items():
-            is_run = metric in self.config.metrics
-            detail = metric.kind if is_run else f"{metric.kind}, not run"
-            yield Landmark(metric.definition.path, name, detail)
 
     def file_checks(self) -> Iterable[Check]:
         # What a broken file seems to say is a guess, also about the files that it names.
@@ -46,15 +39,8 @@ class ConfigFile(EvalFile):
     def adjust(self, finding: Finding) -> Finding | None:
         return schema_finding(finding, self.config)
 
-    def suggestions(self, place: Place) -> Iterable[Suggestion]:
-        return editing.suggestions(self.config, self.files, place)
+    @property
+    def editing(self) -> Editing[EvalFile]:
+        from evalset_lsp.formats.agents_cli.editing.config import ConfigEditing
 
-    def placeholders(self, place: Place) -> Mapping[str, str]:
-        return editing.PLACEHOLDERS if editing.role_of(place.path) == "prompt_template" else {}
-
-    def hover(self, place: Place) -> str | None:
-        metric = editing.metric_at(self.config, place)
-        return editing.described(metric, self.files) if metric else None
-
-    def definitions(self, place: Place) -> Sequence[Location]:
-        return editing.definitions(self.config, self.files, place)
+        return ConfigEditing(self)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from evalset_lsp.document.edits import Put
 from evalset_lsp.formats.adk.conversation import text_of
 from evalset_lsp.formats.agents_cli.cases import CaseView
+from evalset_lsp.formats.agents_cli.files.dataset import DatasetFile
 from evalset_lsp.formats.agents_cli.manage.new_cases import content
-from evalset_lsp.formats.interface.accepting import Difference
+from evalset_lsp.formats.interface.accepting import Accepting, Difference
 from evalset_lsp.store.restoring import withheld
 
 if TYPE_CHECKING:
+    from evalset_lsp.formats.interface.accepting import Difference
     from evalset_lsp.results.model import CaseResult
 
 
@@ -31,3 +34,19 @@ def differences(view: CaseView, result: CaseResult) -> list[Difference]:
         others = [each.value for each in parts.items() if not each.key("text").present]
         put = Put(parts.path, [{"text": reply}, *others])
     return [Difference("response", None, (put,))]
+
+
+class DatasetAccepting(Accepting[DatasetFile]):
+    def differences(
+        self,
+        index: int,
+        result: CaseResult,
+        earlier: Sequence[CaseResult] = (),
+        *,
+        literal: bool = False,
+    ) -> Sequence[Difference]:
+        return differences(CaseView(self.file.case(index)), result)
+
+    def unsettled(self, index: int, result: CaseResult) -> CaseResult:
+        """Any metric may read any key, so an edit may have satisfied them all."""
+        return result.model_copy(update={"metrics": []})

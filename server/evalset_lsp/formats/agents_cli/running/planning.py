@@ -5,23 +5,29 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from evalset_lsp.core.digest import digest
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.findings import did_you_mean
 from evalset_lsp.core.markup import listed, quoted
 from evalset_lsp.core.packages import installing
 from evalset_lsp.core.project import installed_version
+from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import nearest
+from evalset_lsp.formats.agents_cli.cases import CaseView
 from evalset_lsp.formats.agents_cli.detection import MANIFEST
+from evalset_lsp.formats.agents_cli.files.dataset import DatasetFile
 from evalset_lsp.formats.agents_cli.running.job import DatasetJob
+from evalset_lsp.formats.agents_cli.running.metrics import Metric, metrics_of
 from evalset_lsp.formats.agents_cli.running.rescoring import RescoreJob
 from evalset_lsp.formats.agents_cli.running.results import Reader
 from evalset_lsp.formats.agents_cli.running.server import Server
 from evalset_lsp.formats.agents_cli.setup import PROGRAM, REQUIREMENTS, find_program
-from evalset_lsp.formats.interface.evalfile import refuse_broken
-from evalset_lsp.formats.interface.job import RunOptions
+from evalset_lsp.formats.interface.job import Job, RunOptions
+from evalset_lsp.formats.interface.running import Running, refuse_broken
 from evalset_lsp.formats.interface.setup import Missing
 from evalset_lsp.processes.programs import command_line, refuse_repeated
 
@@ -40,7 +46,7 @@ def dataset_job(file: DatasetFile, options: RunOptions, *, is_graded: bool = Tru
     refuse_broken(file.path, file.document)
     if not file.cases:
         raise RunError(f'{file.path.name} has no case under "eval_cases", so nothing can run.')
-    cases, settings = file.planned_cases(options), file.settings
+    cases, settings = file.running.planned_cases(options), file.settings
     refuse_repeated(case.id for case in cases)
     values = {case.id: file.case(index).value for index, case in enumerate(file.cases)}
     if odd := [case.id for case in cases if not isinstance(values[case.id], dict)]:
@@ -55,15 +61,15 @@ def dataset_job(file: DatasetFile, options: RunOptions, *, is_graded: bool = Tru
         file=file.path,
         root=file.root,
         cases=cases,
-        context_digest=file.context_digest(),
+        context_digest=file.running.context_digest(),
         runner=f"{PROGRAM} {version}" if version else PROGRAM,
         notices=tuple(_notices(file, [k for k, case in written.items() if case.get("responses")])),
         program=program,
         server=server,
         written=written,
-        reader=Reader(file.metrics, thresholds, settings.threshold),
+        reader=Reader(metrics_of(file.files, file.project.config), thresholds, settings.threshold),
         options=options,
-        repeat=options.repeat or file.repetitions,
+        repeat=options.repeat or file.running.repetitions,
         parallelism=settings.parallelism,
     )
 
@@ -71,7 +77,7 @@ def dataset_job(file: DatasetFile, options: RunOptions, *, is_graded: bool = Tru
 def eval_run_command(file: DatasetFile, case_ids: Sequence[str]) -> str:
     """To be run from `file.root`."""
     project = file.project
-    if len(file.planned_cases(RunOptions(tuple(case_ids)))) < len(file.cases):
+    if len(file.running.planned_cases(RunOptions(tuple(case_ids)))) < len(file.cases):
         raise RunError("agents-cli has no flag that selects cases. Ask for the whole dataset's.")
     words = [PROGRAM, "eval", "run", "--dataset", os.path.relpath(file.path, project.root)]
     if project.config.path:
@@ -143,3 +149,32 @@ def _notices(file: DatasetFile, answered: Sequence[str]) -> Iterator[str]:
         )
     if file.settings.agent not in (None, file.project.agent_folder):
         yield "The `agent` setting is not used: agents-cli takes the agent from its manifest."
+
+
+class DatasetRunning(Running[DatasetFile]):
+    def context_digest(self) -> str:
+        config, settings = self.file.project.config, self.file.settings
+        is_loadable = config.file is not None and config.file.document.is_valid()
+        listed = config.ref.key("metrics_to_run").value
+        metrics = [each.digest for each in self.metrics]
+        return digest([is_loadable, listed, metrics, settings.threshold, settings.thresholds])
+
+    @cached_property
+    def setup_digest(self) -> str:
+        folder = os.path.relpath(self.file.project.agent_folder, self.file.root)
+        return digest([Path(folder).as_posix(), self.file.settings.server_url])
+
+    def asked(self, case: Ref) -> Any:
+        """All of `agent_data`, since a stored trace holds that as it was."""
+        view = CaseView(case)
+        return [view.prompt.value, view.data.value]
+
+    def judge_requests(self, index: int) -> dict[str, int]:
+        return {m.key(self.case_digest(index)): 1 for m in self.metrics if m.asks_a_model}
+
+    @cached_property
+    def metrics(self) -> tuple[Metric, ...]:
+        return metrics_of(self.file.files, self.file.project.config)
+
+    def job(self, options: RunOptions) -> Job:
+        return dataset_job(self.file, options)

@@ -55,7 +55,7 @@ class UipCloud(Cloud):
 
     def job(self) -> Job:
         file = self._file
-        context = file.context_digest()
+        context = file.running.context_digest()
         return _CloudJob(file.path, file.root, self._cases, context, RUNNER, self, self._unsaved())
 
     async def start(self, notice: Notice) -> CloudRun:
@@ -157,7 +157,7 @@ class UipCloud(Cloud):
 
     @cached_property
     def _cases(self) -> tuple[PlannedCase, ...]:
-        return self._file.planned_cases(RunOptions())
+        return self._file.running.planned_cases(RunOptions())
 
     def _set_key(self) -> str:
         """Its id, or else its name: whichever `uip` cannot take for another set's."""

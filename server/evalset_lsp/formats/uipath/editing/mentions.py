@@ -1,8 +1,10 @@
 """The agent's traced tools, and where criteria name them."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.interface.tools import (
@@ -11,12 +13,20 @@ from evalset_lsp.formats.interface.tools import (
     Mention,
     Role,
     Subject,
+    Tools,
     call_mentions,
 )
-from evalset_lsp.formats.uipath.code import AgentCode
+from evalset_lsp.formats.uipath.code import AgentCode, agent_code
+from evalset_lsp.formats.uipath.files.base import UiPathFile
+from evalset_lsp.formats.uipath.files.evalset import SetFile
+from evalset_lsp.formats.uipath.files.evaluator import EvaluatorFile
 from evalset_lsp.formats.uipath.keys import member
 from evalset_lsp.formats.uipath.project import Evaluator
 from evalset_lsp.formats.uipath.scoring import Scoring, expectations
+
+if TYPE_CHECKING:
+    pass
+
 
 _GAP = "The agent may have tools that its source does not show: a package or the cloud adds them."
 
@@ -78,3 +88,28 @@ def criteria_for(tool: str, scoring: Scoring) -> dict[str, Any]:
         if each.id and each.kind and each.kind.key in values:
             return {each.id: {each.kind.key: values[each.kind.key]}}
     return {}
+
+
+_File = TypeVar("_File", bound=UiPathFile, covariant=True)
+
+
+class UiPathTools(Tools[_File]):
+    def inventory(self) -> Inventory:
+        root = self.file.project.root
+        return inventory_of(
+            agent_code(self.file.files, root, self.file.project.evaluators_folder), root
+        )
+
+
+class SetTools(UiPathTools[SetFile]):
+    def mentions(self, scope: Ref) -> Iterable[Mention]:
+        return in_case(scope, self.file.scoring)
+
+    def case_for(self, tool: str) -> dict[str, Any]:
+        criteria = criteria_for(tool, self.file.scoring)
+        return {"criteria": criteria} if criteria else {}
+
+
+class EvaluatorTools(UiPathTools[EvaluatorFile]):
+    def mentions(self, scope: Ref) -> Iterable[Mention]:
+        return in_evaluator(self.file.evaluator)

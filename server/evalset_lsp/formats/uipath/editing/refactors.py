@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from evalset_lsp.core.digest import digest
@@ -12,7 +12,9 @@ from evalset_lsp.core.naming import free_name
 from evalset_lsp.document.edits import Insert, Put
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.formats.interface.accepting import Difference, accept_fixes
+from evalset_lsp.formats.interface.accepting import Accepting, Difference, accept_fixes
+from evalset_lsp.formats.interface.evalfile import Place
+from evalset_lsp.formats.uipath.files.evalset import SetFile
 from evalset_lsp.formats.uipath.keys import is_guid
 from evalset_lsp.formats.uipath.kinds import OUTPUT
 from evalset_lsp.formats.uipath.rules.criteria import score_with
@@ -27,6 +29,7 @@ from evalset_lsp.formats.uipath.templates import new_id, timestamps
 from evalset_lsp.formats.uipath.views import SetView
 
 if TYPE_CHECKING:
+    from evalset_lsp.formats.interface.accepting import Difference
     from evalset_lsp.results.failures import Failure
     from evalset_lsp.results.model import CaseResult
 
@@ -108,3 +111,24 @@ def _acceptance(expectation: Expectation, actual: Ref) -> dict[JsonPath, Put]:
     parts = (actual.at(path) for path in targets)
     puts = (Put(expected.path + part.path, part.value) for part in parts if part.present)
     return {put.path: put for put in puts}
+
+
+class SetAccepting(Accepting[SetFile]):
+    def failure_path(self, case: Ref, failure: Failure) -> JsonPath | None:
+        return failure_path(case, self.file.scoring, failure)
+
+    def accept_actions(self, place: Place, result: CaseResult) -> Iterable[Fix]:
+        return accept_actions(place.scope, self.file.scoring, result)
+
+    def differences(
+        self,
+        index: int,
+        result: CaseResult,
+        earlier: Sequence[CaseResult] = (),
+        *,
+        literal: bool = False,
+    ) -> Sequence[Difference]:
+        return differences(self.file.case(index), self.file.scoring, result)
+
+    def unsettled(self, index: int, result: CaseResult) -> CaseResult:
+        return unsettled(self.file.case(index), self.file.scoring, result)

@@ -1,30 +1,26 @@
 """The management and cloud commands offered in UiPath's files."""
 
-from collections.abc import Iterator, Sequence
-from typing import Protocol, cast
+from collections.abc import Iterator
 
 from evalset_lsp.core.markup import quoted
-from evalset_lsp.formats.interface.evalfile import EvalFile, Offer, Place, RunChoice
-from evalset_lsp.formats.interface.offers import set_offers
+from evalset_lsp.formats.interface.editing import Offer, set_offers
+from evalset_lsp.formats.interface.evalfile import Place
 from evalset_lsp.formats.uipath.detection import Flavour
 from evalset_lsp.formats.uipath.editing.navigation import evaluator_id_in_set
+from evalset_lsp.formats.uipath.files.evalset import SetFile
 from evalset_lsp.formats.uipath.manage.evaluator_types import TYPES
 from evalset_lsp.formats.uipath.project import Evaluator
-from evalset_lsp.formats.uipath.views import EvaluatorView, SetView
+from evalset_lsp.formats.uipath.views import EvaluatorView
 
 
-class OfferingSet(SetView, Protocol):
-    def run_choices(self) -> Sequence[RunChoice]: ...
-
-
-def in_set(file: OfferingSet, place: Place) -> Iterator[Offer]:
-    yield from set_offers(cast(EvalFile, file), place, ("id", "name"))
+def in_set(file: SetFile, place: Place) -> Iterator[Offer]:
+    yield from set_offers(file, place, ("id", "name"))
     if place.path[:1] == file.refs.path:
         yield from _additions(file.flavour, " to this set")
         evaluator = file.evaluator_named(evaluator_id_in_set(place))
         if evaluator and evaluator.id:
             yield _deletion(evaluator, {"evaluator": evaluator.id})
-    elif place.case is None and file.run_choices():
+    elif place.case is None and file.setup.runs_in_cloud:
         yield Offer("☁ List the cloud runs", "cloudRuns", {"show": True})
         yield Offer("☁ Show the status of the last cloud run", "cloudStatus", {})
         yield Offer("☁ Fetch the scores of the last cloud run", "cloudResults", {})

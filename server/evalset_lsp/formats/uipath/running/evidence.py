@@ -52,7 +52,7 @@ def score_key(case: Ref, scoring: Scoring, evaluator: Evaluator, code: str = "")
 
 
 def judge_requests(case: Ref, scoring: Scoring) -> dict[str, int]:
-    """See `EvalFile.judge_requests`."""
+    """See `Running.judge_requests`."""
 
     def calls(judge: Evaluator) -> int:
         breaks = json.dumps(_read_by(judge, case, scoring)).count("\\n")

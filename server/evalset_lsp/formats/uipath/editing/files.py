@@ -1,0 +1,129 @@
+"""Completion, navigation, refactors and commands in a set and in an evaluator."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from evalset_lsp.core.findings import Fix, Replacement
+from evalset_lsp.core.location import Location
+from evalset_lsp.document.nodes import JsonPath
+from evalset_lsp.document.snippets import Suggestion
+from evalset_lsp.formats.interface.editing import Editing, Offer
+from evalset_lsp.formats.interface.evalfile import Place
+from evalset_lsp.formats.uipath.editing import navigation, refactors, suggestions, usages
+from evalset_lsp.formats.uipath.files.base import UiPathFile
+from evalset_lsp.formats.uipath.files.evalset import SetFile
+from evalset_lsp.formats.uipath.files.evaluator import EvaluatorFile
+from evalset_lsp.formats.uipath.keys import is_guid
+from evalset_lsp.formats.uipath.kinds import CATEGORIES, PLACEHOLDERS, TYPES
+from evalset_lsp.formats.uipath.views import criteria_paths
+
+if TYPE_CHECKING:
+    pass
+
+
+_File = TypeVar("_File", bound=UiPathFile, covariant=True)
+
+
+class UiPathEditing(Editing[_File]):
+    def evaluator_id_at(self, place: Place) -> str | None:
+        return None
+
+    def references(self, place: Place) -> Sequence[Location]:
+        evaluator_id = self.evaluator_id_at(place)
+        if evaluator_id is None:
+            return ()
+        return usages.find(self.file.files, self.file.project, evaluator_id)
+
+    def rename(self, place: Place, new_name: str) -> Sequence[Replacement]:
+        evaluator_id = self.evaluator_id_at(place)
+        if evaluator_id is None:
+            return ()
+        return usages.rename(self.file.files, self.file.project, evaluator_id, new_name)
+
+    def bookkeeping_suggestions(self, place: Place) -> Iterator[Suggestion]:
+        known, path = self.file.bookkeeping(in_case=place.case is not None), place.inner
+        if place.in_key and not path:
+            keys = known if self.file.flavour == "low-code" else ("id",)
+            yield from (Suggestion(key, known[key], known[key]) for key in keys)
+        elif not place.in_key and len(path) == 1 and (value := known.get(str(path[0]))):
+            yield Suggestion(value, value)
+
+
+class SetEditing(UiPathEditing[SetFile]):
+    def evaluator_id_at(self, place: Place) -> str | None:
+        return navigation.evaluator_id_in_set(place)
+
+    def suggestions(self, place: Place) -> Iterator[Suggestion]:
+        yield from suggestions.in_set(self.file, place)
+        yield from self.bookkeeping_suggestions(place)
+
+    def hover(self, place: Place) -> str | None:
+        subject = navigation.subject_in_set(self.file, place)
+        return subject.markdown(self.file.project.root) if subject else None
+
+    def definitions(self, place: Place) -> Sequence[Location]:
+        subject = navigation.subject_in_set(self.file, place)
+        return [subject.location] if subject else []
+
+    def annotations(self, cases: range) -> Iterator[tuple[JsonPath, str]]:
+        places = [ref.path for ref in self.file.ref_ids]
+        ids = [ref.value for ref in self.file.ref_ids]
+        for index in cases:
+            places += [
+                self.file.case_path(index) + path for path in criteria_paths(self.file.cases[index])
+            ]
+            ids += [path[-1] for path in criteria_paths(self.file.cases[index])]
+        for path, evaluator_id in zip(places, ids, strict=True):
+            evaluator = self.file.evaluator_named(evaluator_id) if is_guid(evaluator_id) else None
+            if evaluator and evaluator.name != evaluator_id:
+                yield path, evaluator.name
+
+    def refactors(self, place: Place) -> Iterable[Fix]:
+        if place.case is not None and place.scope.is_object:
+            yield refactors.duplicate_case(self.file, place.scope, place.case)
+            yield from refactors.add_criteria(self.file, place.scope, place.case)
+
+    def offers(self, place: Place) -> Iterable[Offer]:
+        from evalset_lsp.formats.uipath.manage.offers import in_set
+
+        return in_set(self.file, place)
+
+
+class EvaluatorEditing(UiPathEditing[EvaluatorFile]):
+    def evaluator_id_at(self, place: Place) -> str | None:
+        return self.file.evaluator.id if place.path == ("id",) and not place.in_key else None
+
+    def suggestions(self, place: Place) -> Iterator[Suggestion]:
+        yield from suggestions.in_evaluator(self.file, place)
+        yield from self.bookkeeping_suggestions(place)
+
+    def placeholders(self, place: Place) -> Mapping[str, str]:
+        kind = self.file.evaluator.kind
+        is_prompt = kind and place.path == self.file.evaluator.option("prompt").path
+        return PLACEHOLDERS.get(kind.method, {}) if kind and is_prompt else {}
+
+    def hover(self, place: Place) -> str | None:
+        if self.evaluator_id_at(place):
+            return navigation.evaluator_markdown(self.file.evaluator)
+        subject = navigation.subject_in_evaluator(self.file, place)
+        return subject.markdown(self.file.project.root) if subject else None
+
+    def definitions(self, place: Place) -> Sequence[Location]:
+        if self.evaluator_id_at(place):
+            return [self.file.evaluator.file.location(("id",))]
+        subject = navigation.subject_in_evaluator(self.file, place)
+        return [subject.location] if subject else []
+
+    def annotations(self, cases: range) -> Iterator[tuple[JsonPath, str]]:
+        if self.file.flavour == "low-code":
+            for key, meanings in (("category", CATEGORIES), ("type", TYPES)):
+                number = self.file.shell.key(key).value
+                if type(number) is int and 0 <= number < len(meanings):
+                    yield (key,), meanings[number]
+
+    def offers(self, place: Place) -> Iterable[Offer]:
+        from evalset_lsp.formats.uipath.manage.offers import in_evaluator
+
+        return in_evaluator(self.file, place)
