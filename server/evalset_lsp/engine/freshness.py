@@ -47,7 +47,7 @@ class Present:
     def standing(self, index: int, stored: Stored, previous: CaseResult | None = None) -> Standing:
         from evalset_lsp.store.restoring import shown_result
 
-        file, result = self._file, shown_result(stored, self._file.root)
+        result = shown_result(stored, self._file.root)
         case_changed = result.case_digest != self._running.case_digest(index)
         to_behaviour, to_scores = self._changed_inputs(stored.inputs)
         asked = self._running.asked_digest(index)

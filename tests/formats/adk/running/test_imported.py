@@ -10,7 +10,7 @@ from tests.support.projects import write
 
 NOTHING_TO_IMPORT = """
 import pathlib, sys
-from evalset_lsp.adk.running.imported import imported_results
+from evalset_lsp.formats.adk.running.imported import imported_results
 from evalset_lsp.core.files import Files
 
 assert imported_results(Files(), pathlib.Path(sys.argv[1]), "set") == {}
