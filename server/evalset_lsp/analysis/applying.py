@@ -10,13 +10,13 @@ from pathlib import Path
 
 from evalset_lsp.analysis.checking import check
 from evalset_lsp.analysis.workspace import Workspace
+from evalset_lsp.core.files import BOM
 from evalset_lsp.core.rules import EMPTY_SET
 from evalset_lsp.core.writing import ChangedError, write_atomically
 from evalset_lsp.formats.interface.plan import ManageError, Plan
 
 _MAX_FINDINGS = 10
 _LOCK_SECONDS = 30
-_BOM = "\ufeff"
 
 
 class OutdatedError(ManageError):
@@ -40,7 +40,7 @@ def write(plan: Plan) -> Callable[[], None]:
                 before = _saved_text(path)
                 _require_unchanged(plan, path, before)
                 # The editor reads a file without its byte order mark.
-                mark = _BOM if before and before.startswith(_BOM) else ""
+                mark = BOM if before and before.startswith(BOM) else ""
                 after = text and mark + text.removeprefix(mark)
                 _put(path, after, before)
                 done[path] = before, after
@@ -84,8 +84,8 @@ def _findings(workspace: Workspace, path: Path, text: str) -> Counter[str]:
 
 def _require_unchanged(plan: Plan, path: Path, saved: str | None) -> None:
     expected: dict[Path, str | None] = {each.path: None for each in plan.created}
-    expected |= {each.path: each.document.text.removeprefix(_BOM) for each in plan.rewritten}
-    if path in expected and expected[path] != (saved and saved.removeprefix(_BOM)):
+    expected |= {each.path: each.document.text.removeprefix(BOM) for each in plan.rewritten}
+    if path in expected and expected[path] != (saved and saved.removeprefix(BOM)):
         raise OutdatedError(f"{path.name} was changed meanwhile. Try again.")
 
 

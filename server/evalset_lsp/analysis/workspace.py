@@ -62,7 +62,7 @@ class Workspace:
 
         Work done on `previous`, an earlier version of the text, is reused.
         """
-        text = self.files.read(path) if text is None else text
+        text = self.files.read(path, keep_mark=True) if text is None else text
         if len(text) > MAX_FILE_BYTES:
             raise FileTooLargeError(path)
         formats = _YAML_FORMATS if is_yaml(path) else FORMATS

@@ -23,8 +23,7 @@ def record_choice(files: Files, path: Path, values: Values) -> NewFile | Replace
     """
     pyproject = settings_file(files, path) or project_root(files, path.parent) / "pyproject.toml"
     try:
-        # Positions are an editor's, which does not count a byte order mark.
-        old = files.read(pyproject).removeprefix("\ufeff") if files.is_file(pyproject) else None
+        old = files.read(pyproject) if files.is_file(pyproject) else None
     except OSError as error:
         raise ValueError(f"Cannot read {pyproject}: {error.strerror or error}.") from None
 

@@ -15,6 +15,7 @@ from typing import Concatenate, Literal, NamedTuple, ParamSpec, TypeVar, cast
 
 from evalset_lsp.core.cache import Cache
 
+BOM = "\ufeff"
 MAX_FILE_BYTES = 128 * 1024 * 1024
 # More files than this are not looked at on the disk again for every keystroke.
 _CHEAP_TO_CHECK = 300
@@ -96,17 +97,21 @@ class Files:
             pass
         return Listing(tuple(sorted(folders)), tuple(sorted(files)))
 
-    def read(self, path: Path) -> str:
-        """The text, with bytes that are not UTF-8 kept as lone surrogates. Raises `OSError`."""
-        self._observe(("content", str(path)))
-        if buffer := self._buffers.get(str(path)):
-            return buffer[1]
-        return _read_bytes(path).decode("utf-8", "surrogateescape")
+    def read(self, path: Path, *, keep_mark: bool = False) -> str:
+        """The text, with bytes that are not UTF-8 kept as lone surrogates. Raises `OSError`.
 
-    def text(self, path: Path) -> str | None:
+        As in an editor, a byte order mark is no part of it. `keep_mark` is for text that a runner
+        reads with its mark, or that is written back.
+        """
+        self._observe(("content", str(path)))
+        buffer = self._buffers.get(str(path))
+        text = buffer[1] if buffer else _read_bytes(path).decode("utf-8", "surrogateescape")
+        return text if keep_mark else text.removeprefix(BOM)
+
+    def text(self, path: Path, *, keep_mark: bool = False) -> str | None:
         """Like `read`, for callers to whom an unreadable file is simply unknown."""
         try:
-            return self.read(path)
+            return self.read(path, keep_mark=keep_mark)
         except OSError:
             return None
 
@@ -117,6 +122,14 @@ class Files:
             return _read_bytes(path)
         except OSError:
             return b""
+
+    def saved_text(self, path: Path) -> str:
+        """The file on disk as an editor would show it; empty if it cannot be read."""
+        return self.saved_bytes(path).decode("utf-8-sig", "replace")
+
+    def has_buffer(self, path: Path) -> bool:
+        self._observe(("content", str(path)))
+        return str(path) in self._buffers
 
     def saved_at(self, path: Path) -> float:
         """When the file on disk was last written; 0 if it is not there."""

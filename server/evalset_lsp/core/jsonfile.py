@@ -28,5 +28,5 @@ class JsonFile:
 
 @tracked
 def read_json(files: Files, path: Path) -> JsonFile | None:
-    text = files.text(path)
+    text = files.text(path, keep_mark=True)
     return None if text is None else JsonFile(path, parse(path, text))

@@ -77,7 +77,7 @@ def folders_up_to(folder: Path, root: Path) -> list[Path]:
 def read_toml(files: Files, path: Path) -> dict[str, Any]:
     """The file's tables; none if it is missing or broken."""
     try:
-        return tomllib.loads((files.text(path) or "").removeprefix("\ufeff"))
+        return tomllib.loads(files.text(path) or "")
     except (tomllib.TOMLDecodeError, RecursionError):
         return {}
 

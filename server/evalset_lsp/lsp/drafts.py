@@ -66,7 +66,7 @@ class Drafts:
         """The config counts too, and whatever else is open beside it."""
         editor = self._editor
         return all(
-            editor.files.saved_bytes(path).decode("utf-8-sig", "replace") == buffer.text.value
+            editor.files.saved_text(path) == buffer.text.value
             for path, buffer in editor.buffers.items()
             if buffer.is_data and path.is_relative_to(file.root)
         )

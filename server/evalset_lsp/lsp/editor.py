@@ -129,9 +129,8 @@ class Editor(LanguageServer):
         if not (buffer.is_data if buffer else path.suffix in SUFFIXES):
             return None
         # Both at once, since an edit may come in while the file is being opened.
-        text, shown = self.files.read(path), buffer.text if buffer else None
-        # An editor hides a byte order mark, so positions must not count it.
-        text = text if buffer else text.removeprefix("\ufeff")
+        text = self.files.read(path, keep_mark=buffer is not None)
+        shown = buffer.text if buffer else None
         file = self.analysis.open(path, text, previous=buffer.document if buffer else None)
         if buffer:
             buffer.document = file.document if file else None

@@ -245,7 +245,7 @@ class _ActiveRun:
         editor, roots = self._editor, {view.file.root for view in self.views.values()}
         for path, buffer in editor.buffers.items():
             if path.suffix == ".py" and any(path.is_relative_to(root) for root in roots):
-                saved = editor.files.saved_bytes(path).decode("utf-8-sig", "replace")
+                saved = editor.files.saved_text(path)
                 if saved.split() != buffer.text.value.split():
                     message = f"{path.name} has unsaved changes. The run uses the saved file."
                     editor.tell(message, types.MessageType.Warning)

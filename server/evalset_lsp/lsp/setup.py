@@ -115,7 +115,7 @@ def _write(editor: Editor, edit: NewFile | Replacement) -> None:
         write_atomically(edit.path, edit.text)
         return
     at = edit.location
-    old = editor.files.read(at.path)
+    old = editor.files.read(at.path, keep_mark=True)
     text = Text(old.removeprefix("\ufeff"))
     mark = len(old) - len(text.value)
     start, end = (

@@ -56,8 +56,7 @@ def location(editor: Editor, place: Location) -> types.Location:
 
 @tracked
 def _both_ways(files: Files, path: Path, encoding: Encoding) -> tuple[Text, Text]:
-    # An editor would not show a byte order mark, or count it in positions.
-    value = (files.text(path) or "").removeprefix("\ufeff")
+    value = files.text(path) or ""
     return Text(value), Text(value, encoding)
 
 

@@ -85,7 +85,7 @@ def read_source(files: Files, path: Path) -> Source | None:
     text = files.text(path)
     if text is None or len(text) > _MAX_SOURCE_CHARACTERS:
         return None
-    return Source(path, text.removeprefix("\ufeff"))
+    return Source(path, text)
 
 
 @tracked

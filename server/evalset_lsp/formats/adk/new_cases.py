@@ -110,7 +110,7 @@ def _snaked(ref: Ref) -> _Json:
 
 def _read(file: EvalsetFile, path: Path, schema_name: str) -> Ref:
     try:
-        document = Document(file.files.read(path))
+        document = Document(file.files.read(path, keep_mark=True))
     except OSError as error:
         raise ManageError(f"Cannot read {path}: {error.strerror or error}.") from None
     require_json(path, document)

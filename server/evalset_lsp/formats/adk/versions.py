@@ -150,7 +150,7 @@ BEHAVIOURS: dict[Behaviour, list[tuple[Release, Release | None]]] = {
 }
 
 _LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml")
-_PINNED = re.compile(r"^\ufeff?google[-_]adk(?:\[[^\]]*\])? *== *(\d+\.\d+[\w.]*)", re.MULTILINE)
+_PINNED = re.compile(r"^google[-_]adk(?:\[[^\]]*\])? *== *(\d+\.\d+[\w.]*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
+from evalset_lsp.core.files import BOM
 from evalset_lsp.python.syntax import parse
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -22,8 +23,9 @@ _CONDITIONAL = (
 class Code:
     def __init__(self, text: str) -> None:
         self.text = text
+        self.start = int(text.startswith(BOM))  # a place in a file does not count the mark
         self.is_too_long = len(text) > _MAX_LENGTH
-        self.tree = None if self.is_too_long else parse(text.removeprefix("\ufeff"))
+        self.tree = None if self.is_too_long else parse(text[self.start :])
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
@@ -103,8 +105,7 @@ class Code:
 
     @cached_property
     def _line_starts(self) -> list[int]:
-        first = int(self.text.startswith("\ufeff"))
-        return [first, *(each.end() for each in re.finditer(r"\r\n|\r|\n", self.text))]
+        return [self.start, *(each.end() for each in re.finditer(r"\r\n|\r|\n", self.text))]
 
     def line(self, number: int) -> tuple[int, int]:
         """The stretch of a line, counted from 1, without the blanks around it."""

@@ -39,8 +39,9 @@ class Metric:
 
     def code(self, files: Files) -> str | None:
         """Its Python, from the config or from its file."""
-        path = self.code_path
-        return files.text(path) if path else self.definition.key("custom_function").text
+        if path := self.code_path:
+            return files.text(path, keep_mark=True)  # agents-cli runs it as text, mark and all
+        return self.definition.key("custom_function").text
 
 
 @dataclass(frozen=True, eq=False)

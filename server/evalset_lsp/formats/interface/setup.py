@@ -119,4 +119,5 @@ def variable_names(files: Files, folder: Path) -> frozenset[str]:
 
 
 def _dotenv_texts(files: Files, folder: Path) -> Iterator[str]:
-    return filter(None, (files.text(each / ".env") for each in (folder, *folder.parents)))
+    paths = (each / ".env" for each in (folder, *folder.parents))
+    return filter(None, (files.text(path, keep_mark=True) for path in paths))

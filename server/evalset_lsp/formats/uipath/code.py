@@ -100,7 +100,7 @@ def agent_code(files: Files, root: Path, evaluators_folder: Path) -> AgentCode:
 
 
 def parsed(files: Files, path: Path) -> ast.Module | None:
-    return parse((files.text(path) or "").removeprefix("\ufeff"))
+    return parse(files.text(path) or "")
 
 
 def last_name(node: ast.AST | None) -> str | None:
@@ -142,7 +142,7 @@ def _module(files: Files, path: Path) -> _Module:
         for each in classes
         if "BaseModel" in map(last_name, each.bases) and not _has_content(each)
     }
-    lines = re.split(r"\r\n|\r|\n", (files.text(path) or "").removeprefix("\ufeff"))
+    lines = re.split(r"\r\n|\r|\n", files.text(path) or "")
     functions = tuple(
         _located(_function(each, models | {"dict", "Dict"}), each, path, lines)
         for each in definitions

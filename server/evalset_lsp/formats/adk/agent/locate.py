@@ -34,7 +34,7 @@ def is_agent_folder(files: Files, folder: Path) -> bool:
     """Whether ADK could load an agent from `folder`."""
     if files.is_file(folder / "root_agent.yaml"):
         return True
-    texts = [(files.text(folder / name) or "").removeprefix("\ufeff") for name in _ENTRY_FILES]
+    texts = [files.text(folder / name) or "" for name in _ENTRY_FILES]
     if any(map(_EXPORTS_AGENT.search, texts)):
         return True
     # Reading is for the few that need it: most packages in a search are no agent.

@@ -109,6 +109,6 @@ def is_current(files: Files, root: Path, python: Path, sighting: Sighting) -> bo
 
 @tracked
 def _is_unsaved(files: Files, path: Path) -> bool:
-    texts = (files.text(path) or "", files.saved_bytes(path).decode("utf-8", "surrogateescape"))
-    shown, saved = (text.removeprefix("\ufeff").rstrip().splitlines() for text in texts)
-    return shown != saved
+    if not files.has_buffer(path):
+        return False
+    return files.read(path).rstrip().splitlines() != files.saved_text(path).rstrip().splitlines()

@@ -43,5 +43,6 @@ def placed(fault: Fault, metric: Metric, code: Code, document: Document) -> Find
 def _in_file(metric: Metric, code: Code, span: Span) -> Location | None:
     if metric.code_path is None:
         return None
-    text = Text(code.text)
-    return Location(metric.code_path, *text.position(span[0]), *text.position(span[1]))
+    text = Text(code.text[code.start :])
+    start, end = (text.position(offset - code.start) for offset in span)
+    return Location(metric.code_path, *start, *end)

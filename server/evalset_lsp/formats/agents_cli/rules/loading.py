@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from evalset_lsp.core.files import Files
+from evalset_lsp.core.files import BOM, Files
 from evalset_lsp.core.markup import one_line, quoted
 from evalset_lsp.formats.agents_cli.code import (
     Code,
@@ -24,7 +24,7 @@ _DYNAMIC = ("globals", "locals", "vars", "exec")
 
 
 def syntax_fault(code: Code) -> Fault | None:
-    if code.text.startswith("\ufeff"):
+    if code.text.startswith(BOM):
         message = f"This file starts with a byte order mark, so {_STOPS}. Save it as plain UTF-8."
         return Fault(CUSTOM_METRIC, code.line(1), message)
     if code.is_too_long:
