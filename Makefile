@@ -3,9 +3,11 @@ BIN := .venv/bin
 UV := $(BIN)/uv --system-certs
 # The vendors' runners each get an environment of their own, as they would in a user's project.
 ADK := .envs/adk-2.17.1
-RUNNERS := $(ADK) .envs/adk-1.40.0 .envs/adk-1.20.0 .envs/uipath .envs/agents-cli
+RUNNERS := $(ADK) .envs/adk-1.20.0 .envs/uipath .envs/agents-cli
+MORE_RUNNERS := .envs/adk-1.40.0
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: setup test quick windows dist lint schemas demo docs bench vscode lint-vscode screenshots
+.PHONY: setup setup-all test test-all quick windows dist lint schemas demo docs bench vscode lint-vscode screenshots
 
 .venv/ready: pyproject.toml requirements/constraints.txt
 	$(PYTHON) -m venv .venv
@@ -21,11 +23,16 @@ RUNNERS := $(ADK) .envs/adk-1.40.0 .envs/adk-1.20.0 .envs/uipath .envs/agents-cl
 
 setup: .venv/ready $(RUNNERS:%=%/ready)
 
+setup-all: setup $(MORE_RUNNERS:%=%/ready)
+
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(PYTEST) -m 'not older_release'
+
+test-all: setup-all
+	$(PYTEST)
 
 quick: .venv/ready
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet -m 'not (runner or editor or slow)'
+	$(PYTEST) --quiet -m 'not (runner or editor or slow)'
 
 windows: .venv/ready
 	bash .ci/wine tests/windows

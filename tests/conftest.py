@@ -1,10 +1,16 @@
+import compileall
+import functools
 import os
 import signal
+import sys
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings
 
 from tests.support.agents_cli import warm_environment
+from tests.support.programs import ENVIRONMENTS, OLDER_RELEASES, REPOSITORY, environments
+from tests.support.warm import warm_copy
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -47,6 +53,34 @@ def pytest_itemcollected(item):
     path = item.nodeid.removeprefix("tests/").removeprefix("formats/")
     if marker := next((name for name, starts in MARKERS.items() if path.startswith(starts)), None):
         item.add_marker(marker)
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    if any(each in OLDER_RELEASES for each in parameters if isinstance(each, str)):
+        item.add_marker("older_release")
+
+
+def pytest_sessionstart(session):
+    # Where Python may not write bytecode, every process of ours would compile the package anew.
+    if not hasattr(session.config, "workerinput"):
+        compileall.compile_dir(REPOSITORY / "server", quiet=2)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    environments.older_allowed = bool(item.get_closest_marker("older_release"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_runners(tmp_path_factory):
+    variables = dict(os.environ)
+    with ExitStack() as started:
+
+        @functools.cache
+        def warm(name):
+            folder = tmp_path_factory.mktemp(name, numbered=False)
+            return started.enter_context(warm_copy(ENVIRONMENTS / name, folder, variables))
+
+        environments.warm = warm if sys.platform == "linux" else None  # where forking is safe
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -47,7 +47,7 @@ def test_an_installed_copy_checks_and_runs(tmp_path, source):
     project = copy_example("adk-travel", tmp_path)
     copy_example("uipath-coded", tmp_path)
     assert run(command, "check", "--strict", "adk-travel", "uipath-coded", cwd=tmp_path)
-    options = ("--case", "cancel_booking", "--format", "json", "--python", adk_python())
+    options = ("--case", "cancel_booking", "--format", "json", "--python", adk_python(cold=True))
     result = json.loads(run(command, "run", SET, *options, cwd=project))
     assert [case["status"] for case in result["cases"]] == ["passed"]
 

@@ -75,6 +75,7 @@ def test_a_dropped_rubric_is_a_gap(desk):
     assert drops_a_rubric(desk)
 
 
+@pytest.mark.older_release
 def test_what_adk_1_40_leaves_out_is_named(warm_desk, tmp_path):
     old = Desk(tmp_path, warm_desk.model, "1.40.0")
     try:

@@ -92,7 +92,7 @@ def test_the_environment_counts(desk, monkeypatch):
     assert desk.changes() == ["the variable SHOP_REGION differs"]
     monkeypatch.undo()
     desk.restart()
-    desk.settings["python"] = str(adk_python("1.40.0"))
+    desk.settings["python"] = str(adk_python("1.20.0", cold=True))
     assert desk.changes() == ["the interpreter changed"]
 
 

@@ -8,8 +8,8 @@ import pytest
 from filelock import FileLock
 
 from tests.editors import vscode
-from tests.editors.neovim import SETUP, VERSIONS, Neovim
-from tests.support.programs import REPOSITORY, missing
+from tests.editors.neovim import SETUP, Neovim
+from tests.support.programs import NEOVIM_VERSIONS, REPOSITORY, missing
 
 
 @pytest.fixture(scope="session")
@@ -44,7 +44,7 @@ def start_vscode(browser, extensions, tmp_path):
         yield start
 
 
-@pytest.fixture(params=VERSIONS)
+@pytest.fixture(params=NEOVIM_VERSIONS)
 def start_neovim(request, tmp_path, monkeypatch):
     started = []
     monkeypatch.chdir(tmp_path)  # pynvim changes this process's folder too

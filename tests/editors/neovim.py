@@ -8,7 +8,6 @@ import pynvim
 from tests.editors.harness import eventually, tool
 from tests.support.programs import EVALSET_LSP, REPOSITORY, missing
 
-VERSIONS = ("0.11", "0.12")
 SETUP = f"require('evalset').setup({{ cmd = {{ '{EVALSET_LSP}', 'server' }} }})"
 _SCREEN = """
 vim.cmd.redraw()
@@ -27,7 +26,7 @@ return table.concat(rows, '\\n')
 def executable(version):
     nvim = tool(f"nvim-{version}", "nvim")
     if f"v{version}." not in subprocess.check_output([nvim, "--version"], text=True):
-        missing(f"Neovim {version} is not installed: run `.ci/install-editors`")
+        missing(f"Neovim {version} is not installed: run `.ci/install-editors --all`")
     return nvim
 
 

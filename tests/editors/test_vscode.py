@@ -22,7 +22,7 @@ from tests.editors.harness import (
     travel_project,
     uipath_projects,
 )
-from tests.support.programs import EVALSET_LSP, adk_python
+from tests.support.programs import EVALSET_LSP, adk_python, environment_with
 from tests.support.projects import copy_example, write
 from tests.support.stand_in import StandIn
 
@@ -418,10 +418,11 @@ def test_each_folder_gets_the_selected_interpreter_unless_it_sets_one(
     start_vscode, extensions, tmp_path
 ):
     """The Python extension cannot be installed offline, so a stand-in offers its API."""
+    selected = environment_with("google_adk-1.40.0", tmp_path / "environment")
     manifest = {"name": "python", "publisher": "ms-python", "version": "1.0.0", "main": "main.js"}
     manifest |= {"engines": {"vscode": "^1.93.0"}, "activationEvents": []}
     stand_in = f"""
-        const uri = {{ fsPath: {json.dumps(str(adk_python("1.40.0")))} }};
+        const uri = {{ fsPath: {json.dumps(str(selected))} }};
         exports.activate = () => ({{
           environments: {{
             getActiveEnvironmentPath: () => ({{ id: "selected" }}),

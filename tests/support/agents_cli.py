@@ -1,14 +1,12 @@
 """The real agents-cli, with every outward call switched off."""
 
 import os
-import shlex
-import subprocess
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
 from tests.support.programs import adk_python, runner_python
 from tests.support.projects import copy_example, write
+from tests.support.warm import warm_copy
 
 DATASET = "tests/eval/datasets/basic-dataset.json"
 CONFIG = "tests/eval/eval_config.yaml"
@@ -24,7 +22,8 @@ def offline_environment(home):
     write(home, files)
     (home / "bin").mkdir()
     for name in ("agents-cli", "uv"):
-        (home / "bin" / name).symlink_to(runner_python("agents-cli").with_name(name).resolve())
+        real = runner_python("agents-cli", cold=True).with_name(name)
+        (home / "bin" / name).symlink_to(real.resolve())
     return {
         "HOME": str(home),
         "PATH": f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}",
@@ -37,28 +36,19 @@ def offline_environment(home):
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",
         "UV_OFFLINE": "1",
         "UV_NO_SYNC": "1",
-        "UV_PROJECT_ENVIRONMENT": str(adk_python().parents[1]),
+        "UV_PROJECT_ENVIRONMENT": str(adk_python(cold=True).parents[1]),
     }
 
 
 @contextmanager
 def warm_environment(home):
     """The same, with an `agents-cli` that starts at once."""
-    environment, python = offline_environment(home), runner_python("agents-cli")
-    script, address = Path(__file__).with_name("warm_agents_cli.py"), home / "socket"
-    words = shlex.join(map(str, [python, "-I", script, "call", address]))
-    (program := home / "bin/agents-cli").unlink()
-    program.write_text(f'#!/bin/sh\nexec {words} "$@"\n')
-    program.chmod(0o755)
-    with subprocess.Popen(
-        [python, "-P", "-u", script, "serve", address],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=os.environ | environment,
-        cwd=home,
-    ) as server:
-        assert server.stdout.readline() == b"ready\n"
-        yield environment
+    variables, real = offline_environment(home), runner_python("agents-cli", cold=True).parents[1]
+    (home / "warm").mkdir()
+    with warm_copy(real, home / "warm", os.environ | variables) as copy:
+        (home / "bin/agents-cli").unlink()
+        (home / "bin/agents-cli").symlink_to(copy / "bin/agents-cli")
+        yield variables
 
 
 def library_project(parent):

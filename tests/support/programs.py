@@ -12,7 +12,11 @@ EXAMPLES = REPOSITORY / "examples"
 ON_WINDOWS = sys.platform == "win32"
 EVALSET_LSP = Path(sys.executable).with_name("evalset-lsp.exe" if ON_WINDOWS else "evalset-lsp")
 ENVIRONMENTS = Path(os.environ.get("EVALSET_TEST_ENVIRONMENTS", REPOSITORY / ".envs"))
+# The newest first. A test with any other as a parameter is marked `older_release`, and left to
+# `make test-all`. `make test` installs the oldest ADK too, for a few tests that name it.
 ADK_VERSIONS = ("2.17.1", "1.40.0", "1.20.0")
+NEOVIM_VERSIONS = ("0.12", "0.11")
+OLDER_RELEASES = (*ADK_VERSIONS[1:], *NEOVIM_VERSIONS[1:])
 
 
 def missing(reason):
@@ -21,15 +25,41 @@ def missing(reason):
     pytest.skip(reason)
 
 
-def runner_python(name):
-    python = ENVIRONMENTS / name / ("Scripts/python.exe" if ON_WINDOWS else "bin/python")
-    if not python.exists():
-        missing(f"{name} is not installed: run `make setup`")
-    return python
+class Environments:
+    """Where each runner is. Benchmarks and scripts get the real ones, as they are."""
+
+    def __init__(self):
+        self.warm = None  # gives a real environment's warm copy
+        self.older_allowed = True
+
+    def python(self, name, cold):
+        if name.removeprefix("adk-") in ADK_VERSIONS[1:-1] and not self.older_allowed:
+            pytest.fail(f"`make test` has no {name}: mark the test `older_release`")
+        python = ENVIRONMENTS / name / ("Scripts/python.exe" if ON_WINDOWS else "bin/python")
+        if not python.exists():
+            missing(f"{name} is not installed: run `make setup-all`")
+        return python if cold or not self.warm else self.warm(name) / "bin/python"
 
 
-def adk_python(version=ADK_VERSIONS[0]):
-    return runner_python(f"adk-{version}")
+environments = Environments()
+
+
+def runner_python(name, cold=False):
+    """Unless `cold`, it has the runner imported already: see `tests.support.warm`."""
+    return environments.python(name, cold)
+
+
+def adk_python(version=ADK_VERSIONS[0], cold=False):
+    return runner_python(f"adk-{version}", cold)
+
+
+def environment_with(package, folder):
+    """The interpreter of an environment that only seems to have `package`, as in "rates-1.0"."""
+    (folder / f"lib/python3.11/site-packages/{package}.dist-info").mkdir(parents=True)
+    (folder / "pyvenv.cfg").touch()
+    (folder / "bin").mkdir()
+    (folder / "bin/python").symlink_to(Path(sys.executable).resolve())
+    return folder / "bin/python"
 
 
 def program(name):

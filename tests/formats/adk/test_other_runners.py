@@ -90,6 +90,7 @@ def test_any_way_of_importing_the_agent_will_do(project, shell, version, init):
     assert shell(adk_eval_command(checked.file, []), version)["raised"] is None
 
 
+@pytest.mark.older_release
 @pytest.mark.parametrize(
     ("init", "loads"), [("from app.agent import root_agent", True), ('"""The app."""', False)]
 )

@@ -17,7 +17,7 @@ from tests.formats.adk.conversations.desk import (
     support_project,
     without_evals,
 )
-from tests.support.programs import EVALSET_LSP, adk_python, runner_python
+from tests.support.programs import ADK_VERSIONS, EVALSET_LSP, adk_python, runner_python
 from tests.support.projects import copy_example, write
 from tests.support.stand_in import StandIn
 
@@ -39,8 +39,9 @@ def test_init_counts_no_words_and_overwrites_nothing(root):
     assert "safety_v1" in (root / CONFIG).read_text()
 
 
-def test_typed_messages_are_saved_at_an_empty_line_and_can_be_accepted_again(root):
-    python = ("--python", adk_python("1.40.0"))
+@pytest.mark.parametrize("version", ADK_VERSIONS[:2])
+def test_typed_messages_are_saved_at_an_empty_line_and_can_be_accepted_again(root, version):
+    python = ("--python", adk_python(version))
     done = cli(root, *RECORD, *python, typed="A100 is broken.\nWhere is A200?\n\nunsaid\n")
 
     assert (done.returncode, done.stderr.splitlines()[-1]) == (0, "It passes.")

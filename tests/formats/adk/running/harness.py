@@ -74,7 +74,7 @@ def scores(result):
 class Bench:
     def __init__(self, parent, version, runner):
         self.version = version
-        self.python = adk_python(version)
+        self.python = adk_python(version, cold=True)
         self.root = parent / "adk-travel"
         self.complete = runner.run
 

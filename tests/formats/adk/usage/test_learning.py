@@ -8,7 +8,7 @@ from evalset_lsp.formats.adk.agent.declared_types import declared_tool
 from tests.formats.adk.usage.shop import case, cli, covered, eval_set
 from tests.support.checking import Checked
 from tests.support.lsp import Client, ResponseError
-from tests.support.programs import adk_python
+from tests.support.programs import ADK_VERSIONS, adk_python
 from tests.support.projects import write
 
 SET = "evals/a.evalset.json"
@@ -102,9 +102,10 @@ def tools(found):
     return {(each["agent"], each["name"]) for each in found["tools"]}
 
 
-@pytest.mark.parametrize("version", ["1.40.0", "1.20.0"])
-def test_an_mcp_server_is_asked_without_a_model_and_believed_until_it_changes(tmp_path, version):
-    root, python = project(tmp_path, MCP_AGENT), adk_python(version)
+# The newest ADK does not install `mcp`.
+@pytest.mark.parametrize("age", [2, pytest.param(1, marks=pytest.mark.older_release)])
+def test_an_mcp_server_is_asked_without_a_model_and_believed_until_it_changes(tmp_path, age):
+    root, python = project(tmp_path, MCP_AGENT), adk_python(ADK_VERSIONS[age])
     wrong = ("get_forecast", {"town": "Oslo", "unit": "K"})
     assert findings(root, python, wrong) == {}
 

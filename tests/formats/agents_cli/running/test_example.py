@@ -9,7 +9,7 @@ from tests.support.programs import EVALSET_LSP, runner_python
 
 
 def test_the_example_passes(tmp_path):
-    program = runner_python("agents-cli").with_name("agents-cli")
+    program = runner_python("agents-cli", cold=True).with_name("agents-cli")
     command = ["./offline.sh", EVALSET_LSP, "run", "--agents-cli", program, "--format", "json"]
     no_login = {k: v for k, v in os.environ.items() if not k.startswith("GOOGLE_")}
 
