@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from evalset_lsp.python import calls, expressions, statements, unfollowed
 from evalset_lsp.python.machine import Frame
+from evalset_lsp.python.syntax import Definition, parameters_of
 from evalset_lsp.python.values import (
     NONE,
     UNKNOWN,
@@ -21,9 +22,7 @@ from evalset_lsp.python.values import (
 )
 
 
-def define_function(
-    frame: Frame, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
-) -> Value:
+def define_function(frame: Frame, node: Definition | ast.Lambda) -> Value:
     defaults = {
         parameter.arg: expressions.evaluate(frame, default)
         for parameter, default in parameters_of(node.args)
@@ -34,16 +33,6 @@ def define_function(
     doc = ast.get_docstring(node)
     function = Function(node, frame.closure, Text(node.name), defaults, Text(doc) if doc else NONE)
     return _decorate(frame, function, node.decorator_list)
-
-
-def parameters_of(signature: ast.arguments) -> list[tuple[ast.arg, ast.expr | None]]:
-    """Each named parameter with its default."""
-    positional = [*signature.posonlyargs, *signature.args]
-    defaults = [None] * (len(positional) - len(signature.defaults)) + signature.defaults
-    return [
-        *zip(positional, defaults, strict=True),
-        *zip(signature.kwonlyargs, signature.kw_defaults, strict=True),
-    ]
 
 
 def define_class(frame: Frame, node: ast.ClassDef) -> Value:

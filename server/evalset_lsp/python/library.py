@@ -1,4 +1,4 @@
-"""What calls to Python's own library, to ADK and to other packages give."""
+"""What calls to Python's own library and to other packages give."""
 
 import builtins
 import inspect
@@ -7,7 +7,6 @@ import textwrap
 from dataclasses import replace
 from pathlib import Path
 
-from evalset_lsp.formats.adk.agent import yaml_agents
 from evalset_lsp.python import calls, containers, modules, objects, strings
 from evalset_lsp.python.machine import Machine
 from evalset_lsp.python.source import Site
@@ -90,7 +89,7 @@ _BINDINGS = frozenset({"staticmethod", "classmethod", "property"})
 def call(machine: Machine, callee: External, arguments: Arguments, at: Site) -> Value:
     name, first = callee.name, arguments.get(0)
     if callee.is_adk:
-        return _call_adk(machine, callee, arguments, at)
+        return machine.framework.call(machine, callee, arguments, at)
     if name in _TRANSPARENT and arguments.positional and not isinstance(first, Const):
         return first
     if name in _CACHES and arguments.positional and not isinstance(first, Const):
@@ -134,21 +133,6 @@ def _is_trusted(callee: External) -> bool:
     """An undefined name also looks like a built-in, as after `from somewhere import *`."""
     package, _, name = callee.name.partition(".")
     return package != "builtins" or (hasattr(builtins, name) and name not in _CALL_BACK)
-
-
-def _call_adk(machine: Machine, callee: External, arguments: Arguments, at: Site) -> Value:
-    first = arguments.get(0, "config_path")
-    if callee.last == "from_config":
-        path = strings.as_path(first)
-        return yaml_agents.load(machine, path) if path and path.is_absolute() else UNKNOWN
-    if callee.last == "__init__" and isinstance(first, Instance):
-        objects.initialise(machine, first, replace(arguments, positional=()), at)
-        return NONE
-    if callee.last == "inject_session_state":
-        return UNKNOWN
-    instance = Instance(callee, at)
-    objects.initialise(machine, instance, arguments, at)
-    return instance
 
 
 def _call_builtin(machine: Machine, name: str, arguments: Arguments, at: Site) -> Value | None:

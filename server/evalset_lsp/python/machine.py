@@ -1,8 +1,9 @@
 """The state of one reading: its budget, the branches it is in and the modules it has seen."""
 
 import ast
+import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,8 @@ from evalset_lsp.core.files import Files
 from evalset_lsp.python.source import Site
 from evalset_lsp.python.values import (
     UNKNOWN,
+    Arguments,
+    External,
     Function,
     Module,
     Mutable,
@@ -42,9 +45,24 @@ class Condition:
     serial: int = field(default_factory=next_serial)
 
 
+@dataclass(frozen=True)
+class Framework:
+    """What the interpreter is told about the library that agents are built with."""
+
+    call: Callable[["Machine", External, Arguments, Site], Value]  # one of its functions or classes
+    package_name: str  # under which its loader imports an agent's folder
+    always_there: Mapping[str, Collection[str]]  # by module, the names that cannot fail to import
+    changes_agent: re.Pattern[str]  # text that may give an agent that is already built more tools
+    list_fields: Collection[str]  # copied by a constructor, and empty by default
+    wrapped_fields: Mapping[str, str]  # by class, the first argument, which also names the object
+    harmless_methods: Collection[str]  # they leave their object as it is
+    leads_to_agents: Collection[str]  # attributes and methods that give another agent
+
+
 @dataclass
 class Machine:
     files: Files
+    framework: Framework
     roots: list[Path]  # where top-level modules may lie
     agent_folder: Path | None
     added_roots: list[Path] = field(default_factory=list)  # by the code, to sys.path
@@ -59,7 +77,7 @@ class Machine:
     lost_track: bool = False
     # Follow only the calls that are handed a probe. Run-time code does much else.
     probes_only: bool = False
-    is_running: bool = False  # the agent is built, and ADK is calling its code
+    is_running: bool = False  # the agent is built, and the framework is calling its code
     # Code that may run without being followed, and the part of it still to be looked at.
     released: set[object] = field(default_factory=set)
     releasing: deque[Callable[[], None]] = field(default_factory=deque)

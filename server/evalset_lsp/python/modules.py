@@ -1,43 +1,32 @@
 """Finds the project's modules and follows their imports."""
 
 import ast
-import re
 import sys
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
-from evalset_lsp.core.project import folders_up_to
 from evalset_lsp.python import objects, statements, unfollowed
 from evalset_lsp.python.machine import Condition, Frame, Machine
-from evalset_lsp.python.source import Source, parse_python
-from evalset_lsp.python.values import UNKNOWN, External, Module, Scope, Text, Value, members, string
+from evalset_lsp.python.source import CodeFile, parse_python
+from evalset_lsp.python.values import (
+    UNKNOWN,
+    Class,
+    Const,
+    Entries,
+    External,
+    Function,
+    Items,
+    Module,
+    Scope,
+    Text,
+    Value,
+    members,
+    options,
+    string,
+)
 
 _MAX_MODULES = 600
-# Text that may give an agent that is already built more tools.
-CHANGES_AGENT = re.compile(r"\.(?:tools|sub_agents)(?:\.(?:append|extend|insert)| *\+?=)")
-# In every release. Whatever runs an agent has ADK, so importing these cannot fail.
-_ALWAYS_THERE = {
-    "google.adk": {"Agent", "Runner"},
-    "google.adk.agents": {
-        *("Agent", "BaseAgent", "LlmAgent"),
-        *("LoopAgent", "ParallelAgent", "SequentialAgent"),
-    },
-    "google.adk.runners": {"InMemoryRunner", "Runner"},
-    "google.adk.sessions": {"InMemorySessionService", "Session"},
-    "google.adk.tools": {"AgentTool", "BaseTool", "FunctionTool", "ToolContext"},
-    "google.genai": {"types"},
-}
-
-
-def always_imports(node: ast.ImportFrom) -> bool:
-    there = _ALWAYS_THERE.get(node.module or "", ())
-    return not node.level and all(alias.name in there for alias in node.names)
-
-
-def import_roots(root: Path, agent_folder: Path | None) -> list[Path]:
-    """The folders that may be on `sys.path`, depending on how the agent is started."""
-    around = [agent_folder.parent, *folders_up_to(agent_folder, root)] if agent_folder else []
-    return list(dict.fromkeys([*around, root, root / "src"]))
 
 
 def load(machine: Machine, stem: Path) -> Module | None:
@@ -54,7 +43,7 @@ def load(machine: Machine, stem: Path) -> Module | None:
 def load_package(machine: Machine, folder: Path) -> Module:
     if machine.files.is_file(folder / "__init__.py"):
         return _run(machine, folder / "__init__.py", folder)
-    return machine.modules.setdefault(folder, Module(Scope(Source(folder, "")), folder))
+    return machine.modules.setdefault(folder, Module(Scope(CodeFile(folder, "")), folder))
 
 
 def submodule(machine: Machine, parent: Module, name: str) -> Module | None:
@@ -71,11 +60,11 @@ def _run(machine: Machine, path: Path, package: Path | None) -> Module:
     if module := machine.modules.get(path):
         return module
     is_late = machine.is_running and machine.releasing
-    if is_late and not CHANGES_AGENT.search(machine.files.text(path) or ""):
-        return Module(Scope(Source(path, ""), open=True), package)
+    if is_late and not machine.framework.changes_agent.search(machine.files.text(path) or ""):
+        return Module(Scope(CodeFile(path, ""), open=True), package)
     if len(machine.modules) >= _MAX_MODULES:
         machine.lost_track = True
-        return Module(Scope(Source(path, ""), open=True), package)
+        return Module(Scope(CodeFile(path, ""), open=True), package)
     source = parse_python(machine.files, path)
     scope = Scope(source, open=source.tree is None, on_escape=partial(unfollowed.release, machine))
     # Which name a module gets depends on the runner; it is only never "__main__".
@@ -109,8 +98,8 @@ def top_level(machine: Machine, name: str) -> Module | None:
         stems = [stem for stem in others if machine.files.is_file(stem / "__init__.py")]
         if not stems:
             return load_package(machine, folder)
-    if folder and name == "agent" and stems in ([], [folder / name]):
-        return load_package(machine, folder)  # the name `adk eval` gives it
+    if folder and name == machine.framework.package_name and stems in ([], [folder / name]):
+        return load_package(machine, folder)
     if len(stems) > 1:
         stems = [stem for stem in stems if _is_regular(machine, stem)]
     if len(stems) == 1:
@@ -147,7 +136,7 @@ def import_relative(machine: Machine, importer: Path, level: int, dotted: str) -
         return load_package(machine, folder)
     # The importer's own packages have either run already or play no part.
     package = machine.modules.get(folder / "__init__.py")
-    package = package or Module(Scope(Source(folder, "")), folder)
+    package = package or Module(Scope(CodeFile(folder, "")), folder)
     return _descend(machine, package, dotted.split(".")) or UNKNOWN
 
 
@@ -191,3 +180,28 @@ def _public_names(frame: Frame, module: Value) -> list[str]:
     if not exact or len(names) < len(listed):
         names += [name for name in module.scope.names if not name.startswith("_")]
     return names
+
+
+def find_callable(
+    machine: Machine, dotted: str
+) -> Function | Class | Literal["missing", "unknown"]:
+    """Only a name that certainly points into the project, at nothing callable, is missing."""
+    first, *path, name = dotted.split(".")
+    module = top_level(machine, first)
+    if module is None:
+        return "unknown"
+    # A folder without `__init__.py` gives way to an installed package of the same name.
+    is_ours = False
+    for part in (*path, None):
+        is_ours |= module.scope.source.path != module.package
+        if part is not None and (module := submodule(machine, module, part)) is None:
+            return "missing" if is_ours else "unknown"
+    names = module.scope.names
+    if name not in names:
+        is_closed = is_ours and not (module.scope.open or "__getattr__" in names)
+        return "missing" if is_closed else "unknown"
+    for value in options(names[name]):
+        if isinstance(value, Function | Class):
+            return value
+    is_data = isinstance(names[name], Const | Text | Items | Entries | Module)
+    return "missing" if is_data else "unknown"

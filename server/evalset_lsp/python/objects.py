@@ -30,19 +30,10 @@ from evalset_lsp.python.values import (
 
 # Bases that leave attributes as the class and its constructor set them.
 _PLAIN_BASES = frozenset({"object", "ABC", "BaseModel", "NamedTuple", "Protocol"})
-_ADK_LISTS = ("tools", "sub_agents", "plugins")
-_ADK_FIRST_ARGUMENT = {
-    "AgentTool": "agent",
-    "FunctionTool": "func",
-    "LongRunningFunctionTool": "func",
-    "AuthenticatedFunctionTool": "func",
-}
 _MAX_EXTERNAL_NAME = 200
 # Attributes through which nothing can be changed, and those that open up all the others.
 HARMLESS_ATTRIBUTES = ("__name__", "__qualname__", "__module__", "__doc__", "__file__", "__path__")
 NAMESPACES = ("__dict__", "__class__", "__setattr__", "__getattribute__", "__globals__")
-_HARMLESS_METHODS = ("run", "run_async", "run_live", "close")  # of ADK's objects
-LEADS_TO_AGENTS = ("find_agent", "find_sub_agent", "parent_agent", "root_agent")
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,8 +97,10 @@ def get_attribute(machine: Machine, owner: Value, name: str, at: Site) -> Value:
             return owner.attribute(name, at)
         case Text() | Items() | Entries():
             return Method(owner, name)
-        case Method(receiver=Instance() as instance) if owner.name in LEADS_TO_AGENTS:
-            machine.lost_track |= name in _ADK_LISTS
+        case Method(receiver=Instance() as instance) if (
+            owner.name in machine.framework.leads_to_agents
+        ):
+            machine.lost_track |= name in machine.framework.list_fields
             escape(instance)
     return UNKNOWN
 
@@ -152,7 +145,7 @@ def _instance_attribute(machine: Machine, instance: Instance, name: str, at: Sit
     intercepts = isinstance(cls, Class) and cls.intercepts and not isinstance(value, Function)
     if value and (intercepts or (instance.escaped and name in machine.loose_attributes)):
         value = join(value, UNKNOWN)
-    if value is None and instance.adk_type and name in _ADK_LISTS:
+    if value is None and instance.adk_type and name in machine.framework.list_fields:
         value = instance.attributes[name] = Items(exact=not instance.open)
         value.serial = instance.serial
     return value or Method(instance, name)
@@ -200,7 +193,7 @@ def set_attribute(machine: Machine, owner: Value, name: str, value: Value) -> No
             escape(value)
         case _:
             # It could be one of the agents.
-            machine.lost_track |= name in _ADK_LISTS
+            machine.lost_track |= name in machine.framework.list_fields
             machine.loose_attributes.add(name)
             escape(value)
 
@@ -209,7 +202,7 @@ def initialise(machine: Machine, instance: Instance, arguments: Arguments, at: S
     """Do what the constructor of a dataclass, a pydantic model or an ADK class does."""
     cls, adk_type = instance.type, instance.adk_type
     if adk_type:
-        order = [_ADK_FIRST_ARGUMENT.get(adk_type, "name")]
+        order = [machine.framework.wrapped_fields.get(adk_type, "name")]
     else:
         order = list(cls.fields()) if isinstance(cls, Class) else []
     given = dict(zip(order, arguments.positional, strict=False)) | arguments.keywords
@@ -220,9 +213,9 @@ def initialise(machine: Machine, instance: Instance, arguments: Arguments, at: S
         given = {name: join(value, UNKNOWN) for name, value in given.items()}
     for name, value in given.items():
         # pydantic copies a list, so later changes to the original do not reach the agent.
-        copies = adk_type and name in _ADK_LISTS and value != NONE
+        copies = adk_type and name in machine.framework.list_fields and value != NONE
         instance.attributes[name] = instance.admit(name, Items.of(value) if copies else value)
-    if adk_type and (source := _ADK_FIRST_ARGUMENT.get(adk_type)):
+    if adk_type and (source := machine.framework.wrapped_fields.get(adk_type)):
         name = "name" if source == "agent" else "__name__"
         instance.attributes["name"] = get_attribute(machine, given.get(source, UNKNOWN), name, at)
 
@@ -266,7 +259,7 @@ def call_method(
             return NONE
         case Instance() if name in ("clone", "model_copy"):
             return _copy(machine, receiver, arguments.get(0, "update", NONE), at)
-        case Instance() if receiver.adk_type and name in _HARMLESS_METHODS:
+        case Instance() if receiver.adk_type and name in machine.framework.harmless_methods:
             pass
         case Instance() if name != "model_post_init":
             escape(receiver)

@@ -1,4 +1,4 @@
-"""A project file's text and syntax tree, and places in it."""
+"""Python's text and syntax tree, and places in it."""
 
 import ast
 import re
@@ -8,23 +8,31 @@ from pathlib import Path
 
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.location import Location
-from evalset_lsp.python.syntax import parse
+from evalset_lsp.document.nodes import Span
+from evalset_lsp.python.syntax import Definition, parse
 from evalset_lsp.python.uses import Summary, summarise
 
-__all__ = ["Site", "Source", "parse", "parse_python", "read_source"]
-
 _MAX_SOURCE_CHARACTERS = 2_000_000
+_LINE_BREAK = re.compile(r"\r\n|\r|\n")
 
 
-@dataclass(eq=False)
-class Source:
-    path: Path
-    text: str
-    tree: ast.Module | None = None
+class Code:
+    """From a file, or from a string in a config. A broken text has no tree."""
+
+    def __init__(self, text: str, tree: ast.Module | None = None) -> None:
+        self.text = text
+        self.tree = tree
+
+    @property
+    def body(self) -> list[ast.stmt]:
+        return self.tree.body if self.tree else []
+
+    def walk(self) -> list[ast.AST]:
+        return list(ast.walk(self.tree)) if self.tree else []
 
     @cached_property
     def lines(self) -> list[str]:
-        return re.split(r"\r\n|\r|\n", self.text)
+        return _LINE_BREAK.split(self.text)
 
     @cached_property
     def _summaries(self) -> dict[ast.AST, Summary]:
@@ -39,12 +47,40 @@ class Source:
         text = self.lines[line] if line < len(self.lines) else ""
         return len(text.encode(errors="replace")[:utf8_offset].decode(errors="ignore"))
 
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(each.end() for each in _LINE_BREAK.finditer(self.text))]
+
+    def line_span(self, number: int) -> Span:
+        """Of a line, counted from 1, without the blanks around it."""
+        starts = [*self._line_starts, len(self.text)]
+        index = max(min(number, len(starts) - 1), 1) - 1
+        text = self.text[starts[index] : starts[index + 1]]
+        start = starts[index] + len(text) - len(text.lstrip())
+        return start, start + len(text.strip())
+
+    def span(self, node: ast.expr | ast.stmt) -> Span:
+        """Of a function, only the first line."""
+        if isinstance(node, Definition):
+            return self.line_span(node.lineno)
+        end = self._offset((node.end_lineno or node.lineno) - 1, node.end_col_offset or 0)
+        return self._offset(node.lineno - 1, node.col_offset), end
+
+    def _offset(self, line: int, utf8_offset: int) -> int:
+        return self._line_starts[line] + self.column(line, utf8_offset)
+
+
+class CodeFile(Code):
+    def __init__(self, path: Path, text: str) -> None:
+        super().__init__(text)
+        self.path = path
+
 
 @dataclass(frozen=True, slots=True)
 class Site:
     """A node in its file. Most are never shown, so positions are worked out on demand."""
 
-    source: Source
+    source: CodeFile
     node: ast.expr | ast.stmt | ast.arg
 
     @property
@@ -52,7 +88,7 @@ class Site:
         node, source = self.node, self.source
         line, end_line = node.lineno - 1, (node.end_lineno or node.lineno) - 1
         column = source.column(line, node.col_offset)
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        if isinstance(node, Definition | ast.ClassDef):
             keyword = re.compile(r"(async\s+)?\w+\s+").match(source.lines[line], column)
             column = keyword.end() if keyword else column
             return Location(source.path, line, column, line, column + len(node.name))
@@ -81,18 +117,18 @@ class Site:
         return None
 
 
-def read_source(files: Files, path: Path) -> Source | None:
+def read_source(files: Files, path: Path) -> CodeFile | None:
     text = files.text(path)
     if text is None or len(text) > _MAX_SOURCE_CHARACTERS:
         return None
-    return Source(path, text)
+    return CodeFile(path, text)
 
 
 @tracked
-def parse_python(files: Files, path: Path) -> Source:
+def parse_python(files: Files, path: Path) -> CodeFile:
     """The tree is `None` when the file is unreadable or broken."""
     source = read_source(files, path)
     if source is None:
-        return Source(path, "")
+        return CodeFile(path, "")
     source.tree = parse(source.text)
     return source

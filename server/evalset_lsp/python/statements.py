@@ -262,7 +262,7 @@ def _try(frame: Frame, node: ast.Try | ast.TryStar) -> bool:
             frame.bind(handler.name, UNKNOWN)
         return execute(frame, handler.body)
 
-    if node.handlers and not all(map(_cannot_raise, node.body)):
+    if node.handlers and not all(_cannot_raise(frame, each) for each in node.body):
         handlers = [(Condition(), partial(handle, each)) for each in node.handlers]
         reached = _fork(frame, [(Condition(catches=True), attempt), *handlers])
     else:
@@ -270,10 +270,11 @@ def _try(frame: Frame, node: ast.Try | ast.TryStar) -> bool:
     return execute(frame, node.finalbody) and reached
 
 
-def _cannot_raise(node: ast.stmt) -> bool:
+def _cannot_raise(frame: Frame, node: ast.stmt) -> bool:
     match node:
         case ast.ImportFrom():
-            return modules.always_imports(node)
+            there = frame.machine.framework.always_there.get(node.module or "", ())
+            return not node.level and all(alias.name in there for alias in node.names)
         case ast.Assign(targets=[ast.Name()], value=ast.Constant()):
             return True
     return False

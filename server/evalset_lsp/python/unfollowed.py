@@ -13,7 +13,8 @@ from functools import partial
 from evalset_lsp.python import library, modules, objects
 from evalset_lsp.python.machine import GAVE_UP, Condition, Frame, Machine
 from evalset_lsp.python.source import Site
-from evalset_lsp.python.uses import SUPER, DottedName, Effect, Summary, Use
+from evalset_lsp.python.syntax import SUPER, DottedName
+from evalset_lsp.python.uses import Effect, Summary, Use
 from evalset_lsp.python.values import (
     UNKNOWN,
     Arguments,
@@ -288,5 +289,5 @@ def _touch_member(machine: Machine, owner: Instance | Class, use: Use, at: Site)
             # This makes the list that ADK gives an agent by default.
             objects.get_attribute(machine, owner, name, at)
         _touch_name(machine, owner, use, at)
-        if name in objects.LEADS_TO_AGENTS:
+        if name in machine.framework.leads_to_agents:
             escape(owner)

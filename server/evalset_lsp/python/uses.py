@@ -4,8 +4,7 @@ import ast
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-DottedName = tuple[str, ...]
-SUPER = "super"  # stands for `super()`, and so for the receiver
+from evalset_lsp.python.syntax import Definition, DottedName, dotted_name
 
 
 class Effect(Enum):
@@ -32,7 +31,7 @@ class Summary:
     yields: bool = False
 
 
-_FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+_FUNCTIONS = Definition | ast.Lambda
 _READING = ast.Compare | ast.FormattedValue | ast.UnaryOp | ast.Expr
 _READING_FIELDS = ("test", "ifs", "slice")
 
@@ -91,14 +90,3 @@ def _parts(node: ast.AST, is_store: bool, is_top: bool) -> list[tuple[ast.AST, E
         nodes = children if isinstance(children, list) else [children]
         parts += [(each, effect, ()) for each in nodes if isinstance(each, ast.AST)]
     return parts
-
-
-def dotted_name(node: ast.AST) -> DottedName:
-    """`a.b.c` as its parts. Anything else has none."""
-    names = []
-    while isinstance(node, ast.Attribute):
-        names.append(node.attr)
-        node = node.value
-    if names and isinstance(node, ast.Call) and dotted_name(node.func) == (SUPER,):
-        node = node.func
-    return (node.id, *reversed(names)) if isinstance(node, ast.Name) else ()

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalset_lsp.python.source import Site, Source
+from evalset_lsp.python.source import CodeFile, Site
 
 HOLE = "\0"  # stands for an unknown stretch of a string
 _MAX_OPTIONS = 16
@@ -139,7 +139,7 @@ class Entries(Mutable):
 
 @dataclass(eq=False)
 class Scope(Namespace):
-    source: Source
+    source: CodeFile
     parent: Scope | None = None
     names: dict[str, Value] = field(default_factory=dict)
     open: bool = False  # may hold names that were not seen

@@ -12,9 +12,16 @@ from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.project import nearby_files
 from evalset_lsp.document.spelling import nearest
-from evalset_lsp.python.syntax import parse
+from evalset_lsp.python.imports import absolute_imports
+from evalset_lsp.python.source import CodeFile, Site, parse_python
+from evalset_lsp.python.syntax import (
+    Definition,
+    argument,
+    last_name,
+    parameters_of,
+    string_of,
+)
 
-Definition = ast.FunctionDef | ast.AsyncFunctionDef
 TRACING = '`@traced(span_type="tool")`'
 
 _MAX_MODULES = 200
@@ -99,26 +106,12 @@ def agent_code(files: Files, root: Path, evaluators_folder: Path) -> AgentCode:
     )
 
 
-def parsed(files: Files, path: Path) -> ast.Module | None:
-    return parse(files.text(path) or "")
-
-
-def last_name(node: ast.AST | None) -> str | None:
-    """The `c` of `c`, `a.b.c`, `c(...)` or `c[...]`."""
-    match node:
-        case ast.Name(id=name) | ast.Attribute(attr=name):
-            return name
-        case ast.Call(func=inner) | ast.Subscript(value=inner):
-            return last_name(inner)
-    return None
-
-
 @tracked
 def _module(files: Files, path: Path) -> _Module:
-    tree = parsed(files, path)
-    if tree is None:
+    source = parse_python(files, path)
+    if source.tree is None:
         return _Module((), frozenset(), False)
-    nodes = list(ast.walk(tree))
+    nodes = source.walk()
     definitions = [each for each in nodes if isinstance(each, Definition)]
     understood = {
         decorator.func if isinstance(decorator, ast.Call) else decorator
@@ -126,13 +119,10 @@ def _module(files: Files, path: Path) -> _Module:
         for decorator in each.decorator_list
         if not isinstance(decorator, ast.Call) or _is_spelt_out(decorator)
     }
-    imports, is_readable = set(), True
+    imports = {each.partition(".")[0] for node in nodes for each in absolute_imports(node)}
+    is_readable = True
     for node in nodes:
-        if isinstance(node, ast.Import):
-            imports |= {each.name.partition(".")[0] for each in node.names}
-        elif isinstance(node, ast.ImportFrom) and not node.level:
-            imports.add((node.module or "").partition(".")[0])
-        elif isinstance(node, ast.alias):
+        if isinstance(node, ast.alias):
             is_readable &= not (node.asname and node.name in _DECORATORS)
         elif isinstance(node, ast.Name | ast.Attribute) and node not in understood:
             is_readable &= last_name(node) not in (*_DECORATORS, "is_tool_simulated")
@@ -142,27 +132,8 @@ def _module(files: Files, path: Path) -> _Module:
         for each in classes
         if "BaseModel" in map(last_name, each.bases) and not _has_content(each)
     }
-    lines = re.split(r"\r\n|\r|\n", files.text(path) or "")
-    functions = tuple(
-        _located(_function(each, models | {"dict", "Dict"}), each, path, lines)
-        for each in definitions
-    )
+    functions = tuple(_function(source, each, models | {"dict", "Dict"}) for each in definitions)
     return _Module(functions, frozenset(imports), is_readable)
-
-
-def _located(function: Function, node: Definition, path: Path, lines: list[str]) -> Function:
-    def place(start: Definition | ast.arg, name: str) -> Location:
-        line = start.lineno - 1
-        before = lines[line].encode(errors="replace")[: start.col_offset].decode(errors="ignore")
-        word = re.compile(rf"\b{re.escape(name)}\b").search(lines[line], len(before))
-        column = word.start() if word else len(before)
-        return Location(path, line, column, line, column + len(name))
-
-    if function.tool_name is None:
-        return function
-    given = (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)
-    parameters = tuple((each.arg, place(each, each.arg)) for each in given)
-    return function._replace(location=place(node, node.name), parameter_locations=parameters)
 
 
 def _is_spelt_out(decorator: ast.Call) -> bool:
@@ -170,17 +141,17 @@ def _is_spelt_out(decorator: ast.Call) -> bool:
     return all(isinstance(each, ast.Constant) for each in (*decorator.args, *naming))
 
 
-def _function(node: Definition, object_types: set[str]) -> Function:
+def _function(source: CodeFile, node: Definition, object_types: set[str]) -> Function:
     decorators = {last_name(each): each for each in node.decorator_list}
     traced, mockable = decorators.get("traced"), decorators.get("mockable")
     tool_name = mock_name = None
     if "tool" in decorators:  # LangChain's
-        tool_name = _text_argument(decorators["tool"], "name_or_callable", 0) or node.name
-    elif (_text_argument(traced, "span_type", 2) or "").lower() == "tool":
-        tool_name = _text_argument(traced, "name", 0) or node.name
+        tool_name = string_of(argument(decorators["tool"], 0, "name_or_callable")) or node.name
+    elif (string_of(argument(traced, 2, "span_type")) or "").lower() == "tool":
+        tool_name = string_of(argument(traced, 0, "name")) or node.name
     if mockable:
-        mock_name = _text_argument(mockable, "name", 0) or node.name
-    given = (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)
+        mock_name = string_of(argument(mockable, 0, "name")) or node.name
+    given = [each for each, _ in parameters_of(node.args)]
     options = {each.arg for each in traced.keywords} if isinstance(traced, ast.Call) else set()
     is_hidden = bool(options & {"hide_input", "input_processor"})
     parameters = () if is_hidden else tuple(a.arg for a in given if a.arg not in ("self", "cls"))
@@ -190,19 +161,12 @@ def _function(node: Definition, object_types: set[str]) -> Function:
         and last_name(node.returns) in object_types
         and not _has_content(node)
     )
-    return Function(node.name, tool_name, mock_name, parameters, returns_object)
+    function = Function(node.name, tool_name, mock_name, parameters, returns_object)
+    if tool_name is None:
+        return function
+    places = tuple((each.arg, Site(source, each).location) for each in given)
+    return function._replace(location=Site(source, node).location, parameter_locations=places)
 
 
 def _has_content(node: ast.AST) -> bool:
     return any("content" in vars(each).values() for each in ast.walk(node))
-
-
-def _text_argument(call: ast.expr | None, name: str, position: int) -> str | None:
-    if not isinstance(call, ast.Call):
-        return None
-    given = [
-        *call.args[position : position + 1],
-        *(k.value for k in call.keywords if k.arg == name),
-    ]
-    values = (each.value for each in given if isinstance(each, ast.Constant))
-    return next((each for each in values if isinstance(each, str)), None)

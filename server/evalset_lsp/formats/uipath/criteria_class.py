@@ -12,9 +12,10 @@ from evalset_lsp.core.location import Location
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.nodes import JsonPath, Part
 from evalset_lsp.document.spelling import camel
-from evalset_lsp.formats.uipath.code import Definition, last_name, parsed
 from evalset_lsp.formats.uipath.contract import Field
 from evalset_lsp.formats.uipath.project import Evaluator, Project, custom_code, custom_schema
+from evalset_lsp.python.source import parse_python
+from evalset_lsp.python.syntax import Definition, classes_among, last_name
 from evalset_lsp.schema.building import JsonSchema
 
 _TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
@@ -23,7 +24,7 @@ _Classes = dict[str, ast.ClassDef]
 
 
 @dataclass(frozen=True, eq=False)
-class _Source(JsonFile):
+class _SchemaOfClass(JsonFile):
     """A schema made from Python, whose places are lines of that Python."""
 
     def location(self, path: JsonPath = (), part: Part = "head") -> Location:
@@ -34,8 +35,8 @@ class _Source(JsonFile):
 
 class CriteriaClass(Field):
     def __init__(self, path: Path, schema: JsonSchema, *, lacks_default: bool) -> None:
-        source = _Source(path, Document(json.dumps(schema)))
-        super().__init__(source, source.ref)
+        file = _SchemaOfClass(path, Document(json.dumps(schema)))
+        super().__init__(file, file.ref)
         self.lacks_default = lacks_default  # nothing in the code stands in for empty criteria
 
 
@@ -48,8 +49,8 @@ def criteria_schema(files: Files, project: Project, evaluator: Evaluator) -> Fie
 
 
 def _read(files: Files, path: Path, class_name: str) -> CriteriaClass | None:
-    tree = parsed(files, path)
-    classes = {e.name: e for e in tree.body if isinstance(e, ast.ClassDef)} if tree else {}
+    source = parse_python(files, path)
+    classes = classes_among(source.body)
     match classes.get(class_name):
         case ast.ClassDef(
             bases=[ast.Subscript(slice=ast.Tuple(elts=[criteria, config, *_])) as base]
@@ -61,7 +62,7 @@ def _read(files: Files, path: Path, class_name: str) -> CriteriaClass | None:
         last_name(base) == "BaseEvaluator"
         and bool(_lineage(classes, last_name(config), "BaseEvaluatorConfig"))
         and not any(
-            name in (files.text(path) or "")
+            name in source.text
             for name in ("default_evaluation_criteria", "validate_and_evaluate_criteria")
         )
     )

@@ -7,8 +7,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evalset_lsp.core.files import Files, tracked
-from evalset_lsp.formats.uipath.code import Definition, last_name, parsed
 from evalset_lsp.formats.uipath.project import Evaluator, Project, custom_code
+from evalset_lsp.python.source import parse_python
+from evalset_lsp.python.syntax import (
+    Definition,
+    argument,
+    assigned_values,
+    classes_among,
+    functions_among,
+    last_name,
+)
 
 RANGE_KEY = "scoreRange"
 _TRUE = 100  # what UiPath records for a `BooleanEvaluationResult`
@@ -66,15 +74,14 @@ def built_in_range(evaluator: Evaluator) -> ScoreRange:
 
 @tracked
 def _range_in_code(files: Files, path: Path, class_name: str) -> ScoreRange | None:
-    tree = parsed(files, path)
-    body = tree.body if tree else []
-    classes = {each.name: each for each in body if isinstance(each, ast.ClassDef)}
+    body = parse_python(files, path).body
+    classes = classes_among(body)
     lineage: list[str] = [class_name]
     for name in lineage:
         bases = (last_name(each) for each in classes[name].bases) if name in classes else ()
         lineage += [each for each in bases if each and each not in lineage]
     members = [each for name in reversed(lineage) if name in classes for each in classes[name].body]
-    functions = {each.name: each for each in (*body, *members) if isinstance(each, Definition)}
+    functions = functions_among([*body, *members])
     is_derived = any(_BUILT_IN.fullmatch(each) for each in lineage if each not in classes)
     if "evaluate" not in functions:
         return UNIT if is_derived else None
@@ -112,7 +119,9 @@ class _Bounds:
             case ast.BoolOp(values=values):
                 return max(self._of(each, scope) for each in values)
             case ast.Name() as name:
-                return max((self._of(e, scope) for e in _assigned(name, scope)), default=math.inf)
+                return max(
+                    (self._of(e, scope) for e in assigned_values(name, scope)), default=math.inf
+                )
             case ast.BinOp() as operation:
                 return self._of_operation(operation, scope)
             case ast.Call() as call:
@@ -146,7 +155,7 @@ class _Bounds:
         if name == "ErrorEvaluationResult":
             return 0
         if name == "NumericEvaluationResult":
-            return self._of(next((k.value for k in call.keywords if k.arg == "score"), None), scope)
+            return self._of(argument(call, None, "score"), scope)
         if name in ("bool", "all", "any", "isinstance", "startswith", "endswith", "ratio"):
             return 1
         if name in ("float", "int", "round") and call.args:
@@ -168,28 +177,6 @@ class _Bounds:
             ):
                 return self._of(term, scope) <= 1
             case ast.Name():
-                values = _assigned(node, scope)
+                values = assigned_values(node, scope)
                 return bool(values) and all(self._is_count(each, scope) for each in values)
         return False
-
-
-def _assigned(name: ast.Name, scope: Definition) -> list[ast.AST]:
-    """What may have set a variable above this use. A plain assignment gives its value."""
-    found: list[tuple[int, ast.AST]] = []
-    since = 0
-    for node in ast.walk(scope):
-        for child in ast.iter_child_nodes(node):
-            if isinstance(child, ast.arg) and child.arg == name.id:
-                found.append((0, child))
-            elif (
-                isinstance(child, ast.Name)
-                and child.id == name.id
-                and isinstance(child.ctx, ast.Store)
-            ):
-                if not isinstance(node, ast.Assign | ast.AnnAssign):
-                    found.append((child.lineno, node))
-                elif node.value and (node.end_lineno or 0) < name.lineno:
-                    found.append((child.lineno, node.value))
-                    if node in scope.body:  # it always runs, so earlier values are gone
-                        since = max(since, child.lineno)
-    return [value for line, value in found if since <= line < name.lineno]

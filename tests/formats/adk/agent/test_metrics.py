@@ -1,7 +1,7 @@
 import pytest
 
 from evalset_lsp.core.files import Files
-from evalset_lsp.formats.adk.agent.reader import find_function, metric_functions
+from evalset_lsp.formats.adk.agent.metrics import find_function, metric_functions
 from tests.formats.adk.agent.reading import text_at
 from tests.support.projects import write
 

@@ -25,6 +25,7 @@ _AGENT_KINDS: dict[str, AgentKind] = {
     **dict.fromkeys(("SequentialAgent", "ParallelAgent", "LoopAgent", "Workflow"), "workflow"),
 }
 FUNCTION_TOOLS = ("FunctionTool", "LongRunningFunctionTool", "AuthenticatedFunctionTool")
+LEADS_TO_AGENTS = ("find_agent", "find_sub_agent", "parent_agent", "root_agent")
 
 
 def agent_kind(value: Value) -> AgentKind | None:

@@ -5,9 +5,13 @@ import builtins
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from evalset_lsp.formats.adk.agent.constructs import agent_kind, own_methods, setting
-from evalset_lsp.python import objects
-from evalset_lsp.python.uses import dotted_name
+from evalset_lsp.formats.adk.agent.constructs import (
+    LEADS_TO_AGENTS,
+    agent_kind,
+    own_methods,
+    setting,
+)
+from evalset_lsp.python.syntax import dotted_name
 from evalset_lsp.python.values import (
     Class,
     Const,
@@ -143,7 +147,7 @@ class _Events:
         return True
 
     def _is_own_field(self, name: str) -> bool:
-        if name in objects.LEADS_TO_AGENTS:
+        if name in LEADS_TO_AGENTS:
             return name.startswith("find_")
         is_set = name in self.agent.attributes
         return is_set and _holds_only_agents(setting(self.agent, name))

@@ -1,4 +1,4 @@
-"""The entry points: what an agent folder holds, and where a custom metric is."""
+"""What an agent's folder holds: its agents, their tools and the state that they use."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +14,7 @@ from evalset_lsp.formats.adk.agent.constructs import (
     setting,
 )
 from evalset_lsp.formats.adk.agent.facts import AgentFacts
-from evalset_lsp.formats.adk.agent.metrics import find_function, metric_functions
+from evalset_lsp.formats.adk.agent.framework import adk_machine
 from evalset_lsp.formats.adk.agent.runtime import Runtime
 from evalset_lsp.formats.adk.agent.state import Ledger
 from evalset_lsp.formats.adk.agent.tree import Tree
@@ -36,15 +36,13 @@ from evalset_lsp.python.values import (
     string,
 )
 
-__all__ = ["find_function", "metric_functions", "read_agent"]
-
 _STEPS_PER_STAGE = 100_000
 
 
 @tracked
 def read_agent(files: Files, folder: Path) -> AgentFacts:
     """What the source in `folder` says. The root is `None` when no agent can be made out."""
-    machine = Machine(files, modules.import_roots(project_root(files, folder), folder), folder)
+    machine = adk_machine(files, project_root(files, folder), folder)
     facts = AgentFacts(folder, all_early_state_known=False)
     with suppress(*GAVE_UP):
         facts = _read(machine, folder)

@@ -15,9 +15,10 @@ from evalset_lsp.formats.adk.agent.constructs import (
 )
 from evalset_lsp.formats.adk.agent.facts import Tool
 from evalset_lsp.formats.adk.agent.state import Ledger, State
-from evalset_lsp.python import calls, definitions, modules, objects
+from evalset_lsp.python import calls, objects
 from evalset_lsp.python.machine import GAVE_UP, Condition, Machine
 from evalset_lsp.python.source import Site
+from evalset_lsp.python.syntax import parameters_of
 from evalset_lsp.python.values import (
     NONE,
     UNKNOWN,
@@ -70,7 +71,7 @@ class Runtime:
     def follow(self, roots: list[Instance], agents: list[Instance], apps: list[Instance]) -> None:
         texts = (module.scope.source.text for module in self.machine.modules.values())
         # Code that may give an agent more tools is worth following even where it has no context.
-        self.follows_everything = any(map(modules.CHANGES_AGENT.search, texts))
+        self.follows_everything = any(map(self.machine.framework.changes_agent.search, texts))
         self.machine.is_running = True
         # Below a workflow, any agent may have run before the one whose instruction matters.
         all_early = any(agent_kind(root) != "llm" for root in roots)
@@ -125,7 +126,7 @@ class Runtime:
                 escape(_Context(self), _Request(self))
                 continue
             signature = signatures.unwrapped(each).node.args
-            names = [node.arg for node, _ in definitions.parameters_of(signature)][1:]
+            names = [node.arg for node, _ in parameters_of(signature)][1:]
             if signature.kwarg:
                 names += ["callback_context", "invocation_context", "tool_context", "llm_request"]
             self._enter(each, Arguments((instance,), {n: self._stand_in(n) for n in names}))
@@ -176,7 +177,7 @@ class Runtime:
             original = signatures.unwrapped(tool)
             contexts = signatures.context_parameters(self.machine, original)
             if contexts or self.follows_everything:
-                parameters = definitions.parameters_of(original.node.args)[len(original.bound) :]
+                parameters = parameters_of(original.node.args)[len(original.bound) :]
                 given = {
                     node.arg: UNKNOWN for node, _ in parameters if node.arg not in tool.keywords
                 }

@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from evalset_lsp.formats.adk.agent.facts import JsonKind, Parameter, ValueType
-from evalset_lsp.python import definitions, expressions
+from evalset_lsp.python import expressions
 from evalset_lsp.python.machine import Frame, Machine
-from evalset_lsp.python.source import Site, parse
+from evalset_lsp.python.source import Site
+from evalset_lsp.python.syntax import parameters_of, parse
 from evalset_lsp.python.values import (
     NONE,
     UNKNOWN,
@@ -79,7 +80,7 @@ def context_parameters(machine: Machine, function: Function) -> list[str]:
         is_literal = isinstance(value, Generic) and value.origin == "Literal"
         return not is_literal and any(map(_CONTEXT_TYPE.search, names))
 
-    parameters = (each for each, _ in definitions.parameters_of(function.node.args))
+    parameters = (each for each, _ in parameters_of(function.node.args))
     return [p.arg for p in parameters if p.arg == "tool_context" or is_context(p.annotation)]
 
 
@@ -89,7 +90,7 @@ def function_parameters(machine: Machine, function: Function) -> tuple[Parameter
     source, doc = function.scope.source, string(function.doc) or ""
     hidden = {*_SUPPLIED_BY_ADK, *context_parameters(machine, function)}
     parameters = []
-    for node, default in definitions.parameters_of(function.node.args)[len(function.bound) :]:
+    for node, default in parameters_of(function.node.args)[len(function.bound) :]:
         if node.arg in hidden:
             continue
         declaration, value_type = node.arg, None

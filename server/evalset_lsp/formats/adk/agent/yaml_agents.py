@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from evalset_lsp.python import calls, modules, objects
 from evalset_lsp.python.machine import Machine
-from evalset_lsp.python.source import Site, Source, read_source
+from evalset_lsp.python.source import Code, CodeFile, Site, read_source
 from evalset_lsp.python.values import (
     NONE,
     UNKNOWN,
@@ -69,7 +69,7 @@ def _sequence(node: Node) -> list[Node | None]:
 
 
 class _Reader:
-    def __init__(self, machine: Machine, source: Source, loading: tuple[Path, ...]) -> None:
+    def __init__(self, machine: Machine, source: CodeFile, loading: tuple[Path, ...]) -> None:
         self.machine, self.source, self.loading = machine, source, loading
 
     def agent(self, document: Node) -> Value:
@@ -133,6 +133,6 @@ class _Reader:
 
     def _position(self, index: int) -> tuple[int, int]:
         """As `ast` counts. YAML's own lines also end at U+2028."""
-        before = Source(self.source.path, self.source.text[:index]).lines
+        before = Code(self.source.text[:index]).lines
         self.machine.step(len(before) // 16 + 1)
         return len(before), len(before[-1].encode(errors="replace"))

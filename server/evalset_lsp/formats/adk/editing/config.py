@@ -10,7 +10,7 @@ from evalset_lsp.core.markup import code, plain
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.snippets import Hole, Suggestion
 from evalset_lsp.document.spelling import snake
-from evalset_lsp.formats.adk.agent.reader import find_function, metric_functions
+from evalset_lsp.formats.adk.agent.metrics import find_function, metric_functions
 from evalset_lsp.formats.adk.criteria import runs_own_metrics
 from evalset_lsp.formats.adk.editing import refactors
 from evalset_lsp.formats.adk.editing.own_suggestions import own_metric_suggestions

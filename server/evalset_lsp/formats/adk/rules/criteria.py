@@ -12,7 +12,7 @@ from evalset_lsp.document.edits import Put, Remove, Rename
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import nearest, snake
 from evalset_lsp.expectations.matchers import MATCH_TYPES, match_type_of
-from evalset_lsp.formats.adk.agent.reader import find_function
+from evalset_lsp.formats.adk.agent.metrics import find_function
 from evalset_lsp.formats.adk.criteria import Criterion, runs_own_metrics
 from evalset_lsp.formats.adk.editing.enabling import declaration
 from evalset_lsp.formats.adk.metrics import (

@@ -9,9 +9,10 @@ from pathlib import Path
 from evalset_lsp.core.files import Files
 from evalset_lsp.formats.adk.agent.walk import project_folders
 from evalset_lsp.formats.adk.usage.commands import use_of
-from evalset_lsp.formats.adk.usage.constants import Bound, Scope, Script
 from evalset_lsp.formats.adk.usage.use import Use, literal_path, starting_points
-from evalset_lsp.python.source import Site, Source, parse_python
+from evalset_lsp.python.constants import Bound, Scope, Script
+from evalset_lsp.python.source import CodeFile, Site, parse_python
+from evalset_lsp.python.syntax import argument
 
 _CALLS_A_RUNNER = re.compile(r"""AgentEvaluator|["']eval["'],""")
 _SET_NAME = re.compile(r"[\w./*-]*\w\.json")
@@ -46,16 +47,15 @@ def script_uses(files: Files, path: Path, root: Path) -> Iterator[Use]:
 
 
 def _evaluation(
-    files: Files, source: Source, script: Script, call: ast.Call, scope: Scope, bases: list[Path]
+    files: Files, source: CodeFile, script: Script, call: ast.Call, scope: Scope, bases: list[Path]
 ) -> Use:
-    def argument(position: int | None, name: str) -> str | None:
-        given: dict[object, ast.expr] = dict(enumerate(call.args))
-        node = {each.arg: each.value for each in call.keywords}.get(name) or given.get(position)
+    def given(position: int | None, name: str) -> str | None:
+        node = argument(call, position, name)
         return script.text(Bound(node, scope)) if node else None
 
     takes_path = getattr(call.func, "attr", "") == "evaluate"
-    module = argument(0, "agent_module") or ""
-    data = argument(1, "eval_dataset_file_path_or_dir")
+    module = given(0, "agent_module") or ""
+    data = given(1, "eval_dataset_file_path_or_dir")
     places = [place for base in bases if data and (place := literal_path(base, data))]
     existing = [each for each in places if files.is_file(each) or files.is_dir(each)]
     return Use(
@@ -65,7 +65,7 @@ def _evaluation(
         tuple((existing or places)[:1]),
         config_is_known=takes_path,
         names_module=module.endswith(".agent"),
-        agent_name=argument(3 if takes_path else None, "agent_name"),
+        agent_name=given(3 if takes_path else None, "agent_name"),
     )
 
 

@@ -13,7 +13,7 @@ from evalset_lsp.core.rules import IGNORED_KEY
 from evalset_lsp.document.edits import Put
 from evalset_lsp.document.spelling import nearest
 from evalset_lsp.formats.adk.rules.configs import UNUSABLE_CONFIG
-from evalset_lsp.formats.agents_cli.code import Code, read_code
+from evalset_lsp.formats.agents_cli.code import MetricCode, read_code
 from evalset_lsp.formats.agents_cli.config import Config, Metric, read_config
 from evalset_lsp.formats.agents_cli.detection import find_manifest
 from evalset_lsp.formats.agents_cli.project import Project
@@ -93,7 +93,7 @@ def _in_code(config: Config, files: Files, interpreter: Path) -> Iterator[Findin
                 yield placed(fault, metric, code, config.file.document)
 
 
-def _faults(metric: Metric, code: Code, files: Files, interpreter: Path) -> Iterator[Fault]:
+def _faults(metric: Metric, code: MetricCode, files: Files, interpreter: Path) -> Iterator[Fault]:
     if fault := loading.syntax_fault(code):
         yield fault
     elif code.tree:

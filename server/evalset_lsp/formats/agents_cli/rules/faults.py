@@ -10,7 +10,7 @@ from evalset_lsp.document.document import Document
 from evalset_lsp.document.nodes import Span
 from evalset_lsp.document.strings import span_within
 from evalset_lsp.document.text import Edit, Text
-from evalset_lsp.formats.agents_cli.code import Code
+from evalset_lsp.formats.agents_cli.code import MetricCode
 from evalset_lsp.formats.agents_cli.config import Metric
 
 
@@ -23,7 +23,7 @@ class Fault(NamedTuple):
     respelling: tuple[str, str] | None = None
 
 
-def placed(fault: Fault, metric: Metric, code: Code, document: Document) -> Finding:
+def placed(fault: Fault, metric: Metric, code: MetricCode, document: Document) -> Finding:
     key = "custom_function_file" if metric.code_path else "custom_function"
     path, mend = metric.definition.key(key).path, None
     if fault.respelling and (start := code.text.find(fault.respelling[0], *fault.span)) >= 0:
@@ -40,9 +40,8 @@ def placed(fault: Fault, metric: Metric, code: Code, document: Document) -> Find
     return finding if location else replace(finding, within=fault.span)
 
 
-def _in_file(metric: Metric, code: Code, span: Span) -> Location | None:
+def _in_file(metric: Metric, code: MetricCode, span: Span) -> Location | None:
     if metric.code_path is None:
         return None
-    text = Text(code.text[code.start :])
-    start, end = (text.position(offset - code.start) for offset in span)
-    return Location(metric.code_path, *start, *end)
+    text = Text(code.text)
+    return Location(metric.code_path, *text.position(span[0]), *text.position(span[1]))

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from evalset_lsp.core.findings import Rule
 from evalset_lsp.document.spelling import snake
-from evalset_lsp.formats.agents_cli.code import Code, bound_name, lookup, string_of
+from evalset_lsp.formats.agents_cli.code import MetricCode
 from evalset_lsp.formats.agents_cli.needs import CAMEL_CASE_KEYS
 from evalset_lsp.formats.agents_cli.rules.examples import code_config, config_example
 from evalset_lsp.formats.agents_cli.rules.faults import Fault
+from evalset_lsp.python.syntax import bound_name, lookup, string_of
 
 _TEXT = '["parts"][0]["text"]'
 # The case's keys that hold dicts, each with its own keys and the way to its text.
@@ -34,13 +35,13 @@ METRIC_INSTANCE = Rule(
 )
 
 
-def instance_faults(code: Code) -> Iterator[Fault]:
+def instance_faults(code: MetricCode) -> Iterator[Fault]:
     yield from _wrong_keys(code)
     if code.evaluate and code.instance:
         yield from _Uses(code, list(ast.walk(code.evaluate))).faults()
 
 
-def _wrong_keys(code: Code) -> Iterator[Fault]:
+def _wrong_keys(code: MetricCode) -> Iterator[Fault]:
     """Code that tries the right key as well is being careful, and is left alone."""
     for node in (each for function in code.called for each in ast.walk(function)):
         key = _key_in(node)
@@ -62,7 +63,7 @@ def _key_in(node: ast.AST) -> ast.expr | None:
 class _Uses:
     """Of the case's dicts within `evaluate`, directly or through a variable that is set once."""
 
-    def __init__(self, code: Code, nodes: list[ast.AST]) -> None:
+    def __init__(self, code: MetricCode, nodes: list[ast.AST]) -> None:
         self._code, self._nodes = code, nodes
         self._variables: dict[str, str] = {}
         bindings = Counter(map(bound_name, nodes))

@@ -6,27 +6,21 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from evalset_lsp.core.files import BOM, Files
+from evalset_lsp.core.files import Files
 from evalset_lsp.core.markup import one_line, quoted
-from evalset_lsp.formats.agents_cli.code import (
-    Code,
-    Function,
-    bound_name,
-    is_name,
-    positional,
-    walk,
-)
+from evalset_lsp.formats.agents_cli.code import MetricCode
 from evalset_lsp.formats.agents_cli.rules.faults import Fault
 from evalset_lsp.formats.agents_cli.rules.metrics import CUSTOM_METRIC
+from evalset_lsp.python.syntax import Definition, bound_name, is_name, positional, walk
 
 _STOPS = "agents-cli stops"
 _DYNAMIC = ("globals", "locals", "vars", "exec")
 
 
-def syntax_fault(code: Code) -> Fault | None:
-    if code.text.startswith(BOM):
+def syntax_fault(code: MetricCode) -> Fault | None:
+    if code.has_mark:
         message = f"This file starts with a byte order mark, so {_STOPS}. Save it as plain UTF-8."
-        return Fault(CUSTOM_METRIC, code.line(1), message)
+        return Fault(CUSTOM_METRIC, code.line_span(1), message)
     if code.is_too_long:
         return None
     try:
@@ -35,15 +29,15 @@ def syntax_fault(code: Code) -> Fault | None:
             compile(code.tree or code.text, "metric", "exec", dont_inherit=True)
     except SyntaxError as error:
         message = f"This is not valid Python ({one_line(error.msg)}), so {_STOPS}."
-        return Fault(CUSTOM_METRIC, code.line(error.lineno or 1), message)
+        return Fault(CUSTOM_METRIC, code.line_span(error.lineno or 1), message)
     except UnicodeError:
-        return Fault(CUSTOM_METRIC, code.line(1), f"This file is not UTF-8, so {_STOPS}.")
+        return Fault(CUSTOM_METRIC, code.line_span(1), f"This file is not UTF-8, so {_STOPS}.")
     except (ValueError, TypeError, RecursionError, MemoryError):
         return None  # too deep for us, or rewritten from a newer Python
     return None
 
 
-def entry_faults(code: Code) -> Iterator[Fault]:
+def entry_faults(code: MetricCode) -> Iterator[Fault]:
     names = {bound_name(each) for each in code.top_level}
     is_dynamic = any(
         isinstance(each, ast.Global) or (isinstance(each, ast.Name) and each.id in _DYNAMIC)
@@ -59,19 +53,19 @@ def entry_faults(code: Code) -> Iterator[Fault]:
             yield Fault(CUSTOM_METRIC, code.span(function), message)
 
 
-def _no_evaluate(code: Code) -> Fault:
+def _no_evaluate(code: MetricCode) -> Fault:
     message = f'The code defines no function named "evaluate", so {_STOPS}.'
     used = {each.id for each in code.nodes if isinstance(each, ast.Name)}
     unused = [f for f in code.functions.values() if f.name not in used and len(positional(f)) == 1]
     if len(unused) != 1:
-        return Fault(CUSTOM_METRIC, code.line(1), message)
+        return Fault(CUSTOM_METRIC, code.line_span(1), message)
     start, end = code.span(unused[0])
     after_def = code.text.find("def", start) + len("def ")
     return Fault(CUSTOM_METRIC, (after_def, end), message, None, (unused[0].name, "evaluate"))
 
 
 def environment_faults(
-    code: Code, files: Files, folders: tuple[Path, ...], *, shares_environment: bool
+    code: MetricCode, files: Files, folders: tuple[Path, ...], *, shares_environment: bool
 ) -> Iterator[Fault]:
     """`folders` hold the project's modules."""
     own_names = {*code.strings, *map(bound_name, code.nodes)}
@@ -96,11 +90,11 @@ def environment_faults(
                 yield Fault(CUSTOM_METRIC, code.span(node), message, "warning")
 
 
-def _unguarded(code: Code) -> Iterator[tuple[ast.AST, str]]:
+def _unguarded(code: MetricCode) -> Iterator[tuple[ast.AST, str]]:
     """What runs with no `try` or `if` around it, and what follows if it raises."""
 
     def enters(node: ast.AST) -> bool:
-        return not isinstance(node, Function | ast.Lambda | ast.Try | ast.If | ast.With)
+        return not isinstance(node, Definition | ast.Lambda | ast.Try | ast.If | ast.With)
 
     if code.tree:
         yield from ((node, _STOPS) for node in walk(code.tree, enters))

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from evalset_lsp.core.findings import Rule
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.document.spelling import nearest
-from evalset_lsp.formats.agents_cli.code import Code, own_nodes, string_of
+from evalset_lsp.formats.agents_cli.code import MetricCode
 from evalset_lsp.formats.agents_cli.rules.examples import code_config, config_example
 from evalset_lsp.formats.agents_cli.rules.faults import Fault
+from evalset_lsp.python.syntax import own_nodes, string_of
 
 _WANTED = 'Return a number, or a dict with "score".'
 _EXPLANATIONS = ("reason", "reasoning", "rationale", "message", "feedback", "comment", "details")
@@ -26,7 +27,7 @@ METRIC_RETURN = Rule(
 )
 
 
-def return_faults(code: Code) -> Iterator[Fault]:
+def return_faults(code: MetricCode) -> Iterator[Fault]:
     function = code.evaluate
     if function is None:
         return
@@ -65,7 +66,7 @@ def _is_no_score(value: ast.expr | None) -> bool:
     return value is None or isinstance(value, _NO_SCORES) or not (keys is None or "score" in keys)
 
 
-def _unscored(code: Code, statement: ast.Return, *, is_always: bool) -> Fault:
+def _unscored(code: MetricCode, statement: ast.Return, *, is_always: bool) -> Fault:
     keys = _keys(statement.value) or {}
     slip = nearest("score", keys, cutoff=0.7)
     cases = "every case" if is_always else "a case that gets here"

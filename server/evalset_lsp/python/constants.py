@@ -1,4 +1,4 @@
-"""The strings and paths that a test hands to a runner, worked out from its syntax alone."""
+"""The strings and paths that a script passes in its calls, worked out from its syntax alone."""
 
 import ast
 import itertools
@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from evalset_lsp.python.syntax import Definition
+
 _MAX_NESTING, _MAX_SCOPES, _MAX_LENGTH, _MAX_STEPS = 16, 64, 4000, 50_000
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class Bound(NamedTuple):
@@ -38,7 +39,7 @@ class Script:
         if parent is None or self._steps < 0 or depth > 2 * _MAX_NESTING:
             return [{}] if parent else [self._globals]
         found: Iterator[Scope]
-        if isinstance(parent, _Function):
+        if isinstance(parent, Definition):
             outer = self.scopes(parent, depth + 1)
             entries = (each for scope in outer for each in self._entries(parent, scope, depth))
             found = (_assigned(parent, each) for each in entries)
@@ -52,7 +53,7 @@ class Script:
             return self.scopes(parent, depth + 1)
         return list(itertools.islice(found, _MAX_SCOPES))
 
-    def _entries(self, function: _Function, outer: Scope, depth: int) -> Iterator[Scope]:
+    def _entries(self, function: Definition, outer: Scope, depth: int) -> Iterator[Scope]:
         signature = function.args
         names = [each.arg for each in signature.args if each.arg != "self"]
         start: dict[str, Bound | None] = {**outer, **dict.fromkeys(names)}
@@ -173,6 +174,6 @@ def _assigned(block: ast.AST, outer: Scope) -> Scope:
             case ast.AugAssign(ast.Name(name)):
                 scope[name] = None
                 own.add(name)
-            case ast.stmt() if not isinstance(node, _Function | ast.ClassDef):
+            case ast.stmt() if not isinstance(node, Definition | ast.ClassDef):
                 pending += ast.iter_child_nodes(node)
     return scope
