@@ -1,4 +1,4 @@
-"""Prints figures as the rows of the tables in docs/performance.md."""
+"""Prints, as Markdown tables, the ratios that docs/performance.md quotes."""
 
 
 def row(*cells):

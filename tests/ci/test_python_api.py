@@ -24,7 +24,7 @@ before = set(sys.modules); import evalset_lsp; print(*set(sys.modules) - before)
 
 
 def test_every_name_is_there_and_documented():
-    page = (REPOSITORY / "docs/python.md").read_text()
+    page = (REPOSITORY / "docs/reference.md").read_text()
     for name in evalset_lsp.__all__:
         assert getattr(evalset_lsp, name).__name__ == name
         assert name in dir(evalset_lsp) and f"`{name}" in page

@@ -1,4 +1,4 @@
-// What the server adds to LSP. docs/protocol.md describes it.
+// What the server adds to LSP. docs/reference.md describes it.
 import type { Range } from "vscode-languageclient";
 
 export type CaseOutcome = "passed" | "failed" | "incomplete" | "error" | "scored";

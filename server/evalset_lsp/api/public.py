@@ -1,4 +1,4 @@
-"""What `evalset_lsp` exports. `docs/python.md` describes it."""
+"""What `evalset_lsp` exports. `docs/reference.md` describes it."""
 
 import asyncio
 import contextlib

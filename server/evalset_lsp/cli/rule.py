@@ -22,7 +22,7 @@ _INTRODUCTION = """\
 An **error** means that the runner refuses the file, crashes, or can never pass the check. A
 **warning** means that it runs, but probably fails for the wrong reason or passes without checking.
 **Information** and **hints** concern convention, or expectations that nothing reads.
-The [`rules` setting](settings.md) changes a rule's severity or turns it off."""
+The [`rules` setting](reference.md#settings) changes a rule's severity or turns it off."""
 
 
 @click.command("rule")

@@ -14,7 +14,7 @@ class Patience(float):
 
 @dataclass(frozen=True)
 class Settings:
-    """Paths are absolute. `docs/settings.md` describes each field."""
+    """Paths are absolute. `docs/reference.md` describes each field."""
 
     python: str | None = None
     agent: Path | None = None

@@ -10,7 +10,7 @@ from evalset_lsp.lsp.transport import RequestError
 
 
 class Arguments(BaseModel):
-    """docs/protocol.md says which command reads which."""
+    """docs/reference.md says which command reads which."""
 
     model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)
 

@@ -26,7 +26,7 @@ class Landmark(NamedTuple):
 
 
 class Offer(NamedTuple):
-    """A command of docs/protocol.md, with its argument less the file's `uri`."""
+    """A command of docs/reference.md, with its argument less the file's `uri`."""
 
     title: str
     command: str

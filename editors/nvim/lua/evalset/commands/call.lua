@@ -9,7 +9,7 @@ local windows = require('evalset.windows')
 ---@field last integer
 ---@field client vim.lsp.Client Set, like `uri`, by `on_file` and `on_project`.
 ---@field uri string
----@field file table Set by `on_file`: its status, as docs/protocol.md describes it.
+---@field file table Set by `on_file`: its status, as docs/reference.md describes it.
 local Call = {}
 Call.__index = Call
 
