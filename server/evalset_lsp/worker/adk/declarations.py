@@ -29,7 +29,7 @@ _CHANGING = frozenset({"tools", "sub_agents", "tools_dict", "append_tools", "tra
 class Declarations:
     def __init__(self, root_agent: Any, app: Any) -> None:
         self._nodes = _tree(root_agent)
-        self._has_plugins = bool(getattr(app, "plugins", None))
+        self._has_plugins = bool(app and app.plugins)
         self._agents = {name: _outline(node) for name, node in self._nodes.items()}
 
     def agents(self, sources: Iterable[str]) -> list[DeclaredAgent]:
@@ -157,10 +157,10 @@ class _Listed(BaseToolset):  # type: ignore[misc]
 
     def __init__(self, tools: list[Any]) -> None:
         super().__init__()
-        self._tools = tools
+        self.listed = tools
 
     async def get_tools(self, readonly_context: Any = None) -> list[Any]:
-        return self._tools
+        return self.listed
 
 
 async def _prepared(agent: Any, app_name: str) -> tuple[Any, list[str]]:

@@ -1,8 +1,6 @@
 """Loads the set, the config and the agent with ADK's own loaders."""
 
-import asyncio
 import importlib
-import inspect
 import json
 import sys
 from collections.abc import Callable
@@ -10,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from google.adk.apps import App
-from google.adk.cli import cli_eval
 from google.adk.cli.utils.agent_loader import AgentLoader
 from google.adk.evaluation.eval_config import EvalConfig, get_evaluation_criteria_or_default
 from google.adk.evaluation.eval_set import EvalSet
 from google.adk.evaluation.local_eval_sets_manager import convert_eval_set_to_pydantic_schema
 
 from ..errors import RefusedError, describe
+from . import internals
 
 
 def load_eval_set(text: str, stem: str) -> Any:
@@ -61,7 +59,7 @@ def load_agent(folder: Path, notice: Callable[[str], None]) -> tuple[Any, Any]:
         if "beyond top-level package" not in str(error) or not _roots_above(folder):
             raise
         root_agent, app = _load_by_full_name(folder, notice)
-    if hasattr(cli_eval, "get_app_or_root_agent"):
+    if internals.RUNS_THE_APP:
         return root_agent, app
     app = app or getattr(sys.modules.get("agent.agent"), "app", None)
     if isinstance(app, App) and app.plugins:
@@ -83,7 +81,7 @@ def chosen_agent(root_agent: Any, name: str | None) -> Any:
 
 def _load_as_adk_does(folder: Path, notice: Callable[[str], None]) -> tuple[Any, Any]:
     try:
-        return _load_as_adk_eval(folder)
+        return internals.load_as_adk_eval(folder)
     except (AttributeError, FileNotFoundError, ValueError) as error:
         if describe(error)["path"]:
             raise
@@ -107,11 +105,3 @@ def _load_by_full_name(folder: Path, notice: Callable[[str], None]) -> tuple[Any
     notice(f"`adk eval` cannot load {folder.name}, so it is loaded the way pytest does.")
     app = getattr(module, "app", None)
     return (app.root_agent, app) if isinstance(app, App) else (module.root_agent, None)
-
-
-def _load_as_adk_eval(folder: Path) -> tuple[Any, Any]:
-    if hasattr(cli_eval, "get_app_or_root_agent"):
-        app, root_agent = asyncio.run(cli_eval.get_app_or_root_agent(str(folder)))
-        return root_agent, app
-    root_agent = cli_eval.get_root_agent(str(folder))
-    return asyncio.run(root_agent) if inspect.iscoroutine(root_agent) else root_agent, None

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 from ..errors import describe
 from ..protocol import Raised
-from . import models
-from .tapes import NotRecordedError
+from . import internals, models
+from .call_log import NotRecordedError
 
 _RETRY = re.compile(r"Retrying \S+ in ([\d.]+) seconds as it raised (?:\w+: )?(.{0,40}?)(?:\. |$)")
 _MAX_LINE = 500
@@ -27,7 +27,7 @@ class Notes:
 notes: contextvars.ContextVar[Notes] = contextvars.ContextVar("notes")
 
 
-class NoteTaker(logging.Handler):
+class _NoteTaker(logging.Handler):
     """Files ADK's log records under the case and metric that were being computed."""
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -63,7 +63,7 @@ class _Brief(logging.StreamHandler):  # type: ignore[type-arg]
                 handler.addFilter(_is_not_shown_briefly)
         asker = models.caller()
         is_ours = isinstance(error, (NotRecordedError, models.BudgetSpentError))
-        if is_ours or (asker and asker.tape.unanswered):
+        if is_ours or (asker and asker.call_log.unanswered):
             return  # the result says it better
         if (text := self.format(record)) not in self._printed:
             self._printed.add(text)
@@ -75,7 +75,7 @@ def _is_not_shown_briefly(record: logging.LogRecord) -> bool:
 
 
 def take_notes() -> None:
-    logging.getLogger("google_adk").addHandler(NoteTaker(logging.WARNING))
+    logging.getLogger("google_adk").addHandler(_NoteTaker(logging.WARNING))
 
 
 def show_warnings() -> None:
@@ -86,7 +86,7 @@ def show_warnings() -> None:
 
 def report_retries(report: Callable[[str], None]) -> None:
     """Gemini's client waits for up to two minutes, and says so only below the usual level."""
-    logger = logging.getLogger("google_genai._api_client")
+    logger = logging.getLogger(internals.GEMINI_CLIENT_LOGGER)
 
     def overhear(record: logging.LogRecord) -> bool:
         if retry := _RETRY.match(record.getMessage()):

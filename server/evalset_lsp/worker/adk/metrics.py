@@ -1,18 +1,17 @@
 """The `calls` and `checks` metrics, as ADK calls a custom metric. See `evalset_lsp.checks`."""
 
 import json
-import re
 import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from google.adk import version
 from google.adk.evaluation.eval_case import get_all_tool_calls
 from google.adk.evaluation.eval_rubrics import RubricScore
 from google.adk.evaluation.evaluator import EvalStatus, EvaluationResult, PerInvocationResult
 
 from ...expectations import check_lines
 from ...expectations.matchers import FRAMEWORK_CALLS, Call, is_true, match_type_of, unmatched
+from . import release
 
 _PRINTS_REASONS_SINCE = (2, 17)  # the oldest release on which it is tested
 
@@ -61,7 +60,7 @@ def checks(metric: Any, actual: list[Any], expected: list[Any] | None, scenario:
 
 def printable(result: Any) -> Any:
     """Without the reasons, on which an older `adk eval --print_detailed_results` crashes."""
-    if tuple(map(int, re.findall(r"\d+", version.__version__)[:2])) < _PRINTS_REASONS_SINCE:
+    if not release.is_from(*_PRINTS_REASONS_SINCE):
         for turn in result.per_invocation_results:
             turn.rubric_scores = None
     return result

@@ -16,7 +16,7 @@ from google.adk.models.registry import LLMRegistry
 
 from ..errors import describe
 from ..protocol import Exchange, Role
-from .tapes import NO_VERDICT, Tape
+from .call_log import NO_VERDICT, CallLog
 
 # These say how a request travels, not what it asks.
 _TRANSPORT = {"http_options", "labels"}
@@ -29,17 +29,15 @@ class BudgetSpentError(Exception):
 class Meter:
     """A run's model calls. `report` hears each change: a role, calls and tokens."""
 
-    def __init__(
-        self, limit: int | None = None, report: Callable[[Role, int, int], None] | None = None
-    ) -> None:
+    def __init__(self, limit: int | None, report: Callable[[Role, int, int], None]) -> None:
         self.limit = limit
         self.made = 0
         self.has_refused = False
-        self.report = report or (lambda role, calls, tokens: None)
+        self.report = report
 
-    def charge(self, role: Role, tape: Tape) -> None:
+    def charge(self, role: Role, call_log: CallLog) -> None:
         if self.limit is not None and self.made >= self.limit:
-            self.has_refused, tape.over_budget = True, tape.over_budget or role
+            self.has_refused, call_log.over_budget = True, call_log.over_budget or role
             raise BudgetSpentError("The run's budget of model calls is spent.")
         self.made += 1
         self.report(role, 1, 0)
@@ -50,7 +48,7 @@ class Caller:
     """On whose behalf models are asked in this task."""
 
     meter: Meter
-    tape: Tape
+    call_log: CallLog
     role: Role = "agent"
     metric: str | None = None
 
@@ -59,7 +57,7 @@ class _Bill:
     """One call. It counts from when it is sent, except while the model's last word is a refusal."""
 
     def __init__(self, asker: Caller) -> None:
-        asker.meter.charge(asker.role, asker.tape)
+        asker.meter.charge(asker.role, asker.call_log)
         self._report = functools.partial(asker.meter.report, asker.role)
         self._calls, self._tokens = 1, 0
 
@@ -78,11 +76,11 @@ class _Bill:
 _caller: contextvars.ContextVar[Caller | None] = contextvars.ContextVar("caller", default=None)
 _inside_model = contextvars.ContextVar[_Bill | None]("inside_model", default=None)
 # A thread that a tool starts inherits no context, but its calls are still this run's.
-_strays: list[Caller] = []
+_default_caller: Caller | None = None
 
 
 def caller() -> Caller | None:
-    return _caller.get() or next(iter(_strays), None)
+    return _caller.get() or _default_caller
 
 
 def note_refusal() -> None:
@@ -91,8 +89,9 @@ def note_refusal() -> None:
         bill.refused()
 
 
-def adopt_strays(fallback: Caller) -> None:
-    _strays[:] = [fallback]
+def set_default_caller(default: Caller) -> None:
+    global _default_caller
+    _default_caller = default
 
 
 @contextlib.contextmanager
@@ -104,7 +103,6 @@ def calling(new: Caller) -> Iterator[None]:
         _caller.reset(token)
 
 
-@functools.cache
 def install() -> None:
     """Covers the model classes that exist, and those that are defined later."""
     classes = [BaseLlm]
@@ -139,13 +137,13 @@ async def _exchange(
     exchange["at"] = time.time()
     if asker.metric:
         exchange["metric"] = asker.metric
-    if stored := asker.tape.answer(exchange):
+    if stored := asker.call_log.answer(exchange):
         exchange["responses"] = stored["responses"]
         if "error" in stored:
             exchange["error"] = stored["error"]
         if stored is not NO_VERDICT:
-            asker.tape.exchanges.append(exchange)
-        await asker.tape.await_turn(stored)
+            asker.call_log.exchanges.append(exchange)
+        await asker.call_log.await_turn(stored)
         exchange["answered_at"] = time.time()
         for response in stored["responses"]:
             yield response_from(response)
@@ -153,7 +151,7 @@ async def _exchange(
             raise RuntimeError(f"The recorded call failed with {stored['error']}")
         return
     bill = _Bill(asker)
-    asker.tape.exchanges.append(exchange)
+    asker.call_log.exchanges.append(exchange)
     try:
         async with contextlib.aclosing(_answers(ask, bill)) as answers:
             async for answer in answers:

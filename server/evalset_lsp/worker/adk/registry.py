@@ -1,32 +1,63 @@
-"""What a worker does so that ADK finds our own metrics, and keeps nothing of a config."""
+"""ADK's registry of metrics: what a config and the project put into it, and taking that out."""
 
 import contextlib
 import sys
 from collections.abc import Iterator
 from typing import Any
 
-from google.adk.evaluation import metric_evaluator_registry
+from . import internals, metrics
 
-from . import metrics
+_OWN_MODULE = "evalset_lsp.checks"
+_OWN_METRICS = frozenset({f"{_OWN_MODULE}.calls", f"{_OWN_MODULE}.checks"})
+# ADK computes these in an instant, without a model.
+_LOCAL_METRICS = frozenset(
+    {
+        "tool_trajectory_avg_score",
+        "response_match_score",
+        "tool_parameter_match",
+        "tool_call_count_v1",
+        "inference_call_count_v1",
+        "invocation_duration_v1",
+        "token_usage_v1",
+    }
+)
 
-OWN_METRICS = frozenset({"evalset_lsp.checks.calls", "evalset_lsp.checks.checks"})
+
+def custom_functions(config: Any) -> dict[str, str]:
+    """The dotted name of each custom metric's function."""
+    custom = internals.option(config, "custom_metrics") or {}
+    return {name: metric.code_config.name for name, metric in custom.items()}
 
 
-def provide_own_metrics() -> None:
-    """Under the name that configs use, so that the project need not install this package."""
-    sys.modules["evalset_lsp.checks"] = metrics
+def register_custom_metrics(config: Any) -> None:
+    if custom_functions(config):
+        # Under the name that configs use, so that the project need not install this package.
+        sys.modules[_OWN_MODULE] = metrics
+        internals.register_custom_metrics(config)
+
+
+def is_projects(name: str) -> bool:
+    """Whether the project's code has registered an evaluator of its own under this name."""
+    evaluator = internals.evaluator_class(name)
+    return bool(evaluator) and not evaluator.__module__.startswith("google.adk")
+
+
+def is_local(name: str, config: Any) -> bool:
+    """Whether this metric asks no judge and runs none of the project's code."""
+    if function := custom_functions(config).get(name):
+        return function in _OWN_METRICS
+    return name in _LOCAL_METRICS and not is_projects(name)
 
 
 @contextlib.contextmanager
 def restored() -> Iterator[None]:
     """Later runs inherit this process's registry, in which a config can replace a built-in."""
-    registry = metric_evaluator_registry.DEFAULT_METRIC_EVALUATOR_REGISTRY
-    names = ("_registry", "_custom_function_paths")
-    tables: list[dict[str, Any]] = [getattr(registry, name, {}) for name in names]
+    tables = internals.registry_tables()
     copies = [dict(table) for table in tables]
     try:
         yield
     finally:
+        sys.modules.pop(_OWN_MODULE, None)
         for table, copy in zip(tables, copies, strict=True):
             table.clear()
             table.update(copy)

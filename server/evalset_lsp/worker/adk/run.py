@@ -20,12 +20,12 @@ from ..errors import RefusedError, describe
 from ..observing import Observer
 from ..protocol import Behaviour, CaseReport, Channel, Request, Role
 from ..redaction import Redactor
-from . import logs, models, registry, saving
+from . import internals, logs, models, registry, saving
+from .call_log import CallLog, JudgeLog, Replay
 from .declarations import Declarations
 from .evaluation import Evaluation
 from .inputs import chosen_agent, load_agent, load_config, load_eval_set
 from .talk import talk
-from .tapes import JudgeTape, ReplayTape, Tape
 
 _DEBUGGER_POLL_SECONDS = 0.02
 
@@ -126,15 +126,17 @@ class _Work:
         request = self._request
         root_agent, app = self._import_to_run()
         with _refusing():
-            manager = saving.results_manager(self._agent, request.eval_storage_uri)
+            manager = internals.results_manager(self._agent.parent, request.eval_storage_uri)
         evaluation = self._evaluation(root_agent, app)
 
         async def run_case(case_id: str) -> None:
             progress = functools.partial(self._channel.send, "progress", id=case_id)
-            tapes = self._replay_tapes(evaluation.cases[case_id])
+            call_logs = self._replays(evaluation.cases[case_id]) or [
+                CallLog() for _ in range(evaluation.repeat)
+            ]
             keep = functools.partial(self._report_generated, case_id)
             among = len(request.case_ids)
-            self._report(await evaluation.run_case(case_id, among, tapes, progress, keep))
+            self._report(await evaluation.run_case(case_id, among, call_logs, progress, keep))
 
         _complete(evaluation.each(request.case_ids, run_case))
         try:
@@ -159,10 +161,10 @@ class _Work:
                     f"({' '.join(cause.split())}). Record the run again."
                 ) from error
 
-    def _replay_tapes(self, case: Any) -> list[Tape]:
+    def _replays(self, case: Any) -> list[CallLog]:
         redactor = Redactor(self._request.secrets)
         return [
-            ReplayTape(
+            Replay(
                 [*each["behaviour"]["exchanges"], *each["answers"]],
                 case.model_dump_json(),
                 redactor,
@@ -202,7 +204,7 @@ class _Work:
 
     async def _score(self, evaluation: Evaluation, case_id: str, may_ask: bool) -> CaseReport:
         recorded = self._request.recorded[case_id]
-        stored = [(each["behaviour"], JudgeTape(each["answers"], may_ask)) for each in recorded]
+        stored = [(each["behaviour"], JudgeLog(each["answers"], may_ask)) for each in recorded]
         return await evaluation.score_case(case_id, stored)
 
     def _import_to_run(self) -> tuple[Any, Any]:
@@ -215,10 +217,9 @@ class _Work:
         if request.debug_port:
             _attach_debugger(request.debug_port)
             self._stop_with_debugger()
-        models.install()
         is_sending = request.task in ("run", "talk", "rescore")
-        stray_tape = Tape() if is_sending else ReplayTape([], "", Redactor({}))
-        models.adopt_strays(models.Caller(self._meter, stray_tape))
+        call_log = CallLog() if is_sending else Replay([], "", Redactor({}))
+        models.set_default_caller(models.Caller(self._meter, call_log))
         self._observer = Observer(request.root).start()
         try:
             return load_agent(self._agent, self._notice)
@@ -247,8 +248,8 @@ class _Work:
     def report_observed(self) -> None:
         if self._observer is None:
             return
-        custom = (getattr(self.config, "custom_metrics", None) or {}).values()
-        modules = (sys.modules.get(each.code_config.name.rpartition(".")[0]) for each in custom)
+        functions = registry.custom_functions(self.config).values()
+        modules = (sys.modules.get(each.rpartition(".")[0]) for each in functions)
         files = {getattr(module, "__file__", None) for module in modules}
         metric_files = [each for each in files - self._agents_modules if each]
         self._channel.send(

@@ -25,7 +25,7 @@ def serve(agent: Path) -> None:
     gc.disable()  # the imports make little garbage, and looking for it is a quarter of their time
     try:
         with _silenced():
-            _import_adk(agent)
+            _prepare_adk(agent)
     except RefusedError as error:
         channel.send("refused", text=str(error))
         return
@@ -51,7 +51,34 @@ def serve(agent: Path) -> None:
         channel.send("exited", code=os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
 
 
-def _import_adk(agent: Path) -> None:
+def _prepare_adk(agent: Path) -> None:
+    """Refuses an ADK that the worker does not fit. Any other error means it is not installed."""
+    from . import release
+
+    try:
+        _load_dotenv(agent)
+        warnings.filterwarnings("ignore", message=r"\[EXPERIMENTAL\]")
+        from . import logs, models, run  # noqa: F401 - so that no run has to import it
+        from .self_test import self_test
+
+        logs.take_notes()
+        models.install()
+        self_test()
+    except RefusedError:
+        raise
+    except release.IncompatibleError as error:
+        raise RefusedError(str(error)) from error
+    except Exception as error:
+        lacks_a_library = isinstance(error, ImportError) and not (error.name or "").startswith(
+            ("google.adk", "google.genai")
+        )
+        if lacks_a_library or not release.is_from(*release.OLDEST_SUPPORTED):
+            raise
+        fault = f"its evaluation cannot be loaded ({describe(error)['text']})"
+        raise RefusedError(str(release.IncompatibleError(fault))) from error
+
+
+def _load_dotenv(agent: Path) -> None:
     from google.adk.cli.utils import envs
 
     # As in `adk eval`, before the imports that read the environment. A changed `.env` gets a
@@ -62,10 +89,6 @@ def _import_adk(agent: Path) -> None:
         raise RefusedError(
             f"ADK cannot load the agent's .env ({error}). It must be a readable UTF-8 file."
         ) from error
-    warnings.filterwarnings("ignore", message=r"\[EXPERIMENTAL\]")
-    from .warm_up import warm_up
-
-    warm_up()
 
 
 def _can_fork() -> bool:

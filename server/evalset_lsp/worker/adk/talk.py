@@ -4,16 +4,16 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from google.adk import version
 from google.adk.evaluation import eval_case
 from google.adk.evaluation.evaluation_generator import EvaluationGenerator
 from google.genai import types
 
 from ..protocol import CaseReport, Channel, Exchange, Request, TurnReport
 from ..redaction import Redactor
+from . import internals, release
+from .call_log import NotRecordedError, Replay
 from .evaluation import Evaluation
 from .models import plain
-from .tapes import NotRecordedError, ReplayTape
 
 _DIVERGED = "The earlier turns no longer go as recorded, so the model is asked from here on."
 
@@ -22,17 +22,17 @@ async def talk(evaluation: Evaluation, request: Request, channel: Channel) -> Ca
     """The case's own turns come first, on their recorded answers if there are any."""
     (case_id,) = request.case_ids
     recorded = request.recorded.get(case_id)
-    tape = _Prelude(
+    prelude = _Prelude(
         recorded[0]["behaviour"]["exchanges"] if recorded else [],
         evaluation.cases[case_id].model_dump_json(),
         Redactor(request.secrets),
         lambda: channel.send("notice", text=_DIVERGED),
     )
-    evaluation.simulators = _Person(evaluation.simulators, channel, tape)
-    return await evaluation.run_case(case_id, 1, [tape])
+    evaluation.simulators = _Person(evaluation.simulators, channel, prelude)
+    return await evaluation.run_case(case_id, 1, [prelude])
 
 
-class _Prelude(ReplayTape):
+class _Prelude(Replay):
     """Answers from the recording until that ends or no longer fits, and then sends."""
 
     def __init__(
@@ -54,10 +54,10 @@ class _Prelude(ReplayTape):
 class _Person:
     """Extends the script of ADK's static user each time that it runs out."""
 
-    def __init__(self, simulators: Any, channel: Channel, tape: _Prelude) -> None:
+    def __init__(self, simulators: Any, channel: Channel, prelude: _Prelude) -> None:
         self._simulators = simulators
         self._channel = channel
-        self._tape = tape
+        self._prelude = prelude
         self._reported = 0  # events
 
     def provide(self, case: Any) -> Any:
@@ -69,7 +69,7 @@ class _Person:
                 self._report(events[self._reported :])
                 self._reported = len(events)
             if simulator.invocation_idx == len(script):
-                self._tape.is_over = True
+                self._prelude.is_over = True
                 self._channel.send("listening")
                 # In a thread, so that the agent's connections stay served meanwhile.
                 if (text := await asyncio.to_thread(self._channel.receive_message)) is not None:
@@ -87,7 +87,7 @@ class _Person:
         turn: TurnReport = {
             "invocation": plain(invocations[-1]),
             "events": [plain(each) for each in events],
-            "ignored_calls": list(getattr(eval_case, "_FRAMEWORK_FUNCTION_CALL_NAMES", ())),
-            "release": version.__version__,
+            "ignored_calls": internals.IGNORED_CALLS,
+            "release": release.INSTALLED,
         }
         self._channel.send("turn", turn=turn)

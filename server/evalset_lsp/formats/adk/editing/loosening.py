@@ -16,7 +16,7 @@ from evalset_lsp.document.ref import Ref
 from evalset_lsp.expectations import matchers
 from evalset_lsp.formats.adk.conversation import CaseView
 from evalset_lsp.formats.adk.project import Project
-from evalset_lsp.worker.volatile import TIMESTAMP, UUID
+from evalset_lsp.worker.adk.volatile import TIMESTAMP, UUID
 
 if TYPE_CHECKING:
     from evalset_lsp.results.model import ToolCall

@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .. import volatile
 from ..protocol import Exchange, Role
 from ..redaction import Redactor
+from . import volatile
 
 _MAX_DIFFERENCES = 5
 _CONTEXT = 60
@@ -23,8 +23,8 @@ class NotRecordedError(Exception):
     """A replay met a request that it has no answer to."""
 
 
-class Tape:
-    """Sends every request."""
+class CallLog:
+    """Has no answers of its own, so every request is sent."""
 
     def __init__(self, stored: Sequence[Exchange] = ()) -> None:
         self.exchanges: list[Exchange] = []
@@ -58,7 +58,7 @@ class Tape:
         return None
 
 
-class JudgeTape(Tape):
+class JudgeLog(CallLog):
     """Reuses each stored answer once, so that five samples stay five opinions."""
 
     def __init__(self, stored: Sequence[Exchange], may_ask: bool) -> None:
@@ -71,7 +71,7 @@ class JudgeTape(Tape):
         return self._hold_back(exchange)
 
 
-class ReplayTape(Tape):
+class Replay(CallLog):
     """Sends nothing."""
 
     def __init__(self, stored: Sequence[Exchange], case_text: str, redactor: Redactor) -> None:
