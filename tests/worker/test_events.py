@@ -5,10 +5,10 @@ import os
 import subprocess
 
 import pytest
-from tests.adk.running.harness import JUDGE, SET, TRAJECTORY, open_bench
 
 from evalset_lsp.worker import start
 from evalset_lsp.worker.protocol import Request
+from tests.formats.adk.running.harness import JUDGE, SET, TRAJECTORY, open_bench
 from tests.support.programs import adk_python
 
 CASE = "cancel_booking"
