@@ -9,7 +9,7 @@ import pytest
 
 from evalset_lsp.api import project
 from evalset_lsp.core import writing
-from evalset_lsp.document.conversion import converted
+from evalset_lsp.document.retyping import retyped
 from evalset_lsp.formats.adk.rules.examples import case, evalset_example, turn
 from evalset_lsp.store.history import History
 from tests.formats.uipath.manage.harness import cli
@@ -65,7 +65,7 @@ def test_an_argument_is_unwrapped(tmp_path):
 
 @pytest.mark.parametrize("text", ["007", "1e999", "NaN", "null", '{"a": 1, "a": 2}', "[" * 5000])
 def test_text_is_not_read_as_json_where_that_would_alter_it(text):
-    assert converted(text, lambda each: each != [text]) is None
+    assert retyped(text, lambda each: each != [text]) is None
 
 
 def test_fixing_leaves_a_save_that_came_meanwhile(tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ def worded(*, shell: str, editor: str = "") -> str:
     return editor if _is_for_editor else shell
 
 
-def option_name(name: str, flag: str | None = None) -> str:
+def option_name(name: str, flag: str | None) -> str:
     """A request's field as a flag, or as the argument of an LSP command."""
     argument = re.sub("_(.)", lambda match: match[1].upper(), name)
     return worded(shell=flag or f"--{name.replace('_', '-')}", editor=f'"{argument}"')

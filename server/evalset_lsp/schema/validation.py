@@ -10,10 +10,10 @@ from jsonschema_rs import ValidationError
 from evalset_lsp.core.findings import Finding, Fix, did_you_mean, fix
 from evalset_lsp.core.markup import one_line, quoted
 from evalset_lsp.core.rules import SCHEMA
-from evalset_lsp.document.conversion import converted
 from evalset_lsp.document.edits import Put, Remove
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref, kind_of, kind_phrase
+from evalset_lsp.document.retyping import retyped
 from evalset_lsp.document.snippets import filled
 from evalset_lsp.document.spelling import nearest
 from evalset_lsp.schema.building import JsonSchema
@@ -165,7 +165,7 @@ class _Refusal:
             wrapped = json.dumps(shape.get("x-wrap")).replace('"$1"', json.dumps(value))
             if shape.accepts(json.loads(wrapped)):
                 return fix("Wrap the text", Put(self._ref.path, json.loads(wrapped)))
-        if (other := converted(value, shape.accepts)) is None:
+        if (other := retyped(value, shape.accepts)) is None:
             return None
         title = (
             "Wrap it in a list" if other == [value] else f"Make it {kind_phrase(kind_of(other))}"

@@ -11,7 +11,7 @@ def store_path(root: Path) -> Path:
     return root / ".evalset-lsp" / "history.sqlite"
 
 
-def sightings_path(root: Path, agent: Path) -> Path:
+def declared_tools_path(root: Path, agent: Path) -> Path:
     """Of what an agent was seen to declare. The editor reads it without opening the history."""
     return store_path(root).with_name(f"tools-{digest(os.path.relpath(agent, root))}.json")
 

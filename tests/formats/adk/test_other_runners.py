@@ -10,7 +10,7 @@ from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.files import Files
 from evalset_lsp.formats.adk.other_runners import adk_eval_command, notices
 from evalset_lsp.formats.adk.rules.examples import SEARCH, case, evalset_example, turn
-from evalset_lsp.formats.adk.usage import runner_uses
+from evalset_lsp.formats.adk.usage.search import project_uses
 from tests.support.checking import Checked, workspace
 from tests.support.programs import ADK_VERSIONS, adk_python
 from tests.support.projects import write
@@ -194,7 +194,7 @@ def test_another_config_is_reported_exactly_where_it_is_used(project, shell, ver
 def test_a_redirection_is_not_taken_for_a_second_set(project, ending):
     files = {"eval_config.json": None, "test_config.json": SOUND["eval_config.json"]}
     checked = project(files | {"Makefile": f"eval:\n\tadk eval app {SET} {ending}\n"})
-    (use,) = runner_uses(Files(), checked.file.root)
+    (use,) = project_uses(Files(), checked.file.root)
     assert (use.sets, checked.codes) == ((checked.file.path,), [])
 
 
@@ -291,7 +291,7 @@ def test_no_command_is_offered_that_would_run_nothing(project):
 )  # fmt: skip
 def test_a_use_pairs_a_set_with_its_agent(tmp_path, name, text):
     write(tmp_path, SOUND | {name: text})
-    (use,) = runner_uses(Files(), tmp_path)
+    (use,) = project_uses(Files(), tmp_path)
     assert use.agent == tmp_path / "app"
     assert use.covers(tmp_path / "tests/a.test.json")
     assert not use.covers(tmp_path / SET)

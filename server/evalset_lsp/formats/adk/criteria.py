@@ -13,7 +13,6 @@ from evalset_lsp.core.location import Location
 from evalset_lsp.core.project import folders_up_to
 from evalset_lsp.document.reading import is_yaml
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.expectations.matchers import MATCH_TYPES as MATCH_TYPES
 from evalset_lsp.expectations.matchers import match_type_of
 from evalset_lsp.formats.adk.metrics import (
     CALLS,

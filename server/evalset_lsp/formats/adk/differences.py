@@ -21,7 +21,8 @@ from evalset_lsp.formats.adk.agent.reader import read_agent
 from evalset_lsp.formats.adk.criteria import Config, read_config
 from evalset_lsp.formats.adk.pairing import choice_fix, shown
 from evalset_lsp.formats.adk.project import Project
-from evalset_lsp.formats.adk.usage import Runner, Use, uses_near
+from evalset_lsp.formats.adk.usage.search import uses_near
+from evalset_lsp.formats.adk.usage.use import AdkCommand, Use
 from evalset_lsp.formats.adk.versions import upgrade_advice
 from evalset_lsp.formats.interface.source import Source
 
@@ -38,8 +39,8 @@ class Difference:
     fix: Fix | None = None
 
 
-class Runners:
-    """ADK's own runners, as they would treat one set."""
+class AdkCommands:
+    """`adk eval` and AgentEvaluator, as they would treat one set."""
 
     def __init__(self, source: Source, project: Project) -> None:
         self._source, self._project, self._files = source, project, source.files
@@ -63,9 +64,9 @@ class Runners:
         modules += _metric_modules(self._project.config).values()
         return list(dict.fromkeys(filter(None, map(self._missing_root, modules))))
 
-    def _uses(self, runner: Runner) -> list[Use]:
+    def _uses(self, command: AdkCommand) -> list[Use]:
         """Those that run this set, or run its agent on sets that cannot be made out."""
-        return [use for use in self._all_uses if use.runner == runner]
+        return [use for use in self._all_uses if use.command == command]
 
     @cached_property
     def _nearby_uses(self) -> list[Use]:
@@ -159,7 +160,7 @@ class Runners:
         """Of a use, or of `adk eval` on this set with no flag."""
         files, version = self._files, self._project.version
         path = use.config if use else None
-        if use and use.runner == "AgentEvaluator":
+        if use and use.command == "AgentEvaluator":
             reads_sibling = True
         else:
             reads_sibling = version.has("cli reads test_config") and not (use and use.sets[1:])
@@ -177,9 +178,9 @@ class Runners:
         ours = self._project.config
         if ours.path and ours.file is None:
             return
-        runners: tuple[Runner, ...] = ("adk eval", "AgentEvaluator")
-        for runner in runners:
-            uses = [u for u in self._uses(runner) if u.config_is_known and u.sets]
+        commands: tuple[AdkCommand, ...] = ("adk eval", "AgentEvaluator")
+        for command in commands:
+            uses = [u for u in self._uses(command) if u.config_is_known and u.sets]
             lost = [u for u in uses if u.config and not self._files.is_file(u.config)]
             if lost and lost[0].config:
                 message = (
@@ -189,7 +190,7 @@ class Runners:
                 )
                 yield Difference("config", message, True, lost[0].location)
             # A project may run one set under several configs, of which ours need be only one.
-            elif uses == self._uses(runner) != [] and not any(
+            elif uses == self._uses(command) != [] and not any(
                 self._is_ours(self._config_of(use)) for use in uses
             ):
                 yield self._other_config(uses[0])
@@ -207,12 +208,12 @@ class Runners:
             advice = f'To use it here too, set "config" to {self.shown(theirs.path)}.'
             title = f"Use {self.shown(theirs.path)} for this set"
             fix = choice_fix(self._source, title, config=theirs.path)
-        elif use.runner == "adk eval":
+        elif use.command == "adk eval":
             advice = f"Add --config_file_path {self._named(ours)} to that command."
         else:
             advice = "It reads only a test_config.json beside the set."
         message = (
-            f"{use.runner} in {self.shown(use.location.path)} scores this set with "
+            f"{use.command} in {self.shown(use.location.path)} scores this set with "
             f"{self._named(theirs)}, but it is checked and run here with {self._named(ours)}."
         )
         return Difference("config", f"{message} {advice}", True, use.location, fix)
@@ -250,8 +251,8 @@ class Runners:
         uses = self._uses("AgentEvaluator") if version.has("pytest custom metrics") else []
         uses = [*self._uses("adk eval"), *uses]
         use = next((each for each in uses if not each.extends_path), None)
-        who = f"{use.runner} in {self.shown(use.location.path)}" if use else "`adk eval`"
-        outcome = "fails" if use and use.runner == "AgentEvaluator" else "can still report a pass"
+        who = f"{use.command} in {self.shown(use.location.path)}" if use else "`adk eval`"
+        outcome = "fails" if use and use.command == "AgentEvaluator" else "can still report a pass"
         message = (
             f"evalset-lsp is not installed in the project's environment, so {who} skips "
             f"{' and '.join(names)} and {outcome}. Add it to the project's test dependencies."

@@ -17,7 +17,7 @@ from evalset_lsp.formats.adk.files.evalset import EvalsetFile
 from evalset_lsp.formats.adk.files.legacy import FlatListFile, NamedListFile
 from evalset_lsp.formats.adk.metrics import METRICS
 from evalset_lsp.formats.adk.rules.catalogue import RULES
-from evalset_lsp.formats.adk.usage import is_for_adk
+from evalset_lsp.formats.adk.usage.search import is_for_adk
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.format import Format
 from evalset_lsp.formats.interface.source import Source

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import NoReturn, cast
+from typing import Any, NoReturn, cast
 
 from evalset_lsp.core.findings import NewFile
 from evalset_lsp.core.markup import counted, quoted
@@ -17,8 +17,9 @@ from evalset_lsp.formats.adk.agent.locate import is_agent_folder, locate_agents
 from evalset_lsp.formats.adk.files.base import AdkFile
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
 from evalset_lsp.formats.adk.files.legacy import NamedListFile
+from evalset_lsp.formats.adk.metrics import TRAJECTORY
 from evalset_lsp.formats.adk.new_cases import scenario_cases, scripted_case
-from evalset_lsp.formats.adk.starting import first_config
+from evalset_lsp.formats.adk.project import Project, knows_all_tools
 from evalset_lsp.formats.interface.conversation import Partner, Recording
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.job import Job
@@ -36,6 +37,7 @@ from evalset_lsp.formats.interface.source import Source
 from evalset_lsp.results.model import Evidence
 from evalset_lsp.schema.completion import respelt, uses_aliases
 
+_JUDGE = "final_response_match_v2"
 _SUFFIX = ".evalset.json"
 
 
@@ -74,7 +76,7 @@ class AdkManager(Manager):
         entry = Entry(set_id, name, created.path, {"cases": 0})
         return Plan(f"Added the set {quoted(name)}.", [entry], created=[created])
 
-    def init(self, request: NewSet, *, judge: bool = False) -> Plan:
+    def init(self, request: NewSet, *, judge: bool) -> Plan:
         if not self._agents():
             raise ManageError(f"There is no ADK agent in {self.scope.folder}.")
         scope, plan = self.scope, self.add_set(request)
@@ -83,7 +85,7 @@ class AdkManager(Manager):
         project = EvalsetFile(source).project
         if project.config.path:
             return replace(plan, notes=[f"It is scored by {project.config.path.name}."])
-        config, note = first_config(project, judge)
+        config, note = _first_config(project, judge)
         style = source.document.style
         # The one name and place that ADK's own runners look for.
         created = NewFile(
@@ -195,3 +197,18 @@ def _case_entry(file: EvalsetFile, case_id: str | None, case: Ref) -> Entry:
         "expected": (turns[-1].response_text or None) if turns else None,
     }
     return Entry(case_id, None, file.path, details)
+
+
+def _first_config(project: Project, judge: bool) -> tuple[dict[str, Any], str]:
+    """With a note on what it checks. A real model rewords its replies, so no words are counted."""
+    if knows_all_tools(project.agents) and not project.tools and len(project.agents) == 1:
+        note = "The agent has no tools, so a Gemini judge compares the meaning of its replies."
+        return {"criteria": {_JUDGE: 0.8}}, note
+    if judge:
+        note = "Calls must be as expected, and a Gemini judge compares the meaning of replies."
+        return {"criteria": {TRAJECTORY: 1.0, _JUDGE: 0.8}}, note
+    note = (
+        f'Calls must be as expected. Replies are not compared until you add "{_JUDGE}", '
+        "which asks a judge."
+    )
+    return {"criteria": {TRAJECTORY: 1.0}}, note

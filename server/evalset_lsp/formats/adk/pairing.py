@@ -14,7 +14,8 @@ from evalset_lsp.formats.adk.agent.facts import Agent
 from evalset_lsp.formats.adk.agent.locate import Found, agents_within, find_agents, is_agent_folder
 from evalset_lsp.formats.adk.agent.reader import read_agent
 from evalset_lsp.formats.adk.criteria import discovered_config, is_for_agents_cli
-from evalset_lsp.formats.adk.usage import Use, uses_near
+from evalset_lsp.formats.adk.usage.search import uses_near
+from evalset_lsp.formats.adk.usage.use import Use
 from evalset_lsp.formats.interface.source import Source
 
 _MAX_COMPARED = 16  # each is read in full

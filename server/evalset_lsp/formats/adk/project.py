@@ -15,7 +15,7 @@ from evalset_lsp.formats.adk.agent.reader import read_agent
 from evalset_lsp.formats.adk.conversation import CaseView, TurnView
 from evalset_lsp.formats.adk.criteria import Config, Criterion, config_in_force
 from evalset_lsp.formats.adk.metrics import CALLS, FINAL_STATE, PARAMETER_MATCH, TRAJECTORY
-from evalset_lsp.formats.adk.pairing import Clues, Pairing, pair
+from evalset_lsp.formats.adk.pairing import Pairing
 from evalset_lsp.formats.adk.versions import AdkVersion
 from evalset_lsp.formats.interface.source import Source
 
@@ -124,10 +124,6 @@ def knows_all_names(agents: list[Agent]) -> bool:
     return bool(agents) and all(a.name is not None and a.all_sub_agents_known for a in agents)
 
 
-def find_project(source: Source, version: AdkVersion, app_names: tuple[str, ...]) -> Project:
-    return paired_project(source, version, pair(source, Clues(app_names)))
-
-
 def paired_project(source: Source, version: AdkVersion, pairing: Pairing) -> Project:
     return load_project(
         source.files,
@@ -150,8 +146,8 @@ def load_project(
     config_setting: Path | None,
     version: AdkVersion,
     candidates: tuple[Path, ...],
-    compares_state: bool = False,
-    agent_name: str | None = None,
+    compares_state: bool,
+    agent_name: str | None,
     python: Path | None = None,
 ) -> Project:
     config = config_in_force(files, folder, root, config_setting, version)

@@ -9,8 +9,8 @@ from evalset_lsp.document.document import Document
 from evalset_lsp.document.edits import Put, edits_for
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.text import apply_edits
-from evalset_lsp.formats.adk.editing.accepting import differences
 from evalset_lsp.formats.adk.editing.enabling import ConfigEdit
+from evalset_lsp.formats.adk.editing.expecting import differences
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
 from evalset_lsp.formats.interface.accepting import explanations
 from evalset_lsp.formats.interface.conversation import Partner, Recording

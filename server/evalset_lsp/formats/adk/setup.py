@@ -1,12 +1,9 @@
 """What an ADK set lacks before it can run, and the agents that it could run on."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.markup import quoted
@@ -16,9 +13,7 @@ from evalset_lsp.formats.adk.agent.walk import project_folders
 from evalset_lsp.formats.adk.files.base import AdkFile
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
 from evalset_lsp.formats.adk.project import Project
-from evalset_lsp.formats.interface.evalfile import (
-    EvalFile,
-)
+from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.setup import (
     ChoiceKind,
     Choosable,
@@ -27,10 +22,6 @@ from evalset_lsp.formats.interface.setup import (
     missing_package,
     variable_names,
 )
-
-if TYPE_CHECKING:
-    pass
-
 
 REQUIREMENTS = ("google-adk[eval]",)
 
@@ -48,8 +39,44 @@ _MAY_BRING_KEY = re.compile(
 )
 
 
+class EvalsetSetup(Setup[EvalsetFile]):
+    def reasons(self) -> dict[str, str]:
+        pairing = self.file.pairing
+        return {"agent": pairing.agent_reason, "config": pairing.config_reason}
+
+    def run_context(self) -> dict[str, str]:
+        project = self.file.project
+        inner = f" ({project.agent_name})" if project.agent_name else ""
+        return {
+            "agent": project.agent.folder.name + inner if project.agent else "not found",
+            "config": project.config.path.name if project.config.path else "ADK's defaults",
+            "ADK": self.file.version.text if self.file.version.is_known else "not found",
+        }
+
+    def missing(self) -> Sequence[Missing]:
+        files, root, settings = self.file.files, self.file.root, self.file.settings
+        if settings.server_url:
+            return ()
+        runner = missing_package(files, root, settings.python, "google-adk", REQUIREMENTS)
+        return [*([runner] if runner else []), *_missing_keys(files, self.file.project, root)]
+
+    def choosable(self, subject: ChoiceKind, configs: Sequence[EvalFile]) -> Choosable:
+        files, project = self.file.files, self.file.project
+        if subject == "config":
+            paths = [each.path for each in configs if isinstance(each, AdkFile)]
+            return Choosable("config", project.config.path, paths)
+        found = project_folders(files, self.file.root)[0]
+        agents = [each for each, names in found.items() if names and is_agent_folder(files, each)]
+        return Choosable("agent", project.agent.folder if project.agent else None, agents)
+
+    def runner_command(self, case_ids: Sequence[str]) -> str:
+        from evalset_lsp.formats.adk.other_runners import adk_eval_command
+
+        return adk_eval_command(self.file, case_ids)
+
+
 @tracked
-def missing_keys(files: Files, project: Project, root: Path) -> tuple[Missing, ...]:
+def _missing_keys(files: Files, project: Project, root: Path) -> tuple[Missing, ...]:
     return keys_of_agent(files, project.agent, root, _models(project)) if project.agent else ()
 
 
@@ -83,44 +110,3 @@ def _models(project: Project) -> Iterator[tuple[str, str]]:
         if criterion.metric and criterion.metric.judge not in (None, "vertex"):
             judge = criterion.ref.field("judge_model_options").field("judge_model").text
             yield f"The judge of {quoted(name)}", judge or "gemini-"
-
-
-def agent_folders(files: Files, root: Path) -> list[Path]:
-    return [
-        folder
-        for folder, names in project_folders(files, root)[0].items()
-        if names and is_agent_folder(files, folder)
-    ]
-
-
-class EvalsetSetup(Setup[EvalsetFile]):
-    def reasons(self) -> dict[str, str]:
-        return {"agent": self.file.pairing.agent_reason, "config": self.file.pairing.config_reason}
-
-    def run_context(self) -> dict[str, str]:
-        project = self.file.project
-        inner = f" ({project.agent_name})" if project.agent_name else ""
-        return {
-            "agent": project.agent.folder.name + inner if project.agent else "not found",
-            "config": project.config.path.name if project.config.path else "ADK's defaults",
-            "ADK": self.file.version.text if self.file.version.is_known else "not found",
-        }
-
-    def missing(self) -> Sequence[Missing]:
-        files, root, settings = self.file.files, self.file.root, self.file.settings
-        if settings.server_url:
-            return ()
-        runner = missing_package(files, root, settings.python, "google-adk", REQUIREMENTS)
-        return [*([runner] if runner else []), *missing_keys(files, self.file.project, root)]
-
-    def choosable(self, subject: ChoiceKind, configs: Sequence[EvalFile]) -> Choosable:
-        if subject == "config":
-            paths = [each.path for each in configs if isinstance(each, AdkFile)]
-            return Choosable("config", self.file.project.config.path, paths)
-        current = self.file.project.agent.folder if self.file.project.agent else None
-        return Choosable("agent", current, agent_folders(self.file.files, self.file.root))
-
-    def runner_command(self, case_ids: Sequence[str]) -> str:
-        from evalset_lsp.formats.adk.other_runners import adk_eval_command
-
-        return adk_eval_command(self.file, case_ids)

@@ -1,24 +1,18 @@
 """What a dataset lacks before it can run."""
 
-from __future__ import annotations
-
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.markup import listed
-from evalset_lsp.core.settings import Settings
 from evalset_lsp.formats.adk.agent.reader import read_agent
 from evalset_lsp.formats.adk.setup import keys_of_agent
 from evalset_lsp.formats.agents_cli.files.config import ConfigFile
 from evalset_lsp.formats.agents_cli.files.dataset import DatasetFile
 from evalset_lsp.formats.agents_cli.project import Project
-from evalset_lsp.formats.interface.evalfile import (
-    EvalFile,
-)
+from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.setup import (
     ChoiceKind,
     Choosable,
@@ -28,14 +22,51 @@ from evalset_lsp.formats.interface.setup import (
     variable_names,
 )
 
-if TYPE_CHECKING:
-    pass
-
-
 PROGRAM = "agents-cli"
 REQUIREMENTS = ("google-adk",)
 LOG_IN = "Log in with `gcloud auth application-default login`"
 _INSTALL = ("uv", "tool", "install", "google-agents-cli")
+
+
+class DatasetSetup(Setup[DatasetFile]):
+    def reasons(self) -> dict[str, str]:
+        project, found = self.file.project, {}
+        if project.manifest:
+            found["agent"] = f"agents-cli takes it from {project.manifest.name}"
+        if project.config.path:
+            is_set = project.config.path == self.file.settings.config
+            found["config"] = 'the "config" setting names it' if is_set else "it is the nearest"
+        return found
+
+    def run_context(self) -> dict[str, str]:
+        folder, config = self.file.project.agent_folder, self.file.project.config.path
+        return {
+            "agent": folder.name if self.file.files.is_dir(folder) else "not found",
+            "config": config.name if config else "not found",
+        }
+
+    def missing(self) -> Sequence[Missing]:
+        files, root, settings = self.file.files, self.file.root, self.file.settings
+        program = find_program(settings.agents_cli, self.file.interpreter)
+        found: list[Missing | None] = []
+        if isinstance(program, Missing):
+            found.append(program._replace(folder=root))
+        if not settings.server_url:
+            found.append(missing_package(files, root, settings.python, "google-adk", REQUIREMENTS))
+            found += _model_keys(files, self.file.project.agent_folder, root)
+        found.append(_missing_login(files, self.file.project))
+        return [each for each in found if each]
+
+    def choosable(self, subject: ChoiceKind, configs: Sequence[EvalFile]) -> Choosable | None:
+        if subject == "agent":
+            return None
+        paths = [each.path for each in configs if isinstance(each, ConfigFile)]
+        return Choosable("config", self.file.project.config.path, paths)
+
+    def runner_command(self, case_ids: Sequence[str]) -> str:
+        from evalset_lsp.formats.agents_cli.running.planning import eval_run_command
+
+        return eval_run_command(self.file, case_ids)
 
 
 def find_program(setting: str | None, python: Path) -> Path | Missing:
@@ -50,19 +81,6 @@ def find_program(setting: str | None, python: Path) -> Path | Missing:
     return Missing(
         "runner", f"There is no {PROGRAM} {where}.", step, () if setting else (_INSTALL,)
     )
-
-
-def for_runs(
-    files: Files, root: Path, project: Project, settings: Settings, python: Path
-) -> Iterator[Missing]:
-    if isinstance(program := find_program(settings.agents_cli, python), Missing):
-        yield program._replace(folder=root)
-    if not settings.server_url:
-        if adk := missing_package(files, root, settings.python, "google-adk", REQUIREMENTS):
-            yield adk
-        yield from _model_keys(files, project.agent_folder, root)
-    if login := _missing_login(files, project):
-        yield login
 
 
 def login_step(cloud_metrics: Sequence[str]) -> str:
@@ -99,43 +117,3 @@ def _gcloud_folder() -> Path:
 def _is_in_google_cloud(files: Files) -> bool:
     """There the machine has an account of its own."""
     return (files.text(Path("/sys/class/dmi/id/product_name")) or "").startswith("Google")
-
-
-class DatasetSetup(Setup[DatasetFile]):
-    def reasons(self) -> dict[str, str]:
-        project, found = self.file.project, {}
-        if project.manifest:
-            found["agent"] = f"agents-cli takes it from {project.manifest.name}"
-        if project.config.path:
-            is_set = project.config.path == self.file.settings.config
-            found["config"] = 'the "config" setting names it' if is_set else "it is the nearest"
-        return found
-
-    def run_context(self) -> dict[str, str]:
-        folder, config = self.file.project.agent_folder, self.file.project.config.path
-        return {
-            "agent": folder.name if self.file.files.is_dir(folder) else "not found",
-            "config": config.name if config else "not found",
-        }
-
-    def missing(self) -> Sequence[Missing]:
-        return list(
-            for_runs(
-                self.file.files,
-                self.file.root,
-                self.file.project,
-                self.file.settings,
-                self.file.interpreter,
-            )
-        )
-
-    def choosable(self, subject: ChoiceKind, configs: Sequence[EvalFile]) -> Choosable | None:
-        if subject == "agent":
-            return None
-        paths = [each.path for each in configs if isinstance(each, ConfigFile)]
-        return Choosable("config", self.file.project.config.path, paths)
-
-    def runner_command(self, case_ids: Sequence[str]) -> str:
-        from evalset_lsp.formats.agents_cli.running.planning import eval_run_command
-
-        return eval_run_command(self.file, case_ids)

@@ -1,22 +1,19 @@
 """What an editor shows and offers at a place in a file."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from evalset_lsp.core.findings import Fix, Replacement
 from evalset_lsp.core.location import Location
+from evalset_lsp.core.markup import code, counted, quoted
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.snippets import Suggestion
-
-if TYPE_CHECKING:
-    pass
-from collections.abc import Collection, Iterator
-
-from evalset_lsp.core.markup import counted, quoted
 from evalset_lsp.formats.interface.evalfile import EvalFile, Place
 from evalset_lsp.formats.interface.part import File, Part
+
+_MAX_PLACES = 5
 
 
 class Landmark(NamedTuple):
@@ -31,6 +28,22 @@ class Offer(NamedTuple):
     title: str
     command: str
     argument: dict[str, Any]
+
+
+class Referent(NamedTuple):
+    """What a name in a file refers to."""
+
+    description: str  # Markdown
+    locations: Sequence[Location] = ()
+    verb: str = "Defined"
+
+    def markdown(self, root: Path) -> str:
+        places = [
+            code(f"{Path(os.path.relpath(each.path, root)).as_posix()}:{each.line + 1}")
+            for each in self.locations[:_MAX_PLACES]
+        ]
+        where = f"\n\n{self.verb} in {', '.join(places)}" if places else ""
+        return self.description + where
 
 
 class Editing(Part[File]):
@@ -50,12 +63,18 @@ class Editing(Part[File]):
         """The names that the string here may hold in braces, with their meanings."""
         return {}
 
-    def hover(self, place: Place) -> str | None:
-        """Markdown."""
+    def referent(self, place: Place) -> Referent | None:
+        """It answers both `hover` and `definitions`."""
         return None
 
+    def hover(self, place: Place) -> str | None:
+        """Markdown."""
+        referent = self.referent(place)
+        return referent.markdown(self.file.root) if referent else None
+
     def definitions(self, place: Place) -> Sequence[Location]:
-        return ()
+        referent = self.referent(place)
+        return referent.locations if referent else ()
 
     def references(self, place: Place) -> Sequence[Location]:
         return ()

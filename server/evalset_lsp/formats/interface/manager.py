@@ -99,7 +99,7 @@ class Manager(ABC):
     @abstractmethod
     def remove_evaluator(self, key: str | Path) -> Plan: ...
 
-    def init(self, request: NewSet, *, judge: bool = False) -> Plan:
+    def init(self, request: NewSet, *, judge: bool) -> Plan:
         """A first set, with whatever else it needs to be scored."""
         if judge:
             raise ManageError(f"{option('judge')} applies only to ADK. Add an evaluator instead.")

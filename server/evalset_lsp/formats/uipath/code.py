@@ -14,13 +14,7 @@ from evalset_lsp.core.project import nearby_files
 from evalset_lsp.document.spelling import nearest
 from evalset_lsp.python.imports import absolute_imports
 from evalset_lsp.python.source import CodeFile, Site, parse_python
-from evalset_lsp.python.syntax import (
-    Definition,
-    argument,
-    last_name,
-    parameters_of,
-    string_of,
-)
+from evalset_lsp.python.syntax import Definition, argument, last_name, parameters_of, string_of
 
 TRACING = '`@traced(span_type="tool")`'
 

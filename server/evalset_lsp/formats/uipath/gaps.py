@@ -213,8 +213,8 @@ def _in_negation(expectation: Expectation, output: Field | None) -> Iterator[Gap
     elif parts[0].is_object and (keys := parts[0].value):
         if absent := [name for name in field.required if name not in keys]:
             yield never_equal(expectation, f"lacks the agent's {quoted(absent[0])}")
-        elif strays := [name for name in keys if field.rules_out((name,))]:
-            yield never_equal(expectation, f"has {quoted(strays[0])}, which the agent's has not")
+        elif foreign := [name for name in keys if field.rules_out((name,))]:
+            yield never_equal(expectation, f"has {quoted(foreign[0])}, which the agent's has not")
 
 
 def _in_csv(expectation: Expectation) -> Iterator[Gap]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
+from evalset_lsp.formats.interface.evalfile import Case
 from evalset_lsp.formats.uipath.agent import EntryPoint
 from evalset_lsp.formats.uipath.code import AgentCode
 from evalset_lsp.formats.uipath.contract import Field
@@ -22,6 +23,8 @@ _STEP = re.compile(r"([^.\[\]]+)|\[(\d{1,9})\]")
 _MAX_TARGET_KEYS = 200
 _MAX_TARGET_DEPTH = 4
 _UNREAD = AgentCode()
+
+CriteriaPaths = tuple[JsonPath, ...]  # from a case; each ends in an evaluator's id
 
 
 @dataclass(frozen=True)
@@ -164,3 +167,9 @@ def target_keys(output: Field) -> list[tuple[str, Field]]:
             if "array" in field.kinds and (item := field.child(0)):
                 found.append((f"{key}[0]", item))
     return found
+
+
+def criteria_paths(case: Case) -> CriteriaPaths:
+    """A UiPath case's facts. A low-code case has none."""
+    paths: CriteriaPaths = case.facts
+    return paths

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evalset_lsp.core.files import Files
-from evalset_lsp.core.settings import Settings
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.setup import (
     ChoiceKind,
@@ -18,13 +15,9 @@ from evalset_lsp.formats.interface.setup import (
     missing_package,
     variable_names,
 )
-from evalset_lsp.formats.uipath.agent import (
-    is_low_code_agent,
-    runnable_names,
-)
+from evalset_lsp.formats.uipath.agent import is_low_code_agent, runnable_names
 from evalset_lsp.formats.uipath.files.evalset import SetFile
 from evalset_lsp.formats.uipath.running.evidence import is_judge
-from evalset_lsp.formats.uipath.scoring import Scoring
 
 if TYPE_CHECKING:
     from evalset_lsp.formats.interface.cloud import Cloud
@@ -35,50 +28,44 @@ REQUIREMENTS = ("uipath", "opentelemetry-sdk<1.46")
 _LOGINS = ("UIPATH_ACCESS_TOKEN", "UIPATH_CLIENT_SECRET")
 
 
-def for_local_runs(
-    files: Files, root: Path, settings: Settings, scoring: Scoring
-) -> Iterator[Missing]:
-    if runner := missing_package(files, root, settings.python, "uipath", REQUIREMENTS):
-        yield runner
-    if any(map(is_judge, scoring.evaluators)) and variable_names(files, root).isdisjoint(_LOGINS):
-        step = "A judge needs that. Run `uipath auth` in the project's folder and environment."
-        yield Missing("key", "This project is not logged in to UiPath.", step)
-
-
-def for_cloud_runs(root: Path, settings: Settings) -> Iterator[Missing]:
-    if shutil.which(settings.uip or "uip") is None:
-        step = 'Run `npm install -g @uipath/cli`, or name the program in the "uip" setting.'
-        commands = () if settings.uip else (("npm", "install", "-g", "@uipath/cli"),)
-        yield Missing("runner", "UiPath's uip was not found.", step, commands, root)
-
-
 class SetSetup(Setup[SetFile]):
     def run_context(self) -> dict[str, str]:
-        entry_point = (
-            self.file.entry_point.name if self.file.entry_point else self.file.settings.entrypoint
-        )
-        context = {"entry point": entry_point or "not found"}
-        if self.file.settings.threshold is not None:
-            context["threshold"] = f"{self.file.settings.threshold:g}"
+        context = {"entry point": self._entry_point or "not found"}
+        if (threshold := self.file.settings.threshold) is not None:
+            context["threshold"] = f"{threshold:g}"
         return context
 
     def missing(self) -> Sequence[Missing]:
-        root = self.file.project.root
         if self.runs_locally:
-            return list(
-                for_local_runs(self.file.files, root, self.file.settings, self.file.scoring)
-            )
-        return list(for_cloud_runs(root, self.file.settings)) if self.runs_in_cloud else ()
+            return list(self._missing_locally())
+        return list(self._missing_for_cloud()) if self.runs_in_cloud else ()
+
+    def _missing_locally(self) -> Iterator[Missing]:
+        files, root, python = self.file.files, self.file.project.root, self.file.settings.python
+        if runner := missing_package(files, root, python, "uipath", REQUIREMENTS):
+            yield runner
+        has_judge = any(map(is_judge, self.file.scoring.evaluators))
+        if has_judge and variable_names(files, root).isdisjoint(_LOGINS):
+            step = "A judge needs that. Run `uipath auth` in the project's folder and environment."
+            yield Missing("key", "This project is not logged in to UiPath.", step)
+
+    def _missing_for_cloud(self) -> Iterator[Missing]:
+        root, uip = self.file.project.root, self.file.settings.uip
+        if shutil.which(uip or "uip") is None:
+            step = 'Run `npm install -g @uipath/cli`, or name the program in the "uip" setting.'
+            commands = () if uip else (("npm", "install", "-g", "@uipath/cli"),)
+            yield Missing("runner", "UiPath's uip was not found.", step, commands, root)
 
     def choosable(self, subject: ChoiceKind, configs: Sequence[EvalFile]) -> Choosable | None:
         if subject == "config":
             return None
-        current = (
-            self.file.entry_point.name if self.file.entry_point else self.file.settings.entrypoint
-        )
-        return Choosable(
-            "entrypoint", current, runnable_names(self.file.files, self.file.project.root)
-        )
+        names = runnable_names(self.file.files, self.file.project.root)
+        return Choosable("entrypoint", self._entry_point, names)
+
+    @property
+    def _entry_point(self) -> str | None:
+        found = self.file.entry_point
+        return found.name if found else self.file.settings.entrypoint
 
     @property
     def runs_locally(self) -> bool:

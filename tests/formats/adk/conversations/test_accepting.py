@@ -11,7 +11,7 @@ from evalset_lsp.document.edits import edits_for
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.text import apply_edits
 from evalset_lsp.formats.adk.conversation import CaseView
-from evalset_lsp.formats.adk.editing.accepting import differences
+from evalset_lsp.formats.adk.editing.expecting import differences
 from evalset_lsp.results.model import ToolCall, TurnResult
 from evalset_lsp.store.restoring import harmless_values, is_harmless
 

@@ -10,32 +10,32 @@ from evalset_lsp.core.files import Files
 from evalset_lsp.formats.adk.agent.builtin_tools import TRANSFER_TO_AGENT
 from evalset_lsp.formats.adk.agent.declared_types import declared_tool
 from evalset_lsp.formats.adk.agent.facts import Agent, AgentFacts, Tool
-from evalset_lsp.store.paths import sightings_path
+from evalset_lsp.store.paths import declared_tools_path
 
 if TYPE_CHECKING:
-    from evalset_lsp.formats.adk.agent.sightings import SeenAgent, Sighting
+    from evalset_lsp.formats.adk.agent.declared_tools import DeclaredTools, SeenAgent
 
 
 def with_declarations(files: Files, facts: AgentFacts, root: Path, python: Path) -> AgentFacts:
-    if not files.is_file(sightings_path(root, facts.folder)):
+    if not files.is_file(declared_tools_path(root, facts.folder)):
         return facts
-    from evalset_lsp.formats.adk.agent.sightings import is_current, sightings
+    from evalset_lsp.formats.adk.agent.declared_tools import is_current, stored_tools
 
-    # Holding a sighting against the project costs more than seeing that it tells nothing new.
-    news = [each for each in sightings(files, root, facts.folder) if _tells_more(each, facts)]
+    # Holding them against the project costs more than seeing that they tell nothing new.
+    news = [each for each in stored_tools(files, root, facts.folder) if _tells_more(each, facts)]
     current = [each for each in news if is_current(files, root, python, each)]
     if not current:
         return facts
     top = _copied(facts.root) if facts.root else _unread(current[0].agents[0])
-    for sighting in current:
-        _Merger(top, sighting).merge()
+    for declared in current:
+        _Merger(top, declared).merge()
     return replace(facts, root=top)
 
 
-def _tells_more(sighting: Sighting, facts: AgentFacts) -> bool:
+def _tells_more(declared: DeclaredTools, facts: AgentFacts) -> bool:
     agents = list(facts.root.tree(inside_tools=True)) if facts.root else []
     read = {t.name for agent in agents for t in agent.tools if t.parameters is not None}
-    seen = {tool.name for agent in sighting.agents for tool in agent.tools or ()}
+    seen = {tool.name for agent in declared.agents for tool in agent.tools or ()}
     is_whole = agents and all(
         a.name and a.all_tools_known and a.all_sub_agents_known for a in agents
     )
@@ -61,12 +61,12 @@ def _unread(seen: SeenAgent) -> Agent:
 
 
 class _Merger:
-    """Adds one sighting to a tree. What the source says stays."""
+    """Adds what one run or inspection saw to a tree. What the source says stays."""
 
-    def __init__(self, root: Agent, sighting: Sighting) -> None:
+    def __init__(self, root: Agent, declared: DeclaredTools) -> None:
         self._root = root
-        self._occasion = sighting.occasion
-        self._seen = {each.name: each for each in sighting.agents}
+        self._occasion = declared.occasion
+        self._seen = {each.name: each for each in declared.agents}
         tree = reversed(list(root.tree(inside_tools=True)))
         self._agents = {agent.name: agent for agent in tree if agent.name}
 

@@ -1,8 +1,7 @@
 """Completion, navigation and refactors in a config."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from evalset_lsp.core.findings import Fix
 from evalset_lsp.core.location import Location
@@ -31,8 +30,7 @@ class ConfigEditing(Editing[ConfigFile]):
         elif place.in_key and keys[-1:] == ("cross_run_scoring_by_metric",):
             yield from (Suggestion(each.name, Hole("mean_of_runs")) for each in self.file.criteria)
         elif not place.in_key and keys[-2:] == ("code_config", "name"):
-            folder = self.file.project.agent.folder if self.file.project.agent else None
-            for path in metric_functions(self.file.files, self.file.root, folder):
+            for path in metric_functions(self.file.files, self.file.root, self._agent_folder):
                 # `adk eval` imports the agent's package as "agent", and adds nothing to sys.path.
                 for_cli = path.startswith("agent.")
                 detail = "as `adk eval` names it" if for_cli else "needs the project importable"
@@ -52,16 +50,20 @@ class ConfigEditing(Editing[ConfigFile]):
     def definitions(self, place: Place) -> Sequence[Location]:
         metric = self._custom_metric(place)
         function = metric.field("code_config").key("name").text if metric else None
-        folder = self.file.project.agent.folder if self.file.project.agent else None
-        found = (
-            find_function(self.file.files, self.file.root, folder, function) if function else None
-        )
+        if not function:
+            return []
+        found = find_function(self.file.files, self.file.root, self._agent_folder, function)
         return [found] if isinstance(found, Location) else []
 
     def refactors(self, place: Place) -> Iterable[Fix]:
         for criterion in self.file.criteria:
             if place.path[:2] == criterion.ref.path:
                 yield from refactors.rework_criterion(criterion, self.file)
+
+    @property
+    def _agent_folder(self) -> Path | None:
+        agent = self.file.project.agent
+        return agent.folder if agent else None
 
     def _custom_metric(self, place: Place) -> Ref | None:
         declared = self.file.shell.field("custom_metrics")

@@ -1,10 +1,5 @@
 """What a name in a case refers to in the agent's code: for hover and go to definition."""
 
-import os
-from collections.abc import Sequence
-from pathlib import Path
-from typing import NamedTuple
-
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.markup import code, code_block, plain
 from evalset_lsp.document.nodes import JsonPath
@@ -15,60 +10,46 @@ from evalset_lsp.formats.adk.conversation import CaseView, TurnView
 from evalset_lsp.formats.adk.editing.meanings import CHECK_MEANINGS, MATCHER_MEANINGS
 from evalset_lsp.formats.adk.project import TRANSFER, Project
 from evalset_lsp.formats.adk.rules.state import expected_kind
+from evalset_lsp.formats.interface.editing import Referent
 from evalset_lsp.formats.interface.evalfile import Place
 
-_MAX_PLACES = 5
 _MAX_SECTION = 2000
 
 
-class Subject(NamedTuple):
-    description: str  # Markdown
-    locations: Sequence[Location]
-    verb: str = "Defined"
-
-    def markdown(self, root: Path) -> str:
-        places = [
-            code(f"{Path(os.path.relpath(each.path, root)).as_posix()}:{each.line + 1}")
-            for each in self.locations[:_MAX_PLACES]
-        ]
-        where = f"\n\n{self.verb} in {', '.join(places)}" if places else ""
-        return self.description + where
-
-
-def subject_at(view: CaseView, place: Place, project: Project) -> Subject | None:
+def referent_at(view: CaseView, place: Place, project: Project) -> Referent | None:
     facts, path = project.agent, place.inner
     for line in view.check_lines:
         if path == line.text.path and not place.in_key and line.check:
-            return _check_subject(line.check, project)
+            return _check_referent(line.check, project)
     if place.in_key and path and path[-1] in MATCHER_MEANINGS:
-        return Subject(MATCHER_MEANINGS[str(path[-1])][1], ())
+        return Referent(MATCHER_MEANINGS[str(path[-1])][1])
     if facts is None or not path:
         return None
     if view.session and path[:-1] == view.state.path:
-        return _state_subject(str(path[-1]), project)
+        return _state_referent(str(path[-1]), project)
     if view.session and path == view.app_name.path and not place.in_key and facts.root:
-        return _agent_subject(facts.root.name, project)
+        return _agent_referent(facts.root.name, project)
     index = view.turn_index(path)
     return None if index is None else _in_turn(view.turns[index], place, project)
 
 
-def _check_subject(check: Check, project: Project) -> Subject:
+def _check_referent(check: Check, project: Project) -> Referent:
     tools = list(filter(None, map(project.tool, dict.fromkeys(check.tools))))
     paragraphs = (CHECK_MEANINGS[check.kind], *map(tool_markdown, tools))
-    return Subject("\n\n".join(paragraphs), _known(*(tool.location for tool in tools)))
+    return Referent("\n\n".join(paragraphs), _known(*(tool.location for tool in tools)))
 
 
-def _in_turn(turn: TurnView, place: Place, project: Project) -> Subject | None:
+def _in_turn(turn: TurnView, place: Place, project: Project) -> Referent | None:
     path = place.inner
     text = None if place.in_key else place.scope.at(path).text
     if text and (path[-1] == "author" or any(path == author.path for author in turn.authors)):
-        return _agent_subject(text, project)
+        return _agent_referent(text, project)
     for call in turn.calls:
         tool = project.tool(call.name.text)
         if text and call.name.text == TRANSFER and path == (*call.args.path, "agent_name"):
-            return _agent_subject(text, project)
+            return _agent_referent(text, project)
         if tool and text and path == call.name.path:
-            return Subject(tool_markdown(tool), _known(tool.location))
+            return Referent(tool_markdown(tool), _known(tool.location))
         if tool and path[: len(call.args.path)] == call.args.path:
             parameter = parameter_at(tool, path[len(call.args.path) :])[0]
             if parameter:
@@ -76,7 +57,7 @@ def _in_turn(turn: TurnView, place: Place, project: Project) -> Subject | None:
                 description = f"{declaration}\n\n{plain(parameter.doc)}".strip()
                 if tool.declared_in:
                     description += f"\n\nAs declared in {tool.declared_in}."
-                return Subject(description, _known(parameter.location or tool.location))
+                return Referent(description, _known(parameter.location or tool.location))
     return None
 
 
@@ -114,7 +95,7 @@ def _paragraph(text: str) -> str:
     return code_block(text[:_MAX_SECTION]) if "\n " in text else plain(text)
 
 
-def _agent_subject(name: str | None, project: Project) -> Subject | None:
+def _agent_referent(name: str | None, project: Project) -> Referent | None:
     agent = project.agent_named(name)
     if agent is None:
         return None
@@ -124,10 +105,10 @@ def _agent_subject(name: str | None, project: Project) -> Subject | None:
         plain(agent.description),
         tools and f"Tools: {tools}",
     )
-    return Subject("\n\n".join(filter(None, lines)), _known(agent.location))
+    return Referent("\n\n".join(filter(None, lines)), _known(agent.location))
 
 
-def _state_subject(name: str, project: Project) -> Subject | None:
+def _state_referent(name: str, project: Project) -> Referent | None:
     key = (project.agent.state.get(name) if project.agent else None) or StateKey(name)
     filled = [p.location for a in project.all_agents for p in a.placeholders if p.key == name]
     locations = list(dict.fromkeys(_known(key.initial_location, *key.locations, *filled)))
@@ -135,7 +116,7 @@ def _state_subject(name: str, project: Project) -> Subject | None:
         return None
     kind = expected_kind(key)
     description = f"State key {code(name)}" + (f": {kind_phrase(kind)}" if kind else "")
-    return Subject(description, locations, "Set and used" if key.written else "Used")
+    return Referent(description, locations, "Set and used" if key.written else "Used")
 
 
 def _known(*locations: Location | None) -> list[Location]:

@@ -10,8 +10,9 @@ from evalset_lsp.document.edits import Insert, Put
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.snippets import Suggestion
 from evalset_lsp.document.spelling import camel, unused
+from evalset_lsp.expectations.matchers import MATCH_TYPES
 from evalset_lsp.formats.adk.conversation import CaseView
-from evalset_lsp.formats.adk.criteria import MATCH_TYPES, Criterion
+from evalset_lsp.formats.adk.criteria import Criterion
 from evalset_lsp.formats.adk.editing.enabling import new_config_path
 from evalset_lsp.formats.adk.files.base import AdkFile
 from evalset_lsp.formats.adk.metrics import DEFAULT_CRITERIA, TRAJECTORY

@@ -58,6 +58,6 @@ class AdkFile(EvalFile):
 
     @property
     def tools(self) -> Tools[EvalFile]:
-        from evalset_lsp.formats.adk.editing.mentions import AdkTools
+        from evalset_lsp.formats.adk.tools import AdkTools
 
         return AdkTools(self)

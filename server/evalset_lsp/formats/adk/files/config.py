@@ -91,6 +91,6 @@ class ConfigFile(AdkFile):
 
     @property
     def tools(self) -> Tools[EvalFile]:
-        from evalset_lsp.formats.adk.editing.mentions import ConfigTools
+        from evalset_lsp.formats.adk.tools import ConfigTools
 
         return ConfigTools(self)

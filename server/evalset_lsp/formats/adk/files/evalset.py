@@ -17,13 +17,7 @@ from evalset_lsp.formats.adk.files.base import AdkFile
 from evalset_lsp.formats.adk.rules import configs, names, no_agent, releases, runners
 from evalset_lsp.formats.adk.rules.catalogue import CASE_CHECKS
 from evalset_lsp.formats.adk.rules.state import Identity, identities_of, state_leak, state_schema
-from evalset_lsp.formats.interface.evalfile import (
-    TURN_TITLE_LENGTH,
-    Case,
-    Check,
-    EvalFile,
-    Turn,
-)
+from evalset_lsp.formats.interface.evalfile import TURN_TITLE_LENGTH, Case, Check, EvalFile, Turn
 
 if TYPE_CHECKING:
     from evalset_lsp.formats.interface.accepting import Accepting
@@ -110,7 +104,7 @@ class EvalsetFile(AdkFile):
 
     @property
     def tools(self) -> Tools[EvalFile]:
-        from evalset_lsp.formats.adk.editing.mentions import EvalsetTools
+        from evalset_lsp.formats.adk.tools import EvalsetTools
 
         return EvalsetTools(self)
 
@@ -128,6 +122,6 @@ class EvalsetFile(AdkFile):
 
     @property
     def accepting(self) -> Accepting[EvalFile]:
-        from evalset_lsp.formats.adk.editing.results import EvalsetAccepting
+        from evalset_lsp.formats.adk.accepting import EvalsetAccepting
 
         return EvalsetAccepting(self)

@@ -7,9 +7,9 @@ from typing import Any
 
 from evalset_lsp.core.findings import Example, Finding, Rule, did_you_mean, fix
 from evalset_lsp.core.markup import one_line, quoted
-from evalset_lsp.document.conversion import converted
 from evalset_lsp.document.edits import Put, Remove, Rename
 from evalset_lsp.document.ref import Ref, empty_value, kind_of, kind_phrase
+from evalset_lsp.document.retyping import retyped
 from evalset_lsp.document.spelling import nearest
 from evalset_lsp.expectations.matchers import matcher_name
 from evalset_lsp.formats.adk.agent.facts import Parameter, Tool, ValueType
@@ -152,7 +152,7 @@ def _wrong_value(
         expected += " for each item"
     names = [choice for choice in wanted.choices or () if isinstance(choice, str)]
     guess = nearest(value, names, cutoff=0.6) if isinstance(value, str) else None
-    other = guess or converted(value, lambda each: _fits_throughout(each, wanted))
+    other = guess or retyped(value, lambda each: _fits_throughout(each, wanted))
     title = f"Change to {one_line(json.dumps(other, ensure_ascii=False), 40)}"
     yield ARGUMENT_TYPE.finding(
         argument.path,

@@ -14,7 +14,7 @@ from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.adk.rules.criteria import NO_CRITERIA
 from evalset_lsp.formats.adk.rules.examples import SEARCH, case, evalset_example, turn, with_files
 from evalset_lsp.formats.adk.schemas import schema_for
-from evalset_lsp.formats.adk.usage import runner_uses
+from evalset_lsp.formats.adk.usage.search import project_uses
 from evalset_lsp.formats.adk.versions import AdkVersion
 from evalset_lsp.formats.interface.source import Source
 from evalset_lsp.schema.validation import validate
@@ -87,7 +87,7 @@ def _stray_config(files: Files, folder: Path, root: Path, version: AdkVersion) -
     for above in folders_up_to(folder, root)[1:]:
         path = above / "test_config.json"
         if files.is_file(path) and not any(sets_in(files, above)):
-            is_passed = any(use.config == path for use in runner_uses(files, root))
+            is_passed = any(use.config == path for use in project_uses(files, root))
             is_adks = any(c.metric for c in read_config(files, path, version).criteria.values())
             return path if is_adks and not is_passed else None
     return None

@@ -12,9 +12,6 @@ from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.adk.conversation import CaseView
 from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.adk.rules.examples import SEARCH, case, evalset_example, turn
-from evalset_lsp.formats.adk.rules.no_agent import AGENT_NOT_FOUND as AGENT_NOT_FOUND
-from evalset_lsp.formats.adk.rules.no_agent import agent_not_found as agent_not_found
-from evalset_lsp.formats.adk.rules.no_agent import why_no_agent as why_no_agent
 
 UNUSABLE_ID = Rule(
     "unusable-id",

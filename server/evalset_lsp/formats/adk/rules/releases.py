@@ -7,8 +7,9 @@ from evalset_lsp.core.findings import Finding, Rule, fix
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.document.edits import Put
 from evalset_lsp.document.nodes import JsonPath
+from evalset_lsp.expectations.matchers import MATCH_TYPES
 from evalset_lsp.formats.adk.conversation import CaseView
-from evalset_lsp.formats.adk.criteria import MATCH_TYPES, Criterion
+from evalset_lsp.formats.adk.criteria import Criterion
 from evalset_lsp.formats.adk.metrics import MEANING_MATCH, RESPONSE_MATCH, SAFETY, TRAJECTORY
 from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.adk.rules.examples import case, evalset_example, turn

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from evalset_lsp.core.findings import Example, Finding, Rule
 from evalset_lsp.document.nodes import JsonPath
-from evalset_lsp.formats.adk.differences import Runners
+from evalset_lsp.formats.adk.differences import AdkCommands
 from evalset_lsp.formats.adk.project import Project, load_project
 from evalset_lsp.formats.adk.rules.criteria import CUSTOM_METRIC
 from evalset_lsp.formats.adk.rules.examples import SEARCH, case, evalset_example, turn, with_files
 from evalset_lsp.formats.adk.rules.releases import ADK_VERSION
-from evalset_lsp.formats.adk.usage import is_for_adk
+from evalset_lsp.formats.adk.usage.search import is_for_adk
 from evalset_lsp.formats.interface.source import Source
 
 _SOUND = evalset_example(case(turn(SEARCH)))
@@ -75,7 +75,7 @@ def other_runners(anchor: JsonPath, project: Project, source: Source) -> list[Fi
             _RULES[each.about].finding(
                 anchor, each.message, each.fix, part="key", related=[(each.place, "The cause")]
             )
-            for each in Runners(source, current).differences()
+            for each in AdkCommands(source, current).differences()
             if each.is_finding
         ]
 

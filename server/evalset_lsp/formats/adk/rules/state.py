@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from evalset_lsp.core.findings import Finding, Fix, Rule, fix
 from evalset_lsp.core.markup import quoted
-from evalset_lsp.document.conversion import converted
 from evalset_lsp.document.edits import Put, Rename
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref, empty_value, kind_of, kind_phrase
+from evalset_lsp.document.retyping import retyped
 from evalset_lsp.document.spelling import nearest
 from evalset_lsp.formats.adk.agent.facts import Placeholder, StateKey
 from evalset_lsp.formats.adk.conversation import CaseView
@@ -96,7 +96,7 @@ def _type_fix(value: Ref, key: StateKey) -> Fix | None:
     title, blank = f"Use {kind_phrase(kind)}", empty_value(kind)
     if value.value in (None, "", [], {}):
         return fix(title, Put(value.path, blank))
-    kept = converted(value.value, lambda each: _suits(kind_of(each), {kind}))
+    kept = retyped(value.value, lambda each: _suits(kind_of(each), {kind}))
     if kept is None:
         return fix(f"Replace the value with {json.dumps(blank)}", Put(value.path, blank))
     return fix(title, Put(value.path, kept))

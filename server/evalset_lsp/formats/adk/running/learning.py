@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalset_lsp.core.errors import RunError
-from evalset_lsp.formats.adk.agent import sightings
+from evalset_lsp.formats.adk.agent import declared_tools
 from evalset_lsp.formats.adk.running import advice
 from evalset_lsp.formats.adk.running.workers import WorkerKey, run_in_worker
 from evalset_lsp.formats.interface.tools import Inspection, Listener
@@ -28,13 +28,13 @@ def keep(
 ) -> None:
     """Raises `OSError`."""
     redacted = [{**secrets.value(each), "kind": each["kind"]} for each in agents]
-    sighting = sightings.Sighting(
+    declared = declared_tools.DeclaredTools(
         is_inspection=is_inspection,
         at=time.time(),
         inputs=inputs,
-        agents=[sightings.SeenAgent.model_validate(each) for each in redacted],
+        agents=[declared_tools.SeenAgent.model_validate(each) for each in redacted],
     )
-    sightings.keep(key.root, key.agent, key.python, sighting)
+    declared_tools.keep(key.root, key.agent, key.python, declared)
 
 
 @dataclass(frozen=True)

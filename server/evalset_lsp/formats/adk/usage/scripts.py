@@ -14,12 +14,12 @@ from evalset_lsp.python.constants import Bound, Scope, Script
 from evalset_lsp.python.source import CodeFile, Site, parse_python
 from evalset_lsp.python.syntax import argument
 
-_CALLS_A_RUNNER = re.compile(r"""AgentEvaluator|["']eval["'],""")
+_MAY_RUN_EVALS = re.compile(r"""AgentEvaluator|["']eval["'],""")
 _SET_NAME = re.compile(r"[\w./*-]*\w\.json")
 
 
 def script_uses(files: Files, path: Path, root: Path) -> Iterator[Use]:
-    if not _CALLS_A_RUNNER.search(files.text(path) or ""):
+    if not _MAY_RUN_EVALS.search(files.text(path) or ""):
         return
     source = parse_python(files, path)
     if source.tree is None:

@@ -18,7 +18,7 @@ _COMMAND_FILE = re.compile(
 
 
 @tracked
-def runner_uses(files: Files, root: Path) -> tuple[Use, ...]:
+def project_uses(files: Files, root: Path) -> tuple[Use, ...]:
     """In `root` and its conventional folders."""
     return _uses_in(files, _usual_folders(files, root), root)
 
@@ -26,9 +26,9 @@ def runner_uses(files: Files, root: Path) -> tuple[Use, ...]:
 @tracked
 def uses_near(files: Files, root: Path, folder: Path) -> tuple[Use, ...]:
     """Also those between a set's folder and `root`, and those of the repository around it."""
-    found = [*runner_uses(files, root), *_uses_in(files, folders_up_to(folder, root)[:-1], root)]
+    found = [*project_uses(files, root), *_uses_in(files, folders_up_to(folder, root)[:-1], root)]
     repository = next((each for each in (root, *root.parents) if is_repository(files, each)), root)
-    return tuple(dict.fromkeys([*found, *runner_uses(files, repository)]))
+    return tuple(dict.fromkeys([*found, *project_uses(files, repository)]))
 
 
 def is_for_adk(files: Files, root: Path, path: Path) -> bool:

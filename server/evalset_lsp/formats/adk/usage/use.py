@@ -1,4 +1,4 @@
-"""One call of a runner, and the paths in it."""
+"""One call of `adk eval` or AgentEvaluator, and the paths in it."""
 
 import os
 import re
@@ -9,14 +9,14 @@ from typing import Literal
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.project import folders_up_to
 
-Runner = Literal["adk eval", "AgentEvaluator"]
+AdkCommand = Literal["adk eval", "AgentEvaluator"]
 
 
 @dataclass(frozen=True)
 class Use:
     """What is computed at run time is left unknown."""
 
-    runner: Runner
+    command: AdkCommand
     location: Location
     agent: Path | None  # its folder
     sets: tuple[Path, ...]  # files or patterns; for AgentEvaluator, folders too
@@ -29,7 +29,7 @@ class Use:
     is_certain: bool = True
 
     def covers(self, path: Path) -> bool:
-        in_folders = self.runner == "AgentEvaluator" and path.name.endswith(".test.json")
+        in_folders = self.command == "AgentEvaluator" and path.name.endswith(".test.json")
         return any(
             path == each
             or ("*" in str(each) and path.match(str(each)))

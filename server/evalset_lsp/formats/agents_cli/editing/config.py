@@ -1,8 +1,6 @@
 """Completion, hover and navigation in a config."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from evalset_lsp.core.files import Files
 from evalset_lsp.core.location import Location
@@ -31,7 +29,61 @@ _WHERE = {
 }
 
 
-def role_of(path: JsonPath) -> str | None:
+class ConfigEditing(Editing[ConfigFile]):
+    placeholder_braces = 1
+
+    def landmarks(self) -> Iterable[Landmark]:
+        config = self.file.config
+        for each in config.listed:
+            if each.value not in config.defined:
+                yield Landmark(each.path, each.value, "built-in")
+        for name, metric in config.defined.items():
+            is_run = metric in config.metrics
+            detail = metric.kind if is_run else f"{metric.kind}, not run"
+            yield Landmark(metric.definition.path, name, detail)
+
+    def suggestions(self, place: Place) -> Iterable[Suggestion]:
+        config, files = self.file.config, self.file.files
+        role, typed = (
+            None if place.in_key else _role_of(place.path),
+            config.ref.at(place.path).value,
+        )
+        if role == "listed":
+            names = (*config.defined, *built_ins.VERSIONED)
+            metrics = (config.metric(n) for n in names if n == typed or not is_listed(config, n))
+            yield from (Suggestion(m.name, m.name, m.kind, _described(m, files)) for m in metrics)
+        elif role == "name":
+            wanted = [each.value for each in config.listed if not is_known(config, each.value)]
+            yield from (Suggestion(name, name, "listed, but not defined") for name in wanted)
+            for name, known in (built_ins.COMPUTED | built_ins.VERSIONED).items():
+                yield Suggestion(name, name, "built-in", known.summary)
+        elif role == "custom_function_file" and config.path:
+            names = files.listing(config.path.parent).files
+            yield from (Suggestion(name, name, "file") for name in names if name.endswith(".py"))
+
+    def placeholders(self, place: Place) -> Mapping[str, str]:
+        return PLACEHOLDERS if _role_of(place.path) == "prompt_template" else {}
+
+    def hover(self, place: Place) -> str | None:
+        metric = _metric_at(self.file.config, place)
+        return _described(metric, self.file.files) if metric else None
+
+    def definitions(self, place: Place) -> Sequence[Location]:
+        config, files = self.file.config, self.file.files
+        if _role_of(place.path) == "custom_function_file":
+            metric: Metric | None = Metric("", config.ref.at(place.path[:2]), config.folder)
+        else:
+            metric = _metric_at(config, place)
+        if not (metric and config.file and metric.definition.present):
+            return ()
+        if metric.code_path and (text := metric.code(files)) is not None:
+            function = read_code(text).functions.get("evaluate")
+            line = function.lineno - 1 if function else 0
+            return [Location(metric.code_path, line, 0, line, 0)]
+        return [config.file.location(metric.definition.key("name").path)]
+
+
+def _role_of(path: JsonPath) -> str | None:
     """Either "listed", or the key within a definition."""
     match path:
         case ("metrics_to_run", int()):
@@ -41,29 +93,13 @@ def role_of(path: JsonPath) -> str | None:
     return None
 
 
-def suggestions(config: Config, files: Files, place: Place) -> Iterator[Suggestion]:
-    role, typed = None if place.in_key else role_of(place.path), config.ref.at(place.path).value
-    if role == "listed":
-        names = (*config.defined, *built_ins.VERSIONED)
-        metrics = (config.metric(n) for n in names if n == typed or not is_listed(config, n))
-        yield from (Suggestion(m.name, m.name, m.kind, described(m, files)) for m in metrics)
-    elif role == "name":
-        wanted = [each.value for each in config.listed if not is_known(config, each.value)]
-        yield from (Suggestion(name, name, "listed, but not defined") for name in wanted)
-        for name, known in (built_ins.COMPUTED | built_ins.VERSIONED).items():
-            yield Suggestion(name, name, "built-in", known.summary)
-    elif role == "custom_function_file" and config.path:
-        names = files.listing(config.path.parent).files
-        yield from (Suggestion(name, name, "file") for name in names if name.endswith(".py"))
-
-
-def metric_at(config: Config, place: Place) -> Metric | None:
+def _metric_at(config: Config, place: Place) -> Metric | None:
     name = config.ref.at(place.path).text
-    is_name = not place.in_key and role_of(place.path) in ("listed", "name")
+    is_name = not place.in_key and _role_of(place.path) in ("listed", "name")
     return config.metric(name) if name and is_name else None
 
 
-def described(metric: Metric, files: Files) -> str:
+def _described(metric: Metric, files: Files) -> str:
     if metric.kind != "built-in":
         parsed = read_code(metric.code(files) or "")
         keys = ", ".join(map(code, parsed.case_keys))
@@ -80,43 +116,3 @@ def described(metric: Metric, files: Files) -> str:
     else:
         return ""
     return "\n\n".join(filter(None, paragraphs))
-
-
-def definitions(config: Config, files: Files, place: Place) -> Sequence[Location]:
-    if role_of(place.path) == "custom_function_file":
-        metric: Metric | None = Metric("", config.ref.at(place.path[:2]), config.folder)
-    else:
-        metric = metric_at(config, place)
-    if not (metric and config.file and metric.definition.present):
-        return ()
-    if metric.code_path and (text := metric.code(files)) is not None:
-        function = read_code(text).functions.get("evaluate")
-        line = function.lineno - 1 if function else 0
-        return [Location(metric.code_path, line, 0, line, 0)]
-    return [config.file.location(metric.definition.key("name").path)]
-
-
-class ConfigEditing(Editing[ConfigFile]):
-    placeholder_braces = 1
-
-    def landmarks(self) -> Iterable[Landmark]:
-        for each in self.file.config.listed:
-            if each.value not in self.file.config.defined:
-                yield Landmark(each.path, each.value, "built-in")
-        for name, metric in self.file.config.defined.items():
-            is_run = metric in self.file.config.metrics
-            detail = metric.kind if is_run else f"{metric.kind}, not run"
-            yield Landmark(metric.definition.path, name, detail)
-
-    def suggestions(self, place: Place) -> Iterable[Suggestion]:
-        return suggestions(self.file.config, self.file.files, place)
-
-    def placeholders(self, place: Place) -> Mapping[str, str]:
-        return PLACEHOLDERS if role_of(place.path) == "prompt_template" else {}
-
-    def hover(self, place: Place) -> str | None:
-        metric = metric_at(self.file.config, place)
-        return described(metric, self.file.files) if metric else None
-
-    def definitions(self, place: Place) -> Sequence[Location]:
-        return definitions(self.file.config, self.file.files, place)

@@ -17,13 +17,7 @@ from evalset_lsp.formats.agents_cli.rules import configs, datasets
 from evalset_lsp.formats.agents_cli.rules.catalogue import CASE_CHECKS
 from evalset_lsp.formats.agents_cli.schemas import schema_for
 from evalset_lsp.formats.agents_cli.surroundings import Surroundings, find_surroundings
-from evalset_lsp.formats.interface.evalfile import (
-    TURN_TITLE_LENGTH,
-    Case,
-    Check,
-    EvalFile,
-    Turn,
-)
+from evalset_lsp.formats.interface.evalfile import TURN_TITLE_LENGTH, Case, Check, EvalFile, Turn
 from evalset_lsp.schema.shape import Schema
 
 if TYPE_CHECKING:
@@ -103,7 +97,7 @@ class DatasetFile(EvalFile):
 
     @property
     def tools(self) -> Tools[EvalFile]:
-        from evalset_lsp.formats.agents_cli.editing.dataset import DatasetTools
+        from evalset_lsp.formats.agents_cli.tools import DatasetTools
 
         return DatasetTools(self)
 
@@ -121,6 +115,6 @@ class DatasetFile(EvalFile):
 
     @property
     def accepting(self) -> Accepting[EvalFile]:
-        from evalset_lsp.formats.agents_cli.manage.accepting import DatasetAccepting
+        from evalset_lsp.formats.agents_cli.accepting import DatasetAccepting
 
         return DatasetAccepting(self)

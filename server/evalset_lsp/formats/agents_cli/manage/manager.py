@@ -89,7 +89,7 @@ class DatasetManager(Manager):
         folders = [project.root / name / "datasets" for name in DEFAULT_FOLDERS]
         return next(filter(files.is_dir, folders), folders[0])
 
-    def init(self, request: NewSet, *, judge: bool = False) -> Plan:
+    def init(self, request: NewSet, *, judge: bool) -> Plan:
         plan = self.add_set(request)
         if config := self._project().config.path:
             return replace(plan, notes=[f"It is graded by {config.name}."])

@@ -9,6 +9,8 @@ from evalset_lsp.core.rules import IGNORED_KEY
 from evalset_lsp.document.edits import Insert, Put, Remove, Rename
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import nearest, snake
+from evalset_lsp.formats.adk.rules.agents import unknown_agent, unknown_agents
+from evalset_lsp.formats.adk.rules.tools import impossible_calls
 from evalset_lsp.formats.agents_cli.cases import CaseView
 from evalset_lsp.formats.agents_cli.rules.examples import (
     code_config,
@@ -20,6 +22,9 @@ from evalset_lsp.formats.agents_cli.rules.examples import (
 from evalset_lsp.formats.agents_cli.schemas import case_shape
 from evalset_lsp.formats.agents_cli.surroundings import Surroundings, as_adk_case
 
+# agents-cli turns "model" into the root agent's name, and Google's guide allows "tool".
+_GENERAL_AUTHORS = ("user", "model", "tool")
+_AS_STRANGER = ", so the agent is shown this as a stranger's words"
 _ONLY_METRICS = "Only a metric could read it, and none does."
 _NO_STATE = "A dataset cannot set the session's state; set it in a before_agent_callback."
 _AS_HISTORY = 'Earlier messages go under "agent_data".'
@@ -236,3 +241,14 @@ def ignored_keys(view: CaseView, around: Surroundings) -> Iterator[Finding]:
                 fix(f'Rename to "{guess}"', Rename(member.path, guess)) if guess else None,
                 part="key",
             )
+
+
+def unknown_names(view: CaseView, around: Surroundings) -> Iterator[Finding]:
+    """Names in the history that the agent does not have. The rules are ADK's."""
+    case, project = as_adk_case(view), around.adk
+    yield from impossible_calls(case, project)
+    yield from unknown_agents(case, project)
+    # The last event has to be the user's, which is another rule.
+    for author in (each.key("author") for each in view.events[:-1]):
+        if author.value not in _GENERAL_AUTHORS:
+            yield from unknown_agent(author, project.all_agents, _AS_STRANGER, "warning")

@@ -1,6 +1,6 @@
 """The rules of this format in the order of the documentation, and the checks on one case."""
 
-from evalset_lsp.formats.agents_cli.rules import agent, cases, datasets, instance, metrics, returns
+from evalset_lsp.formats.agents_cli.rules import cases, datasets, instance, metrics, returns
 
 RULES = (
     cases.STALE_RESPONSE,
@@ -28,5 +28,5 @@ CASE_CHECKS = (
     cases.unanswered_turn,
     cases.state_refused,
     cases.history_counted,
-    agent.unknown_names,
+    cases.unknown_names,
 )

@@ -25,8 +25,8 @@ from evalset_lsp.formats.uipath.cloud.program import (
     solution_option,
 )
 from evalset_lsp.formats.uipath.cloud.results import case_results, withhold_unchecked
+from evalset_lsp.formats.uipath.files.evalset import SetFile
 from evalset_lsp.formats.uipath.project import eval_sets, evaluators, project_of
-from evalset_lsp.formats.uipath.views import SetView
 from evalset_lsp.results.model import CaseResult, Run
 
 RUNNER = "uip agent eval run"
@@ -49,7 +49,7 @@ class UipCloud(Cloud):
         self._evaluators = evaluators(file.files, self._project)
         self._names = {each.name for each in self._evaluators}
         self._set = self._set_key()
-        self._scoring = cast(SetView, file).scoring
+        self._scoring = cast(SetFile, file).scoring
         ranges = ((each.name, self._scoring.range_of(each)) for each in self._scoring.evaluators)
         self._own_scales = {name: each for name, each in ranges if not (each and each.is_usual)}
 

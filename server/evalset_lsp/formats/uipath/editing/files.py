@@ -1,15 +1,13 @@
 """Completion, navigation, refactors and commands in a set and in an evaluator."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from evalset_lsp.core.findings import Fix, Replacement
 from evalset_lsp.core.location import Location
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.snippets import Suggestion
-from evalset_lsp.formats.interface.editing import Editing, Offer
+from evalset_lsp.formats.interface.editing import Editing, Offer, Referent
 from evalset_lsp.formats.interface.evalfile import Place
 from evalset_lsp.formats.uipath.editing import navigation, refactors, suggestions, usages
 from evalset_lsp.formats.uipath.files.base import UiPathFile
@@ -17,11 +15,7 @@ from evalset_lsp.formats.uipath.files.evalset import SetFile
 from evalset_lsp.formats.uipath.files.evaluator import EvaluatorFile
 from evalset_lsp.formats.uipath.keys import is_guid
 from evalset_lsp.formats.uipath.kinds import CATEGORIES, PLACEHOLDERS, TYPES
-from evalset_lsp.formats.uipath.views import criteria_paths
-
-if TYPE_CHECKING:
-    pass
-
+from evalset_lsp.formats.uipath.scoring import criteria_paths
 
 _File = TypeVar("_File", bound=UiPathFile, covariant=True)
 
@@ -29,6 +23,10 @@ _File = TypeVar("_File", bound=UiPathFile, covariant=True)
 class UiPathEditing(Editing[_File]):
     def evaluator_id_at(self, place: Place) -> str | None:
         return None
+
+    def hover(self, place: Place) -> str | None:
+        referent = self.referent(place)
+        return referent.markdown(self.file.project.root) if referent else None
 
     def references(self, place: Place) -> Sequence[Location]:
         evaluator_id = self.evaluator_id_at(place)
@@ -59,24 +57,17 @@ class SetEditing(UiPathEditing[SetFile]):
         yield from suggestions.in_set(self.file, place)
         yield from self.bookkeeping_suggestions(place)
 
-    def hover(self, place: Place) -> str | None:
-        subject = navigation.subject_in_set(self.file, place)
-        return subject.markdown(self.file.project.root) if subject else None
-
-    def definitions(self, place: Place) -> Sequence[Location]:
-        subject = navigation.subject_in_set(self.file, place)
-        return [subject.location] if subject else []
+    def referent(self, place: Place) -> Referent | None:
+        return navigation.referent_in_set(self.file, place)
 
     def annotations(self, cases: range) -> Iterator[tuple[JsonPath, str]]:
-        places = [ref.path for ref in self.file.ref_ids]
-        ids = [ref.value for ref in self.file.ref_ids]
+        file = self.file
+        ids = [(ref.path, ref.value) for ref in file.ref_ids]
         for index in cases:
-            places += [
-                self.file.case_path(index) + path for path in criteria_paths(self.file.cases[index])
-            ]
-            ids += [path[-1] for path in criteria_paths(self.file.cases[index])]
-        for path, evaluator_id in zip(places, ids, strict=True):
-            evaluator = self.file.evaluator_named(evaluator_id) if is_guid(evaluator_id) else None
+            paths = criteria_paths(file.cases[index])
+            ids += [(file.case_path(index) + path, path[-1]) for path in paths]
+        for path, evaluator_id in ids:
+            evaluator = file.evaluator_named(evaluator_id) if is_guid(evaluator_id) else None
             if evaluator and evaluator.name != evaluator_id:
                 yield path, evaluator.name
 
@@ -86,7 +77,7 @@ class SetEditing(UiPathEditing[SetFile]):
             yield from refactors.add_criteria(self.file, place.scope, place.case)
 
     def offers(self, place: Place) -> Iterable[Offer]:
-        from evalset_lsp.formats.uipath.manage.offers import in_set
+        from evalset_lsp.formats.uipath.editing.offers import in_set
 
         return in_set(self.file, place)
 
@@ -104,17 +95,18 @@ class EvaluatorEditing(UiPathEditing[EvaluatorFile]):
         is_prompt = kind and place.path == self.file.evaluator.option("prompt").path
         return PLACEHOLDERS.get(kind.method, {}) if kind and is_prompt else {}
 
+    def referent(self, place: Place) -> Referent | None:
+        return navigation.referent_in_evaluator(self.file, place)
+
     def hover(self, place: Place) -> str | None:
         if self.evaluator_id_at(place):
             return navigation.evaluator_markdown(self.file.evaluator)
-        subject = navigation.subject_in_evaluator(self.file, place)
-        return subject.markdown(self.file.project.root) if subject else None
+        return super().hover(place)
 
     def definitions(self, place: Place) -> Sequence[Location]:
         if self.evaluator_id_at(place):
             return [self.file.evaluator.file.location(("id",))]
-        subject = navigation.subject_in_evaluator(self.file, place)
-        return [subject.location] if subject else []
+        return super().definitions(place)
 
     def annotations(self, cases: range) -> Iterator[tuple[JsonPath, str]]:
         if self.file.flavour == "low-code":
@@ -124,6 +116,6 @@ class EvaluatorEditing(UiPathEditing[EvaluatorFile]):
                     yield (key,), meanings[number]
 
     def offers(self, place: Place) -> Iterable[Offer]:
-        from evalset_lsp.formats.uipath.manage.offers import in_evaluator
+        from evalset_lsp.formats.uipath.editing.offers import in_evaluator
 
         return in_evaluator(self.file, place)

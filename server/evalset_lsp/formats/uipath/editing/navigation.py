@@ -1,34 +1,24 @@
 """What a name refers to in another file: for hover and go to definition."""
 
 import json
-import os
 import re
-from pathlib import Path
-from typing import NamedTuple
 
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.markup import code, plain
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import kind_phrase
 from evalset_lsp.document.spelling import camel
+from evalset_lsp.formats.interface.editing import Referent
 from evalset_lsp.formats.interface.evalfile import Place
 from evalset_lsp.formats.uipath.contract import Field
 from evalset_lsp.formats.uipath.detection import CRITERIA_KEYS, REF_KEYS
+from evalset_lsp.formats.uipath.files.evalset import SetFile
+from evalset_lsp.formats.uipath.files.evaluator import EvaluatorFile
 from evalset_lsp.formats.uipath.kinds import OUTPUT
 from evalset_lsp.formats.uipath.project import Evaluator, custom_code, custom_schema
 from evalset_lsp.formats.uipath.scoring import Scoring, target_path
-from evalset_lsp.formats.uipath.views import EvaluatorView, SetView
 
 _MAX_CHOICES = 12
-
-
-class Subject(NamedTuple):
-    description: str  # Markdown
-    location: Location
-
-    def markdown(self, root: Path) -> str:
-        name = Path(os.path.relpath(self.location.path, root)).as_posix()
-        return f"{self.description}\n\nDefined in {code(f'{name}:{self.location.line + 1}')}"
 
 
 def is_ref(path: JsonPath) -> bool:
@@ -43,11 +33,11 @@ def evaluator_id_in_set(place: Place) -> str | None:
     return str(path[1]) if place.in_key and len(path) == 2 and path[0] in CRITERIA_KEYS else None
 
 
-def subject_in_set(file: SetView, place: Place) -> Subject | None:
+def referent_in_set(file: SetFile, place: Place) -> Referent | None:
     if evaluator := file.evaluator_named(evaluator_id_in_set(place)):
-        return Subject(evaluator_markdown(evaluator), evaluator.file.location(("id",)))
+        return Referent(evaluator_markdown(evaluator), [evaluator.file.location(("id",))])
     field, rest = contract_at(file.scoring, place.inner) if place.case is not None else (None, ())
-    return _field_subject(field.at(rest)) if field and rest and place.in_key else None
+    return _field_referent(field.at(rest)) if field and rest and place.in_key else None
 
 
 def contract_at(scoring: Scoring, path: JsonPath) -> tuple[Field | None, JsonPath]:
@@ -64,19 +54,19 @@ def contract_at(scoring: Scoring, path: JsonPath) -> tuple[Field | None, JsonPat
     return None, ()
 
 
-def subject_in_evaluator(file: EvaluatorView, place: Place) -> Subject | None:
+def referent_in_evaluator(file: EvaluatorFile, place: Place) -> Referent | None:
     evaluator = file.evaluator
     if place.in_key:
         field, rest = contract_in_evaluator(file, place.path)
-        return _field_subject(field.at(rest)) if field and rest else None
+        return _field_referent(field.at(rest)) if field and rest else None
     if place.path == ("evaluatorSchema",):
         return _custom_class(file)
     key = next((each.value for each in evaluator.targets if each.path == place.path), None)
     fields = (output.at(target_path(key)) for output in file.outputs if output and key)
-    return _field_subject(next(filter(None, fields), None))
+    return _field_referent(next(filter(None, fields), None))
 
 
-def contract_in_evaluator(file: EvaluatorView, path: JsonPath) -> tuple[Field | None, JsonPath]:
+def contract_in_evaluator(file: EvaluatorFile, path: JsonPath) -> tuple[Field | None, JsonPath]:
     if file.flavour != "coded" or path[:1] != file.evaluator.config.path:
         return None, ()
     if [camel(str(step)) for step in path[1:3]] == ["defaultEvaluationCriteria", OUTPUT]:
@@ -84,18 +74,18 @@ def contract_in_evaluator(file: EvaluatorView, path: JsonPath) -> tuple[Field | 
     return custom_schema(file.files, file.evaluator, "evaluatorConfigSchema"), path[1:]
 
 
-def _custom_class(file: EvaluatorView) -> Subject | None:
+def _custom_class(file: EvaluatorFile) -> Referent | None:
     source, path = file.evaluator.source, custom_code(file.files, file.project, file.evaluator)
     if source is None or path is None:
         return None
     text = file.files.text(path) or ""
     found = re.search(rf"^class {re.escape(source[1])}\b", text, re.MULTILINE)
     line = text.count("\n", 0, found.start()) if found else 0
-    return Subject(f"Custom evaluator {code(source[1])}", Location(path, line, 0, line, 0))
+    return Referent(f"Custom evaluator {code(source[1])}", [Location(path, line, 0, line, 0)])
 
 
-def _field_subject(field: Field | None) -> Subject | None:
-    return Subject(field_markdown(field), field.location) if field else None
+def _field_referent(field: Field | None) -> Referent | None:
+    return Referent(field_markdown(field), [field.location]) if field else None
 
 
 def field_markdown(field: Field) -> str:

@@ -19,14 +19,15 @@ from evalset_lsp.formats.uipath.editing.navigation import (
     field_markdown,
     is_ref,
 )
+from evalset_lsp.formats.uipath.files.evalset import SetFile
+from evalset_lsp.formats.uipath.files.evaluator import EvaluatorFile
 from evalset_lsp.formats.uipath.keys import is_guid
 from evalset_lsp.formats.uipath.kinds import OUTPUT, PLACEHOLDERS
 from evalset_lsp.formats.uipath.project import Evaluator
 from evalset_lsp.formats.uipath.scoring import Scoring, ids_in, target_keys
-from evalset_lsp.formats.uipath.views import EvaluatorView, SetView
 
 
-def in_set(file: SetView, place: Place) -> Iterator[Suggestion]:
+def in_set(file: SetFile, place: Place) -> Iterator[Suggestion]:
     path, is_value = place.path, not place.in_key
     if is_value and not path:
         for flavour in sorted(FOLDERS, key=lambda each: each != file.flavour):
@@ -45,7 +46,7 @@ def in_set(file: SetView, place: Place) -> Iterator[Suggestion]:
         yield from (value_suggestion(each.name) for each in known)
 
 
-def _refs(file: SetView, path: JsonPath) -> Iterator[Suggestion]:
+def _refs(file: SetFile, path: JsonPath) -> Iterator[Suggestion]:
     """They go by name, since nobody remembers a UUID."""
     taken = {ref.value for ref in ids_in(file.shell.at(path[:1])) if ref.path != path}
     uses = Counter(each.name for each in file.evaluators)
@@ -114,7 +115,7 @@ def _from_contract(field: Field | None, in_key: bool) -> Iterator[Suggestion]:
         yield from map(value_suggestion, field.choices)
 
 
-def in_evaluator(file: EvaluatorView, place: Place) -> Iterator[Suggestion]:
+def in_evaluator(file: EvaluatorFile, place: Place) -> Iterator[Suggestion]:
     path, evaluator = place.path, file.evaluator
     target, kind = evaluator.option("targetOutputKey").path, evaluator.kind
     if not place.in_key and not path:

@@ -1,10 +1,7 @@
 """What sets and evaluators share: a format, a project, and keys whose value we know."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from evalset_lsp.core.findings import Finding, fix
 from evalset_lsp.document.edits import Put
@@ -13,9 +10,6 @@ from evalset_lsp.formats.interface.source import Source
 from evalset_lsp.formats.uipath import templates
 from evalset_lsp.formats.uipath.detection import Flavour
 from evalset_lsp.formats.uipath.project import Evaluator, Project, evaluators, is_flow, project_of
-
-if TYPE_CHECKING:
-    pass
 
 
 class UiPathFile(EvalFile):

@@ -14,11 +14,7 @@ from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.interface.evalfile import Case, Check, EvalFile
 from evalset_lsp.formats.uipath import schemas
-from evalset_lsp.formats.uipath.agent import (
-    EntryPoint,
-    choose_entry_point,
-    entry_points,
-)
+from evalset_lsp.formats.uipath.agent import EntryPoint, choose_entry_point, entry_points
 from evalset_lsp.formats.uipath.code import agent_code
 from evalset_lsp.formats.uipath.criteria_class import criteria_schema
 from evalset_lsp.formats.uipath.files.base import UiPathFile
@@ -28,8 +24,7 @@ from evalset_lsp.formats.uipath.rules.cases import REPEATED_ID_OUTCOME
 from evalset_lsp.formats.uipath.rules.catalogue import CASE_CHECKS, FLOW_CHECKS, SET_CHECKS
 from evalset_lsp.formats.uipath.rules.criteria import UNUSABLE_MOCK
 from evalset_lsp.formats.uipath.scales import score_range
-from evalset_lsp.formats.uipath.scoring import Scoring, criteria_of, ids_in, refs_of
-from evalset_lsp.formats.uipath.views import CriteriaPaths
+from evalset_lsp.formats.uipath.scoring import CriteriaPaths, Scoring, criteria_of, ids_in, refs_of
 from evalset_lsp.schema.shape import Schema
 
 if TYPE_CHECKING:
@@ -141,7 +136,7 @@ class SetFile(UiPathFile):
 
     @property
     def tools(self) -> Tools[EvalFile]:
-        from evalset_lsp.formats.uipath.editing.mentions import SetTools
+        from evalset_lsp.formats.uipath.tools import SetTools
 
         return SetTools(self)
 
@@ -159,6 +154,6 @@ class SetFile(UiPathFile):
 
     @property
     def accepting(self) -> Accepting[EvalFile]:
-        from evalset_lsp.formats.uipath.editing.refactors import SetAccepting
+        from evalset_lsp.formats.uipath.accepting import SetAccepting
 
         return SetAccepting(self)

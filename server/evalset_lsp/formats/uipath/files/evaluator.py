@@ -57,6 +57,6 @@ class EvaluatorFile(UiPathFile):
 
     @property
     def tools(self) -> Tools[EvalFile]:
-        from evalset_lsp.formats.uipath.editing.mentions import EvaluatorTools
+        from evalset_lsp.formats.uipath.tools import EvaluatorTools
 
         return EvaluatorTools(self)

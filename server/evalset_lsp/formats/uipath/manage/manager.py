@@ -49,9 +49,8 @@ from evalset_lsp.formats.uipath.project import (
     project_flavour,
 )
 from evalset_lsp.formats.uipath.schemas import shipped_schema
-from evalset_lsp.formats.uipath.scoring import expectations
+from evalset_lsp.formats.uipath.scoring import criteria_paths, expectations
 from evalset_lsp.formats.uipath.templates import blank_set
-from evalset_lsp.formats.uipath.views import criteria_paths
 from evalset_lsp.schema.completion import respelt, uses_aliases
 
 # What `uip agent init` gives a low-code set.

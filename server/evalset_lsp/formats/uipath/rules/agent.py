@@ -1,6 +1,9 @@
 """Inputs, expected outputs and target keys, against the agent's own schemas."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from evalset_lsp.core.findings import Finding, Rule, did_you_mean, fix
 from evalset_lsp.core.markup import quoted
@@ -22,7 +25,9 @@ from evalset_lsp.formats.uipath.scoring import (
     target_keys,
     target_path,
 )
-from evalset_lsp.formats.uipath.views import EvaluatorView
+
+if TYPE_CHECKING:
+    from evalset_lsp.formats.uipath.files.evaluator import EvaluatorFile
 
 _MAX_TARGET_FIXES = 8
 
@@ -110,7 +115,7 @@ def _reads_the_same(found: Mismatch) -> bool:
     )
 
 
-def unknown_targets(file: EvaluatorView) -> Iterator[Finding]:
+def unknown_targets(file: EvaluatorFile) -> Iterator[Finding]:
     outputs: list[Field] = [each for each in file.outputs if each]
     if not outputs or len(outputs) < len(file.outputs):
         return

@@ -1,7 +1,10 @@
 """A set's own bookkeeping: its cases' names and ids, and what points back at the set."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from evalset_lsp.core.findings import Finding, Rule, fix
 from evalset_lsp.core.markup import quoted
@@ -19,8 +22,11 @@ from evalset_lsp.formats.uipath.rules.examples import (
 )
 from evalset_lsp.formats.uipath.scoring import Scoring
 from evalset_lsp.formats.uipath.templates import blank_case
-from evalset_lsp.formats.uipath.views import FileView, SetView
 from evalset_lsp.schema.keys import intent_of
+
+if TYPE_CHECKING:
+    from evalset_lsp.formats.uipath.files.base import UiPathFile
+    from evalset_lsp.formats.uipath.files.evalset import SetFile
 
 # What `uip agent init` and Studio Web call the empty set that they make.
 _DEFAULT_NAMES = {"evaluation-set-default.json", "Default Evaluation Set"}
@@ -42,7 +48,7 @@ def stale_set_id(case: Ref, scoring: Scoring) -> Iterator[Finding]:
         yield from _stale(member(case, "evalSetId"), scoring.set_id, "This set's id")
 
 
-def stale_file_name(file: FileView) -> Iterator[Finding]:
+def stale_file_name(file: UiPathFile) -> Iterator[Finding]:
     if file.path.suffix == ".json":  # an untitled buffer has no name yet
         yield from _stale(member(file.shell, "fileName"), file.path.name, "This file's name")
 
@@ -67,7 +73,7 @@ DUPLICATE_NAME = Rule(
 )
 
 
-def repeated_names(file: SetView) -> Iterator[Finding]:
+def repeated_names(file: SetFile) -> Iterator[Finding]:
     names = [case.name for case in file.cases]
     taken, seen, numbers = set(names), set(), itertools.count(2)
     for index, name in enumerate(names if len(taken) < len(names) else ()):
@@ -82,7 +88,7 @@ def repeated_names(file: SetView) -> Iterator[Finding]:
         seen.add(name)
 
 
-def repeated_guids(file: SetView) -> Iterator[Finding]:
+def repeated_guids(file: SetFile) -> Iterator[Finding]:
     """Ids that differ only until the loader turns them to lower case."""
     ids = {case.id for case in file.cases if case.id}
     if len({each.lower() for each in ids}) == len(ids):
@@ -101,7 +107,7 @@ def repeated_guids(file: SetView) -> Iterator[Finding]:
             )
 
 
-def no_cases(file: SetView) -> Iterator[Finding]:
+def no_cases(file: SetFile) -> Iterator[Finding]:
     listed = file.shell.at(file.cases_path)
     is_empty = listed.value == [] or not (listed.present or is_misspelt(file, listed))
     if is_empty and file.shell.value and not file.cases:
@@ -115,9 +121,9 @@ def no_cases(file: SetView) -> Iterator[Finding]:
         )
 
 
-def is_misspelt(file: SetView, wanted: Ref) -> bool:
+def is_misspelt(file: SetFile, wanted: Ref) -> bool:
     """Whether another top-level key stands for this absent one, which `ignored-key` reports."""
     root = file.schema.root
-    strays = (each.name for each in file.shell.members() if each.name not in root.properties)
-    intents = (intent_of([root], file.shell, key) for key in strays)
+    unknown = (each.name for each in file.shell.members() if each.name not in root.properties)
+    intents = (intent_of([root], file.shell, key) for key in unknown)
     return any(intent and intent.key == wanted.name for intent in intents)

@@ -1,6 +1,9 @@
 """Whether a case is scored at all, and whether its evaluators can use its criteria."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from evalset_lsp.core.findings import Finding, Fix, Rule, did_you_mean, fix
 from evalset_lsp.core.markup import quoted
@@ -17,9 +20,17 @@ from evalset_lsp.formats.uipath.rules.cases import is_misspelt
 from evalset_lsp.formats.uipath.rules.examples import coded_case, coded_example
 from evalset_lsp.formats.uipath.rules.mismatches import mismatches
 from evalset_lsp.formats.uipath.schemas import CRITERIA_OUTCOME
-from evalset_lsp.formats.uipath.scoring import Expectation, Scoring, criteria_of, expectations
+from evalset_lsp.formats.uipath.scoring import (
+    Expectation,
+    Scoring,
+    criteria_of,
+    criteria_paths,
+    expectations,
+)
 from evalset_lsp.formats.uipath.templates import blank_criteria
-from evalset_lsp.formats.uipath.views import SetView, criteria_paths
+
+if TYPE_CHECKING:
+    from evalset_lsp.formats.uipath.files.evalset import SetFile
 
 UNSCORED_CASE = Rule(
     "unscored-case",
@@ -52,7 +63,7 @@ def score_with(case: Ref, scoring: Scoring) -> Iterator[Fix]:
             yield fix(f"Score with {quoted(evaluator.name)}", put)
 
 
-def no_refs(file: SetView) -> Iterator[Finding]:
+def no_refs(file: SetFile) -> Iterator[Finding]:
     refs = file.refs
     if not file.cases or refs.value not in (None, []) or is_misspelt(file, refs):
         return
@@ -152,7 +163,7 @@ def custom_criteria(case: Ref, scoring: Scoring) -> Iterator[Finding]:
                 yield found.finding(INVALID_CRITERION, quoted(evaluator.name), "", "warning")
 
 
-def unfit_evaluators(file: SetView) -> Iterator[Finding]:
+def unfit_evaluators(file: SetFile) -> Iterator[Finding]:
     for ref in file.ref_ids if file.flavour == "low-code" else ():
         evaluator = file.scoring.by_id.get(ref.value)
         if evaluator and evaluator.kind and evaluator.kind.key not in (OUTPUT, BEHAVIOR):

@@ -1,8 +1,11 @@
 """What can be wrong in an evaluator's own file, beyond its schema."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from evalset_lsp.core.findings import Finding, Rule, fix
 from evalset_lsp.core.markup import quoted
@@ -13,12 +16,14 @@ from evalset_lsp.formats.uipath.keys import distinct_id
 from evalset_lsp.formats.uipath.kinds import CSV, EXACT, PLACEHOLDERS, PORTABLE, TRAJECTORY, TYPES
 from evalset_lsp.formats.uipath.project import Evaluator, custom_code
 from evalset_lsp.formats.uipath.rules.examples import evaluator_example, low_code_evaluator
-from evalset_lsp.formats.uipath.views import EvaluatorView
+
+if TYPE_CHECKING:
+    from evalset_lsp.formats.uipath.files.evaluator import EvaluatorFile
 
 _PLACEHOLDER = re.compile(r"\{\{ ?(\w+) ?\}\}|(?<!\{)\{(\w+)\}")
 
 
-def repeated_id(file: EvaluatorView) -> Iterator[Finding]:
+def repeated_id(file: EvaluatorFile) -> Iterator[Finding]:
     own = file.evaluator.id
     is_read = file.path.parent == file.project.evaluators_folder
     twins = [each for each in file.evaluators if each.id == own and each.path != file.path]
@@ -67,7 +72,7 @@ EVALUATOR_TYPE = Rule(
 )
 
 
-def evaluator_type(file: EvaluatorView) -> Iterator[Finding]:
+def evaluator_type(file: EvaluatorFile) -> Iterator[Finding]:
     kind, category, type_ = file.evaluator.kind, *(file.shell.key(k) for k in ("category", "type"))
     is_known = type(type_.value) is int and 0 <= type_.value < len(TYPES)
     if file.flavour == "coded" or kind is None or not is_known:
@@ -99,7 +104,7 @@ PROMPT_PLACEHOLDER = Rule(
 )
 
 
-def prompt_placeholders(file: EvaluatorView) -> Iterator[Finding]:
+def prompt_placeholders(file: EvaluatorFile) -> Iterator[Finding]:
     kind, prompt = file.evaluator.kind, file.evaluator.option("prompt")
     if kind is None or prompt.text is None:
         return
@@ -162,7 +167,7 @@ CUSTOM_EVALUATOR = Rule(
 )
 
 
-def missing_custom_code(file: EvaluatorView) -> Iterator[Finding]:
+def missing_custom_code(file: EvaluatorFile) -> Iterator[Finding]:
     source = file.evaluator.source
     is_placed = file.path.parent == file.project.evaluators_folder
     is_found = custom_code(file.files, file.project, file.evaluator)

@@ -8,9 +8,9 @@ from typing import Any, Literal
 from evalset_lsp.core.findings import Finding, Fix, Rule, did_you_mean, fix
 from evalset_lsp.core.markup import one_line, quoted
 from evalset_lsp.core.settings import Severity
-from evalset_lsp.document.conversion import converted
 from evalset_lsp.document.edits import Put, Remove, Rename
 from evalset_lsp.document.ref import Ref, kind_of, kind_phrase
+from evalset_lsp.document.retyping import retyped
 from evalset_lsp.document.snippets import filled
 from evalset_lsp.document.spelling import nearest
 from evalset_lsp.formats.uipath.contract import Field
@@ -109,7 +109,7 @@ def _wrong_value(field: Field, ref: Ref, keyword: Ref) -> Mismatch:
 
 
 def _conversions(field: Field, ref: Ref) -> tuple[Fix, ...]:
-    other = converted(ref.value, lambda each: _fits(field, each))
+    other = retyped(ref.value, lambda each: _fits(field, each))
     return () if other is None else (fix(f"Change to {_shown(other)}", Put(ref.path, other)),)
 
 

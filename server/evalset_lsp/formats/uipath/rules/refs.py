@@ -1,8 +1,11 @@
 """A set's refs, against the evaluators beside it and the criteria of its cases."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Iterator
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
 from evalset_lsp.core.findings import Finding, Fix, Rule, did_you_mean, fix
 from evalset_lsp.core.location import Location
@@ -23,8 +26,11 @@ from evalset_lsp.formats.uipath.rules.examples import (
     coded_example,
 )
 from evalset_lsp.formats.uipath.schemas import shipped_schema
-from evalset_lsp.formats.uipath.views import SetView, criteria_paths
+from evalset_lsp.formats.uipath.scoring import criteria_paths
 from evalset_lsp.schema.validation import validate
+
+if TYPE_CHECKING:
+    from evalset_lsp.formats.uipath.files.evalset import SetFile
 
 UNKNOWN_EVALUATOR = Rule(
     "unknown-evaluator",
@@ -38,7 +44,7 @@ UNKNOWN_EVALUATOR = Rule(
 )
 
 
-def unknown_evaluators(file: SetView) -> Iterator[Finding]:
+def unknown_evaluators(file: SetFile) -> Iterator[Finding]:
     if not _has_evaluators(file):
         return
     for ref in file.ref_ids:
@@ -63,7 +69,7 @@ def unknown_evaluators(file: SetView) -> Iterator[Finding]:
             )
 
 
-def _has_evaluators(file: SetView) -> bool:
+def _has_evaluators(file: SetFile) -> bool:
     """Of a set that lies outside any project, such as an untitled one, they are unknown."""
     return bool(file.evaluators) or file.path.parent.name == SETS_FOLDER
 
@@ -83,7 +89,7 @@ def _title(evaluator: Evaluator) -> str:
     return quoted(evaluator.name if is_guid(evaluator.id or "") else evaluator.id or "")
 
 
-def _use_id(file: SetView, ref: Ref, right: str) -> Fix:
+def _use_id(file: SetFile, ref: Ref, right: str) -> Fix:
     keys = [
         Rename(file.case_path(index) + path, right)
         for index, case in enumerate(file.cases)
@@ -107,7 +113,7 @@ BROKEN_EVALUATOR = Rule(
 )
 
 
-def broken_evaluators(file: SetView) -> Iterator[Finding]:
+def broken_evaluators(file: SetFile) -> Iterator[Finding]:
     for evaluator in file.evaluators:
         ref = next((each for each in file.ref_ids if each.value == evaluator.id), None)
         if fault := _unreadable(evaluator) or (ref and _refused(evaluator)):
@@ -160,24 +166,24 @@ UNUSED_CRITERIA = Rule(
 )
 
 
-def unused_criteria(file: SetView) -> Iterator[Finding]:
+def unused_criteria(file: SetFile) -> Iterator[Finding]:
     listed = {ref.value for ref in file.ref_ids}
     if not listed:
         return  # which `unscored-case` reports once
     dangling = listed - file.scoring.by_id.keys()
     listed |= {each.id for ref in dangling if (each := _meant(ref, file.evaluators))}
-    strays = {
+    unlisted = {
         paths: [path for path in paths if path[-1] not in listed]
         for paths in {criteria_paths(case) for case in file.cases}
     }
-    for index, case in enumerate(file.cases if any(strays.values()) else ()):
-        for path in strays[criteria_paths(case)]:
+    for index, case in enumerate(file.cases if any(unlisted.values()) else ()):
+        for path in unlisted[criteria_paths(case)]:
             yield _unused(
                 file, file.case_path(index) + path, {each[-1] for each in criteria_paths(case)}
             )
 
 
-def _unused(file: SetView, path: JsonPath, taken: set[str | int]) -> Finding:
+def _unused(file: SetFile, path: JsonPath, taken: set[str | int]) -> Finding:
     key, mend, advice = str(path[-1]), None, ""
     if file.evaluator_named(key):
         mend = fix(f'Add it to "{file.refs.name}"', Insert(file.refs.path, key))
@@ -193,7 +199,7 @@ def _unused(file: SetView, path: JsonPath, taken: set[str | int]) -> Finding:
     )
 
 
-def dropped_configs(file: SetView) -> Iterator[Finding]:
+def dropped_configs(file: SetFile) -> Iterator[Finding]:
     weighted = member(file.shell, "evaluatorConfigs")
     if file.flavour == "low-code" and weighted.items():
         message = 'In a low-code set, `uipath eval` ignores this and goes by "evaluatorRefs".'

@@ -14,26 +14,7 @@ from evalset_lsp.formats.interface.accepting import Accepting, Difference
 from evalset_lsp.store.restoring import withheld
 
 if TYPE_CHECKING:
-    from evalset_lsp.formats.interface.accepting import Difference
     from evalset_lsp.results.model import CaseResult
-
-
-def differences(view: CaseView, result: CaseResult) -> list[Difference]:
-    reply = result.turns[-1].actual_response if result.turns else None
-    if not reply:
-        remark = "The agent gave no reply, and a dataset holds no other expectation."
-        return [Difference("response", None, (), remark=remark)]
-    if reply == text_of(view.reference):
-        return []
-    if reason := withheld("The reply", reply):
-        return [Difference("response", None, (), remark=f"{reason}, so it is not accepted.")]
-    parts = view.reference.key("parts")
-    if not parts.items():
-        put = Put(view.ref.key("reference").path, {"response": content("model", reply)})
-    else:
-        others = [each.value for each in parts.items() if not each.key("text").present]
-        put = Put(parts.path, [{"text": reply}, *others])
-    return [Difference("response", None, (put,))]
 
 
 class DatasetAccepting(Accepting[DatasetFile]):
@@ -45,7 +26,22 @@ class DatasetAccepting(Accepting[DatasetFile]):
         *,
         literal: bool = False,
     ) -> Sequence[Difference]:
-        return differences(CaseView(self.file.case(index)), result)
+        view = CaseView(self.file.case(index))
+        reply = result.turns[-1].actual_response if result.turns else None
+        if not reply:
+            remark = "The agent gave no reply, and a dataset holds no other expectation."
+            return [Difference("response", None, (), remark=remark)]
+        if reply == text_of(view.reference):
+            return []
+        if reason := withheld("The reply", reply):
+            return [Difference("response", None, (), remark=f"{reason}, so it is not accepted.")]
+        parts = view.reference.key("parts")
+        if not parts.items():
+            put = Put(view.ref.key("reference").path, {"response": content("model", reply)})
+        else:
+            others = [each.value for each in parts.items() if not each.key("text").present]
+            put = Put(parts.path, [{"text": reply}, *others])
+        return [Difference("response", None, (put,))]
 
     def unsettled(self, index: int, result: CaseResult) -> CaseResult:
         """Any metric may read any key, so an edit may have satisfied them all."""

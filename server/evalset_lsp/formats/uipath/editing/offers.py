@@ -8,9 +8,9 @@ from evalset_lsp.formats.interface.evalfile import Place
 from evalset_lsp.formats.uipath.detection import Flavour
 from evalset_lsp.formats.uipath.editing.navigation import evaluator_id_in_set
 from evalset_lsp.formats.uipath.files.evalset import SetFile
+from evalset_lsp.formats.uipath.files.evaluator import EvaluatorFile
 from evalset_lsp.formats.uipath.manage.evaluator_types import TYPES
 from evalset_lsp.formats.uipath.project import Evaluator
-from evalset_lsp.formats.uipath.views import EvaluatorView
 
 
 def in_set(file: SetFile, place: Place) -> Iterator[Offer]:
@@ -27,7 +27,7 @@ def in_set(file: SetFile, place: Place) -> Iterator[Offer]:
         yield Offer("☁ Compare the last two cloud runs", "cloudCompare", {})
 
 
-def in_evaluator(file: EvaluatorView, place: Place) -> Iterator[Offer]:
+def in_evaluator(file: EvaluatorFile, place: Place) -> Iterator[Offer]:
     if place.path[-1:] in (("id",), ("name",)):
         yield _deletion(file.evaluator, {})
     elif place.path in (("type",), ("evaluatorTypeId",)):

@@ -7,7 +7,7 @@ from typing import Any
 from evalset_lsp.document.document import Document
 
 
-def converted(value: Any, fits: Callable[[Any], bool]) -> Any:
+def retyped(value: Any, fits: Callable[[Any], bool]) -> Any:
     """The most direct rewriting of `value` that `fits`, or `None`."""
     return next(filter(fits, _rewritings(value)), None)
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.writing import write_atomically
 from evalset_lsp.store.inputs import Inputs, changes_to_behaviour, uses_other_python
-from evalset_lsp.store.paths import make_store_folder, sightings_path
+from evalset_lsp.store.paths import declared_tools_path, make_store_folder
 from evalset_lsp.store.restoring import harmless_values, restored
 from evalset_lsp.worker.redaction import MARK
 
@@ -38,7 +38,9 @@ class SeenAgent(BaseModel):
     is_fixed: bool
 
 
-class Sighting(BaseModel):
+class DeclaredTools(BaseModel):
+    """What the agents declared in one run or inspection."""
+
     is_inspection: bool
     at: float
     inputs: Inputs
@@ -49,7 +51,7 @@ class Sighting(BaseModel):
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(self.at))
         return f"{'an inspection' if self.is_inspection else 'a run'} at {when}"
 
-    def adds_to(self, newer: "Sighting") -> bool:
+    def adds_to(self, newer: "DeclaredTools") -> bool:
         theirs = {agent.name: agent.tools for agent in newer.agents}
         return self.is_inspection or any(
             (others := theirs.get(agent.name)) is None or any(t not in others for t in agent.tools)
@@ -58,32 +60,32 @@ class Sighting(BaseModel):
         )
 
 
-_SIGHTINGS = TypeAdapter(list[Sighting])
+_STORED = TypeAdapter(list[DeclaredTools])
 
 
-def keep(root: Path, folder: Path, python: Path, sighting: Sighting) -> None:
+def keep(root: Path, folder: Path, python: Path, declared: DeclaredTools) -> None:
     """A run adds to what is known, and an inspection starts afresh. Raises `OSError`."""
-    files, kept = Files(), [sighting]
-    if not sighting.is_inspection:
-        earlier = (each for each in _stored(files, root, folder) if each.adds_to(sighting))
+    files, kept = Files(), [declared]
+    if not declared.is_inspection:
+        earlier = (each for each in _read(files, root, folder) if each.adds_to(declared))
         kept += [each for each in earlier if is_current(files, root, python, each)]
-    path = sightings_path(root, folder)
+    path = declared_tools_path(root, folder)
     make_store_folder(path.parent)
-    write_atomically(path, _SIGHTINGS.dump_json(kept[:_MAX_KEPT]).decode())
+    write_atomically(path, _STORED.dump_json(kept[:_MAX_KEPT]).decode())
 
 
-def _stored(files: Files, root: Path, folder: Path) -> list[Sighting]:
+def _read(files: Files, root: Path, folder: Path) -> list[DeclaredTools]:
     try:
-        return _SIGHTINGS.validate_json(files.saved_bytes(sightings_path(root, folder)))
+        return _STORED.validate_json(files.saved_bytes(declared_tools_path(root, folder)))
     except ValidationError:
         return []  # the next run writes it anew
 
 
 @tracked
-def sightings(files: Files, root: Path, folder: Path) -> list[Sighting]:
+def stored_tools(files: Files, root: Path, folder: Path) -> list[DeclaredTools]:
     """The newest first, whether or not they are current."""
     found = []
-    for each in _stored(files, root, folder):
+    for each in _read(files, root, folder):
         agents = [agent.model_dump() for agent in each.agents]
         if MARK in repr(agents):
             agents = restored(agents, harmless_values(folder))
@@ -94,11 +96,11 @@ def sightings(files: Files, root: Path, folder: Path) -> list[Sighting]:
     return found
 
 
-def is_current(files: Files, root: Path, python: Path, sighting: Sighting) -> bool:
+def is_current(files: Files, root: Path, python: Path, declared: DeclaredTools) -> bool:
     def is_eval_file(path: Path) -> bool:
         return path.suffix == ".json" and bool(_EVAL_FILE.search(files.saved_bytes(path)))
 
-    inputs = sighting.inputs
+    inputs = declared.inputs
     read = (Path(os.path.normpath(root / name)) for name in inputs.paths.get("content", ()))
     return not (
         uses_other_python(root, inputs, python)
