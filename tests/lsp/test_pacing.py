@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from evalset_lsp.core.cache import Cache
+from evalset_lsp.lsp import registry
 from evalset_lsp.lsp.pacing import Pacing
 from tests.support.lsp import Client
 from tests.support.projects import copy_example, write
@@ -119,7 +120,8 @@ def test_questions_are_answered_while_the_agent_is_read_and_nothing_stale_remain
 )
 def test_no_message_overtakes_one_whose_meaning_it_would_change(arrived, delivered, monkeypatch):
     monkeypatch.setattr("evalset_lsp.core.cache._UNINTERRUPTED_SECONDS", 0)
-    pacing, order = Pacing(cache := Cache(str)), []
+    registry.load_features()
+    pacing, order = Pacing(cache := Cache(str), registry.PACES), []
     pacing.deliver = lambda body: order.append(json.loads(body)["method"].split("/")[1])
     for name in arrived.split():
         pacing.put(json.dumps({"method": f"textDocument/{name}"}).encode())

@@ -29,7 +29,7 @@ from evalset_lsp.document.scanner import BYTE_ORDER_MARK, NOT_UTF8
 from evalset_lsp.engine.freshness import Standing
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.lsp.editor import Editor, View
-from evalset_lsp.lsp.translation import START, location
+from evalset_lsp.lsp.protocol_types import START, location
 
 MAX_SHOWN = 500
 _RUN_PREFIX = "run-"

@@ -1,10 +1,11 @@
 """The state of one editor's connection: its buffers, settings and abilities."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
@@ -14,19 +15,22 @@ from evalset_lsp import __version__
 from evalset_lsp.analysis.workspace import Workspace
 from evalset_lsp.core.audience import with_short_paths
 from evalset_lsp.core.configuration import Layer, merged, parse_layer, project_layers
-from evalset_lsp.core.markup import without_links
+from evalset_lsp.core.markup import printable, without_links
 from evalset_lsp.core.project import project_root
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.reading import SUFFIXES, is_yaml
 from evalset_lsp.document.text import Encoding, Text
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.formats.interface.evalfile import EvalFile
-from evalset_lsp.lsp.pacing import Pacing
+from evalset_lsp.lsp.pacing import Pace, Pacing
 from evalset_lsp.lsp.transport import Protocol
 
+SETTINGS_SECTION = "evalset"
 _SELECTED_PYTHON = "selected_python"
 _CLIENT_SETTINGS = ("server", "trace", "trusted", _SELECTED_PYTHON)
 _SETTINGS_TOPIC = "settings"
+
+_T = TypeVar("_T")
 
 
 @dataclass
@@ -69,11 +73,11 @@ def _ours(raw: object) -> object:
 
 
 class Editor(LanguageServer):
-    def __init__(self) -> None:
+    def __init__(self, paces: Mapping[object, Pace]) -> None:
         super().__init__("evalset-lsp", __version__, protocol_cls=Protocol)
         self.analysis = Workspace(self._overrides, self.warn_once)
         self.files = self.analysis.files
-        self.pacing = Pacing(self.files.cache)
+        self.pacing = Pacing(self.files.cache, paces)
         self.scores = Results(self.warn_once, self.analysis)
         self.buffers: dict[Path, Buffer] = {}
         self.fetching_settings: asyncio.Task[None] | None = None
@@ -86,7 +90,22 @@ class Editor(LanguageServer):
         self.chosen: dict[Path, dict[str, str | None]] = {}
         self.unreached: dict[Path, set[str]] = {}  # the cases that a stopped run still owed
         self.cloud_requests: set[asyncio.Task[Any]] = set()
+        self.on_user_left: list[Callable[[], None]] = []
+        self.on_exit = AsyncExitStack()
+        self._shared: dict[object, Any] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
+
+    def start_with(self, options: object) -> None:
+        if isinstance(options, dict):
+            self.is_trusted = options.get("trusted") is not False
+            options = options.get(SETTINGS_SECTION, options)
+        self.set_settings("start", options)
+
+    def shared(self, kind: Callable[["Editor"], _T]) -> _T:
+        """What handlers keep between messages, such as the runs: one of each, made on first use."""
+        if kind not in self._shared:
+            self._shared[kind] = kind(self)
+        return cast(_T, self._shared[kind])
 
     @property
     def encoding(self) -> Encoding:
@@ -123,6 +142,9 @@ class Editor(LanguageServer):
             return self.open(self.path(uri))
         except OSError:
             return None
+
+    def views(self, paths: Iterable[Path]) -> list[View]:
+        return [view for path in paths if (view := self.view(self.uri(path)))]
 
     def open(self, path: Path) -> View | None:
         buffer = self.buffers.get(path)
@@ -186,6 +208,10 @@ class Editor(LanguageServer):
     def tell(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
         shown = without_links(self.shortened(message))
         self.window_show_message(types.ShowMessageParams(kind, shown))
+
+    def log(self, text: str) -> None:
+        message = types.LogMessageParams(types.MessageType.Log, printable(text).rstrip("\n"))
+        self.window_log_message(message)
 
     def shortened(self, message: str) -> str:
         """With paths from the workspace folder, or from the project of a file outside any."""

@@ -8,41 +8,36 @@ import gc
 import json
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from enum import Enum, auto
 
 from lsprotocol import types
 
 from evalset_lsp.core.cache import Cache
 
-_QUESTIONS = (types.TEXT_DOCUMENT_HOVER, types.TEXT_DOCUMENT_COMPLETION)
-_EDITS = (types.TEXT_DOCUMENT_DID_OPEN, types.TEXT_DOCUMENT_DID_CHANGE)
-# An edit may overtake these, since they do no harm when they meet a newer text.
-_PATIENT = (
-    types.CANCEL_REQUEST,
-    types.TEXT_DOCUMENT_CODE_ACTION,
-    types.TEXT_DOCUMENT_CODE_LENS,
-    types.TEXT_DOCUMENT_DIAGNOSTIC,
-    types.TEXT_DOCUMENT_DID_SAVE,
-    types.TEXT_DOCUMENT_DOCUMENT_SYMBOL,
-    types.TEXT_DOCUMENT_INLAY_HINT,
-    types.WORKSPACE_DIAGNOSTIC,
-    types.WORKSPACE_DID_CHANGE_WATCHED_FILES,
-    "evalset.sets",
-    "evalset.status",
-    None,  # an answer to a request of ours
-)
 _SPARE_FRAMES = 500  # a pause may come at the very end of the stack
+
+
+class Pace(Enum):
+    """How a kind of message fares while slow work goes on."""
+
+    IN_ORDER = auto()  # it waits its turn, and so does each edit behind it
+    YIELDING = auto()  # an edit may overtake it, since it does no harm when it meets a newer text
+    PATIENT = auto()  # the same, and an edit or a question may also interrupt its handler
+    EDIT = auto()  # handled in a pause
+    HASTY = auto()  # a question: answered in a pause, from slow results as they last were
 
 
 class Pacing:
     """Only `put` is for the thread that reads messages."""
 
-    def __init__(self, cache: Cache) -> None:
+    def __init__(self, cache: Cache, paces: Mapping[object, Pace]) -> None:
+        self._paces = paces
         self._cache = cache
         self.deliver: Callable[[bytes], None] = lambda body: None
         self._arrived: deque[bytes] = deque()
-        self._overtaken: deque[tuple[object, bytes]] = deque()  # each with its method
+        self._overtaken: deque[tuple[Pace, bytes]] = deque()
         self.interrupting_edits = 0
 
     def put(self, body: bytes) -> None:
@@ -78,28 +73,29 @@ class Pacing:
     def _deliver_urgent(self) -> None:
         while self._arrived:
             body = self._arrived.popleft()
-            if not self._may_overtake(method := _method(body)):
-                self._overtaken.append((method, body))
+            if not self._may_overtake(pace := self._pace(body)):
+                self._overtaken.append((pace, body))
                 continue
-            self.interrupting_edits += method in _EDITS
+            self.interrupting_edits += pace is Pace.EDIT
             sys.setrecursionlimit((limit := sys.getrecursionlimit()) + _SPARE_FRAMES)
             try:
                 self.deliver(body)
             finally:
                 sys.setrecursionlimit(limit)
 
-    def _may_overtake(self, method: object) -> bool:
-        waiting = (each for each, _ in self._overtaken)
-        if method in _EDITS:
-            return all(each in _PATIENT for each in waiting)
-        return method in _QUESTIONS and not any(each in _EDITS for each in waiting)
+    def _may_overtake(self, pace: Pace) -> bool:
+        waiting = {each for each, _ in self._overtaken}
+        if pace is Pace.EDIT:
+            return waiting <= {Pace.YIELDING, Pace.PATIENT}
+        return pace is Pace.HASTY and Pace.EDIT not in waiting
 
-
-def _method(body: bytes) -> object:
-    """A command goes by its own name."""
-    try:
-        message = json.loads(body)
-        method = message.get("method")
-        return message["params"]["command"] if method == types.WORKSPACE_EXECUTE_COMMAND else method
-    except (ValueError, RecursionError, AttributeError, LookupError, TypeError):
-        return ""
+    def _pace(self, body: bytes) -> Pace:
+        try:
+            message = json.loads(body)
+            method = message.get("method")
+            if method in (None, types.CANCEL_REQUEST):  # without one, it answers a request of ours
+                return Pace.YIELDING
+            is_command = method == types.WORKSPACE_EXECUTE_COMMAND
+            return self._paces[message["params"]["command"] if is_command else method]
+        except (ValueError, RecursionError, AttributeError, LookupError, TypeError):
+            return Pace.IN_ORDER

@@ -14,11 +14,12 @@ from evalset_lsp.core.findings import Fix
 from evalset_lsp.core.project import is_foreign
 from evalset_lsp.document.reading import SUFFIXES
 from evalset_lsp.lsp.diagnostics import report
-from evalset_lsp.lsp.editor import Editor
+from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.status import Fingerprint, fingerprint, is_eval_file
 
 logger = logging.getLogger(__name__)
 
+PULLS = "text_document.diagnostic"  # the capability of a client that asks for diagnostics
 _SETTLE_SECONDS = 0.2
 # Not every client watches files, and none watches an interpreter's packages.
 _POLL_SECONDS, _LONGEST_POLL_SECONDS = 2.0, 10.0
@@ -55,7 +56,7 @@ class Publisher:
 
     @property
     def is_pulled(self) -> bool:
-        return self._editor.can("text_document.diagnostic") is not None
+        return self._editor.can(PULLS) is not None
 
     def start(self) -> None:
         self.rescan()
@@ -108,13 +109,13 @@ class Publisher:
         while self._scan and not self._scan.done():
             await asyncio.wait([self._scan])
         await self._sort_candidates()
-        return self._paths()
+        return self.known_paths()
+
+    async def views(self) -> list[View]:
+        return self._editor.views(await self.paths())
 
     def known_paths(self) -> list[Path]:
         """As `paths`, but only as far as the search has got."""
-        return self._paths()
-
-    def _paths(self) -> list[Path]:
         buffers = [path for path, buffer in self._editor.buffers.items() if buffer.is_data]
         return list(dict.fromkeys((*buffers, *self._known)))
 
@@ -140,7 +141,7 @@ class Publisher:
         await self._sort_candidates()
         elsewhere: dict[Path, list[tuple[types.Diagnostic, tuple[Fix, ...]]]] = {}
         news, turn_ends, is_open = _News(), 0.0, True
-        for path in (swept := self._paths()):
+        for path in (swept := self.known_paths()):
             if is_open and not (is_open := path in editor.buffers):
                 news = self._tell(news)  # the open files do not wait for the others
             for other, diagnostic, fixes in report(editor, path).elsewhere:
@@ -159,7 +160,7 @@ class Publisher:
                 await asyncio.sleep(0)  # a message that came meanwhile is queued behind the first
                 turn_ends = time.monotonic() + _TURN_SECONDS
         self._elsewhere = elsewhere
-        paths = set(self._paths())
+        paths = set(self.known_paths())
         for path in {*swept, *self._swept} - paths:
             editor.files.cache.release(path)
         self._swept = paths

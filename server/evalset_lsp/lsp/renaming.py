@@ -16,8 +16,8 @@ from evalset_lsp.api.renaming import (
 from evalset_lsp.core.markup import counted, quoted
 from evalset_lsp.formats.interface.tools import Inventory, Subject
 from evalset_lsp.lsp.editor import Editor, View
+from evalset_lsp.lsp.protocol_types import workspace_edit
 from evalset_lsp.lsp.tools import Target, target_of, use_in
-from evalset_lsp.lsp.translation import workspace_edit
 from evalset_lsp.lsp.transport import RequestError
 
 _FIXED_RULES = ("unknown-tool", "unknown-argument")

@@ -14,7 +14,7 @@ from evalset_lsp.core.project import project_root
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.tools import Inventory, Subject
 from evalset_lsp.lsp.editor import Editor, View
-from evalset_lsp.lsp.translation import location
+from evalset_lsp.lsp.protocol_types import location
 
 _WORD = re.compile(r"\w+")
 

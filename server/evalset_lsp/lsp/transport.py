@@ -15,7 +15,6 @@ from pygls.io_ import StdoutWriter
 from pygls.protocol import LanguageServerProtocol
 from pygls.protocol.language_server import lsp_method
 
-from evalset_lsp.core.files import Files
 from evalset_lsp.lsp.pacing import Pacing
 
 logger = logging.getLogger(__name__)
@@ -77,7 +76,7 @@ class Protocol(LanguageServerProtocol):
 
 
 async def serve_stdio(
-    protocol: Protocol, before_message: Callable[[], None], pacing: Pacing | None = None
+    protocol: Protocol, before_message: Callable[[], None], pacing: Pacing
 ) -> None:
     """Returns when the client closes the connection."""
     loop = asyncio.get_running_loop()
@@ -89,16 +88,15 @@ async def serve_stdio(
         before_message()
         protocol.receive(body)
 
-    inbox = pacing or Pacing(Files().cache)
-    inbox.deliver = deliver
+    pacing.deliver = deliver
 
     def read() -> None:
         # Not sys.stdin: the interpreter would wait for its lock when it exits.
         stdin = os.fdopen(os.dup(sys.stdin.fileno()), "rb")
         try:
             while (body := _read_message(stdin)) is not None:
-                inbox.put(body)
-                loop.call_soon_threadsafe(inbox.deliver_next)
+                pacing.put(body)
+                loop.call_soon_threadsafe(pacing.deliver_next)
             loop.call_soon_threadsafe(closed.set)
         except RuntimeError:  # the loop has ended first
             pass

@@ -1,80 +1,35 @@
-"""Coverage as a report, and on the definitions in the agent's code."""
+"""Lenses and code actions on the definitions in the agent's code."""
 
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from lsprotocol import types
 
-from evalset_lsp.api.coverage import Part, Usage, coverage, parts_of, usage_of
-from evalset_lsp.api.renaming import Search, Successor
+from evalset_lsp.api.coverage import Part, Usage, parts_of, usage_of
+from evalset_lsp.api.renaming import Successor
 from evalset_lsp.core.location import Location
-from evalset_lsp.core.markup import counted, quoted
+from evalset_lsp.core.markup import counted
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.tools import Inventory, Subject
 from evalset_lsp.lsp import renaming
-from evalset_lsp.lsp.arguments import Arguments
 from evalset_lsp.lsp.editor import Editor
-from evalset_lsp.lsp.inline import command
+from evalset_lsp.lsp.features.inline import command
+from evalset_lsp.lsp.protocol_types import location
 from evalset_lsp.lsp.publisher import Publisher
-from evalset_lsp.lsp.tools import is_at, project_files, subjects_in, target_in_code
-from evalset_lsp.lsp.translation import location
-from evalset_lsp.lsp.transport import RequestError
+from evalset_lsp.lsp.tools import is_at, subjects_in, target_in_code
 
 _MAX_SETS_OFFERED = 10
-
-
-def project_sets(editor: Editor, arguments: Arguments) -> list[EvalFile]:
-    if not arguments.uri:
-        raise RequestError("This command needs the uri of a file or a folder.")
-    editor.files.refresh(changed=True)
-    files = project_files(editor, editor.path(arguments.uri))
-    if not (sets := [file for file in files if file.is_runnable]):
-        raise RequestError("This project has no eval set.")
-    return sets
-
-
-async def answer(editor: Editor, name: str, given: Any) -> dict[str, Any] | None:
-    from evalset_lsp.lsp.reports import deliver
-
-    if name == "renameTool":
-        await _rename(editor, given)
-        return None
-    arguments = Arguments.parse(given)
-    found = coverage(project_sets(editor, arguments), editor.scores)
-    return found.json() | deliver(editor, "coverage.md", found.text(markdown=True), arguments)
-
-
-class _Renaming(Arguments):
-    tool: str
-    argument: tuple[str, ...] = ()
-    new_name: str
-
-
-async def _rename(editor: Editor, given: Any) -> None:
-    """For a lens, which cannot carry an edit."""
-    arguments = _Renaming.parse(given)
-    subject = Subject(arguments.tool, arguments.argument)
-    sets, path = project_sets(editor, arguments), editor.path(arguments.uri or "")
-    own = (i for f in sets if (i := f.tools.inventory()) and (f.path == path or path in i.sources))
-    now = subject.renamed(arguments.new_name).tool
-    inventory = max(own, key=lambda each: bool(each.named(now)), default=None)
-    search = Search(project_files(editor, path), inventory)
-    if not (edit := renaming.edit_for(editor, search, subject, arguments.new_name)):
-        raise RequestError(f"No eval file names {quoted(subject.name)}.")
-    label = f"Rename {quoted(subject.name)}"
-    result = await editor.workspace_apply_edit_async(types.ApplyWorkspaceEditParams(edit, label))
-    if not result.applied:
-        raise RequestError(f"The editor did not apply the change. {result.failure_reason or ''}")
 
 
 class Definitions:
     """The tools and agents that one source file defines, with the sets that are about them."""
 
-    def __init__(self, editor: Editor, publisher: Publisher, path: Path) -> None:
+    def __init__(self, editor: Editor, path: Path) -> None:
         self._editor, self._path = editor, path
-        usages = filter(None, (_usage(editor, each) for each in publisher.known_paths()))
+        usages = filter(
+            None, (_usage(editor, each) for each in editor.shared(Publisher).known_paths())
+        )
         self._usages = [u for u in usages if any(part.place == path for part in u.parts)]
         self._inventories: list[tuple[Inventory, list[Usage]]] = []
         self._parts: dict[Location, list[Part]] = {}

@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from lsprotocol import types
 
 from evalset_lsp.core.markup import counted, one_line
+from evalset_lsp.lsp import registry
 from evalset_lsp.lsp.editor import Editor, View
+from evalset_lsp.lsp.pacing import Pace
 from evalset_lsp.lsp.publisher import Publisher
 from evalset_lsp.lsp.status import id_span
 
 _ENOUGH = 1000
 
 
+@registry.feature(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, pace=Pace.YIELDING)
 def document_symbols(
     editor: Editor, params: types.DocumentSymbolParams
 ) -> list[types.DocumentSymbol] | list[types.SymbolInformation] | None:
@@ -54,11 +57,12 @@ def document_symbols(
     ]
 
 
+@registry.feature(types.WORKSPACE_SYMBOL)
 async def workspace_symbols(
-    editor: Editor, publisher: Publisher, params: types.WorkspaceSymbolParams
+    editor: Editor, params: types.WorkspaceSymbolParams
 ) -> list[types.WorkspaceSymbol]:
     found: list[types.WorkspaceSymbol] = []
-    for path in await publisher.paths():
+    for path in await editor.shared(Publisher).paths():
         if len(found) < _ENOUGH and (view := editor.view(editor.uri(path))):
             found += itertools.islice(_case_symbols(view, params.query), _ENOUGH)
     return found

@@ -1,17 +1,12 @@
 """The commands that read the history."""
 
-import tempfile
-from functools import cache
-from pathlib import Path
 from typing import Any
 
-from lsprotocol import types
-
 from evalset_lsp.api.history import PastRuns
-from evalset_lsp.core.errors import RunError
-from evalset_lsp.core.writing import write_atomically
 from evalset_lsp.engine.freshness import Standing
-from evalset_lsp.lsp.arguments import Arguments
+from evalset_lsp.lsp import registry
+from evalset_lsp.lsp.commands.arguments import Arguments
+from evalset_lsp.lsp.commands.showing import deliver
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.transport import RequestError
 from evalset_lsp.reports import report
@@ -26,33 +21,17 @@ from evalset_lsp.reports.tables import (
 from evalset_lsp.results.compare import compare
 from evalset_lsp.results.failures import expected_and_actual
 from evalset_lsp.results.model import Run
-from evalset_lsp.store.history import HistoryError
 
 _SUFFIXES = {"junit": "xml", "recording": "recording.json", "markdown": "md"}
-
-
-def answer(editor: Editor, name: str, arguments: Arguments) -> Any:
-    handlers = {
-        "history": _list,
-        "showRun": _show,
-        "compare": _compare,
-        "export": _export,
-        "diff": _diff,
-        "trace": _trace,
-        "runnerCommand": _runner_command,
-    }
-    view = arguments.views(editor)[0]
-    try:
-        return handlers[name](editor, view, arguments)
-    except (HistoryError, RunError) as error:
-        raise RequestError(str(error)) from None
 
 
 def _past(view: View) -> PastRuns:
     return PastRuns(view.file.path, view.file.files)
 
 
-def _list(editor: Editor, view: View, arguments: Arguments) -> Any:
+@registry.command("history", Arguments)
+def history(editor: Editor, arguments: Arguments) -> Any:
+    view = arguments.view(editor)
     runs = _past(view).newest()
     if arguments.show:
         deliver(editor, "history.md", render_list(runs, markdown=True), arguments)
@@ -63,7 +42,9 @@ def _label(run: Run) -> str:
     return f"{run.started_at.astimezone():%Y-%m-%d %H:%M:%S}  {run_summary(run)}"
 
 
-def _show(editor: Editor, view: View, arguments: Arguments) -> Any:
+@registry.command("showRun", Arguments)
+def show_run(editor: Editor, arguments: Arguments) -> Any:
+    view = arguments.view(editor)
     past = _past(view)
     run = past.shown(arguments.run_id)
     if arguments.format == "html":
@@ -73,7 +54,9 @@ def _show(editor: Editor, view: View, arguments: Arguments) -> Any:
     return deliver(editor, f"run-{run.run_id}.md", text, arguments)
 
 
-def _compare(editor: Editor, view: View, arguments: Arguments) -> Any:
+@registry.command("compare", Arguments)
+def compare_runs(editor: Editor, arguments: Arguments) -> Any:
+    view = arguments.view(editor)
     past = _past(view)
     before, after = past.pair(arguments.base_run_id, arguments.run_id)
     name = f"compare-{before.run_id}-{after.run_id}"
@@ -84,7 +67,9 @@ def _compare(editor: Editor, view: View, arguments: Arguments) -> Any:
     return deliver(editor, f"{name}.md", text, arguments)
 
 
-def _export(editor: Editor, view: View, arguments: Arguments) -> Any:
+@registry.command("export", Arguments)
+def export(editor: Editor, arguments: Arguments) -> Any:
+    view = arguments.view(editor)
     if (format_ := arguments.format) not in FORMATS:
         raise RequestError(f"The command's format is wrong: it takes {', '.join(FORMATS)}.")
     past = _past(view)
@@ -93,18 +78,24 @@ def _export(editor: Editor, view: View, arguments: Arguments) -> Any:
     return deliver(editor, view.file.root / name, exported(run, format_, past.history), arguments)
 
 
-def _diff(editor: Editor, view: View, arguments: Arguments) -> Any:
+@registry.command("diff", Arguments)
+def diff(editor: Editor, arguments: Arguments) -> Any:
+    view = arguments.view(editor)
     texts = expected_and_actual(_standing(editor, view, arguments).result)
     return dict(zip(("expected", "actual"), texts, strict=True))
 
 
-def _trace(editor: Editor, view: View, arguments: Arguments) -> Any:
+@registry.command("trace", Arguments)
+def trace(editor: Editor, arguments: Arguments) -> Any:
+    view = arguments.view(editor)
     standing = _standing(editor, view, arguments)
     result = standing.result.model_copy(update={"changes": list(standing.changes)})
     return deliver(editor, "trace.md", render_trace(result), arguments)
 
 
-def _runner_command(editor: Editor, view: View, arguments: Arguments) -> Any:
+@registry.command("runnerCommand", Arguments)
+def runner_command(editor: Editor, arguments: Arguments) -> Any:
+    view = arguments.view(editor)
     command = view.file.setup.runner_command(arguments.case_ids)
     if arguments.show is not False:
         editor.tell(f"In {view.file.root.name}: {command}")
@@ -116,26 +107,3 @@ def _standing(editor: Editor, view: View, arguments: Arguments) -> Standing:
         if standing.result.id == arguments.case_id:
             return standing
     raise RequestError("This case has not been run yet.")
-
-
-@cache
-def _report_folder() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="evalset-lsp-")
-
-
-def deliver(editor: Editor, target: str | Path, text: str, arguments: Arguments) -> dict[str, str]:
-    """A bare name is a report to read once, which goes when the server does."""
-    path = target if isinstance(target, Path) else Path(_report_folder().name, target)
-    try:
-        write_atomically(path, text)
-    except OSError as error:
-        raise RequestError(f"Cannot write {path.name}: {error.strerror or error}.") from None
-    if arguments.show is not False:
-        if editor.can("window.show_document.support"):
-            is_page = path.suffix == ".html" or None  # for the browser
-            shown = types.ShowDocumentParams(editor.uri(path), external=is_page, take_focus=True)
-            editor.window_show_document(shown)
-        else:
-            # Nobody would find a temporary file by its name alone.
-            editor.tell(f"Wrote {path.name if isinstance(target, Path) else path}")
-    return {"path": str(path), "text": text}

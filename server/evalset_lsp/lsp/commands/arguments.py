@@ -1,10 +1,13 @@
 """The one object that each of our commands takes."""
 
+from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from lsprotocol import types
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError
 from pydantic.alias_generators import to_camel
 
+from evalset_lsp.lsp import registry
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.transport import RequestError
 
@@ -31,6 +34,13 @@ class Arguments(BaseModel):
     format: str = "json"
     path: str | None = None
     label: str | None = None
+    _request: types.ExecuteCommandParams = PrivateAttr()
+
+    @classmethod
+    def of(cls, params: types.ExecuteCommandParams) -> Self:
+        arguments = cls.parse(params.arguments[0] if params.arguments else {})
+        arguments._request = params
+        return arguments
 
     @classmethod
     def parse(cls, given: Any) -> Self:
@@ -40,6 +50,23 @@ class Arguments(BaseModel):
             first = error.errors()[0]
             name = ".".join(map(str, first["loc"])) or "argument"
             raise RequestError(f"The command's {name} is wrong: {first['msg']}.") from None
+
+    @property
+    def command(self) -> str:
+        """The name of the one that was sent, for a handler of several."""
+        return self._request.command.removeprefix(registry.PREFIX)
+
+    @property
+    def work_done_token(self) -> types.ProgressToken | None:
+        return self._request.work_done_token
+
+    def place(self, editor: Editor) -> Path:
+        if not self.uri:
+            raise RequestError("This command needs the uri of a file or a folder.")
+        return editor.path(self.uri)
+
+    def view(self, editor: Editor) -> View:
+        return self.views(editor)[0]
 
     def views(self, editor: Editor) -> list[View]:
         uris = self.uris or [self.uri or ""]

@@ -15,11 +15,12 @@ from evalset_lsp.engine.engine import Runner, empty_run
 from evalset_lsp.engine.freshness import Standing
 from evalset_lsp.engine.planning import NothingToDoError, Selection, plan
 from evalset_lsp.formats.interface.job import Job, RunOptions
-from evalset_lsp.lsp.arguments import Arguments
+from evalset_lsp.lsp import registry
+from evalset_lsp.lsp.commands.arguments import Arguments
+from evalset_lsp.lsp.commands.drafts import Drafts
 from evalset_lsp.lsp.diagnostics import failures_of
-from evalset_lsp.lsp.drafts import Drafts
 from evalset_lsp.lsp.editor import Editor, View
-from evalset_lsp.lsp.inline import score_lines
+from evalset_lsp.lsp.features.inline import score_lines
 from evalset_lsp.lsp.publisher import Publisher
 from evalset_lsp.lsp.status import case_label
 from evalset_lsp.results.failures import expected_and_actual
@@ -33,13 +34,30 @@ _SELECTIONS = {
 }
 
 
+@registry.command("runCase", Arguments)
+@registry.command("runSet", Arguments)
+@registry.command("runFailed", Arguments)
+@registry.command("runOutdated", Arguments)
+@registry.command("rescore", Arguments)
+@registry.command("replay", Arguments)
+async def run_cases(editor: Editor, arguments: Arguments) -> Any:
+    return await editor.shared(Runs).run(arguments.command, arguments, arguments.work_done_token)
+
+
+@registry.command("cancel", Arguments)
+def cancel(editor: Editor, arguments: Arguments) -> None:
+    editor.shared(Runs).cancel(arguments)
+
+
 class Runs:
-    def __init__(self, editor: Editor, publisher: Publisher) -> None:
+    def __init__(self, editor: Editor) -> None:
         self._editor = editor
-        self._publisher = publisher
+        self._publisher = publisher = editor.shared(Publisher)
         self._active: dict[str, _ActiveRun] = {}
         self.runner = Runner(editor.scores)
         publisher.on_change = Drafts(editor, publisher, self.runner).soon
+        editor.on_user_left.append(self.runner.unlock_packages)
+        editor.on_exit.push_async_callback(self.runner.close)
 
     async def run(
         self, name: str, arguments: Arguments, progress: types.ProgressToken | None

@@ -1,4 +1,4 @@
-"""Lenses and code actions: fixes, refactors, accepting a run's results, and runs."""
+"""Code actions: fixes, refactors, accepting a run's results, and runs."""
 
 from collections.abc import Iterator
 
@@ -12,29 +12,36 @@ from evalset_lsp.document.cursor import path_at
 from evalset_lsp.document.edits import edits_for
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.formats.interface.evalfile import EvalFile, Place
-from evalset_lsp.lsp import inline, renaming
+from evalset_lsp.lsp import registry, renaming
 from evalset_lsp.lsp.diagnostics import MAX_SHOWN, hidden_by_editor, to_lsp
 from evalset_lsp.lsp.editor import Editor, View
-from evalset_lsp.lsp.inline import case_commands, command, set_commands
+from evalset_lsp.lsp.features.inline import case_commands, command, set_commands
+from evalset_lsp.lsp.pacing import Pace
+from evalset_lsp.lsp.protocol_types import workspace_edit
 from evalset_lsp.lsp.publisher import Publisher
-from evalset_lsp.lsp.translation import workspace_edit
 
 Kind = types.CodeActionKind
-KINDS = [Kind.QuickFix, Kind.Refactor, Kind.RefactorRewrite, Kind.SourceFixAll]
+_KINDS = [Kind.QuickFix, Kind.Refactor, Kind.RefactorRewrite, Kind.SourceFixAll]
 _MAX_FIXED_AT_ONCE = 50  # a selection over a flood of findings gets the first ones' fixes
 
 
+@registry.feature(
+    types.TEXT_DOCUMENT_CODE_ACTION,
+    types.CodeActionOptions(_KINDS),
+    pace=Pace.PATIENT,
+    makes_edits=True,
+)
 def code_actions(
-    editor: Editor, publisher: Publisher, params: types.CodeActionParams
+    editor: Editor, params: types.CodeActionParams
 ) -> list[types.CodeAction] | list[types.Command]:
     uri, only = params.text_document.uri, params.context.only
     view = editor.view(uri)
     if view is None:
-        actions = list(_fixes_elsewhere(editor, publisher, uri, params.range))
+        actions = list(_fixes_elsewhere(editor, uri, params.range))
         if editor.path(uri).suffix == ".py":
-            from evalset_lsp.lsp.coverage import Definitions
+            from evalset_lsp.lsp.definitions import Definitions
 
-            actions += Definitions(editor, publisher, editor.path(uri)).actions(params)
+            actions += Definitions(editor, editor.path(uri)).actions(params)
     else:
         start, end = view.offset(params.range.start), view.offset(params.range.end)
         actions = list(_fixes(editor, view, start, end, bool(only)))
@@ -58,17 +65,6 @@ def code_actions(
         for action in actions
         if action.command or editor.can("workspace.apply_edit")
     ]
-
-
-def code_lenses(
-    editor: Editor, publisher: Publisher, params: types.CodeLensParams
-) -> list[types.CodeLens] | None:
-    path = editor.path(params.text_document.uri)
-    if path.suffix != ".py":
-        return inline.code_lenses(editor, params)
-    from evalset_lsp.lsp.coverage import Definitions
-
-    return list(Definitions(editor, publisher, path).lenses())
 
 
 def _action(
@@ -146,10 +142,8 @@ def _on_request(editor: Editor, view: View, place: Place) -> Iterator[types.Code
         yield types.CodeAction(offered.title, Kind.Refactor, command=offered)
 
 
-def _fixes_elsewhere(
-    editor: Editor, publisher: Publisher, uri: str, where: types.Range
-) -> Iterator[types.CodeAction]:
-    for diagnostic, fixes in publisher.fixes_elsewhere(editor.path(uri)):
+def _fixes_elsewhere(editor: Editor, uri: str, where: types.Range) -> Iterator[types.CodeAction]:
+    for diagnostic, fixes in editor.shared(Publisher).fixes_elsewhere(editor.path(uri)):
         if where.start.line <= diagnostic.range.start.line <= where.end.line:
             for fix in fixes:
                 edit = workspace_edit(editor, None, elsewhere=fix.elsewhere)

@@ -8,10 +8,11 @@ from evalset_lsp.document.cursor import cursor_at, path_at
 from evalset_lsp.document.snippets import insertion
 from evalset_lsp.engine.freshness import turn_pairs
 from evalset_lsp.formats.interface.evalfile import Place
-from evalset_lsp.lsp import renaming, tools
+from evalset_lsp.lsp import registry, renaming, tools
 from evalset_lsp.lsp.editor import Editor, View
-from evalset_lsp.lsp.inline import explanation
-from evalset_lsp.lsp.translation import location, markup, workspace_edit
+from evalset_lsp.lsp.features.inline import explanation
+from evalset_lsp.lsp.pacing import Pace
+from evalset_lsp.lsp.protocol_types import location, markup, workspace_edit
 from evalset_lsp.lsp.transport import RequestError
 
 _DOCUMENTATION = "completion.completion_item.documentation_format"
@@ -20,6 +21,9 @@ _AtPosition = (
 )
 
 
+@registry.feature(
+    types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(['"', "{"]), pace=Pace.HASTY
+)
 def completion(editor: Editor, params: types.CompletionParams) -> types.CompletionList | None:
     view = editor.view(params.text_document.uri)
     cursor = cursor_at(view.file.document, view.offset(params.position)) if view else None
@@ -80,6 +84,7 @@ def _placeholders(meanings: dict[str, str], replaced: types.Range) -> types.Comp
     return types.CompletionList(False, items)
 
 
+@registry.feature(types.TEXT_DOCUMENT_HOVER, pace=Pace.HASTY)
 def hover(editor: Editor, params: types.HoverParams) -> types.Hover | None:
     view = editor.view(params.text_document.uri)
     if view is None:
@@ -119,6 +124,7 @@ def _token(editor: Editor, params: _AtPosition) -> tuple[View, Place, types.Rang
     return (view, token[0], view.range(*token[1])) if view and token else None
 
 
+@registry.feature(types.TEXT_DOCUMENT_DEFINITION)
 def definition(editor: Editor, params: types.DefinitionParams) -> list[types.Location] | None:
     token = _token(editor, params)
     return token and [
@@ -126,6 +132,7 @@ def definition(editor: Editor, params: types.DefinitionParams) -> list[types.Loc
     ]
 
 
+@registry.feature(types.TEXT_DOCUMENT_REFERENCES)
 def references(editor: Editor, params: types.ReferenceParams) -> list[types.Location] | None:
     if (uses := tools.references(editor, params)) is not None:
         return [location(editor, each) for each in uses]
@@ -140,6 +147,7 @@ def references(editor: Editor, params: types.ReferenceParams) -> list[types.Loca
     ]
 
 
+@registry.feature(types.TEXT_DOCUMENT_PREPARE_RENAME)
 def prepare_rename(
     editor: Editor, params: types.PrepareRenameParams
 ) -> types.PrepareRenamePlaceholder | None:
@@ -153,6 +161,7 @@ def prepare_rename(
     return types.PrepareRenamePlaceholder(where, str(name))
 
 
+@registry.feature(types.TEXT_DOCUMENT_RENAME)
 def rename(editor: Editor, params: types.RenameParams) -> types.WorkspaceEdit | None:
     if (token := _token(editor, params)) is None:
         return None

@@ -11,9 +11,11 @@ from evalset_lsp.api.accepting import why_not
 from evalset_lsp.core.markup import counted, listed, one_line, plain
 from evalset_lsp.engine.freshness import Standing, judge_calls, turn_pairs
 from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.lsp import registry
 from evalset_lsp.lsp.editor import Editor, View
+from evalset_lsp.lsp.pacing import Pace
+from evalset_lsp.lsp.protocol_types import markup
 from evalset_lsp.lsp.status import case_label, id_span, set_label
-from evalset_lsp.lsp.translation import markup
 
 _LINE_REST = re.compile(r"(?:[ \t]*,)?(?=[ \t]*(?:[\r\n]|\Z))")
 # More than a screenful is a client that asks for the whole file, and shows no tooltips.
@@ -30,7 +32,7 @@ class _Label(NamedTuple):
 def command(title: str, name: str, **argument: Any) -> types.Command:
     # VS Code would draw "$(name)" as an icon.
     return types.Command(
-        one_line(title).replace("$(", "$ ("), f"evalset.{name}", arguments=[argument]
+        one_line(title).replace("$(", "$ ("), registry.PREFIX + name, arguments=[argument]
     )
 
 
@@ -102,7 +104,12 @@ def _judge_cost(file: EvalFile, scores: dict[int, Standing]) -> str:
     return f" ({counted(calls, 'judge call')})"
 
 
+@registry.feature(types.TEXT_DOCUMENT_CODE_LENS, pace=Pace.PATIENT)
 def code_lenses(editor: Editor, params: types.CodeLensParams) -> list[types.CodeLens] | None:
+    if (path := editor.path(params.text_document.uri)).suffix == ".py":
+        from evalset_lsp.lsp.definitions import Definitions
+
+        return list(Definitions(editor, path).lenses())
     view = editor.view(params.text_document.uri)
     if view is None or not view.file.is_runnable:
         return None
@@ -121,6 +128,7 @@ def code_lenses(editor: Editor, params: types.CodeLensParams) -> list[types.Code
     return lenses
 
 
+@registry.feature(types.TEXT_DOCUMENT_INLAY_HINT, pace=Pace.PATIENT)
 def inlay_hints(editor: Editor, params: types.InlayHintParams) -> list[types.InlayHint] | None:
     view = editor.view(params.text_document.uri)
     if view is None:

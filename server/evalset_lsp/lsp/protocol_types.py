@@ -45,6 +45,10 @@ def _without_markdown(text: str) -> str:
     return "".join(pieces).strip()
 
 
+def text_range(text: Text, start: int, end: int) -> types.Range:
+    return types.Range(*(types.Position(*text.position(offset)) for offset in (start, end)))
+
+
 def location(editor: Editor, place: Location) -> types.Location:
     by_code_point, by_encoding = _both_ways(editor.files, place.path, editor.encoding)
     start, end = (

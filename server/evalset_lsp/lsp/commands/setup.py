@@ -1,5 +1,6 @@
-"""The commands that examine a set's set-up, and choose its config or its agent."""
+"""The commands that examine a set's set-up, choose its config or its agent, or mend its bytes."""
 
+import codecs
 import os
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,15 @@ from evalset_lsp.core.markup import one_line
 from evalset_lsp.core.packages import installing
 from evalset_lsp.core.writing import write_atomically
 from evalset_lsp.document.text import Text
+from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.setup import ChoiceKind, Choosable
-from evalset_lsp.lsp.arguments import Arguments
+from evalset_lsp.lsp import registry
+from evalset_lsp.lsp.commands.applying import apply_edit
+from evalset_lsp.lsp.commands.arguments import Arguments
+from evalset_lsp.lsp.commands.showing import deliver
 from evalset_lsp.lsp.editor import Editor, View
-from evalset_lsp.lsp.manage import apply_edit
-from evalset_lsp.lsp.reports import deliver
-from evalset_lsp.lsp.translation import workspace_edit
+from evalset_lsp.lsp.protocol_types import workspace_edit
+from evalset_lsp.lsp.publisher import Publisher
 from evalset_lsp.lsp.transport import RequestError
 
 
@@ -28,28 +32,37 @@ class _Arguments(Arguments):
     save: bool = False
 
 
-async def answer(editor: Editor, name: str, given: Any, views: list[View]) -> Any:
-    """`views` are all of the workspace's."""
-    arguments = _Arguments.parse(given)
-    if name == "doctor":
-        named = arguments.views(editor) if arguments.uri or arguments.uris else views
-        return _doctor(editor, [each for each in named if each.file.is_runnable], arguments)
-    view = arguments.views(editor)[0]
-    if name == "debuggerSteps":
-        file = view.file
-        return str(installing(file.files, file.root, file.settings.python, "debugpy", is_tool=True))
-    if name == "saveChoices":
-        return await _save(editor, view)
-    configs = [v.file for v in views if v.file.is_config and v.file.root == view.file.root]
-    if (choosable := view.file.setup.choosable(arguments.subject, configs)) is None:
-        raise RequestError(f"A {view.file.kind} has no {arguments.subject} to choose.")
-    if name == "choices":
-        return _choices(view, choosable)
-    _choose(editor, view, choosable, arguments.value)
-    return await _save(editor, view) if arguments.save else None
+@registry.command("debuggerSteps", _Arguments)
+def debugger_steps(editor: Editor, arguments: _Arguments) -> str:
+    _look_again(editor)
+    file = arguments.view(editor).file
+    return str(installing(file.files, file.root, file.settings.python, "debugpy", is_tool=True))
 
 
-def _doctor(editor: Editor, views: list[View], arguments: Arguments) -> dict[str, Any]:
+@registry.command("configs", Arguments)
+async def configs(editor: Editor, arguments: Arguments) -> list[str]:
+    root = arguments.view(editor).file.root
+    return sorted(str(f.path) for f in await _configs(editor) if f.path.is_relative_to(root))
+
+
+@registry.command("removeBom", Arguments)
+def remove_mark(editor: Editor, arguments: Arguments) -> None:
+    path = arguments.view(editor).file.path
+    saved = editor.files.saved_bytes(path)
+    if saved.startswith(codecs.BOM_UTF8):
+        try:
+            write_atomically(path, saved.decode("utf-8-sig", "surrogateescape"))
+        except OSError as error:
+            raise RequestError(f"Cannot write {path}: {error.strerror or error}.") from None
+        _look_again(editor)
+
+
+@registry.command("doctor", _Arguments)
+async def examine(editor: Editor, arguments: _Arguments) -> dict[str, Any]:
+    _look_again(editor)
+    is_named = arguments.uri or arguments.uris
+    named = arguments.views(editor) if is_named else await editor.shared(Publisher).views()
+    views = [each for each in named if each.file.is_runnable]
     report = doctor.summary([doctor.examine(view.file) | {"uri": view.uri} for view in views])
     for each in report["sets"]:
         for fact in each["found"]:
@@ -60,7 +73,10 @@ def _doctor(editor: Editor, views: list[View], arguments: Arguments) -> dict[str
     return report | deliver(editor, "doctor.txt", text, arguments)
 
 
-def _choices(view: View, choosable: Choosable) -> list[dict[str, Any]]:
+@registry.command("choices", _Arguments)
+async def choices(editor: Editor, arguments: _Arguments) -> list[dict[str, Any]]:
+    view, choosable = await _choosable(editor, arguments)
+
     def entry(value: Path | str) -> dict[str, Any]:
         is_near = isinstance(value, Path) and value.anchor == view.file.root.anchor
         label = Path(os.path.relpath(value, view.file.root)).as_posix() if is_near else str(value)
@@ -71,12 +87,40 @@ def _choices(view: View, choosable: Choosable) -> list[dict[str, Any]]:
     return [*map(entry, values), {"label": "Automatic", "value": None, "current": False}]
 
 
-def _choose(editor: Editor, view: View, choosable: Choosable, value: str | None) -> None:
-    path, setting = view.file.path, choosable.setting
+@registry.command("choose", _Arguments)
+async def choose(editor: Editor, arguments: _Arguments) -> None:
+    view, choosable = await _choosable(editor, arguments)
+    path, setting, value = view.file.path, choosable.setting, arguments.value
     editor.choose(path, {k: v for k, v in editor.chosen.get(path, {}).items() if k != setting})
     saved = getattr(editor.analysis.settings(path), setting)
     if (saved and str(saved)) != (value or None):
         editor.choose(path, editor.chosen.get(path, {}) | {setting: value or None})
+    if arguments.save:
+        await _save(editor, view)
+
+
+@registry.command("saveChoices", _Arguments)
+async def save_choices(editor: Editor, arguments: _Arguments) -> None:
+    _look_again(editor)
+    await _save(editor, arguments.view(editor))
+
+
+def _look_again(editor: Editor) -> None:
+    editor.files.refresh(changed=True)
+    editor.shared(Publisher).soon()
+
+
+async def _configs(editor: Editor) -> list[EvalFile]:
+    return [view.file for view in await editor.shared(Publisher).views() if view.file.is_config]
+
+
+async def _choosable(editor: Editor, arguments: _Arguments) -> tuple[View, Choosable]:
+    _look_again(editor)
+    found, view = await _configs(editor), arguments.view(editor)
+    own = [each for each in found if each.root == view.file.root]
+    if (choosable := view.file.setup.choosable(arguments.subject, own)) is None:
+        raise RequestError(f"A {view.file.kind} has no {arguments.subject} to choose.")
+    return view, choosable
 
 
 async def _save(editor: Editor, view: View) -> None:

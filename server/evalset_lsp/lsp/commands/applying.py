@@ -1,0 +1,95 @@
+"""Changes files for a command: through the editor if they are open, or else on disk."""
+
+import asyncio
+from dataclasses import replace
+from typing import Any
+
+from lsprotocol import types
+from lsprotocol.converters import get_converter
+from pygls.exceptions import JsonRpcException
+
+from evalset_lsp.analysis.applying import write
+from evalset_lsp.core.markup import one_line
+from evalset_lsp.formats.interface.plan import (
+    ManageError,
+    Plan,
+)
+from evalset_lsp.lsp import registry
+from evalset_lsp.lsp.editor import Editor
+from evalset_lsp.lsp.protocol_types import edit_of, text_range
+from evalset_lsp.lsp.publisher import Publisher
+from evalset_lsp.lsp.transport import RequestError
+
+_ECHO_POLLS, _ECHO_POLL_SECONDS = 100, 0.02
+
+
+def editor_deletes(editor: Editor) -> bool:
+    operations = editor.can("workspace.workspace_edit.resource_operations") or ()
+    return "delete" in operations and bool(editor.can("workspace.apply_edit"))
+
+
+async def apply_plan(editor: Editor, plan: Plan) -> None:
+    """Closed files are written here: left unsaved in an editor, they would break the next run."""
+    in_buffers = [each for each in plan.rewritten if each.path in editor.buffers]
+    handed_over = plan.deleted if editor_deletes(editor) else ()
+    steps: list[Any] = []
+    for rewrite in in_buffers:
+        buffer = editor.buffers[rewrite.path]
+        edits = [
+            types.TextEdit(text_range(buffer.text, *each[:2]), each.text) for each in rewrite.edits
+        ]
+        document = types.OptionalVersionedTextDocumentIdentifier(buffer.uri, buffer.version)
+        steps.append(types.TextDocumentEdit(document, edits))
+    steps += [types.DeleteFile(editor.uri(path)) for path in handed_over]
+    if steps and not editor.can("workspace.apply_edit"):
+        raise ManageError("This editor lets no server edit an open file. Use the command line.")
+    on_disk = replace(
+        plan,
+        rewritten=[each for each in plan.rewritten if each.path not in editor.buffers],
+        deleted=() if handed_over else plan.deleted,
+    )
+    undo = write(on_disk)
+    if steps and (reason := await _refusal(editor, edit_of(editor, steps), plan.message)):
+        undo()
+        raise ManageError(f"The editor did not apply the change: {reason}")
+
+
+@registry.command("applyEdit", None)
+async def apply_offered(editor: Editor, given: Any) -> None:
+    """The edit of a code action, for a client that takes only commands."""
+    try:
+        edit = get_converter().structure(given["edit"], types.WorkspaceEdit)
+    except (ExceptionGroup, KeyError, TypeError):
+        raise RequestError("The command's edit is wrong.") from None
+    await apply_edit(editor, edit, "Quick fix")
+
+
+async def apply_edit(editor: Editor, edit: types.WorkspaceEdit, label: str) -> None:
+    if reason := await _refusal(editor, edit, label):
+        raise RequestError(f"The editor did not apply the change: {reason}")
+
+
+async def _refusal(editor: Editor, edit: types.WorkspaceEdit, label: str) -> str | None:
+    try:
+        result = await editor.workspace_apply_edit_async(
+            types.ApplyWorkspaceEditParams(edit, one_line(label))
+        )
+    except JsonRpcException as error:
+        return str(error)
+    return None if result.applied else result.failure_reason or "it gave no reason."
+
+
+async def carry_out(editor: Editor, plan: Plan) -> None:
+    """Returns once the editor has told of the edit, which some do only after their answer."""
+    versions = {p: editor.buffers[p].version for p in plan.texts if p in editor.buffers}
+    await apply_plan(editor, plan)
+    for _ in range(_ECHO_POLLS):
+        if all(editor.buffers[p].version != v for p, v in versions.items() if p in editor.buffers):
+            break
+        await asyncio.sleep(_ECHO_POLL_SECONDS)
+    rescan(editor)
+
+
+def rescan(editor: Editor) -> None:
+    editor.files.refresh(changed=True)
+    editor.shared(Publisher).rescan()
