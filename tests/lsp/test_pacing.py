@@ -16,7 +16,7 @@ OPEN, CLOSED = f"{SETS}/booking.evalset.json", f"{SETS}/closed.evalset.json"
 # It logs each case that it checks, and cannot finish reading an agent while `hold` exists.
 WATCHED_SERVER = """
 import os, sys
-from evalset_lsp.formats.adk.agent.python.machine import Machine
+from evalset_lsp.python.machine import Machine
 from evalset_lsp.analysis import checking
 from evalset_lsp.lsp.main import serve
 
