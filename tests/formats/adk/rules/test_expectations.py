@@ -195,7 +195,7 @@ def project(tmp_path_factory):
     ids=["uuid", "nested", "timestamp", "epoch", "hex"],
 )
 def test_a_volatile_value_gives_way_to_its_shape(project, value, again, wrong):
-    args, replaced = loosened(ToolCall(name="refund", args={"a": value, "b": 1}), (), project)
+    args, replaced = loosened(ToolCall(name="refund", args={"a": value, "b": 1}), (), project, ())
     assert len(replaced) == 1
     assert [matches(args, {"a": each, "b": 1}) for each in (value, again, wrong)] == [
         True,
@@ -216,7 +216,7 @@ def test_free_text_and_what_differs_between_runs_match_anything(project):
         search = ToolCall(name="search_flights", args={"destination": "LHR", "note": note})
         return [ToolCall(name="fares", args={"request": "Fares?"}), search, *refunds]
 
-    found = loosened_turn(calls("soon", "A", "B"), [calls("quick", "B", "A")], project)
+    found = loosened_turn(calls("soon", "A", "B"), [calls("quick", "B", "A")], project, ())
     assert [each.args for each in found] == [
         {"request": {"$any": True}},
         {"destination": "LHR", "note": {"$any": True}},

@@ -55,7 +55,7 @@ def given_in(case: CaseView) -> list[Any]:
 
 
 def loosened(
-    call: ToolCall, earlier_calls: Sequence[ToolCall], project: Project, given: Sequence[Any] = ()
+    call: ToolCall, earlier_calls: Sequence[ToolCall], project: Project, given: Sequence[Any]
 ) -> Loosened:
     """`earlier_calls` is this call as other runs of the same case and the same agent made it.
 
@@ -84,7 +84,7 @@ def loosened_turn(
     calls: Sequence[ToolCall],
     earlier_turns: Sequence[Sequence[ToolCall]],
     project: Project,
-    given: Sequence[Any] = (),
+    given: Sequence[Any],
 ) -> list[Loosened]:
     """Each call of a turn, held against its counterpart in the other runs of that turn."""
     found = []

@@ -1,19 +1,42 @@
-"""What a name in a case refers to in the agent's code: for hover and go to definition."""
+"""What a name, a check or a matcher in a case means: for hover and go to definition."""
+
+from typing import Any
 
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.markup import code, code_block, plain
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import kind_phrase
-from evalset_lsp.expectations.check_lines import Check
+from evalset_lsp.document.snippets import Hole
+from evalset_lsp.expectations.check_lines import Check, Kind
 from evalset_lsp.formats.adk.agent.facts import Parameter, StateKey, Tool, ValueType
 from evalset_lsp.formats.adk.conversation import CaseView, TurnView
-from evalset_lsp.formats.adk.editing.meanings import CHECK_MEANINGS, MATCHER_MEANINGS
 from evalset_lsp.formats.adk.project import TRANSFER, Project
 from evalset_lsp.formats.adk.rules.state import expected_kind
 from evalset_lsp.formats.interface.editing import Referent
 from evalset_lsp.formats.interface.evalfile import Place
 
 _MAX_SECTION = 2000
+
+CHECK_MEANINGS: dict[Kind, str] = {
+    "never": "Fails if the agent calls the tool.",
+    "calls": "Fails unless the agent calls the tool at least once.",
+    "at most": "Fails if the agent calls the tool more often than that.",
+    "before": "Fails unless the first tool is called, and before any call of the second.",
+    "contains": "Fails unless a final reply holds the text, in the same case.",
+    "lacks": "Fails if a final reply holds the text, in the same case.",
+    "matches": "Fails unless the regular expression is found in a final reply.",
+    "match type": "How the `calls` metric lines up the calls here, whatever the config says.",
+}
+# Each with the value that completion starts it with.
+MATCHER_MEANINGS: dict[str, tuple[Any, str]] = {
+    "$any": (True, "Matches any value. The argument must still be sent."),
+    "$regex": (
+        Hole(),
+        "Matches a string in which the pattern is found. Anchor it with `^` and `$`.",
+    ),
+    "$oneOf": (Hole([]), "Matches any of these values, each of which may be a matcher."),
+    "$range": ([Hole(0), Hole(1)], "Matches a number from the first to the second, inclusive."),
+}
 
 
 def referent_at(view: CaseView, place: Place, project: Project) -> Referent | None:

@@ -10,7 +10,7 @@ from evalset_lsp.formats.adk.agent.facts import Tool
 from evalset_lsp.formats.adk.conversation import CaseView
 from evalset_lsp.formats.adk.criteria import Criterion
 from evalset_lsp.formats.adk.editing.enabling import declaration
-from evalset_lsp.formats.adk.editing.meanings import CHECK_MEANINGS, MATCHER_MEANINGS
+from evalset_lsp.formats.adk.editing.navigation import CHECK_MEANINGS, MATCHER_MEANINGS
 from evalset_lsp.formats.adk.metrics import CALLS, FINAL_STATE, OWN_METRICS, describe
 from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.interface.evalfile import Place

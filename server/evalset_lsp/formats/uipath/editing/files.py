@@ -3,19 +3,31 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
-from evalset_lsp.core.findings import Fix, Replacement
+from evalset_lsp.core.findings import Fix, Replacement, fix
 from evalset_lsp.core.location import Location
+from evalset_lsp.core.markup import quoted
+from evalset_lsp.core.naming import free_name
+from evalset_lsp.document.edits import Insert
 from evalset_lsp.document.nodes import JsonPath
+from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.snippets import Suggestion
-from evalset_lsp.formats.interface.editing import Editing, Offer, Referent
+from evalset_lsp.formats.interface.editing import Editing, Offer, Referent, set_offers
 from evalset_lsp.formats.interface.evalfile import Place
-from evalset_lsp.formats.uipath.editing import navigation, refactors, suggestions, usages
+from evalset_lsp.formats.uipath.detection import Flavour
+from evalset_lsp.formats.uipath.editing import navigation, suggestions, usages
 from evalset_lsp.formats.uipath.files.base import UiPathFile
 from evalset_lsp.formats.uipath.files.evalset import SetFile
 from evalset_lsp.formats.uipath.files.evaluator import EvaluatorFile
 from evalset_lsp.formats.uipath.keys import is_guid
 from evalset_lsp.formats.uipath.kinds import CATEGORIES, PLACEHOLDERS, TYPES
-from evalset_lsp.formats.uipath.scoring import criteria_paths
+from evalset_lsp.formats.uipath.manage import evaluator_types
+from evalset_lsp.formats.uipath.project import Evaluator
+from evalset_lsp.formats.uipath.rules.criteria import score_with
+from evalset_lsp.formats.uipath.scoring import (
+    criteria_of,
+    criteria_paths,
+)
+from evalset_lsp.formats.uipath.templates import new_id, timestamps
 
 _File = TypeVar("_File", bound=UiPathFile, covariant=True)
 
@@ -72,14 +84,26 @@ class SetEditing(UiPathEditing[SetFile]):
                 yield path, evaluator.name
 
     def refactors(self, place: Place) -> Iterable[Fix]:
-        if place.case is not None and place.scope.is_object:
-            yield refactors.duplicate_case(self.file, place.scope, place.case)
-            yield from refactors.add_criteria(self.file, place.scope, place.case)
+        file, case = self.file, place.scope
+        if place.case is not None and case.is_object:
+            yield _duplicate_case(file, case, place.case)
+            # With no criteria at all, `unscored-case` offers the same.
+            if file.flavour == "coded" and criteria_of(case).value:
+                yield from score_with(Ref(case.value, file.case_path(place.case)), file.scoring)
 
     def offers(self, place: Place) -> Iterable[Offer]:
-        from evalset_lsp.formats.uipath.editing.offers import in_set
-
-        return in_set(self.file, place)
+        file = self.file
+        yield from set_offers(file, place, ("id", "name"))
+        if place.path[:1] == file.refs.path:
+            yield from _additions(file.flavour, " to this set")
+            evaluator = file.evaluator_named(self.evaluator_id_at(place))
+            if evaluator and evaluator.id:
+                yield _deletion(evaluator, {"evaluator": evaluator.id})
+        elif place.case is None and file.setup.runs_in_cloud:
+            yield Offer("☁ List the cloud runs", "cloudRuns", {"show": True})
+            yield Offer("☁ Show the status of the last cloud run", "cloudStatus", {})
+            yield Offer("☁ Fetch the scores of the last cloud run", "cloudResults", {})
+            yield Offer("☁ Compare the last two cloud runs", "cloudCompare", {})
 
 
 class EvaluatorEditing(UiPathEditing[EvaluatorFile]):
@@ -116,6 +140,28 @@ class EvaluatorEditing(UiPathEditing[EvaluatorFile]):
                     yield (key,), meanings[number]
 
     def offers(self, place: Place) -> Iterable[Offer]:
-        from evalset_lsp.formats.uipath.editing.offers import in_evaluator
+        if place.path[-1:] in (("id",), ("name",)):
+            yield _deletion(self.file.evaluator, {})
+        elif place.path in (("type",), ("evaluatorTypeId",)):
+            yield from _additions(self.file.flavour, "")
+        yield Offer("Create a set", "addSet", {})
 
-        return in_evaluator(self.file, place)
+
+def _duplicate_case(file: SetFile, case: Ref, index: int) -> Fix:
+    own = file.cases[index]
+    name = free_name(own.name or "Case", {each.name for each in file.cases}, " ")
+    numbered = free_name(own.id or "case", {each.id for each in file.cases})
+    fresh = {"id": new_id() if is_guid(own.id or "") else numbered, "name": name}
+    fresh |= {key: now for key, now in timestamps().items() if key in case.value}
+    insert = Insert(file.cases_path, case.value | fresh, index + 1)
+    return fix(f"Duplicate the case as {quoted(name)}", insert)
+
+
+def _additions(flavour: Flavour, where: str) -> Iterator[Offer]:
+    for name, kind in evaluator_types.TYPES[flavour].items():
+        yield Offer(f"Add a new {kind.title} evaluator{where}", "addEvaluator", {"type": name})
+
+
+def _deletion(evaluator: Evaluator, argument: dict[str, str]) -> Offer:
+    title = f"Delete the evaluator {quoted(evaluator.name)} with its refs and criteria in every set"
+    return Offer(title, "removeEvaluator", argument)
