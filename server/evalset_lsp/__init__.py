@@ -28,18 +28,22 @@ if TYPE_CHECKING:
     from evalset_lsp.api.findings import Problem
     from evalset_lsp.api.project import UsageError
     from evalset_lsp.api.public import Runner, check, compare, history, rescore, run
-    from evalset_lsp.core.errors import RunError
+    from evalset_lsp.core.errors import HistoryError, RunError
     from evalset_lsp.results.compare import Comparison
     from evalset_lsp.results.model import CaseResult, Gate, MetricResult, Run
-    from evalset_lsp.store.history import HistoryError
 else:
+    _HOMES = {
+        "Gate": "results.model",
+        "MetricResult": "results.model",
+        "HistoryError": "core.errors",
+    }
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from evalset_lsp.api import public
+        from importlib import import_module
 
-        return getattr(public, name)
+        return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api.public')}"), name)
 
     def __dir__() -> list[str]:
         return [*globals(), *__all__]

@@ -15,7 +15,7 @@ from evalset_lsp.api.project import open_workspace, set_at
 from evalset_lsp.core.configuration import parse_layer
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import counted, printable
-from evalset_lsp.engine.engine import Runner
+from evalset_lsp.engine.engine import Engine
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.engine.planning import Selection, plan
 from evalset_lsp.formats.interface.evalfile import EvalFile
@@ -40,7 +40,7 @@ class Evalsets:
         # A worker of pytest-xdist collects every test, and does not know which it will be given.
         self._is_shared = hasattr(config, "workerinput")
         self._notices: list[str] = []
-        self.runner = Runner(Results(self._notices.append, self.workspace), reused=self._is_shared)
+        self.engine = Engine(Results(self._notices.append, self.workspace), reused=self._is_shared)
         self._unstarted: list[EvalCase] = []
         self._awaited: dict[EvalCase, Batch] = {}
         self._loop = PrivateLoop()
@@ -78,7 +78,7 @@ class Evalsets:
         return report
 
     def pytest_sessionfinish(self) -> None:
-        self._loop.run(self.runner.close())
+        self._loop.run(self.engine.close())
         self._loop.close()
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
@@ -104,7 +104,7 @@ class Evalsets:
         ids: dict[EvalFile, list[str]] = {}
         for case in cases:
             ids.setdefault(case.file, []).append(case.name)
-        batch = Batch(self.runner, ids, self._label)
+        batch = Batch(self.engine, ids, self._label)
         self._runs.append(batch.run)
         self._awaited |= dict.fromkeys(cases, batch)
         self._unstarted = [case for case in self._unstarted if case not in self._awaited]
@@ -120,7 +120,7 @@ class EvalSet(pytest.File):
         if isinstance(file, RunError):
             raise self.CollectError(printable(str(file)))
         try:
-            plan(self._plugin.runner.results, [file], Selection())
+            plan(self._plugin.engine.results, [file], Selection())
         except RunError as error:
             raise self.CollectError(printable(str(error))) from None
         if refused := refusals(file):

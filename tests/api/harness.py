@@ -7,7 +7,7 @@ import textwrap
 
 from evalset_lsp.analysis.workspace import Workspace
 from evalset_lsp.core.configuration import parse_layer
-from evalset_lsp.engine.engine import Runner, Silent
+from evalset_lsp.engine.engine import Engine
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.engine.planning import Selection, plan
 from tests.support.programs import adk_python
@@ -78,10 +78,10 @@ def fail(message):
 class Desk:
     def __init__(self, root, model, version="2.17.1"):
         self.root, self.model, self.python = root, model, str(adk_python(version))
-        self.loop, self.runner = asyncio.Runner(), Runner()
+        self.loop, self.engine = asyncio.Runner(), Engine()
 
     def close(self):
-        self.loop.run(self.runner.close())
+        self.loop.run(self.engine.close())
         self.loop.close()
 
     def reset(self):
@@ -116,7 +116,7 @@ class Desk:
         """Forgets all but the history and the warm worker."""
         layers = lambda path: (parse_layer(self.settings, self.root, "Test"),)  # noqa: E731
         self.workspace = Workspace(layers, fail)
-        self.runner.results = Results(fail, self.workspace)
+        self.engine.results = Results(fail, self.workspace)
 
     def file(self, name=SET):
         self.workspace.files.refresh(changed=True)
@@ -124,21 +124,21 @@ class Desk:
 
     def session(self, **selection):
         file = self.file()
-        jobs = plan(self.runner.results, [file], Selection(**selection))
-        return self.runner.session([file], jobs, Silent())
+        jobs = plan(self.engine.results, [file], Selection(**selection))
+        return self.engine.session(jobs)
 
     def run(self, **selection):
-        run = self.loop.run(self.runner.execute(self.session(**selection)))
+        run = self.loop.run(self.engine.execute(self.session(**selection)))
         assert run.state != "failed", run.error
         return run
 
-    def standings(self, name=SET):
-        return {s.result.id: s for s in self.runner.results.of(self.file(name)).values()}
+    def latest_results(self, name=SET):
+        return {s.result.id: s for s in self.engine.results.of(self.file(name)).values()}
 
     def changes(self):
         """Of the first case, on which this program and a new one must agree."""
         file, results = opened(self.root, **self.settings)
-        changes = next(iter(self.standings().values())).changes
+        changes = next(iter(self.latest_results().values())).changes
         assert results.of(file)[0].changes == changes
         return list(changes)
 

@@ -7,8 +7,8 @@ import sqlite3
 import zlib
 from random import Random
 
-from evalset_lsp.engine import recorder
-from evalset_lsp.engine.engine import Runner
+from evalset_lsp.engine import execution
+from evalset_lsp.engine.engine import Engine
 from evalset_lsp.store.history import History
 from tests.api.harness import SET, eval_set, opened, tool, turn
 from tests.released.release import HERE
@@ -69,11 +69,11 @@ def test_evidence_expires_but_scores_and_what_a_case_rests_on_do_not(desk):
 
 
 def test_a_case_past_the_limit_keeps_its_scores_only(desk, monkeypatch):
-    monkeypatch.setattr(recorder, "MAX_EVIDENCE_BYTES", 100)
+    monkeypatch.setattr(execution, "MAX_EVIDENCE_BYTES", 100)
     run = desk.run_green()
     assert any("shop" in notice and "scores" in notice for notice in run.notices)
     desk.write({SET: eval_set(shop=[turn("shop", "shut")])})
-    assert desk.standings()["shop"].remedy == "run"
+    assert desk.latest_results()["shop"].needs == "run"
 
 
 def test_results_of_format_1_are_stale_and_say_why(tmp_path):
@@ -84,9 +84,9 @@ def test_results_of_format_1_are_stale_and_say_why(tmp_path):
     history.save_run(before[0])  # the first write migrates
     assert history.runs() == before
     file, results = opened(project, judged_suite(project))
-    standings = results.of(file).values()
-    assert len(standings) == 3
-    assert {(each.changes[0], each.remedy) for each in standings} == {
+    latest_results = results.of(file).values()
+    assert len(latest_results) == 3
+    assert {(each.changes[0], each.needs) for each in latest_results} == {
         ("an earlier version stored this without what the run read", "run")
     }
 
@@ -96,7 +96,7 @@ def test_a_new_runner_works_in_a_new_event_loop(desk):
     desk.run_green()
 
     async def run():
-        async with Runner() as runner:
-            return await runner.run([desk.file()])
+        async with Engine() as engine:
+            return await engine.run([desk.file()])
 
     assert asyncio.run(run()).cases[0].status == "passed"

@@ -20,7 +20,7 @@ TWO_TURNS = eval_set(shop=[turn("shop"), turn("zebra")])
 def gap(desk, **selection):
     (case,) = desk.run(**selection).cases
     assert case.status == "incomplete"
-    assert desk.runner.results.status(desk.file()) == "incomplete"
+    assert desk.engine.results.status(desk.file()) == "incomplete"
     kept = PastRuns(desk.root).shown()
     assert "<failure" in to_junit(kept)
     assert "incomplete" in to_csv(kept)

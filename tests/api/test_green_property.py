@@ -2,14 +2,13 @@
 
 import asyncio
 import contextlib
+from dataclasses import replace
 from random import Random
 
 import pytest
 
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.settings import Settings
-from evalset_lsp.engine.engine import Silent
-from evalset_lsp.engine.session import RunSession
 from evalset_lsp.formats.interface.job import RunOptions
 from tests.api.harness import CONFIG, LOCAL, SET, eval_set, tool, turn
 
@@ -47,16 +46,16 @@ class Story:
             self.desk.run(**selection)
 
     def draft(self):
-        self.desk.loop.run(self.desk.runner.draft(self.desk.file(), ()))
+        self.desk.loop.run(self.desk.engine.draft(self.desk.file(), ()))
 
     def interrupt(self, *, by_timeout):
         desk = self.desk
         file = desk.file()
         limits = Settings(timeout=0.5 if by_timeout else 60)
-        session = desk.runner.session([file], [file.running.job(RunOptions())], Silent(), limits)
+        session = desk.engine.session([replace(file.running.job(RunOptions()), settings=limits)])
 
         async def execute(hung):
-            task = asyncio.create_task(desk.runner.execute(session))
+            task = asyncio.create_task(desk.engine.execute(session))
             if not by_timeout:
                 await asyncio.to_thread(hung.wait)
                 session.cancel()
@@ -66,15 +65,15 @@ class Story:
             desk.loop.run(execute(hung))
 
     def check(self):
-        green = {name for name, standing in self.desk.standings().items() if standing.is_green}
+        green = {name for name, latest in self.desk.latest_results().items() if latest.is_green}
         self.greens += len(green)
         assert not green or green <= self.passing(), self.files
 
     def passing(self):
         """By a run that is stored nowhere. The model is the same, so once for each state."""
         if (state := repr(self.files)) not in self.verdicts:
-            job, workers = self.desk.file().running.job(RunOptions()), self.desk.runner._workers
-            fresh = RunSession([job], Silent(), 120, workers=workers, is_stored=False)
+            job = self.desk.file().running.job(RunOptions())
+            fresh = self.desk.engine.session([job], instead_of_storing=lambda *_: None)
             cases = self.desk.loop.run(fresh.execute()).cases
             self.verdicts[state] = {case.id for case in cases if case.status == "passed"}
         return self.verdicts[state]

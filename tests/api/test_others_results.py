@@ -22,7 +22,7 @@ def evaluated(warm_desk, tmp_path_factory):
 def test_it_is_current_until_something_changes(evaluated):
     """One story, since these results go by files' times, which no undo brings back."""
     desk = evaluated
-    assert desk.standings()["shop"].is_green
+    assert desk.latest_results()["shop"].is_green
     assert desk.changes() == []
 
     criteria = desk.read(CONFIG)
@@ -32,7 +32,7 @@ def test_it_is_current_until_something_changes(evaluated):
     assert desk.changes() == []
 
     desk.write({"evals/copy.evalset.json": desk.read(SET)})
-    assert "same eval_set_id" in desk.standings("evals/copy.evalset.json")["shop"].changes[0]
+    assert "same eval_set_id" in desk.latest_results("evals/copy.evalset.json")["shop"].changes[0]
     (desk.root / "evals/copy.evalset.json").unlink()
     assert desk.changes() == []
 

@@ -37,5 +37,5 @@ def test_a_sub_agent_by_name_and_by_module(desk):
 
 def test_a_sub_agent_that_is_not_there(desk):
     desk.write(naming("app", ', agent_name="gone"'))
-    run = desk.loop.run(desk.runner.execute(desk.session()))
+    run = desk.loop.run(desk.engine.execute(desk.session()))
     assert 'no sub-agent "gone" under "desk"' in run.error

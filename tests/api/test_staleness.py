@@ -45,7 +45,7 @@ def test_what_a_tool_reads_counts(desk, body, edited, said):
     desk.write({edited: "10"})
     (change,) = desk.changes()
     assert change.startswith(said)
-    assert desk.standings()["shop"].remedy == "run"
+    assert desk.latest_results()["shop"].needs == "run"
 
 
 def test_a_database_counts(desk):
@@ -129,13 +129,13 @@ def test_edits_say_whether_scoring_again_will_do(desk):
     desk.run_green()
     desk.write({SET: eval_set(shop=[turn("shop", "shut")])})
     assert desk.changes() == ["what the case expects changed"]
-    assert desk.standings()["shop"].remedy == "rescore"
+    assert desk.latest_results()["shop"].needs == "rescore"
     desk.write({SET: eval_set(shop=[turn("shop")]), CONFIG: {"criteria": {"safety_v1": 1}}})
     assert desk.changes() == ["the criteria changed"]
     desk.write({SET: eval_set(shop=[turn("bar"), turn("shop")])})
-    standing = desk.standings()["shop"]
-    assert (standing.changes[0], standing.remedy) == ("the case changed", "run")
-    assert turn_pairs(desk.file(), 0, standing) == {1: 0}
+    latest = desk.latest_results()["shop"]
+    assert (latest.changes[0], latest.needs) == ("the case changed", "run")
+    assert turn_pairs(desk.file(), 0, latest) == {1: 0}
     assert "the case changed" in PastRuns(desk.root).shown().cases[0].changes
 
 
@@ -151,4 +151,4 @@ def test_a_run_that_times_out_is_kept_and_leaves_nothing_green(desk):
     assert "bar" in kept.error
     assert to_junit(kept).count("<failure") == 2
     desk.restart()
-    assert [each.is_green for each in desk.standings().values()] == [False, False]
+    assert [each.is_green for each in desk.latest_results().values()] == [False, False]

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from evalset_lsp.engine.engine import Runner
+from evalset_lsp.engine.engine import Engine
 from tests.api.harness import opened
 from tests.formats.uipath.harness import AGENT, CODED_SET, coded_project, uipath_python
 from tests.support.projects import write
@@ -16,8 +16,8 @@ def test_a_result_is_stale_when_what_it_read_changes(tmp_path):
     settings = {"python": str(uipath_python()), "threshold": 0.5}
 
     async def run():
-        async with Runner() as runner:
-            return await runner.run([opened(tmp_path, CODED_SET, **settings)[0]])
+        async with Engine() as engine:
+            return await engine.run([opened(tmp_path, CODED_SET, **settings)[0]])
 
     def changes(files, **other):
         write(tmp_path, sound | files)

@@ -13,7 +13,7 @@ from evalset_lsp.processes import children
 @pytest.mark.parametrize(("is_cancelled", "delay"), [(True, 0.2), (False, 1.5)])
 def test_it_outlives_a_late_cancel_and_a_busy_machine(desk, monkeypatch, is_cancelled, delay):
     desk.run_green()
-    (waiting,) = desk.runner.workers._idle
+    (waiting,) = desk.engine.workers._idle
     worker, session = psutil.Process(waiting.child.pid), desk.session()
 
     def end_fork_slowly(pid):
@@ -25,9 +25,9 @@ def test_it_outlives_a_late_cancel_and_a_busy_machine(desk, monkeypatch, is_canc
         children.end_tree(pid)
 
     monkeypatch.setattr(children, "end_tree", end_fork_slowly)
-    run = desk.loop.run(desk.runner.execute(session))
+    run = desk.loop.run(desk.engine.execute(session))
 
     assert run.state == ("cancelled" if is_cancelled else "completed")
-    assert desk.runner.can_draft
+    assert desk.engine.can_draft
     desk.run_green()
-    assert list(desk.runner.workers._idle) == [waiting]
+    assert list(desk.engine.workers._idle) == [waiting]

@@ -4,7 +4,7 @@ import asyncio
 import tempfile
 from pathlib import Path
 
-from evalset_lsp.engine.engine import Runner
+from evalset_lsp.engine.engine import Engine
 from evalset_lsp.store.history import History
 from tests.api.harness import opened
 from tests.support.programs import adk_python
@@ -15,10 +15,10 @@ KEPT = 1
 
 async def measure(project):
     suite, before = judged_suite(project), 0
-    async with Runner() as runner:
+    async with Engine() as engine:
         for number in range(1, KEPT + 3):
             file, _ = opened(project, suite, python=str(adk_python()), keep_evidence=KEPT)
-            run = await runner.run([file])
+            run = await engine.run([file])
             assert run.state == "completed", run.error
             size = History(project).path.stat().st_size
             print(f"run {number}: {(size - before) / 1000:.0f} kB more", flush=True)

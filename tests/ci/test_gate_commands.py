@@ -4,6 +4,7 @@ import json
 import shutil
 
 from evalset_lsp.engine.freshness import judge_calls
+from evalset_lsp.formats.interface.job import JudgeRequest
 from evalset_lsp.results.labels import case_label
 from tests.api import harness as desk
 from tests.ci.harness import Clerk, answer, as_json, cli, commit, front_desk, router, tickets, tries
@@ -61,7 +62,9 @@ def test_uipath_without_a_threshold_and_the_commands_that_spend_nothing(tmp_path
     project = router(tmp_path, "a", "b", settings="")
     write(tmp_path, {"base.json": as_json(project, "run", "--repeat", "2")[1]})
     file, results = desk.opened(project, CODED_SET)
-    monkeypatch.setattr(type(file.running), "judge_requests", lambda *_: {"new judge": 1})
+    monkeypatch.setattr(
+        type(file.running), "judge_requests", lambda *_: [JudgeRequest("new judge")]
+    )
     assert judge_calls(file, 0, results.of(file)[0]) == 2
 
     edited = tickets("a", "b")

@@ -5,8 +5,7 @@ from random import Random
 
 import pytest
 
-from evalset_lsp.engine import gate
-from evalset_lsp.results import noise
+from evalset_lsp.results import gate, noise
 from evalset_lsp.results.compare import compare
 from evalset_lsp.results.model import Repetitions
 from tests.support.results import case, metric, run_of

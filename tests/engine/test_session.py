@@ -1,75 +1,241 @@
+"""What the engine does for every format, on scripted steps."""
+
 import asyncio
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field, replace
 
 import pytest
 
 from evalset_lsp.core.errors import RunError
-from evalset_lsp.engine.session import RunSession
-from evalset_lsp.formats.interface.job import Job, PlannedCase
+from evalset_lsp.core.settings import IdleTimeout, Settings
+from evalset_lsp.engine import session as sessions
+from evalset_lsp.engine.engine import Engine
+from evalset_lsp.formats.interface.job import Earlier, RunOptions, Steps
+from evalset_lsp.results.verdict import cut_short
 from evalset_lsp.store.history import History
 from evalset_lsp.store.paths import store_path
-from tests.support.results import Listener, case
+from tests.support.jobs import execute, job_of, with_engine
+from tests.support.results import Listener, case, metric
+
+SECRET = "hunter2-hunter2"
 
 
-@dataclass(frozen=True)
-class ScriptedJob(Job):
-    steps: tuple
+@dataclass
+class Scripted(Steps):
+    """A step is a list of acts: "finish a", "keep a", "hang", an exception or a function."""
 
-    async def run(self, reporter):
-        for step in self.steps:
-            if isinstance(step, Exception):
-                raise step
-            if step == "hang":
+    scores_as_it_goes = False
+    generating: tuple
+    scoring: tuple = ()
+    given: dict = field(default_factory=dict)
+
+    async def generate(self, case_ids, context):
+        await self._act(self.generating, context)
+
+    async def score(self, cases, context):
+        self.given = dict(cases)
+        await self._act(self.scoring, context)
+
+    async def _act(self, acts, context):
+        for act in acts:
+            if isinstance(act, Exception):
+                raise act
+            if callable(act):
+                act(context)
+                continue
+            verb, _, case_id = act.partition(" ")
+            evidence = {"behaviour": [f"{case_id} said {SECRET}"]}
+            if verb == "hang":
                 await asyncio.Future()
-            reporter.case_finished(case(step))
+            elif verb == "keep":
+                context.keep(case(case_id, "incomplete"), evidence)
+            else:
+                context.case_finished(case(case_id), evidence)
 
 
-def job(root, *steps, name="set.json"):
-    planned = (PlannedCase("a", "digest a", "Case A"), PlannedCase("b", "digest b"))
-    return ScriptedJob(root / name, root, planned, "context", "scripted", steps)
+def job(root, *generating, scoring=(), name="set.json", **settings):
+    steps = Scripted(generating, scoring)
+    return job_of(root, name, steps, ("a", "b"), settings=Settings(**settings))
 
 
-def execute(*jobs, timeout=None, listener=None):
-    return asyncio.run(RunSession(jobs, listener or Listener(), timeout).execute())
+def statuses(run):
+    return {each.id: (each.status, each.needs) for each in run.cases}
+
+
+def stored_evidence(root):
+    history = History(root)
+    rows = history.of_run(history.runs()[0].run_id)
+    return {row.result.id: history.evidence([row.number])[row.number] for row in rows}
+
+
+def cancelled_at_hang(job):
+    async def work(engine):
+        session = engine.session([job])
+        running = asyncio.create_task(engine.execute(session))
+        while not History(job.file.root).runs():
+            await asyncio.sleep(0)
+        session.cancel()
+        return await running
+
+    return with_engine(work)
 
 
 def test_results_are_stamped_stored_as_they_come_and_put_in_file_order(tmp_path):
     stored = []
     listener = Listener(lambda: stored.append(len(History(tmp_path).runs()[0].cases)))
 
-    run = execute(job(tmp_path, "b", "a"), listener=listener)
+    run = execute(job(tmp_path, "finish b", "finish a"), listener=listener)
 
     assert stored == [1, 2]
     assert run.succeeded
     a = run.cases[0]
-    assert (a.file, a.name) == (str(tmp_path / "set.json"), "Case A")
-    assert (a.case_digest, a.context_digest) == ("digest a", "context")
+    assert (a.id, a.file) == ("a", str(tmp_path / "set.json"))
+    assert (a.case_digest, a.context_digest) == ("digest of a", "context")
     assert History(tmp_path).get(run.run_id) == run
 
 
-def test_a_timeout_keeps_finished_results(tmp_path):
-    run = execute(job(tmp_path, "a", "hang"), timeout=0.2)
+def test_an_answered_case_is_stored_at_once_and_its_scores_take_its_place(tmp_path):
+    stored = []
+    listener = Listener(lambda: stored.append(statuses(History(tmp_path).runs()[0])))
+    both = job(tmp_path, "keep a", "keep b", scoring=("finish a", "finish b"))
 
-    assert (run.state, len(run.cases), run.succeeded) == ("timed_out", 1, False)
-    assert "`timeout` setting" in run.error
-    assert History(tmp_path).get(run.run_id).state == "timed_out"
+    run = execute(both, listener=listener)
+
+    unscored, passed = ("incomplete", "rescore"), ("passed", None)
+    assert stored == [
+        {"a": unscored},
+        {"a": unscored, "b": unscored},
+        {"a": passed, "b": unscored},
+        {"a": passed, "b": passed},
+    ]
+    assert [each.id for each in listener.answered] == list(both.steps.given) == ["a", "b"]
+    assert run.succeeded
+    assert History(tmp_path).get(run.run_id) == run
+
+
+@pytest.mark.parametrize(
+    ("ending", "state"),
+    [
+        ("cancel", "cancelled"),
+        ("hang", "timed_out"),
+        (RunError("Gone."), "failed"),
+        (KeyError(), "failed"),
+    ],
+)
+@pytest.mark.parametrize("step", ["generate", "score"])
+def test_however_a_step_ends_it_keeps_what_was_finished_or_answered(tmp_path, step, ending, state):
+    last = "hang" if ending == "cancel" else ending
+    acts = ("finish a", "keep b", *([last] if step == "generate" else []))
+    ended = job(tmp_path, *acts, scoring=(last,), timeout=0.05 if ending == "hang" else 60)
+
+    run = cancelled_at_hang(ended) if ending == "cancel" else execute(ended)
+
+    assert (run.state, run.succeeded) == (state, False)
+    assert statuses(run) == {"a": ("passed", None), "b": ("incomplete", "rescore")}
+    assert not any(each.has_failed for each in run.cases)
+    assert History(tmp_path).get(run.run_id) == run
+    assert all(stored_evidence(tmp_path).values())
+
+
+def test_trouble_in_scoring_takes_nothing_from_the_answer(tmp_path):
+    def die(context):
+        context.case_finished(case("b", "error", error="The judge died.", needs="run"))
+
+    run = execute(job(tmp_path, "finish a", "keep b", scoring=(die,)))
+
+    assert statuses(run)["b"] == ("incomplete", "rescore")
+    assert run.cases[1].error.startswith("The judge died.")
+    assert stored_evidence(tmp_path)["b"]
+
+
+def test_some_of_the_repetitions_are_no_pass(tmp_path):
+    def first_of_three(context):
+        context.keep(cut_short([case("a", metrics=[metric()])], 3))
+
+    run = cancelled_at_hang(job(tmp_path, first_of_three, "hang"))
+
+    assert statuses(run) == {"a": ("incomplete", "run")}
+    assert "1 of this case's 3 repetitions" in run.cases[0].error
+
+
+def test_a_timeout_marks_the_case_that_hung_and_no_other(tmp_path):
+    run = execute(job(tmp_path, lambda context: context.progressed(["b"]), "hang", timeout=0.05))
+
+    assert (run.state, statuses(run)) == ("timed_out", {"b": ("incomplete", "run")})
+    assert "Unfinished: b." in run.error and "`timeout` setting" in run.error
+
+
+@pytest.mark.parametrize(("timeout", "state"), [(IdleTimeout(60), "completed"), (60, "timed_out")])
+def test_only_the_default_timeout_restarts(tmp_path, monkeypatch, timeout, state):
+    class Repeating(Steps):
+        async def generate(self, case_ids, context):
+            for _ in range(10):
+                context.progressed(case_ids)
+                now[0] += 20
+                await asyncio.sleep(0.001)
+            context.case_finished(case("a"))
+
+    now = [0.0]
+    # The loop's clock too, which then moves only as the step says.
+    real = sessions.time.monotonic
+    monkeypatch.setattr(sessions.time, "monotonic", lambda: real() + now[0])
+    repeating = job_of(tmp_path, "set.json", Repeating(), ["a"], settings=Settings(timeout=timeout))
+
+    async def work():
+        async with Engine() as engine:
+            return await engine.execute(engine.session([repeating]))
+
+    assert isinstance(Settings().timeout, IdleTimeout)
+    assert asyncio.run(work()).state == state
+
+
+def test_secrets_are_taken_out_of_all_that_a_step_reports_and_put_back_for_scoring(tmp_path):
+    def blurt(context):
+        for report in (context.output, context.notice, context.remark, context.waiting):
+            report(SECRET)
+        context.case_finished(case("a", "error", error=SECRET))
+
+    (tmp_path / ".env").write_text(f"PASSWORD={SECRET}")
+    listener = Listener()
+
+    run = execute(job(tmp_path, blurt, "keep b", RunError(SECRET)), listener=listener)
+
+    evidence = stored_evidence(tmp_path)["b"]
+    told = [run.model_dump_json(), json.dumps(evidence), listener.printed, *listener.notices]
+    assert all("[redacted PASSWORD" in each and SECRET not in each for each in told)
+
+    def rescore():
+        again = job(tmp_path, scoring=("finish b",))
+        options, earlier = RunOptions(origin="rescore"), {"b": Earlier(evidence)}
+        again = replace(again, cases=again.cases[1:], options=options, earlier=earlier)
+        return execute(again).cases[0], again.steps.given
+
+    assert rescore()[1]["b"].evidence == {"behaviour": [f"b said {SECRET}"]}
+    (tmp_path / ".env").write_text("PASSWORD=another-one")
+    result, given = rescore()
+    assert (result.says_nothing, given) == (True, {})
+    assert "earlier value of PASSWORD" in result.error
 
 
 def test_cancelling_before_the_start_runs_nothing(tmp_path):
-    session = RunSession([job(tmp_path, "a", "b")], Listener(), None)
-    session.cancel()
+    async def work(engine):
+        session = engine.session([job(tmp_path, "finish a", "finish b")])
+        session.cancel()
+        return await engine.execute(session)
 
-    run = asyncio.run(session.execute())
+    run = with_engine(work)
 
     assert (run.state, run.cases) == ("cancelled", [])
     assert not store_path(tmp_path).exists()
 
 
 def test_cancelling_the_task_closes_the_stored_run(tmp_path):
-    session = RunSession([job(tmp_path, "a", "hang")], Listener(), None)
+    async def work(engine):
+        session = engine.session([job(tmp_path, "finish a", lambda _: running.cancel(), "hang")])
+        running = asyncio.create_task(engine.execute(session))
+        await asyncio.wait([running])
 
-    with pytest.raises(TimeoutError):
-        asyncio.run(asyncio.wait_for(session.execute(), 0.2))
+    with_engine(work)
 
     assert History(tmp_path).runs()[0].state == "cancelled"
 
@@ -78,15 +244,24 @@ def test_cancelling_the_task_closes_the_stored_run(tmp_path):
     ("error", "text"), [(RunError("No agent."), "No agent."), (KeyError(), "KeyError")]
 )
 def test_one_failing_file_does_not_stop_the_next(tmp_path, error, text):
-    run = execute(job(tmp_path, error, name="bad.json"), job(tmp_path, "a", "b"))
+    run = execute(job(tmp_path, error, name="bad.json"), job(tmp_path, "finish a", "finish b"))
 
     assert (run.state, len(run.cases), run.succeeded) == ("failed", 2, False)
     assert run.error.startswith("bad.json: ")
     assert text in run.error
 
 
+def test_a_fault_of_ours_between_two_files_is_no_success(tmp_path):
+    unopenable = job(tmp_path, name="second.json")
+    type(unopenable.file.running).env_folder = None
+
+    run = execute(job(tmp_path, "finish a", "finish b"), unopenable)
+
+    assert (run.state, len(run.cases), run.succeeded) == ("failed", 2, False)
+
+
 def test_a_case_the_runner_forgot_and_an_empty_run_are_no_success(tmp_path):
-    assert [each.status for each in execute(job(tmp_path, "a")).cases] == ["passed", "error"]
+    assert [each.status for each in execute(job(tmp_path, "finish a")).cases] == ["passed", "error"]
     assert execute().state == "failed"
 
 
@@ -94,6 +269,6 @@ def test_an_unusable_history_gives_one_notice_and_the_run_goes_on(tmp_path):
     store_path(tmp_path).parent.write_text("a file where the folder would be")
     listener = Listener()
 
-    assert execute(job(tmp_path, "a", "b"), listener=listener).succeeded
+    assert execute(job(tmp_path, "finish a", "finish b"), listener=listener).succeeded
     (notice,) = listener.notices
     assert "Cannot write the history" in notice

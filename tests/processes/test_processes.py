@@ -18,7 +18,7 @@ time.sleep(300)
 """
 PARENT = """
 import asyncio, os, pathlib, sys
-from evalset_lsp.runs import processes
+from evalset_lsp.processes import children
 
 echo = lambda data: os.write(1, data)
 command = [sys.executable, "-c", sys.argv[1]]
@@ -30,16 +30,12 @@ def run_python(source, cwd, sink):
     return children.run_to_end([sys.executable, "-c", source], cwd=cwd, stdout=sink, stderr=sink)
 
 
-@pytest.mark.parametrize("how", ["cancel", "shutdown"])
-def test_the_whole_tree_ends(tmp_path, how):
+def test_a_cancel_ends_the_whole_tree(tmp_path):
     async def scenario():
         output = asyncio.StreamReader()
         task = asyncio.create_task(run_python(FAMILY, tmp_path, output.feed_data))
         pids = await output.readline()
-        if how == "cancel":
-            task.cancel()
-        else:
-            await children.shutdown()
+        task.cancel()
         await asyncio.wait([task])
         return pids.split()
 

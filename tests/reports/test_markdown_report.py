@@ -7,9 +7,9 @@ from click.testing import CliRunner
 from markdown_it import MarkdownIt
 
 from evalset_lsp.cli.runs import runs
-from evalset_lsp.engine.gate import judge
 from evalset_lsp.reports import report
 from evalset_lsp.reports.trends import trends
+from evalset_lsp.results.gate import judge
 from evalset_lsp.store.history import History
 from tests.reports.samples import booking, on_day, week
 from tests.support.results import case, metric, run_of

@@ -5,8 +5,9 @@ import sys
 
 import pytest
 
+from evalset_lsp.core.errors import HistoryError
 from evalset_lsp.results.model import SourceLine
-from evalset_lsp.store.history import History, HistoryError
+from evalset_lsp.store.history import History
 from evalset_lsp.store.paths import store_path
 from tests.support.programs import REPOSITORY
 from tests.support.results import case, run_of
@@ -14,7 +15,7 @@ from tests.support.results import case, run_of
 WRITER = """
 import os, sqlite3, sys
 from pathlib import Path
-from evalset_lsp.runs.history import History
+from evalset_lsp.store.history import History
 from tests.support.results import case, run_of
 
 history = History(Path(sys.argv[1]))

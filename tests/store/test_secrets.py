@@ -2,7 +2,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalset_lsp.results.model import TurnResult
-from evalset_lsp.store.secrets import OutputStream, Redactor, env_files, find_secrets, redact_result
+from evalset_lsp.store.secrets import OutputStream, env_files, find_secrets, redact_result
+from evalset_lsp.worker.redaction import Redactor
 from tests.support.results import call, case
 
 REDACTOR = Redactor({"sécret-value": "KEY"})

@@ -11,7 +11,12 @@ from evalset_lsp.results.model import CaseResult, MetricResult, Run, ToolCall, T
 class Listener:
     def __init__(self, on_event=lambda: None):
         self.results, self.notices, self.printed = [], [], ""
+        self.answered = []
         self.on_event = on_event
+
+    def case_answered(self, result):
+        self.answered.append(result)
+        self.on_event()
 
     def case_finished(self, result):
         self.results.append(result)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from evalset_lsp.core.findings import Fix
 from evalset_lsp.core.markup import counted, listed, quoted
 from evalset_lsp.document.edits import edits_for
-from evalset_lsp.engine.freshness import Standing
+from evalset_lsp.engine.freshness import LatestResult
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.formats.interface.accepting import Difference, accept_fixes, explanations
 from evalset_lsp.formats.interface.evalfile import EvalFile, Place
@@ -22,28 +22,28 @@ if TYPE_CHECKING:
     from evalset_lsp.store.history import Stored
 
 
-def why_not(standing: Standing | None) -> str | None:
+def why_not(latest: LatestResult | None) -> str | None:
     """Why a case has no behaviour to accept."""
-    if standing is None:
+    if latest is None:
         return "it has not been run"
-    if standing.behaviour_changed:
-        return f"it has to run again, as {listed(standing.changes, 2)}"
-    if not standing.result.turns and standing.result.actual_output is None:
+    if latest.behaviour_changed:
+        return f"it has to run again, as {listed(latest.changes, 2)}"
+    if not latest.result.turns and latest.result.actual_output is None:
         return "its last run gave no answer"
     return None
 
 
 def offers(results: Results, file: EvalFile, place: Place) -> tuple[list[Fix], list[str]]:
     """The fixes at the cursor, whose paths start at the case, and what stands in others' way."""
-    standing = None if place.case is None else results.of(file).get(place.case)
-    if place.case is None or standing is None or why_not(standing):
+    latest = None if place.case is None else results.of(file).get(place.case)
+    if place.case is None or latest is None or why_not(latest):
         return [], []
-    plain = list(file.accepting.accept_actions(place, standing.result))
-    if not file.accepting.differences(place.case, standing.result, literal=True):
+    plain = list(file.accepting.accept_actions(place, latest.result))
+    if not file.accepting.differences(place.case, latest.result, literal=True):
         return plain, []
     turns = enumerate(file.cases[place.case].turns)
     turn = next((i for i, each in turns if place.inner[: len(each.path)] == each.path), None)
-    loose = _differences(results, file, place.case, standing)
+    loose = _differences(results, file, place.case, latest)
     fixes = list(accept_fixes(loose, turn, file.accepting.enabling_matchers()))
     titles = {each.title for each in fixes}
     fixes += [each for each in plain if each.title not in titles]
@@ -60,18 +60,18 @@ def plan(
     require_json(file.path, file.document)
     entries = [Entry(case.id, case.name, file.path) for case in file.cases]
     named = [pick(key, "case", f"in {file.path.name}", list(enumerate(entries))) for key in keys]
-    standings, edits, notes = results.of(file), [], []
+    latest_results, edits, notes = results.of(file), [], []
     accepted, left, needs_matchers = [], [], False
     for index in dict.fromkeys(named or range(len(entries))):
-        standing, entry = standings.get(index), entries[index]
-        if (reason := why_not(standing)) or not standing:
+        latest, entry = latest_results.get(index), entries[index]
+        if (reason := why_not(latest)) or not latest:
             notes.append(f"{quoted(entry.title)} is left as it is: {reason}.")
             left.append(entry.id or "")
             continue
         found = (
-            file.accepting.differences(index, standing.result, literal=True)
+            file.accepting.differences(index, latest.result, literal=True)
             if literal
-            else _differences(results, file, index, standing)
+            else _differences(results, file, index, latest)
         )
         changes = [change for each in found for change in each.changes]
         own = edits_for(file.document, changes, file.case_path(index))
@@ -79,7 +79,7 @@ def plan(
         accepted += [entry] if own else []
         left += [entry.id or ""] if any(not each.changes for each in found) else []
         needs_matchers |= any(each.loosened for each in found)
-        remarks = [*explanations(found), *_beyond_accepting(standing.result)]
+        remarks = [*explanations(found), *_beyond_accepting(latest.result)]
         notes += [f"{quoted(entry.title)}: {each}" for each in remarks]
     if not edits:
         return Plan("There is nothing to accept.", [], notes=notes), left
@@ -111,15 +111,15 @@ def diff(planned: Plan, name: Callable[[Path], str]) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def still_failing(file: EvalFile, index: int, standing: Standing) -> Standing | None:
-    """An edit to one expectation leaves the failures of the others standing."""
-    if not standing.case_changed:
-        return standing
-    if standing.behaviour_changed:
+def still_failing(file: EvalFile, index: int, latest: LatestResult) -> LatestResult | None:
+    """An edit to one expectation leaves the failures of the others in place."""
+    if not latest.case_changed:
+        return latest
+    if latest.behaviour_changed:
         return None
-    result = file.accepting.unsettled(index, standing.result)
+    result = file.accepting.unsettled(index, latest.result)
     is_failing = any(metric.status == "failed" for metric in result.metrics)
-    return standing._replace(result=result) if is_failing else None
+    return latest._replace(result=result) if is_failing else None
 
 
 def _beyond_accepting(result: CaseResult) -> Iterator[str]:
@@ -130,10 +130,11 @@ def _beyond_accepting(result: CaseResult) -> Iterator[str]:
 
 
 def _differences(
-    results: Results, file: EvalFile, index: int, standing: Standing
+    results: Results, file: EvalFile, index: int, latest: LatestResult
 ) -> Sequence[Difference]:
     """A value that differs from the run before is volatile only if the agent was the same."""
-    from evalset_lsp.store.history import History, HistoryError
+    from evalset_lsp.core.errors import HistoryError
+    from evalset_lsp.store.history import History
     from evalset_lsp.store.paths import store_path
     from evalset_lsp.store.restoring import shown_result
 
@@ -147,7 +148,7 @@ def _differences(
     recent = file.files.cached(("recent results", file.path, saved_at), read)
     earlier = [
         shown_result(each, file.root)
-        for each in recent.get(standing.result.id, ())
-        if not present.standing(index, each).behaviour_changed
+        for each in recent.get(latest.result.id, ())
+        if not present.held(index, each).behaviour_changed
     ]
-    return file.accepting.differences(index, standing.result, earlier)
+    return file.accepting.differences(index, latest.result, earlier)

@@ -4,24 +4,24 @@ import asyncio
 from collections.abc import Mapping, Sequence
 
 from evalset_lsp.core.errors import RunError
-from evalset_lsp.engine.engine import Runner
+from evalset_lsp.engine.engine import Engine
 from evalset_lsp.engine.planning import Selection, plan
+from evalset_lsp.engine.session import Listener
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.results.model import CaseResult, Run
 
 
-class Batch:
+class Batch(Listener):
     """It starts when a result is first awaited. Raises `RunError` if it cannot be planned."""
 
     def __init__(
-        self, runner: Runner, cases: Mapping[EvalFile, Sequence[str]], label: str | None = None
+        self, engine: Engine, cases: Mapping[EvalFile, Sequence[str]], label: str | None = None
     ) -> None:
         # File by file, since two files may use the same id.
-        plans = (plan(runner.results, [f], Selection(tuple(ids))) for f, ids in cases.items())
-        self._session = runner.session(list(cases), [job for jobs in plans for job in jobs], self)
+        plans = (plan(engine.results, [f], Selection(tuple(ids))) for f, ids in cases.items())
+        self._session = engine.session([job for jobs in plans for job in jobs], self, label=label)
         self.run: Run = self._session.run
-        self.run.label = label
-        self._runner = runner
+        self._engine = engine
         self._task: asyncio.Task[Run] | None = None
         self._untaken = self.run.total_cases
         self._results: dict[tuple[str, str], CaseResult] = {}
@@ -31,7 +31,7 @@ class Batch:
     async def take(self, file: EvalFile, case_id: str) -> CaseResult:
         """Raises `RunError` if the run ends without a result for the case."""
         if self._task is None:
-            self._task = asyncio.create_task(self._runner.execute(self._session))
+            self._task = asyncio.create_task(self._engine.execute(self._session))
             self._task.add_done_callback(lambda _: self._changed.set())
         key = (str(file.path), case_id)
         self._untaken -= 1

@@ -8,30 +8,27 @@ import re
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Protocol
 
-from evalset_lsp.api.first_run import FirstRun
-from evalset_lsp.core.errors import RunError
+from evalset_lsp.core.errors import HistoryError, RunError
 from evalset_lsp.core.markup import counted, quoted
 from evalset_lsp.core.naming import free_name
-from evalset_lsp.engine.engine import Runner, Silent
+from evalset_lsp.engine.engine import Engine
+from evalset_lsp.engine.execution import secrets_of
 from evalset_lsp.engine.freshness import judge_calls
-from evalset_lsp.engine.planning import Selection, choices_of
+from evalset_lsp.engine.planning import Selection
+from evalset_lsp.engine.session import Listener, Session
 from evalset_lsp.formats.interface.conversation import Recording
 from evalset_lsp.formats.interface.evalfile import EvalFile
-from evalset_lsp.formats.interface.job import Earlier, RunOptions, RunStoppedError
+from evalset_lsp.formats.interface.job import Earlier, Job, RunOptions
 from evalset_lsp.formats.interface.manager import Manager
 from evalset_lsp.formats.interface.plan import ManageError, NewCase, Plan
-from evalset_lsp.processes.workers import Workers
 from evalset_lsp.results.failures import failures
 from evalset_lsp.results.labels import score_labels
-from evalset_lsp.results.model import CaseResult, Evidence, TurnResult, Usage
-from evalset_lsp.store.history import History, HistoryError
+from evalset_lsp.results.model import Evidence, TurnResult, Usage
+from evalset_lsp.store.history import History, Stored
 from evalset_lsp.store.inputs import Inputs
 from evalset_lsp.store.restoring import harmless_values, restored, withheld
-from evalset_lsp.store.secrets import env_files, find_secrets
-from evalset_lsp.worker.protocol import Role
 
 _WORDS_IN_NAME = 5
 _ENDING_SECONDS = 30
@@ -51,7 +48,7 @@ class Conversation:
 
     def __init__(
         self,
-        runner: Runner,
+        engine: Engine,
         manager: Manager,
         file: EvalFile,
         audience: Audience,
@@ -61,8 +58,8 @@ class Conversation:
         """Without a name, the case is called after the first message. Raises `ManageError`."""
         NewCase(name=name)  # refuses what is no name
         self.name, self.path = name, file.path
-        self._runner, self._settings = runner, file.settings
-        self._secrets = _Secrets(manager.env_folder(file))
+        self._engine, self._settings = engine, file.settings
+        self._secrets = _Secrets(file)
         if state is not None and not isinstance(state, dict):
             raise ManageError('The state is an object, such as {"customer": "C-7"}.')
         self._secrets.refuse("The state", state)
@@ -71,20 +68,23 @@ class Conversation:
         self._setup, self._context = file.running.setup_digest, file.running.context_digest()
         self._known = 0 if index is None else len(file.cases[index].turns)
         prelude = None if index is None else self._current_evidence(file, index)
-        self._side = _AgentSide(runner.workers, audience, self._secrets, self._settings.max_calls)
+        self._side = _AgentSide(audience, self._secrets)
         working_name = name or free_name("recording", {case.id for case in file.cases}, "_")
         # Cases that share a user also share what the agent stores for that user.
         self._start = Recording(working_name, state=state, user_id=f"user_{uuid.uuid4().hex[:6]}")
-        self._job = manager.talk(file, self._start, self._side, prelude)
+        earlier = {working_name: Earlier(prelude)} if prelude else {}
+        job = manager.talk(file, self._start, self._side)
+        self._job = replace(job, earlier=earlier, is_conversation=True)
+        self._session: Session | None = None
         self._task: asyncio.Task[None] | None = None
         self._messages: list[str] = []
         self._saved_as, self._is_as_asked = working_name, False
         if self._known:
-            earlier = counted(self._known, "earlier turn")
+            known = counted(self._known, "earlier turn")
             audience.notice(
-                f"Replaying {earlier} from the recording. Tools run, but no model is asked."
+                f"Replaying {known} from the recording. Tools run, but no model is asked."
                 if prelude
-                else f"The case has no current recording, so {earlier} must run again."
+                else f"The case has no current recording, so {known} must run again."
             )
 
     @property
@@ -98,14 +98,16 @@ class Conversation:
 
     @property
     def usage(self) -> Usage:
-        return self._side.usage
+        return self._session.run.usage if self._session else Usage()
 
     @property
     def is_listening(self) -> bool:
         return self._side.say is not None and not (self._task and self._task.done())
 
     async def start(self) -> None:
-        self._task = asyncio.create_task(self._talk())
+        side = self._side
+        self._session = self._engine.session([self._job], side, instead_of_storing=side.keep)
+        self._task = asyncio.create_task(self._talk(self._session))
         await self._until_listening()
 
     def check(self, message: str) -> None:
@@ -133,8 +135,8 @@ class Conversation:
         await self.discard()
 
     async def discard(self) -> None:
-        if self._task:
-            self._task.cancel()
+        if self._task and self._session:
+            self._session.cancel()
             await asyncio.wait((self._task,))
 
     def plan(self, manager: Manager, file: EvalFile, *, literal: bool = False) -> Plan:
@@ -172,19 +174,13 @@ class Conversation:
             return "Run the case to get its result."
         earlier = {name: Earlier(side.evidence, None, side.inputs)}
         try:
-            job = file.running.job(
-                RunOptions((name,), origin="rescore", reach="project", earlier=earlier)
-            )
+            job = file.running.job(RunOptions((name,), origin="rescore", mode="offline"))
+            # It is scored like a stored run, but is a new sample of the agent, with its cost.
+            session = self._engine.session([replace(job, earlier=earlier, origin="run")])
         except RunError as error:
             return f"It could not be scored. {error}"
-        first = FirstRun(
-            *(job.file, job.root, job.cases, job.context_digest, job.runner),
-            scoring=job,
-            inputs=side.inputs,
-            usage=side.usage,
-            choices=choices_of(file),
-        )
-        run = await self._runner.execute(self._runner.session([file], [first], Silent()))
+        session.run.usage.agent = self.usage.agent
+        run = await self._engine.execute(session)
         if file.running.context_digest() != self._context:
             await self._rescore_others(file)
         if not run.cases:
@@ -202,28 +198,27 @@ class Conversation:
         """Putting matchers in force changes the criteria, which would leave them stale."""
         ids = tuple(
             each.result.id
-            for index, each in self._runner.results.of(file, drafts=False).items()
-            if each.stale and each.remedy == "rescore" and not judge_calls(file, index, each)
+            for index, each in self._engine.results.of(file, drafts=False).items()
+            if each.stale and each.needs == "rescore" and not judge_calls(file, index, each)
         )
         if ids:
             with contextlib.suppress(RunError):
-                await self._runner.run([file], Selection(ids, origin="rescore", reach="project"))
+                await self._engine.run([file], Selection(ids, origin="rescore", mode="offline"))
 
     def _current_evidence(self, file: EvalFile, index: int) -> Evidence | None:
-        standing = self._runner.results.of(file, drafts=False).get(index)
-        if not standing or standing.behaviour_changed or not standing.result.turns:
+        latest = self._engine.results.of(file, drafts=False).get(index)
+        if not latest or latest.behaviour_changed or not latest.result.turns:
             return None
-        number = standing.stored.number if standing.stored else None
+        number = latest.stored.number if latest.stored else None
         try:
             return History(file.root).evidence([number]).get(number) if number else None
         except HistoryError:
             return None
 
-    async def _talk(self) -> None:
+    async def _talk(self, session: Session) -> None:
         try:
-            await self._job.run(self._side)
-        except (RunError, RunStoppedError) as error:
-            self._side.error = str(error)
+            run = await self._engine.execute(session)
+            self._side.error = self._side.error or run.error
         finally:
             self._side.error = self._side.error or "The conversation has ended."
             self._side.changed.set()
@@ -235,7 +230,8 @@ class Conversation:
             try:
                 await asyncio.wait_for(side.changed.wait(), seconds)
             except TimeoutError:
-                side.error = f"The agent did not answer in {seconds:g} s. {side.last_wait}".strip()
+                wait = self._session and self._session.last_wait
+                side.error = f"The agent did not answer in {seconds:g} s. {wait or ''}".strip()
                 await self.discard()
         if side.error:
             assert self._task
@@ -250,7 +246,7 @@ def from_session(
     NewCase(name=name)
     if _index(file, name) is not None:
         raise ManageError(f"{file.path.name} already has a case {quoted(name)}.")
-    found, secrets = manager.read_session(file, name, source), _Secrets(manager.env_folder(file))
+    found, secrets = manager.read_session(file, name, source), _Secrets(file)
     secrets.refuse("A message in this session", found.messages)
     state, notes = {}, [*found.notes]
     for key, value in (found.state or {}).items():
@@ -273,39 +269,33 @@ def _index(file: EvalFile, name: str | None) -> int | None:
 
 
 class _Secrets:
-    def __init__(self, folder: Path) -> None:
-        self.harmless = harmless_values(folder)
-        self._redactor = find_secrets(env_files(folder))
+    def __init__(self, file: EvalFile) -> None:
+        self._harmless = harmless_values(file.running.env_folder)
+        self._redactor = secrets_of(file)
 
     def hidden(self, value: Any) -> Any:
-        return restored(self._redactor.value(value, ("kind",)), self.harmless)
+        return restored(self._redactor.value(value, ("kind",)), self._harmless)
 
     def refuse(self, what: str, value: Any) -> None:
         if reason := withheld(what, self.hidden(value)):
             raise ManageError(f"{reason} and would be saved in the set.")
 
 
-class _AgentSide:
-    """What the job reports to."""
+class _AgentSide(Listener):
+    """The `Partner` of the job's step, and the listener of its session."""
 
-    def __init__(
-        self, workers: Workers, audience: Audience, secrets: _Secrets, budget: int | None
-    ) -> None:
-        self.workers = workers
-        self.calls_left = budget
+    def __init__(self, audience: Audience, secrets: _Secrets) -> None:
         self.turns: list[TurnResult] = []
-        self.usage = Usage()
         self.say: Callable[[str | None], None] | None = None
         self.changed = asyncio.Event()
         self.error: str | None = None
-        self.last_wait = ""
         self.evidence: Evidence | None = None
         self.inputs: Inputs | None = None
         self._audience = audience
         self._secrets = secrets
 
     def send(self, message: str | None) -> None:
-        say, self.say, self.last_wait = self.say, None, ""
+        say, self.say = self.say, None
         assert say
         say(message)
 
@@ -314,31 +304,17 @@ class _AgentSide:
         self.changed.set()
 
     def turn_finished(self, turn: TurnResult) -> None:
-        shown = TurnResult.model_validate(restored(turn.model_dump(), self._secrets.harmless))
+        shown = TurnResult.model_validate(self._secrets.hidden(turn.model_dump()))
         self.turns.append(shown)
         self._audience.turn_finished(shown)
         self.changed.set()
 
-    def case_finished(self, result: CaseResult, evidence: Evidence | None = None) -> None:
-        self.error, self.evidence = self.error or result.error, evidence
-
-    def case_progressed(self, case_id: str) -> None: ...
-
-    def observed(self, inputs: Inputs) -> None:
-        self.inputs = inputs
-
-    def spent(self, role: Role, calls: int, tokens: int) -> None:
-        self.usage.add(role, calls, tokens)
+    def keep(self, job: Job, stored: Stored, evidence: Evidence | None) -> None:
+        self.error, self.inputs = self.error or stored.result.error, stored.inputs
+        self.evidence = evidence or self.evidence
 
     def output(self, text: str) -> None:
         self._audience.output(text)
 
     def notice(self, message: str) -> None:
         self._audience.notice(message)
-
-    def remark(self, message: str) -> None:
-        self.notice(message)
-
-    def waiting(self, message: str) -> None:
-        self.last_wait = message
-        self.notice(message)

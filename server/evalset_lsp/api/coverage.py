@@ -54,7 +54,7 @@ class Usage:
 
 def usage_of(file: EvalFile, results: Results) -> Usage:
     inventory = file.tools.inventory() or Inventory(file.root)
-    parts, standings = tuple(parts_of(inventory)), results.of(file)
+    parts, latest_results = tuple(parts_of(inventory)), results.of(file)
     usage = Usage(file.path, parts, cases=len(file.cases))
     for index in range(len(file.cases)):
         case = file.case(index)
@@ -62,7 +62,7 @@ def usage_of(file: EvalFile, results: Results) -> Usage:
         usage.mentioned.update({each.subject for each in mentions})
         wanted = {(each.subject.tool, None) for each in mentions if each.role == "expects"}
         usage.expected.update(_reached(inventory, wanted, file.tools.agents_expected(case)))
-        if index in standings and (seen := _seen(standings[index].result)):
+        if index in latest_results and (seen := _seen(latest_results[index].result)):
             usage.cases_run += 1
             usage.called.update(_reached(inventory, *seen, is_run=True))
     return usage

@@ -7,6 +7,7 @@ from typing import Any
 from evalset_lsp.analysis.workspace import Workspace
 from evalset_lsp.core.audience import worded
 from evalset_lsp.core.configuration import parse_layer
+from evalset_lsp.core.errors import HistoryError
 from evalset_lsp.core.files import MAX_FILE_BYTES, Files
 from evalset_lsp.core.project import project_root
 from evalset_lsp.engine.latest import Results
@@ -14,7 +15,7 @@ from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.results.compare import Comparison, compare
 from evalset_lsp.results.model import Run
 from evalset_lsp.results.pairing import by_key
-from evalset_lsp.store.history import History, HistoryError, Stored
+from evalset_lsp.store.history import History, Stored
 
 _RUNS_SEARCHED = 50
 Named = Run | str | Path | None
@@ -119,5 +120,5 @@ class PastRuns:
             indexes = {case.id: index for index, case in enumerate(file.cases)}
             for each in group:
                 if (index := indexes.get(each.result.id)) is not None:
-                    changes[each.result.id] = list(present.standing(index, each).changes)
+                    changes[each.result.id] = list(present.held(index, each).changes)
         return changes

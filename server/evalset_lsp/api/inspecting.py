@@ -6,7 +6,7 @@ from typing import Any
 
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import one_line, plain, printable
-from evalset_lsp.engine.engine import Runner
+from evalset_lsp.engine.engine import Engine
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.tools import Listener
 from evalset_lsp.reports.tables import render_table
@@ -35,7 +35,7 @@ class Inspected:
 
 
 async def inspect(
-    runner: Runner, open_sets: Callable[[], Sequence[EvalFile]], listener: Listener
+    engine: Engine, open_sets: Callable[[], Sequence[EvalFile]], listener: Listener
 ) -> Inspected:
     """The sets are opened again afterwards. Raises `RunError` if no agent could be asked."""
     files = open_sets()
@@ -48,7 +48,7 @@ async def inspect(
     failures: list[str] = []
     for inspection in inspections:
         try:
-            problems += await inspection.run(runner.workers, listener)
+            problems += await inspection.run(engine.workers, listener)
         except RunError as error:
             failures.append(str(error))
     if len(failures) == len(inspections):

@@ -14,14 +14,12 @@ from evalset_lsp.api.findings import Problem, entries_in, in_order
 from evalset_lsp.api.history import PastRuns, read_run
 from evalset_lsp.api.project import UsageError, absolute, check_all, open_sets, open_workspace
 from evalset_lsp.core.errors import RunError
-from evalset_lsp.engine import engine
+from evalset_lsp.engine.engine import Engine
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.engine.planning import Selection
+from evalset_lsp.engine.session import Listener
 from evalset_lsp.results.compare import Comparison
 from evalset_lsp.results.model import CaseResult, Run
-from evalset_lsp.results.model import Gate as Gate
-from evalset_lsp.results.model import MetricResult as MetricResult
-from evalset_lsp.store.history import HistoryError as HistoryError
 
 logger = logging.getLogger("evalset_lsp")
 _P = ParamSpec("_P")
@@ -60,7 +58,7 @@ class Runner:
     """`async with Runner() as runner` imports ADK once for all its runs, which take turns."""
 
     def __init__(self, *, reused: bool = True) -> None:
-        self._runner = engine.Runner(reused=reused)
+        self._engine = Engine(reused=reused)
         self._turn = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
@@ -71,11 +69,11 @@ class Runner:
 
     async def close(self) -> None:
         """End every process that it started."""
-        await self._runner.close()
+        await self._engine.close()
 
     def cancel(self) -> None:
         """Make the run that is under way return what has finished."""
-        self._runner.cancel()
+        self._engine.cancel()
 
     async def run(
         self,
@@ -101,8 +99,8 @@ class Runner:
             source = absolute(source)
         selection = Selection(
             _ids(cases),
-            "outdated" if outdated else "failed" if failed else "all",
-            "replay" if replay else "run",
+            among="outdated" if outdated else "failed" if failed else "all",
+            origin="replay" if replay else "run",
             recording=source,
             cloud=cloud,
         )
@@ -123,9 +121,9 @@ class Runner:
         """Score what the agent last did against today's expectations, without running it."""
         selection = Selection(
             _ids(cases),
-            "failed" if failed else "all",
-            "rescore",
-            "project" if offline else "judges",
+            among="failed" if failed else "all",
+            origin="rescore",
+            mode="offline" if offline else "online",
         )
         return await self._score(paths, selection, label, baseline, on_case, settings)
 
@@ -143,8 +141,8 @@ class Runner:
             files = open_sets(workspace, paths or ["."])
             if isinstance(baseline, str | Path):
                 baseline = read_run(Path(baseline))
-            self._runner.results = Results(logger.warning, workspace)
-            result = await self._runner.run(
+            self._engine.results = Results(logger.warning, workspace)
+            result = await self._engine.run(
                 files, selection, _Logged(on_case), label=label, baseline=baseline
             )
         if result.state == "failed" and not result.cases:
@@ -152,7 +150,7 @@ class Runner:
         return result
 
 
-class _Logged:
+class _Logged(Listener):
     def __init__(self, on_case: Callable[[CaseResult], object] | None) -> None:
         self._on_case = on_case
 

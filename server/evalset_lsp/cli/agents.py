@@ -65,14 +65,14 @@ def inspect(paths: tuple[str, ...], format_: str, **flags: Any) -> None:
     some tools could not be listed, and with 2 if none could.
     """
     from evalset_lsp.api import inspecting
-    from evalset_lsp.engine.engine import Runner
+    from evalset_lsp.engine.engine import Engine
 
     workspace = open_workspace(**flags)
 
     async def ask() -> inspecting.Inspected:
-        async with Runner(reused=False) as runner:
+        async with Engine(reused=False) as engine:
             return await inspecting.inspect(
-                runner, lambda: open_agents_sets(workspace, paths or ["."]), _Stderr()
+                engine, lambda: open_agents_sets(workspace, paths or ["."]), _Stderr()
             )
 
     with misuse_on(RunError):

@@ -91,7 +91,7 @@ def start(target: _Target, wait: bool, verbose: bool) -> None:
         started = target.within_timeout(target.cloud.start(note), target.cloud.left_running(None))
         target.output.show(started.label, started.model_dump(mode="json"))
         return
-    run = execute([target.cloud.job()], target.file.settings.timeout)
+    run = execute(target.cloud.job())
     if run.state == "failed" and not run.cases:
         raise Misuse(run.error or "")
     target.show(run, verbose)

@@ -4,17 +4,17 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from evalset_lsp.core.markup import printable
+from evalset_lsp.engine.session import Listener
 from evalset_lsp.results.labels import MARKS
 from evalset_lsp.results.model import CaseResult, Run
 
 
-class ProgressReporter:
+class ProgressReporter(Listener):
     """A bar in a terminal, and a line for each case anywhere else."""
 
-    def __init__(self, total: int) -> None:
+    def __init__(self) -> None:
         self._console = Console(stderr=True)
-        self._total = total
-        self._finished = 0
+        self._total = self._answered = self._finished = 0
         self.bar = Progress(
             BarColumn(),
             MofNCompleteColumn(),
@@ -23,11 +23,16 @@ class ProgressReporter:
             transient=True,
             disable=not self._console.is_terminal,
         )
-        self._task = self.bar.add_task("", total=total)
+        self._task = self.bar.add_task("", total=0)
 
     def begin(self, run: Run) -> None:
         self._total = run.total_cases
         self.bar.update(self._task, total=self._total)
+
+    def case_answered(self, result: CaseResult) -> None:
+        if not result.is_rerun:
+            self._answered += 1
+            self.notice(f"[{self._answered}/{self._total} answered] {result.title}")
 
     def case_finished(self, result: CaseResult) -> None:
         if result.is_rerun:

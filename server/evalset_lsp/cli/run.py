@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import signal
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,13 +16,12 @@ from evalset_lsp.cli.options import Misuse, absolute, misuse_on, open_workspace,
 from evalset_lsp.cli.output import emit, file_option, note
 from evalset_lsp.cli.paths import Paths, UserPath
 from evalset_lsp.core.errors import RunError
-from evalset_lsp.core.settings import Settings
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.formats.interface.job import Job
 
 if TYPE_CHECKING:
     from evalset_lsp.cli.report import ProgressReporter
-    from evalset_lsp.engine.engine import Runner
+    from evalset_lsp.engine.engine import Engine
     from evalset_lsp.engine.planning import Selection
     from evalset_lsp.results.model import Run
 
@@ -57,6 +57,15 @@ def _scoring_options(command: Callable[..., None]) -> Callable[..., None]:
         option("--threshold", type=float, help="UiPath, agents-cli: the pass mark, 0 to 1."),
         option("--thresholds", metavar="NAME=N,...", help="agents-cli: each metric's pass mark."),
         option("--agents-cli", metavar="EXE", help="agents-cli: the program."),
+        option("--qps", type=float, metavar="N", help="agents-cli: metric computations a second."),
+        option(
+            "--header",
+            "headers",
+            metavar="'NAME: VALUE'",
+            multiple=True,
+            help="agents-cli: send this to the agent's server. Repeatable.",
+        ),
+        option("--model-settings-id", metavar="ID", help="UiPath: the `modelSettings` to apply."),
         option("--entrypoint", metavar="NAME", help="UiPath: the entry point to evaluate."),
         option("--solution-id", metavar="ID", help="UiPath: the solution of a cloud run."),
     )
@@ -105,8 +114,8 @@ def run(
     is_file = replay and (Path(replay).exists() or Path(replay).suffix)
     selection = Selection(
         case_ids,
-        "outdated" if outdated else "failed" if failed else "all",
-        "run" if replay is None else "replay",
+        among="outdated" if outdated else "failed" if failed else "all",
+        origin="run" if replay is None else "replay",
         recording=absolute(replay) if replay and is_file else replay,
         cloud=cloud,
     )
@@ -137,8 +146,12 @@ def rescore(
     """
     from evalset_lsp.engine.planning import Selection
 
-    reach: Any = "project" if offline else "judges"
-    selection = Selection(case_ids, "failed" if failed else "all", "rescore", reach)
+    selection = Selection(
+        case_ids,
+        among="failed" if failed else "all",
+        origin="rescore",
+        mode="offline" if offline else "online",
+    )
     _score(paths, selection, format_, verbose, **flags)
 
 
@@ -160,20 +173,21 @@ def _score(
     **flags: Any,
 ) -> None:
     from evalset_lsp.api.history import read_run
-    from evalset_lsp.engine.engine import Runner
+    from evalset_lsp.core.errors import HistoryError
+    from evalset_lsp.engine.engine import Engine
     from evalset_lsp.reports import REPORT_FORMATS, report
     from evalset_lsp.reports.export import EXPORTERS
     from evalset_lsp.reports.tables import render_run
-    from evalset_lsp.store.history import History, HistoryError
+    from evalset_lsp.store.history import History
 
     workspace = open_workspace(**flags)
-    runner = Runner(Results(note, workspace), reused=False)
+    engine = Engine(Results(note, workspace), reused=False)
     with misuse_on(RunError, HistoryError):
         files = open_sets(workspace, paths or ["."])
         before = read_run(Path(baseline)) if baseline else None
         result = _until_interrupted(
-            runner,
-            lambda reporter: runner.run(
+            engine,
+            lambda reporter: engine.run(
                 files, selection, reporter, label=label, baseline=before, on_planned=reporter.begin
             ),
         )
@@ -197,34 +211,37 @@ def _score(
     raise SystemExit(0 if result.is_acceptable else 1)
 
 
-def execute(jobs: Sequence[Job], timeout: float) -> Run:
-    from evalset_lsp.engine.engine import Runner
+def execute(job: Job) -> Run:
+    """One in a vendor's service, whose model calls no budget of ours can limit."""
+    from evalset_lsp.engine.engine import Engine
 
-    runner = Runner(reused=False)
+    engine = Engine(reused=False)
 
     def start(reporter: ProgressReporter) -> Awaitable[Run]:
-        session = runner.session((), jobs, reporter, Settings(timeout=timeout))
+        session = engine.session(
+            [replace(job, settings=replace(job.settings, max_calls=None))], reporter
+        )
         reporter.begin(session.run)
-        return runner.execute(session)
+        return engine.execute(session)
 
-    return _until_interrupted(runner, start)
+    return _until_interrupted(engine, start)
 
 
-def _until_interrupted(runner: Runner, start: Callable[[ProgressReporter], Awaitable[Run]]) -> Run:
+def _until_interrupted(engine: Engine, start: Callable[[ProgressReporter], Awaitable[Run]]) -> Run:
     import asyncio
 
     from evalset_lsp.cli.report import ProgressReporter
 
-    reporter = ProgressReporter(0)
+    reporter = ProgressReporter()
 
     async def work() -> Run:
         loop = asyncio.get_running_loop()
         handlers = {
-            number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(runner.cancel))
+            number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(engine.cancel))
             for number in (signal.SIGINT, signal.SIGTERM)
         }
         try:
-            async with runner:
+            async with engine:
                 return await start(reporter)
         finally:
             for number, handler in handlers.items():

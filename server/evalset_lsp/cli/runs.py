@@ -10,11 +10,11 @@ from evalset_lsp.api.history import NoSuchRunError, PastRuns
 from evalset_lsp.cli.options import Misuse, absolute
 from evalset_lsp.cli.output import emit, file_option
 from evalset_lsp.cli.paths import UserPath
+from evalset_lsp.core.errors import HistoryError
 from evalset_lsp.reports import REPORT_FORMATS, report
 from evalset_lsp.reports.export import FORMATS, exported, to_json
 from evalset_lsp.reports.tables import render_comparison, render_list, render_run
 from evalset_lsp.results.compare import compare
-from evalset_lsp.store.history import HistoryError
 
 _path_option = click.option(
     "--path",

@@ -20,7 +20,7 @@ from evalset_lsp.cli.options import open_workspace
 from evalset_lsp.cli.output import Output, note
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import printable
-from evalset_lsp.engine.engine import Runner
+from evalset_lsp.engine.engine import Engine
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.formats.interface.plan import ManageError, Plan
 from evalset_lsp.reports.turns import transcript
@@ -53,8 +53,8 @@ class Talk:
         workspace = open_workspace(**self.flags)
         catalogue = Catalogue(workspace, self.path)
         file = catalogue.find_set(self.set_key)
-        async with Runner(Results(note, workspace), reused=False) as runner:
-            talk = Conversation(runner, catalogue.manager_of(file), file, self, name, state)
+        async with Engine(Results(note, workspace), reused=False) as engine:
+            talk = Conversation(engine, catalogue.manager_of(file), file, self, name, state)
             for message in messages:
                 talk.check(message)
             turns = asyncio.create_task(self._turns(talk, messages))

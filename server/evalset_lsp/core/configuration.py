@@ -15,6 +15,7 @@ from evalset_lsp.core.settings import Settings
 from evalset_lsp.document.spelling import nearest, snake
 
 _NAMES = tuple(field.name for field in fields(Settings))
+_NOT_SET: tuple[object, ...] = (None, "", {}, [], ())
 _PATHS = ("agent", "config")
 _PROGRAMS = ("python", "uip", "agents_cli")
 _OUR_HEADING = re.compile(r"^[^#\n]*\[tool\.evalset-lsp", re.MULTILINE)
@@ -53,7 +54,7 @@ def parse_layer(raw: object, base: Path, origin: str, is_saved: bool = False) ->
         return Layer(
             {}, (f"{origin}: settings must be a table of names and values.",) if raw else ()
         )
-    given = {snake(str(k)).replace("-", "_"): v for k, v in raw.items() if v not in (None, "", {})}
+    given = {snake(str(k)).replace("-", "_"): v for k, v in raw.items() if v not in _NOT_SET}
     values = {}
     sets, complaints = _choices(given.pop("sets", {}), base, origin)
     for name, value in given.items():

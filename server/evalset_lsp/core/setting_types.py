@@ -24,12 +24,18 @@ _NARROWER: dict[str, Any] = {
     "max_calls": Annotated[int, Field(ge=0)],
     "threshold": Annotated[float, Field(ge=0, le=1)],
     "thresholds": Annotated[dict[str, FiniteFloat], BeforeValidator(_pairs)],
+    "qps": Annotated[float, Field(gt=0, allow_inf_nan=False)],
+    "headers": Annotated[
+        tuple[Annotated[str, Field(pattern=r"^[\w-]+: *[!-~][ -~]*$")], ...],
+        BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+    ],
     "server_url": Annotated[str, Field(pattern=r"^https?://")],
 }
 _WANTED = {
     "adk_version": 'it takes a release in quotes, such as "1.31.1".',
     "server_url": "it must start with http:// or https://.",
     "thresholds": "it gives each metric's name a number, such as quality=4.",
+    "headers": 'it lists headers, such as "X-Tenant: test".',
     "rules": "it maps each rule code to error, warning, information, hint or off.",
 }
 

@@ -8,7 +8,7 @@ from typing import Literal
 Severity = Literal["error", "warning", "information", "hint"]
 
 
-class Patience(float):
+class IdleTimeout(float):
     """A timeout that starts anew whenever a case begins or ends."""
 
 
@@ -20,7 +20,7 @@ class Settings:
     agent: Path | None = None
     config: Path | None = None
     adk_version: str | None = None
-    timeout: float = Patience(600)
+    timeout: float = IdleTimeout(600)
     repeat: int | None = None
     parallelism: int | None = None
     server_url: str | None = None
@@ -36,3 +36,6 @@ class Settings:
     thresholds: Mapping[str, float] | None = field(default=None, hash=False)
     agents_cli: str | None = None
     agent_name: str | None = None
+    qps: float | None = None
+    headers: tuple[str, ...] = ()
+    model_settings_id: str | None = None

@@ -1,4 +1,4 @@
-"""How a case stands: its latest result, whether that is current, and how to make it so."""
+"""Whether a case's latest result is current, and what it needs if not."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from evalset_lsp.core.markup import one_line
 from evalset_lsp.formats.interface.evalfile import TURN_TITLE_LENGTH, EvalFile
-from evalset_lsp.results.model import Remedy
+from evalset_lsp.results.model import Needs
 
 if TYPE_CHECKING:
     from evalset_lsp.results.model import CaseResult
@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 _MAX_CHANGES = 20
 
 
-class Standing(NamedTuple):
+class LatestResult(NamedTuple):
     result: CaseResult
     previous: CaseResult | None
     case_changed: bool
     stale: bool
     changes: tuple[str, ...] = ()  # why it is stale, such as "app/tools.py changed"
-    remedy: Remedy | None = None  # the cheapest way to a current and whole result
+    needs: Needs | None = None  # the cheapest way to a current and whole result
     stored: Stored | None = None  # what a re-score starts from
     behaviour_changed: bool = False  # the agent might now do something else
 
@@ -44,7 +44,7 @@ class Present:
         self._running = file.running
         self._changes: dict[str, tuple[list[str], list[str]]] = {}
 
-    def standing(self, index: int, stored: Stored, previous: CaseResult | None = None) -> Standing:
+    def held(self, index: int, stored: Stored, previous: CaseResult | None = None) -> LatestResult:
         from evalset_lsp.store.restoring import shown_result
 
         result = shown_result(stored, self._file.root)
@@ -61,18 +61,18 @@ class Present:
             to_scores = ["what the case expects changed", *to_scores]
         if stored.inputs and result.context_digest != self._context:
             to_scores = [*to_scores, "the criteria changed"]
-        remedy: Remedy | None = result.needs
-        if to_behaviour or to_scores or remedy:
+        needs: Needs | None = result.needs
+        if to_behaviour or to_scores or needs:
             can_rescore = self._running.can_rescore and stored.has_evidence and not to_behaviour
-            remedy = "rescore" if can_rescore and remedy != "run" else "run"
+            needs = "rescore" if can_rescore and needs != "run" else "run"
         changes = tuple([*to_behaviour, *to_scores][:_MAX_CHANGES])
-        return Standing(
+        return LatestResult(
             result,
             previous,
             case_changed,
             bool(changes),
             changes,
-            remedy,
+            needs,
             stored,
             bool(to_behaviour),
         )
@@ -102,25 +102,23 @@ class Present:
         return self._changes[inputs.key]
 
 
-def judge_calls(file: EvalFile, index: int, standing: Standing) -> int:
+def judge_calls(file: EvalFile, index: int, latest: LatestResult) -> int:
     """How many a re-score of the case would make, at most."""
-    result = standing.stored.result if standing.stored else standing.result
-    repetitions = result.times_run
-
-    def total(requests: dict[str, int]) -> int:
-        each = (n * (len(result.turns) if key[0] == "*" else 1) for key, n in requests.items())
-        return sum(each) * repetitions
-
-    answered = {k: n for k, n in result.judge_requests.items() if not k.endswith("!")}
-    new = {k: max(n - answered.get(k, 0), 0) for k, n in file.running.judge_requests(index).items()}
-    missing = total(answered) - result.usage.judge.calls if result.needs and result.usage else 0
-    return total(new) + max(missing, 0) if result.status != "error" else 0
+    result = latest.stored.result if latest.stored else latest.result
+    answered, turns, repetitions = result.judge_requests, len(result.turns), result.times_run
+    requests = file.running.judge_requests(index)
+    new = repetitions * sum(max(r.total(turns) - answered.get(r.key, 0), 0) for r in requests)
+    made = result.usage.judge.calls if result.usage else None
+    missing = (
+        repetitions * sum(answered.values()) - made if result.needs and made is not None else 0
+    )
+    return new + max(missing, 0) if result.status != "error" else 0
 
 
-def turn_pairs(file: EvalFile, index: int, standing: Standing) -> dict[int, int]:
+def turn_pairs(file: EvalFile, index: int, latest: LatestResult) -> dict[int, int]:
     """For each of the case's turns, the turn of the result that answered the same words."""
-    turns, ran = file.cases[index].turns, standing.result.turns
-    if len(turns) == len(ran) and standing.result.asked_digest == file.running.asked_digest(index):
+    turns, ran = file.cases[index].turns, latest.result.turns
+    if len(turns) == len(ran) and latest.result.asked_digest == file.running.asked_digest(index):
         return {number: number for number in range(len(turns))}
     titles = [one_line(turn.user_text, TURN_TITLE_LENGTH) for turn in ran]
     matcher = difflib.SequenceMatcher(None, [turn.title for turn in turns], titles, autojunk=False)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from evalset_lsp.analysis.workspace import Workspace
 from evalset_lsp.document.reading import SUFFIXES
-from evalset_lsp.engine.freshness import Present, Standing
+from evalset_lsp.engine.freshness import LatestResult, Present
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.store.paths import store_path
 
@@ -36,7 +35,7 @@ class Results:
         self._drafts: dict[Path, dict[str, tuple[Stored, Stored]]] = {}
         self.running: dict[str, dict[Path, set[str]]] = {}  # the cases that each run still owes
 
-    def of(self, file: EvalFile, *, drafts: bool = True) -> dict[int, Standing]:
+    def of(self, file: EvalFile, *, drafts: bool = True) -> dict[int, LatestResult]:
         """By the index of the case, so a result follows its id through edits."""
         entries = self._entries(file) if file.is_runnable else {}
         theirs = file.running.vendor_results() if file.is_runnable else {}
@@ -45,37 +44,39 @@ class Results:
         for index, case in enumerate(file.cases if entries or theirs else ()):
             if case.id is None:
                 continue
-            standing = present.standing(index, *entries[case.id]) if case.id in entries else None
-            if standing and standing.remedy == "rescore" and case.id in drafted:
-                standing = _with_draft(present, index, standing, *drafted[case.id])
+            latest = present.held(index, *entries[case.id]) if case.id in entries else None
+            if latest and latest.needs == "rescore" and case.id in drafted:
+                latest = _with_draft(present, index, latest, *drafted[case.id])
             if case.id in theirs:
-                standing = _with_vendors(present, index, standing, *theirs[case.id])
-            if standing:
-                found[index] = standing
+                latest = _with_vendors(present, index, latest, *theirs[case.id])
+            if latest:
+                found[index] = latest
         return found
 
     def status(self, file: EvalFile) -> CaseStatus | None:
         """The verdict on a whole set."""
-        if not (standings := self.of(file).values()):
+        if not (latest_results := self.of(file).values()):
             return None
         from evalset_lsp.results.verdict import set_status
 
-        stale = sum(each.stale for each in standings)
-        return set_status([each.result for each in standings], len(file.cases), stale)
+        stale = sum(each.stale for each in latest_results)
+        return set_status([each.result for each in latest_results], len(file.cases), stale)
 
     def completed(self, run: Run, files: Sequence[EvalFile], case_ids: Sequence[str]) -> Run:
         """`run` with the current results that it had no need to make again."""
         made = {(case.file, case.id): case for case in run.cases}
         cases, total = [], 0
         for file in files:
-            standings = self.of(file)
+            latest_results = self.of(file)
             for index, case in enumerate(file.cases):
                 if case.id is not None and (case.id in case_ids or not case_ids):
                     total += 1
                     if (key := (str(file.path), case.id)) in made:
                         cases.append(made[key])
-                    elif index in standings and not standings[index].stale:
-                        cases.append(standings[index].result.model_copy(update={"file": key[0]}))
+                    elif index in latest_results and not latest_results[index].stale:
+                        cases.append(
+                            latest_results[index].result.model_copy(update={"file": key[0]})
+                        )
         return run.model_copy(update={"cases": cases, "total_cases": total})
 
     def present(self, file: EvalFile) -> Present:
@@ -116,13 +117,6 @@ class Results:
         self.changed(file)
         return previous
 
-    def add(self, file: EvalFile, result: CaseResult) -> CaseResult | None:
-        """As `keep`, for a result of which nothing else is known."""
-        from evalset_lsp.store.history import Stored
-        from evalset_lsp.store.inputs import Inputs
-
-        return self.keep(file, Stored(result, "", now := time.time(), Inputs.unknown(now)))
-
     def draft(self, file: EvalFile, source: Stored, rescored: Stored) -> None:
         self._drafts.setdefault(file.path, {})[source.result.id] = source, rescored
         self.changed(file)
@@ -157,7 +151,8 @@ class Results:
         return entries
 
     def _read_history(self, file: EvalFile) -> dict[str, _Entry]:
-        from evalset_lsp.store.history import History, HistoryError
+        from evalset_lsp.core.errors import HistoryError
+        from evalset_lsp.store.history import History
 
         try:
             recent = History(file.root).recent(file.path)
@@ -171,17 +166,17 @@ class Results:
 
 
 def _with_draft(
-    present: Present, index: int, ours: Standing, source: Stored, draft: Stored
-) -> Standing:
+    present: Present, index: int, ours: LatestResult, source: Stored, draft: Stored
+) -> LatestResult:
     if ours.stored is None or ours.stored.finished_at != source.finished_at or not ours.stale:
         return ours
-    standing = present.standing(index, draft, source.result)
-    return ours if standing.stale else standing._replace(stored=ours.stored)
+    latest = present.held(index, draft, source.result)
+    return ours if latest.stale else latest._replace(stored=ours.stored)
 
 
 def _with_vendors(
-    present: Present, index: int, ours: Standing | None, started_at: float, result: CaseResult
-) -> Standing:
+    present: Present, index: int, ours: LatestResult | None, started_at: float, result: CaseResult
+) -> LatestResult:
     """Theirs takes the place of ours only if it is newer, and known to be of the same thing."""
     from evalset_lsp.store.history import Stored
     from evalset_lsp.store.inputs import Inputs
@@ -189,7 +184,7 @@ def _with_vendors(
     if ours and ours.stored and ours.stored.finished_at >= started_at:
         return ours
     stored = Stored(result, "", started_at, Inputs.unknown(started_at))
-    theirs = present.standing(index, stored, ours.result if ours else None)
+    theirs = present.held(index, stored, ours.result if ours else None)
     # A failure is worth showing in any case, unless it was by other criteria.
     is_news = not theirs.stale or not (result.succeeded or result.stale_reason)
     return theirs if is_news or ours is None else ours

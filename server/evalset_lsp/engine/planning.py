@@ -2,61 +2,64 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from evalset_lsp.core.errors import RunError
+from evalset_lsp.core.errors import HistoryError, RunError
 from evalset_lsp.core.markup import listed, quoted
-from evalset_lsp.engine.freshness import Standing
+from evalset_lsp.engine.freshness import LatestResult
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.formats.interface.evalfile import EvalFile
-from evalset_lsp.formats.interface.job import Earlier, Job, Reach, Recorder, RunOptions
+from evalset_lsp.formats.interface.job import (
+    Context,
+    Earlier,
+    Job,
+    RunOptions,
+    Steps,
+)
 from evalset_lsp.results.model import CaseResult, Origin
 from evalset_lsp.store import recordings
-from evalset_lsp.store.history import History, HistoryError, Stored
+from evalset_lsp.store.history import History, Stored
 
-_CHOICES = ("python", "agent", "agent_name", "config", "threshold", "entrypoint", "thresholds")
+_CHOICES = (
+    "python",
+    "agent",
+    "agent_name",
+    "config",
+    "threshold",
+    "entrypoint",
+    "thresholds",
+    "model_settings_id",
+)
 
 
 class NothingToDoError(RunError):
     """No case is as the selection asks."""
 
 
-@dataclass(frozen=True)
-class Selection:
-    case_ids: tuple[str, ...] = ()  # none means every case
+@dataclass(frozen=True, kw_only=True)
+class Selection(RunOptions):
     # "outdated" takes each case that needs it, for a run or a re-score, whichever will do.
     among: Literal["all", "failed", "outdated", "rescorable"] = "all"
-    origin: Origin = "run"
-    reach: Reach = "judges"
     recording: str | Path | None = None  # to replay: a run's id or a file; by default the newest
-    only_failing_repetition: bool = False
-    repeat: int | None = None
-    cloud: bool = False
-    debug_port: int | None = None
+
+    def options(self, case_ids: Iterable[str], origin: Origin) -> RunOptions:
+        given = {each.name: getattr(self, each.name) for each in fields(RunOptions)}
+        return replace(RunOptions(**given), case_ids=tuple(case_ids), origin=origin)
 
 
 @dataclass(frozen=True)
-class _Unavailable(Job):
-    """Reports the cases for which a re-score or a replay has nothing to start from."""
+class _Unavailable(Steps):
+    """For the cases that a re-score or a replay has nothing to start from."""
 
-    reasons: Mapping[str, str] = field(hash=False)
-    asked_for: Origin
+    reasons: Mapping[str, str]
 
-    @property
-    def origin(self) -> Origin:
-        return self.asked_for
-
-    @property
-    def counts_calls(self) -> bool:
-        return True
-
-    async def run(self, reporter: Recorder) -> None:
+    async def generate(self, case_ids: Sequence[str], context: Context) -> None:
         for case_id, reason in self.reasons.items():
             result = CaseResult(id=case_id, status="incomplete", error=reason, says_nothing=True)
-            reporter.case_finished(result)
+            context.case_finished(result)
 
 
 def plan(results: Results, files: Sequence[EvalFile], selection: Selection) -> list[Job]:
@@ -64,14 +67,13 @@ def plan(results: Results, files: Sequence[EvalFile], selection: Selection) -> l
     known = {case.id for file in files for case in file.cases}
     if files[1:] and (unknown := [each for each in selection.case_ids if each not in known]):
         raise RunError(f"None of the files has a case {quoted(unknown[0])}.")
-    jobs = []
+    jobs: list[Job] = []
     try:
         for file in files:
             own = {case.id for case in file.cases}
             ids = tuple(each for each in selection.case_ids if each in own or not files[1:])
             if ids or not selection.case_ids:
-                found = _FilePlan(results, file, replace(selection, case_ids=ids)).jobs()
-                jobs += [replace(job, choices=choices_of(file)) for job in found]
+                jobs += _FilePlan(results, file, replace(selection, case_ids=ids)).jobs()
     except HistoryError as error:
         raise RunError(str(error)) from None
     if not jobs:
@@ -82,6 +84,8 @@ def plan(results: Results, files: Sequence[EvalFile], selection: Selection) -> l
 
 
 def choices_of(file: EvalFile) -> dict[str, Any]:
+    """The settings that chose the interpreter, agent and config, to tell later what is current."""
+
     def portable(value: Any) -> Any:
         is_inside = isinstance(value, str | Path) and Path(value).is_relative_to(file.root)
         if is_inside:
@@ -97,75 +101,66 @@ class _FilePlan:
         self._file = file
         self._selection = selection
         self._results = results
-        self._options = RunOptions(
-            selection.case_ids,
-            selection.repeat,
-            selection.cloud,
-            selection.debug_port,
-            reach=selection.reach,
-            only_failing_repetition=selection.only_failing_repetition,
-        )
+        self._running = file.running
 
     def jobs(self) -> Iterator[Job]:
         file, selection = self._file, self._selection
         if not file.is_runnable or (selection.among, selection.origin) == ("all", "run"):
-            yield file.running.job(self._options)
+            yield self._running.job(selection.options(selection.case_ids, "run"))
             return
-        ids = [case.id for case in file.running.planned_cases(self._options)]
-        shown = self._standings(drafts=selection.among == "failed")
-        remedies = {each: shown[each].remedy if each in shown else "run" for each in ids}
+        ids = [case.id for case in self._running.planned_cases(selection.case_ids)]
+        latest = self._latest(drafts=selection.among == "failed")
+        needs = {each: latest[each].needs if each in latest else "run" for each in ids}
         if selection.among == "failed":
-            ids = [each for each in ids if each in shown and not shown[each].result.succeeded]
+            ids = [each for each in ids if each in latest and self._has_failed(latest[each].result)]
         elif selection.among != "all":
-            ids = [each for each in ids if remedies[each] == "rescore"]
+            ids = [each for each in ids if needs[each] == "rescore"]
         if ids and selection.origin == "replay":
             yield from self._from_earlier("replay", self._recorded(ids))
         elif ids and (selection.origin == "rescore" or selection.among == "outdated"):
             yield from self._from_earlier("rescore", self._scorable(ids))
         elif ids:
-            yield file.running.job(replace(self._options, case_ids=tuple(ids)))
-        if selection.among == "outdated" and (
-            ids := [k for k, v in remedies.items() if v == "run"]
-        ):
-            yield file.running.job(replace(self._options, case_ids=tuple(ids)))
+            yield self._running.job(selection.options(ids, "run"))
+        if selection.among == "outdated" and (ids := [k for k, v in needs.items() if v == "run"]):
+            yield self._running.job(selection.options(ids, "run"))
 
-    def _standings(self, *, drafts: bool) -> dict[str, Standing]:
-        return {
-            each.result.id: each for each in self._results.of(self._file, drafts=drafts).values()
-        }
+    def _has_failed(self, result: CaseResult) -> bool:
+        """A case that only awaits its scores is not paid for again."""
+        return not result.succeeded if self._selection.origin == "rescore" else result.has_failed
+
+    def _latest(self, *, drafts: bool) -> dict[str, LatestResult]:
+        found = self._results.of(self._file, drafts=drafts).values()
+        return {each.result.id: each for each in found}
 
     def _from_earlier(self, origin: Origin, sources: dict[str, Earlier | str]) -> Iterator[Job]:
-        file = self._file
+        running, selection = self._running, self._selection
         usable = {key: each for key, each in sources.items() if isinstance(each, Earlier)}
         reasons = {key: each for key, each in sources.items() if isinstance(each, str)}
         if usable:
-            yield file.running.job(
-                replace(self._options, case_ids=tuple(usable), origin=origin, earlier=usable)
-            )
+            yield replace(running.job(selection.options(usable, origin)), earlier=usable)
         if reasons:
-            cases = file.running.planned_cases(RunOptions(tuple(reasons)))
-            yield _Unavailable(
-                file.path, file.root, cases, file.running.context_digest(), "", reasons, origin
-            )
+            cases, options = running.planned_cases([*reasons]), selection.options(reasons, "run")
+            job = running.job_with(_Unavailable(reasons), cases, options, runner="")
+            yield replace(job, origin=origin, counts_calls=True)
 
     def _scorable(self, ids: list[str]) -> dict[str, Earlier | str]:
-        standings, found = self._standings(drafts=False), dict[str, Stored | str]()
+        known, found = self._latest(drafts=False), dict[str, Stored | str]()
         for case_id in ids:
-            standing = standings.get(case_id)
-            if not self._file.running.can_rescore:
+            latest = known.get(case_id)
+            if not self._running.can_rescore:
                 found[case_id] = f"A case of this {self._file.kind} has to run to be scored."
-            elif standing is None or standing.stored is None:
+            elif latest is None or latest.stored is None:
                 found[case_id] = "This case has not been run, so there is nothing to score."
-            elif standing.remedy == "run" or not standing.stored.has_evidence:
-                why = listed(standing.changes, 3) or "what it did is not stored"
+            elif latest.needs == "run" or not latest.stored.has_evidence:
+                why = listed(latest.changes, 3) or "what it did is not stored"
                 found[case_id] = f"The agent has to run again: {why}."
             else:
-                found[case_id] = standing.stored
+                found[case_id] = latest.stored
         return self._loaded(found)
 
     def _recorded(self, ids: list[str]) -> dict[str, Earlier | str]:
         file, source = self._file, self._selection.recording
-        if not file.running.can_replay:
+        if not self._running.can_replay:
             raise RunError(f"The model calls of this {file.kind} are not recorded for a replay.")
         absent = "No model answers are recorded for this case, so it was not replayed."
         if isinstance(source, Path):

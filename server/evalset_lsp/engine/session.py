@@ -1,4 +1,4 @@
-"""One run from start to end: its jobs in turn, the timeout, cancelling, and the history."""
+"""One run from start to end: its jobs in turn, the timeout, the budget and cancelling."""
 
 import asyncio
 import logging
@@ -7,21 +7,39 @@ import uuid
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
-from evalset_lsp.core.errors import RunError
+from evalset_lsp.core.errors import HistoryError, RunError
 from evalset_lsp.core.markup import listed
-from evalset_lsp.core.settings import Patience, Settings
-from evalset_lsp.engine.recorder import JobRecorder
-from evalset_lsp.formats.interface.job import Job, Reporter, RunStoppedError
+from evalset_lsp.core.settings import IdleTimeout
+from evalset_lsp.engine.execution import Execution
+from evalset_lsp.engine.gate import Gating
+from evalset_lsp.formats.interface.job import Job, RunStoppedError
 from evalset_lsp.processes.workers import Workers
-from evalset_lsp.results.model import CaseResult, Gate, Run, RunState
-from evalset_lsp.store.history import History, HistoryError, Stored
+from evalset_lsp.results.model import CaseResult, Evidence, Run, RunState
+from evalset_lsp.store.history import History, Stored
 from evalset_lsp.store.provenance import commit_of
 
 logger = logging.getLogger(__name__)
 _T = TypeVar("_T")
 _FIRST = asyncio.FIRST_COMPLETED
+# Hears of each result before the listener does, and again, without evidence, if its inputs grow.
+OnStored = Callable[[Job, Stored, Evidence | None], object]
+
+
+class Listener:
+    """Hears how a run goes. Nothing that it is given holds a secret."""
+
+    def case_answered(self, result: CaseResult) -> None:
+        """By the agent, where scoring has to wait for the other cases."""
+
+    def case_finished(self, result: CaseResult) -> None: ...
+
+    def output(self, text: str) -> None:
+        """Whatever the agent printed or logged."""
+
+    def notice(self, message: str) -> None:
+        """A line of progress for the user."""
 
 
 def new_run(jobs: Sequence[Job] = ()) -> Run:
@@ -35,44 +53,40 @@ def new_run(jobs: Sequence[Job] = ()) -> Run:
     )
 
 
-class Keeper(Protocol):
-    """Of a gate."""
-
-    def reruns(self, run: Run) -> list[Job]: ...
-    def verdict(self, run: Run) -> Gate: ...
-
-
-class RunSession:
-    """`on_stored` hears of each result before the reporter, and again if its inputs grow."""
+class Session:
+    """`Engine.session` makes one, and raises its `RunError` for a budget that cannot be kept."""
 
     def __init__(
         self,
         jobs: Sequence[Job],
-        reporter: Reporter,
-        timeout: float | None,
+        workers: Workers,
+        listener: Listener,
+        on_stored: OnStored,
+        gating: Gating | None,
         *,
-        workers: Workers | None = None,
-        max_calls: int | None = None,
-        runs_with_evidence: int = Settings.keep_evidence,
-        on_stored: Callable[[Stored], object] = lambda stored: None,
-        is_stored: bool = True,
+        is_stored: bool,
     ) -> None:
         self.run = new_run(jobs)
         self.jobs = jobs
-        self.reporter = reporter
         self.workers = workers
-        self.max_calls = max_calls
+        self.listener = listener
         self.on_stored = on_stored
-        self.keeper: Keeper | None = None
-        self.progressed_at = time.monotonic()
-        self._runs_with_evidence = runs_with_evidence
-        self._timeout = None if any(job.debugging for job in jobs) else timeout or None
-        planned = [(str(job.file), case.id) for job in jobs for case in job.cases]
+        self.max_calls = _budget(jobs)
+        self._timeout = _timeout(jobs)
+        self._gating = gating
+        self._is_stored = is_stored
+        self._progressed_at = time.monotonic()
+        planned = [(str(job.file.path), case.id) for job in jobs for case in job.cases]
         self._positions = {key: position for position, key in enumerate(planned)}
         self._errors: list[str] = []
         self._stop_asked = asyncio.Event()
-        self._begun: list[JobRecorder] = []
-        self._unwritable: set[Path] = set() if is_stored else {job.root for job in jobs}
+        self._begun: list[Execution] = []
+        self._unwritable: set[Path] = set()
+
+    @property
+    def last_wait(self) -> str | None:
+        """Why the job that is under way stands still, if it has said."""
+        return self._begun[-1].last_wait if self._begun else None
 
     def cancel(self) -> None:
         """Make `execute` end the runner's processes and return what has finished."""
@@ -86,6 +100,8 @@ class RunSession:
             if self._stop_asked.is_set():
                 self._errors += self._left_running()
             elif work.done():
+                if error := work.exception():
+                    self._errors.append(_our_fault(error))
                 state = "failed" if self._errors else "completed"
             else:
                 state = "timed_out"
@@ -100,14 +116,31 @@ class RunSession:
                 self._finish(state)
         return self.run
 
+    def progressed(self) -> None:
+        self._progressed_at = time.monotonic()
+
+    def position(self, result: CaseResult) -> int:
+        return self._positions.get((result.file, result.id), len(self._positions))
+
+    def store(self, job: Job, write: Callable[[History], _T]) -> _T | None:
+        root = job.file.root
+        try:
+            return (
+                write(History(root)) if self._is_stored and root not in self._unwritable else None
+            )
+        except HistoryError as error:
+            self._unwritable.add(root)
+            self.listener.notice(f"{error} This run goes on without being saved.")
+            return None
+
     async def _wait_for(self, work: asyncio.Task[None]) -> None:
-        stop = asyncio.create_task(self._stop_asked.wait())
-        self.progressed_at, seconds = time.monotonic(), self._timeout
+        stop, seconds = asyncio.create_task(self._stop_asked.wait()), self._timeout
+        self.progressed()
         try:
             while not (await asyncio.wait((work, stop), timeout=seconds, return_when=_FIRST))[0]:
-                if not isinstance(self._timeout, Patience):
+                if not isinstance(self._timeout, IdleTimeout):
                     return
-                if (seconds := self.progressed_at + self._timeout - time.monotonic()) <= 0:
+                if (seconds := self._progressed_at + self._timeout - time.monotonic()) <= 0:
                     return
         finally:
             stop.cancel()
@@ -115,86 +148,92 @@ class RunSession:
     def _explain_timeout(self) -> list[str]:
         remote, current = self._left_running(), self._begun[-1] if self._begun else None
         lead = f"{'Stopped waiting' if remote else 'The run was stopped'} after {self._timeout:g} s"
-        sentences = [
-            f"{lead} in which no case ended." if isinstance(self._timeout, Patience) else f"{lead}."
-        ]
+        is_idle = isinstance(self._timeout, IdleTimeout)
+        sentences = [f"{lead} in which no case ended." if is_idle else f"{lead}."]
         if current and (hung := current.unfinished()):
-            sentences.append(
-                f"Unfinished: {listed(current.awaited[each].name or each for each in hung)}."
-            )
-        if current and current.last_wait:
-            sentences.append(
-                f"It was waiting: {current.last_wait} Lower `parallelism`, or check the quota."
-            )
+            names = (current.awaited[each].name or each for each in hung)
+            sentences.append(f"Unfinished: {listed(names)}.")
+        if wait := self.last_wait:
+            sentences.append(f"It was waiting: {wait} Lower `parallelism`, or check the quota.")
         else:
             sentences.append("Raise the `timeout` setting if it needs longer.")
         return [" ".join(sentences), *remote]
 
     def _left_running(self) -> list[str]:
-        return [note for job in self.jobs if (note := job.left_running())]
+        return [note for job in self.jobs if (note := job.steps.left_running())]
 
     async def _run_jobs(self) -> None:
         if not self.run.total_cases:
             self._errors.append("There is no case to run.")
         # Not for a re-score, which typing may bring about, and whose behaviour is older anyway.
-        elif self.run.origin != "rescore":
-            self.run.commit, self.run.dirty = await asyncio.to_thread(commit_of, self.jobs[0].root)
+        elif self._is_stored and self.run.origin != "rescore":
+            root = self.jobs[0].file.root
+            self.run.commit, self.run.dirty = await asyncio.to_thread(commit_of, root)
         await self._run_each(self.jobs)
-        while self.keeper and not (self._errors or self._stop_asked.is_set()):
-            if not (reruns := self.keeper.reruns(self.run)):
+        while self._gating and not (self._errors or self._stop_asked.is_set()):
+            if not (reruns := self._gating.reruns(self.run)):
                 break
             names = (case.name or case.id for job in reruns for case in job.cases)
-            self.reporter.notice(f"Trying again, to tell a regression from noise: {listed(names)}.")
+            self.listener.notice(f"Trying again, to tell a regression from noise: {listed(names)}.")
             await self._run_each(reruns)
 
     async def _run_each(self, jobs: Sequence[Job]) -> None:
-        several_files = len({job.file for job in self.jobs}) > 1
+        several_files = len({job.file.path for job in self.jobs}) > 1
         for job in jobs:
             if job.cases and not self._stop_asked.is_set() and (error := await self._run_job(job)):
-                self._errors.append(f"{job.file.name}: {error}" if several_files else error)
+                self._errors.append(f"{job.file.path.name}: {error}" if several_files else error)
 
     async def _run_job(self, job: Job) -> str | None:
-        self._begun.append(recorder := JobRecorder(job, self))
-        self.store(job.root, lambda history: history.begin(self.run, job.file))
-        for notice in job.notices:
-            recorder.remark(notice)
+        self._begun.append(execution := Execution(job, self))
+        self.store(job, lambda history: history.begin(self.run, job.file.path))
         try:
-            await job.run(recorder)
+            await execution.run()
         except RunStoppedError as reason:
             self.cancel()
             return str(reason) or None
         except RunError as error:
-            return str(error)
+            failure = str(error)
         except Exception as error:
-            logger.exception("The runner failed")
-            return f"evalset-lsp failed while running ({type(error).__name__}). See its log."
-        for case_id in list(recorder.awaited):
-            text = "The runner ended without a result for this case."
-            result = CaseResult(id=case_id, status="error", error=text, needs="run")
-            result.says_nothing = job.origin == "rescore"
-            recorder.case_finished(result)
-        return None
+            failure = _our_fault(error)
+        else:
+            return None
+        execution.settle(failure)
+        return failure
 
     def _finish(self, state: RunState) -> None:
+        for execution in self._begun:
+            execution.settle()
+            execution.close()
         self.run.state = state
         self.run.error = "\n".join(self._errors) or None
         self.run.finished_at = datetime.now(UTC)
         self.run.cases.sort(key=self.position)
-        for recorder in self._begun:
-            recorder.close(self._runs_with_evidence)
-        if self.keeper:
+        if self._gating:
             self.run.reruns.sort(key=self.position)
-            self.run.gate = self.keeper.verdict(self.run)
-        for root in {recorder.job.root for recorder in self._begun}:
-            self.store(root, lambda history: history.save_run(self.run))
+            self.run.gate = self._gating.verdict(self.run)
+        for job in {each.job.file.root: each.job for each in self._begun}.values():
+            self.store(job, lambda history: history.save_run(self.run))
 
-    def position(self, result: CaseResult) -> int:
-        return self._positions.get((result.file, result.id), len(self._positions))
 
-    def store(self, root: Path, write: Callable[[History], _T]) -> _T | None:
-        try:
-            return None if root in self._unwritable else write(History(root))
-        except HistoryError as error:
-            self._unwritable.add(root)
-            self.reporter.notice(f"{error} This run goes on without being saved.")
-            return None
+def _our_fault(error: BaseException) -> str:
+    logger.error("The run failed", exc_info=error)
+    return f"evalset-lsp failed while running ({type(error).__name__}). See its log."
+
+
+def _timeout(jobs: Sequence[Job]) -> float | None:
+    """The longest of those that were set, or else the default."""
+    if any(job.waits_for_a_person for job in jobs):
+        return None
+    timeouts = (job.settings.timeout for job in jobs)
+    return max(timeouts, key=lambda each: (not isinstance(each, IdleTimeout), each), default=None)
+
+
+def _budget(jobs: Sequence[Job]) -> int | None:
+    limits = (job.settings.max_calls for job in jobs)
+    budget = min((each for each in limits if each is not None), default=None)
+    if budget is not None and (blind := [job for job in jobs if not job.counts_calls]):
+        raise RunError(
+            f"The model calls of {blind[0].runner} cannot be counted from here, so "
+            "`max_calls` cannot be kept to. Unset it for this set."
+        )
+    return budget

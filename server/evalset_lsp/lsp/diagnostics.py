@@ -26,7 +26,7 @@ from evalset_lsp.core.rules import SYNTAX
 from evalset_lsp.document.nodes import Encoding
 from evalset_lsp.document.reading import is_yaml
 from evalset_lsp.document.scanner import BYTE_ORDER_MARK, NOT_UTF8
-from evalset_lsp.engine.freshness import Standing
+from evalset_lsp.engine.freshness import LatestResult
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.protocol_types import START, location
@@ -131,7 +131,7 @@ def run_failures(editor: Editor, file: EvalFile) -> list[Diagnostic]:
     return list(place(file, found))
 
 
-def failures_of(file: EvalFile, index: int, score: Standing) -> Iterator[Finding]:
+def failures_of(file: EvalFile, index: int, score: LatestResult) -> Iterator[Finding]:
     from evalset_lsp.results.failures import failures
 
     raised_at = score.result.error_at

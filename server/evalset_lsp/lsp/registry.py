@@ -156,6 +156,6 @@ async def _execute(editor: Editor, module: str, params: types.ExecuteCommandPara
 
 def _refusals() -> tuple[type[Exception], ...]:
     """The errors whose message is for the user."""
-    from evalset_lsp.store.history import HistoryError
+    from evalset_lsp.core.errors import HistoryError
 
     return ManageError, RunError, HistoryError

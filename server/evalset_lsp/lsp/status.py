@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from evalset_lsp.analysis.workspace import is_missed
 from evalset_lsp.api.doctor import missing_json
 from evalset_lsp.document.nodes import Span
-from evalset_lsp.engine.freshness import Standing
+from evalset_lsp.engine.freshness import LatestResult
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.lsp.editor import Editor, View
 
@@ -22,13 +22,13 @@ def id_span(file: EvalFile, index: int) -> Span:
     return file.document.locate(file.case_path(index) + file.cases[index].id_path)[0]
 
 
-def case_label(score: Standing) -> str:
+def case_label(score: LatestResult) -> str:
     from evalset_lsp.results import labels
 
     return labels.case_label(score.result, score.previous, score.stale)
 
 
-def set_label(file: EvalFile, scores: dict[int, Standing]) -> str | None:
+def set_label(file: EvalFile, scores: dict[int, LatestResult]) -> str | None:
     if not scores:
         return None
     from evalset_lsp.results import labels
@@ -49,7 +49,7 @@ def file_status(editor: Editor, view: View) -> dict[str, Any]:
             "status": score.result.status if score else None,
             "stale": bool(score and score.stale),
             "changes": list(score.changes) if score else [],
-            "remedy": score.remedy if score else "run",
+            "remedy": score.needs if score else "run",
             "origin": score.result.origin if score else None,
             "running": case.id in running,
             "label": case_label(score) if score else None,
@@ -95,7 +95,7 @@ def fingerprint(editor: Editor, path: Path) -> Fingerprint | None:
         if view is None:
             return None
         file, buffer = view.file, editor.buffers.get(path)
-        scores = [(s.result, s.changes, s.remedy) for s in editor.scores.of(file).values()]
+        scores = [(s.result, s.changes, s.needs) for s in editor.scores.of(file).values()]
         inline = (
             file.setup.run_context(),
             file.interpreter,

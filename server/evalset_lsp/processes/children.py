@@ -66,7 +66,6 @@ class _Guard:
 
 
 _guard = _Guard()
-_children: set["Child"] = set()
 
 
 def watch_tree(pid: int) -> None:
@@ -95,7 +94,6 @@ class Child(asyncio.SubprocessProtocol):
         self._sinks = {1: stdout, 2: stderr}
         self._closed = asyncio.Event()
         self.mark = uuid.uuid4().hex
-        self.loop = asyncio.get_running_loop()
         self._since = time.time() - _CLOCK_SLACK_SECONDS
 
     @property
@@ -118,7 +116,7 @@ class Child(asyncio.SubprocessProtocol):
         if self.running:
             guard.kill_tree(self.pid)
 
-    def end_strays(self) -> None:
+    def end_orphans(self) -> None:
         """End all that it started, wherever that has gone."""
         guard.kill_marked(self.mark, self._since, spared=self.pid)
 
@@ -128,21 +126,19 @@ class Child(asyncio.SubprocessProtocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
-        _children.add(self)
         _guard.watch(self.pid, self.mark)
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self._sinks[fd](data)
 
     def process_exited(self) -> None:
-        self.end_strays()
+        self.end_orphans()
         end_tree(self.pid)
         # A daemon that escaped the tree would hold the pipes open for ever.
         asyncio.get_running_loop().call_later(_DRAIN_SECONDS, self._transport.close)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._transport.close()
-        _children.discard(self)
         self._closed.set()
 
 
@@ -158,7 +154,7 @@ async def start(
     """Start `command`, whose stdin is empty unless `writable`. Raises `RunError`."""
     child = Child(stdout, stderr)
     try:
-        await child.loop.subprocess_exec(
+        await asyncio.get_running_loop().subprocess_exec(
             lambda: child,
             *map(str, command),
             cwd=cwd,
@@ -186,9 +182,3 @@ async def run_to_end(
         return await child.wait()
     finally:
         await child.end()
-
-
-async def shutdown() -> None:
-    """End every child of this event loop, idle or busy, for a program without a `Runner`."""
-    loop = asyncio.get_running_loop()
-    await asyncio.gather(*(child.end() for child in list(_children) if child.loop is loop))

@@ -5,7 +5,6 @@ import contextlib
 import json
 import os
 import sys
-import weakref
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 
@@ -62,7 +61,7 @@ class Worker:
 
 
 class Workers:
-    """Those of one `Runner`. Without `reused`, no further run is expected."""
+    """Those of one `Engine`. Without `reused`, no further run is expected."""
 
     def __init__(self, *, reused: bool = True) -> None:
         self.reused = reused
@@ -110,13 +109,3 @@ class Workers:
         self._alive.discard(worker)
         if timer := self._idle.pop(worker, None):
             timer.cancel()
-
-
-_unowned: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, Workers] = (
-    weakref.WeakKeyDictionary()
-)
-
-
-def unowned() -> Workers:
-    """For a program that drives sessions without a `Runner`, until `children.shutdown`."""
-    return _unowned.setdefault(asyncio.get_running_loop(), Workers())

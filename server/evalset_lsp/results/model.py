@@ -9,7 +9,7 @@ from evalset_lsp.worker.protocol import Role
 
 # Where a result's behaviour came from: the agent now, an earlier run, or the agent on a recording.
 Origin = Literal["run", "rescore", "replay"]
-Remedy = Literal["rescore", "run"]
+Needs = Literal["rescore", "run"]
 # What a runner keeps of one case beside its scores, by part, as JSON.
 Evidence = dict[str, Any]
 CaseStatus = Literal["passed", "failed", "incomplete", "error", "scored"]
@@ -134,13 +134,13 @@ class CaseResult(BaseModel):
     tokens: int | None = None
     origin: Origin = "run"  # only a run is a new sample of the agent
     usage: Usage | None = None  # what it takes to run and judge this case afresh
-    needs: Remedy | None = None  # to finish a result that was cut short
+    needs: Needs | None = None  # to finish a result that was cut short
     says_nothing: bool = False  # there was nothing to score or replay, so the last result stands
     # What was run. A result is stale once one differs from the project's present one.
     case_digest: str = ""
     asked_digest: str = ""  # of the part that the agent sees
     context_digest: str = ""
-    judge_requests: dict[str, int] = {}  # see `Running.judge_requests`
+    judge_requests: dict[str, int] = {}  # the calls behind its stored judgements, by key
     changes: list[str] = []  # since then, filled in when a past run is shown
     stale_reason: str | None = None  # set when the runner is known to have used another copy
     cloud_run_id: str | None = None  # the service's id of the run, if it ran there
@@ -153,6 +153,12 @@ class CaseResult(BaseModel):
     @property
     def succeeded(self) -> bool:
         return self.status in ("passed", "scored")
+
+    @property
+    def has_failed(self) -> bool:
+        """It is no success, and not only because it was never scored."""
+        is_unscored = self.status == "incomplete" and self.needs == "rescore" and not self.metrics
+        return not (self.succeeded or is_unscored)
 
     @property
     def title(self) -> str:

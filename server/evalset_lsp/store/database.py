@@ -9,6 +9,7 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from evalset_lsp.core.errors import HistoryError
 from evalset_lsp.core.sqlite import connect
 from evalset_lsp.store import blobs
 from evalset_lsp.store.paths import make_store_folder
@@ -36,10 +37,6 @@ _STEPS = {
         _LIST_RUN_FILES,
     ),
 }
-
-
-class HistoryError(Exception):
-    """The history cannot be read or written, or has no such run. The message is for the user."""
 
 
 @contextlib.contextmanager

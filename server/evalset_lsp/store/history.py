@@ -10,14 +10,13 @@ from pathlib import Path
 import psutil
 
 from evalset_lsp.core.audience import worded
+from evalset_lsp.core.errors import HistoryError
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.results.model import CaseResult, Evidence, Run
 from evalset_lsp.store import blobs
-from evalset_lsp.store.database import FORMAT_VERSION, HistoryError, reading, writing
+from evalset_lsp.store.database import reading, writing
 from evalset_lsp.store.inputs import Inputs
 from evalset_lsp.store.paths import store_path
-
-__all__ = ["FORMAT_VERSION", "History", "HistoryError", "Stored"]
 
 _INPUTS = "inputs"
 _ORIGIN = "coalesce(json_extract(result, '$.origin'), 'run')"
@@ -131,6 +130,7 @@ class History:
         inputs: Inputs | None = None,
         evidence: Evidence | None = None,
         finished_at: float | None = None,
+        replaced: int | None = None,
     ) -> int:
         """Store one case at once, and return its number. `position` orders the run's cases."""
         stored = _with_paths(result, self._relative)
@@ -146,6 +146,9 @@ class History:
                 blobs.put(db, number, _INPUTS, inputs.model_dump(), whole=True)
             for part, value in (evidence or {}).items():
                 blobs.put(db, number, part, value)
+            if replaced:  # last, so that what the two share is stored once
+                blobs.release(db, "result = :number", {"number": replaced})
+                db.execute("DELETE FROM results WHERE number = ?", (replaced,))
         return number
 
     def replace_inputs(self, inputs: Mapping[int, Inputs]) -> None:
@@ -156,7 +159,7 @@ class History:
                 blobs.put(db, number, _INPUTS, each.model_dump(), whole=True)
 
     def expire(self, file: Path, runs_kept: int) -> None:
-        """Drop the evidence of older runs, except what a case's standing or replay rests on."""
+        """Drop the evidence of older runs, except what a latest result or a replay rests on."""
         expired = f"""part IS NOT '{_INPUTS}' AND result IN (
             SELECT number FROM results WHERE file = :file AND {_HAS_EVIDENCE}
             AND run_id NOT IN (SELECT id {_NEWEST_RUNS})

@@ -47,7 +47,7 @@ class Inputs(BaseModel):
     python: str | None = None  # the interpreter's folder
     packages: dict[str, list[str]] = {}
     unobserved: Unobserved | None = None
-    choices: dict[str, Any] = {}  # see `Job.choices`
+    choices: dict[str, Any] = {}  # the settings that chose the interpreter, agent and config
 
     @classmethod
     def unknown(cls, started: float) -> "Inputs":
@@ -60,11 +60,17 @@ class Inputs(BaseModel):
     def key(self) -> str:
         return digest(self.model_dump())
 
-    def rescored(self, read: "Inputs | None", choices: Mapping[str, Any]) -> "Inputs":
+    def rescored(
+        self, read: "Inputs", choices: Mapping[str, Any], *, reuses_scores: bool
+    ) -> "Inputs":
         """For new scores of this run's behaviour, made by a process that `read` these."""
-        read = read or Inputs()
         paths = {a: read.paths.get(a, {}) | self.paths.get(a, {}) for a in read.paths | self.paths}
-        changed = {"paths": paths, "metric_files": read.metric_files, "choices": dict(choices)}
+        changed = {
+            "paths": paths,
+            "metric_files": (self.metric_files if reuses_scores else {}) | read.metric_files,
+            "unobserved": self.unobserved or read.unobserved,
+            "choices": dict(choices),
+        }
         return Inputs.model_validate(self.model_dump() | changed)
 
 
@@ -107,9 +113,12 @@ class Watch:
             },
             variables={n: _variable_digest(n) for n in observed["variables"] if not is_secret(n)},
             packages={_relative(Path(p), root): found for p, found in observed["packages"].items()},
-            unobserved=Unobserved.of(root, why, self._started, time.time()) if why else None,
+            unobserved=self.unobserved(why) if why else None,
             **self._fixed,
         )
+
+    def unobserved(self, why: str) -> Unobserved:
+        return Unobserved.of(self._root, why, self._started, time.time())
 
 
 def merged(rounds: Sequence[Observed]) -> Observed:

@@ -8,10 +8,10 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from evalset_lsp.core.audience import worded
-from evalset_lsp.core.errors import RunError
+from evalset_lsp.core.errors import HistoryError, RunError
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.results.model import Evidence, Run
-from evalset_lsp.store.history import History, HistoryError
+from evalset_lsp.store.history import History
 from evalset_lsp.worker.protocol import Role
 
 _MAX_BYTES = 1 << 30

@@ -1,4 +1,4 @@
-"""Which values are secret, and results and output with those values taken out."""
+"""Which values are secret, and results, evidence and output with those values taken out."""
 
 import codecs
 import contextlib
@@ -7,14 +7,13 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from dotenv import dotenv_values
 
 from evalset_lsp.core.digest import digest
 from evalset_lsp.results.model import CaseResult
-from evalset_lsp.worker.redaction import Redactor
-
-__all__ = ["OutputStream", "Redactor", "env_files", "find_secrets", "redact_result"]
+from evalset_lsp.worker.redaction import MARK, Redactor
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|CREDENTIAL)S?(_|$)|(^|_)(PAT|AUTH|DSN)$", re.I)
 _PASSWORD_NAME = re.compile(r"PASS(WORD|WD|PHRASE)|_(PWD|PASS)$", re.I)
@@ -25,6 +24,7 @@ _STRUCTURAL_FIELDS = frozenset(
     {"id", "name", "label", "file", "path", "status", "subject", "call_matching"}
     | {"kind", "origin", "needs"}
 )
+_MASKED = re.compile(re.escape(MARK) + r"([^\]#]+)#([0-9a-f]{8})\]")
 _MAX_OUTPUT = 1_000_000
 _MAX_LINE = 64_000
 _TAIL = 4_000
@@ -50,11 +50,12 @@ def value_digest(name: str, value: str | None) -> str:
     return digest([name, value])[:8]
 
 
-def find_secrets(dotenvs: Iterable[Path]) -> Redactor:
-    """Hides every value in `dotenvs`, and those of our variables named like a secret."""
+def find_secrets(dotenvs: Iterable[Path], others: Mapping[str, str] | None = None) -> Redactor:
+    """Hides every value in `dotenvs` and `others`, and our variables named like secrets."""
     variables: list[tuple[str, str | None]] = [
         (name, value) for name, value in os.environ.items() if is_secret(name)
     ]
+    variables += (others or {}).items()
     for path in dotenvs:
         # The runner reads the same file, and reports it if it cannot.
         with contextlib.suppress(OSError, UnicodeError):
@@ -110,3 +111,35 @@ class OutputStream:
             self._emit(text)
             if self._emitted > _MAX_OUTPUT:
                 self._emit("\n[The rest of this run's output is not shown.]\n")
+
+
+def masked(value: Any, secrets: Redactor) -> Any:
+    """Without secrets, in a way that `unmasked` can undo for as long as a variable is unchanged."""
+    return secrets.replacing(lambda secret: _mark(secrets.secrets[secret], secret)).value(value)
+
+
+def unmasked(value: Any, secrets: Redactor) -> tuple[Any, set[str]]:
+    """The original, and the variables whose values are gone and so remain marks."""
+    known = {_mark(name, secret): secret for secret, name in secrets.secrets.items()}
+    lost: set[str] = set()
+
+    def restore(match: re.Match[str]) -> str:
+        # What a laptop has in `.env`, a CI job has in its environment.
+        exported = os.environ.get(match[1], "")
+        if secret := known.get(match[0]) or (_mark(match[1], exported) == match[0] and exported):
+            return secret
+        lost.add(match[1])
+        return f"{MARK}{match[1]}]"
+
+    def walk(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {walk(key): walk(each) for key, each in item.items()}
+        if isinstance(item, list):
+            return [walk(each) for each in item]
+        return _MASKED.sub(restore, item) if isinstance(item, str) else item
+
+    return walk(value), lost
+
+
+def _mark(name: str, secret: str) -> str:
+    return f"{MARK}{name}#{value_digest(name, secret)}]"

@@ -1,10 +1,8 @@
 """Watches what a run reads, so that its results go stale when any of that changes."""
 
-import atexit
 import contextlib
 import functools
 import importlib.machinery
-import json
 import os
 import re
 import sys
@@ -59,6 +57,12 @@ class Observer:
             self._watch(os.path, name, self._looked_for)
         self._watch(type(os.environ), "__getitem__", self._read_variable)
         return self
+
+    @property
+    def extent(self) -> object:
+        """Differs once `observed` has more to say, and is far cheaper."""
+        seen = (sys.modules, self._seen, self._written, self._appended, self._variables)
+        return [*(len(each) for each in seen), self._unobserved]
 
     def observed(self) -> Observed:
         with self._unwatched():
@@ -192,12 +196,6 @@ class Observer:
         if not inside and (path.startswith(_SYSTEM_FOLDERS) or any(p[:1] == "." for p in parts)):
             return None
         return path if is_users_code(path) else None
-
-
-def observe_until_exit(target: str) -> None:
-    """For a runner that we only start: writes what it read to `target`, whose folder is ours."""
-    observer = Observer(".", [str(Path(target).parent)]).start()
-    atexit.register(lambda: Path(target).write_text(json.dumps(observer.observed())))
 
 
 def _names_in(module: Any) -> dict[str, Any]:

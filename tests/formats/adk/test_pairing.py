@@ -150,7 +150,7 @@ def test_a_quick_fix_settles_one_set(checked, tmp_path):
     ]
     found.save_fix("agent-not-found")
     after = Checked(tmp_path / SET)
-    assert (after.codes, after.file.running.job(RunOptions()).agent) == (
+    assert (after.codes, after.file.running.job(RunOptions()).steps.agent) == (
         [],
         tmp_path / "agents/billing",
     )
@@ -189,7 +189,7 @@ def test_a_set_for_a_sub_agent(checked, tmp_path):
 
     found = checked({"test_a.py": f'{RUN}("app", "{SET}", agent_name="billing")'}, tools=["refund"])
     assert (found.codes, chosen(found)) == ([], "app (billing)")
-    assert found.file.running.job(RunOptions()).agent_name == "billing"
+    assert found.file.running.job(RunOptions()).steps.agent_name == "billing"
     with pytest.raises(RunError, match="only root agents"):
         found.file.setup.runner_command([])
     with pytest.raises(RunError, match="only root agents"):

@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from evalset_lsp.formats.uipath.metrics import metric_result
 from evalset_lsp.formats.uipath.rules.examples import (
     coded_case,
     coded_evaluator,
@@ -15,7 +16,6 @@ from evalset_lsp.formats.uipath.rules.examples import (
     low_code_evaluator,
 )
 from evalset_lsp.formats.uipath.running.results import combined
-from evalset_lsp.formats.uipath.verdicts import metric_result
 from evalset_lsp.results.model import CaseResult
 from tests.formats.uipath.harness import coded_project, low_code_project, uipath_python
 from tests.formats.uipath.test_running import cases, run

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from evalset_lsp.engine.engine import Runner
+from evalset_lsp.engine.engine import Engine
 from evalset_lsp.engine.freshness import judge_calls
 from evalset_lsp.engine.planning import Selection
 from evalset_lsp.formats.uipath.rules.examples import (
@@ -96,10 +96,10 @@ def rescore(path, *flags, **environment):
     return cli(path.parent, "rescore", path, *flags, **environment)
 
 
-def standing(path):
+def latest(path):
     file = Checked(path, python=str(uipath_python())).file
-    found = Runner().results.of(file)[0]
-    return found.remedy, judge_calls(file, 0, found)
+    found = Engine().results.of(file)[0]
+    return found.needs, judge_calls(file, 0, found)
 
 
 def test_every_deterministic_evaluator_scores_as_in_a_fresh_run(tmp_path):
@@ -114,7 +114,7 @@ def test_every_deterministic_evaluator_scores_as_in_a_fresh_run(tmp_path):
     path, imports = project("billing"), (tmp_path / "imports").read_text()
     again = cases(rescore(path))["refund"]
     assert (again["origin"], (tmp_path / "imports").read_text()) == ("rescore", imports)
-    assert standing(path) == (None, 0)
+    assert latest(path) == (None, 0)
 
     fresh = cases(run(path))["refund"]
     assert again["metrics"] == fresh["metrics"]
@@ -123,14 +123,14 @@ def test_every_deterministic_evaluator_scores_as_in_a_fresh_run(tmp_path):
 
     async def while_typing(**settings):
         file = Checked(path, python=str(uipath_python()), **settings).file
-        async with Runner() as runner:
-            return await runner.run([file], Selection(origin="rescore", reach="nothing"))
+        async with Engine() as engine:
+            return await engine.run([file], Selection(origin="rescore", mode="in place"))
 
     assert asyncio.run(while_typing(threshold=0.9)).cases[0].status == "failed"
     replace(path, '"searchText": "billing"', '"searchText": "x"')
     assert "process of their own" in asyncio.run(while_typing()).error
     replace(path, "Refund me", "Pay me")
-    assert standing(path)[0] == "run"
+    assert latest(path)[0] == "run"
 
 
 def test_only_a_judge_whose_question_changed_is_asked_again(tmp_path, login, monkeypatch):  # noqa: F811
@@ -147,15 +147,15 @@ def test_only_a_judge_whose_question_changed_is_asked_again(tmp_path, login, mon
     assert len(asked) == 2
 
     replace(path, "Looks it up", "Looks twice")
-    assert standing(path) == ("rescore", 1)
+    assert latest(path) == ("rescore", 1)
     offline = cases(rescore(path, "--offline", **login))["refund"]
     assert (offline["status"], scores(offline)) == ("incomplete", {"judge": 1, "steps": None})
-    assert (standing(path), len(asked)) == (("rescore", 1), 2)
+    assert (latest(path), len(asked)) == (("rescore", 1), 2)
 
     done = run(path, "--outdated", **login)
     assert (scores(cases(done)["refund"]), len(asked)) == ({"judge": 1, "steps": 1}, 3)
     assert "stores no times" in json.loads(done.stdout)["notices"][0]
-    assert standing(path) == (None, 0)
+    assert latest(path) == (None, 0)
 
 
 def test_an_edited_custom_evaluator_is_rescored_unless_it_reads_what_is_not_stored(tmp_path):
@@ -171,13 +171,13 @@ def test_an_edited_custom_evaluator_is_rescored_unless_it_reads_what_is_not_stor
     assert scores(cases(run(path))["refund"]) == {"own": 1}
 
     replace(tmp_path / code, "min(n, 1)", "min(n * rates.HALF, 1)")
-    assert standing(path)[0] == "rescore"
+    assert latest(path)[0] == "rescore"
     assert scores(cases(rescore(path))["refund"]) == {"own": 0.5}
     assert cases(rescore(path, "--threshold", "0.4"))["refund"]["status"] == "passed"
 
     replace(tmp_path / code, "rates.HALF", "(not execution.workload_trace[0].end_time)")
     timed = cases(rescore(path))["refund"]
-    assert (timed["status"], standing(path)[0]) == ("incomplete", "run")
+    assert (timed["status"], latest(path)[0]) == ("incomplete", "run")
     assert "end_time" in timed["metrics"][0]["reason"]
 
 
@@ -195,7 +195,7 @@ def test_an_output_that_is_stored_only_as_text_is_not_scored_again(tmp_path):
     run(path)
     replace(path, "sales", "billing")
     assert scores(cases(rescore(path))["refund"]) == {"team": 1, "day": None}
-    assert standing(path)[0] == "run"
+    assert latest(path)[0] == "run"
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,13 @@ import os
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
-from evalset_lsp.engine.session import RunSession
+from evalset_lsp.engine.engine import Engine
+from evalset_lsp.engine.execution import Execution
 from evalset_lsp.formats.interface.job import RunOptions
 from evalset_lsp.formats.uipath.rules.examples import (
     BILLING,
@@ -19,7 +21,7 @@ from evalset_lsp.formats.uipath.rules.examples import (
     low_code_case,
     low_code_evaluator,
 )
-from evalset_lsp.processes import children
+from evalset_lsp.formats.uipath.running import steps
 from tests.formats.uipath.harness import (
     AGENT,
     CODED_SET,
@@ -28,6 +30,7 @@ from tests.formats.uipath.harness import (
     uipath_python,
 )
 from tests.support.checking import Checked
+from tests.support.jobs import execute, with_engine
 from tests.support.programs import EVALSET_LSP, adk_python
 from tests.support.projects import copy_example, write
 from tests.support.results import Listener, is_gone
@@ -265,57 +268,115 @@ def test_a_missing_or_broken_install_is_named(tmp_path):
     assert re.search("install .*'opentelemetry-sdk<1.46'", done.stderr.splitlines()[-1])
 
 
-def session_of(path, options=None, timeout=None):
-    job = Checked(path, python=str(uipath_python())).file.running.job(options or RunOptions())
-    return RunSession([job], Listener(), timeout)
+def job_for(path, options=None, **settings):
+    file = Checked(path, python=str(uipath_python()), **settings).file
+    return file.running.job(options or RunOptions())
 
 
-def complete(work):
-    async def then_shut_down():
-        try:
-            return await asyncio.wait_for(work, 120)
-        finally:
-            await children.shutdown()
-
-    return asyncio.run(then_shut_down())
-
-
-def test_a_cancelled_run_leaves_no_process_and_no_copy(tmp_path, monkeypatch):
+def test_a_cancel_keeps_the_finished_cases_and_leaves_no_process_or_copy(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(write(tmp_path / "temporary", {"kept": ""})))
-    path, pid = coded_project(tmp_path, ticket("hang"), beside=MOODY_AGENT), tmp_path / "pid"
+    tickets = map(ticket, ["first", "hang", "last"])
+    path, pid = coded_project(tmp_path, *tickets, beside=MOODY_AGENT), tmp_path / "pid"
+    heard = Listener()
 
-    async def cancel_once_hanging():
-        session = session_of(path)
-        running = asyncio.create_task(session.execute())
-        while not (pid.exists() and pid.read_text()):
+    async def cancel_once_hanging(engine):
+        session = engine.session([job_for(path)], heard)
+        running = asyncio.create_task(engine.execute(session))
+        while not (heard.results and pid.exists() and pid.read_text()):
             await asyncio.sleep(0.05)
         session.cancel()
         return await running
 
-    assert complete(cancel_once_hanging()).state == "cancelled"
+    ended = with_engine(cancel_once_hanging)
+
+    assert (ended.state, [(c.id, c.status) for c in ended.cases]) == (
+        "cancelled",
+        [("first", "scored")],
+    )
     assert is_gone(int(pid.read_text()))
     assert [each.name for each in (tmp_path / "temporary").iterdir()] == ["kept"]
+    (tmp_path / "main.py").write_text((tmp_path / "main.py").read_text() + "# edited")
+    stale = cli(tmp_path, "rescore", "--case", "first", "--python", uipath_python())
+    assert "has to run again: main.py changed." in stale.stdout
 
 
-def test_the_timeout_stops_a_run(tmp_path):
-    done = run(coded_project(tmp_path, ticket("hang"), beside=MOODY_AGENT), "--timeout", "0.5")
-    assert (done.returncode, json.loads(done.stdout)["state"]) == (1, "timed_out")
+def test_a_timeout_keeps_the_finished_cases_and_marks_the_one_that_hangs(tmp_path, monkeypatch):
+    path = coded_project(tmp_path, *map(ticket, ["first", "hang", "last"]), beside=MOODY_AGENT)
+    real, skipped = time.monotonic, [0]
+    monkeypatch.setattr(time, "monotonic", lambda: real() + skipped[0])
+
+    async def until_timeout():
+        async with Engine() as engine:
+            running = asyncio.create_task(engine.execute(engine.session([job_for(path)])))
+            while not (tmp_path / "pid").exists():
+                await asyncio.sleep(0.05)
+            while not running.done():
+                skipped[0] += 100
+                await asyncio.sleep(0.01)
+            return await running
+
+    ended = asyncio.run(until_timeout())
+
+    assert ended.state == "timed_out"
+    assert [(c.id, c.status) for c in ended.cases] == [("first", "scored"), ("hang", "incomplete")]
+
+
+def test_a_process_that_dies_costs_only_the_cases_that_it_had_not_finished(tmp_path):
+    done = run(coded_project(tmp_path, *map(ticket, ["first", "die", "last"]), beside=MOODY_AGENT))
+
+    assert [each["status"] for each in cases(done).values()] == ["scored", "error", "error"]
+    assert "[1/3]" in done.stderr
+
+
+def test_each_case_is_reported_as_uipaths_own_file_has_it(tmp_path, monkeypatch):
+    path = coded_project(tmp_path, ticket("first"), ticket("crash"), beside=MOODY_AGENT)
+    files, reported = [], []
+    monkeypatch.setattr(steps, "written_json", lambda p: files.append(json.loads(p.read_bytes())))
+    monkeypatch.setattr(Execution, "case_finished", lambda _, r, e=None, **__: reported.append(e))
+
+    execute(job_for(path))
+
+    assert [each["behaviour"][0] for each in reported[:2]] == files[0]["evaluationSetResults"]
+
+
+def test_model_settings_are_applied_by_id_and_an_unknown_id_is_refused(tmp_path):
+    entries = [{"id": "cheap", "modelName": "small-model", "temperature": 0}]
+    spy = """
+        from uipath.functions import UiPathFunctionsRuntimeFactory as Factory
+        new_runtime = Factory.new_runtime
+        async def telling(self, *arguments, **options):
+            print("settings:", options.get("settings"))
+            return await new_runtime(self, *arguments, **options)
+        Factory.new_runtime = telling
+    """
+    path = coded_project(tmp_path / "project", beside=AGENT, modelSettings=entries)
+    write(tmp_path, {"site/sitecustomize.py": spy})
+
+    done = run(path, "--model-settings-id", "cheap", PYTHONPATH=str(tmp_path / "site"))
+
+    assert "settings: {'model': 'small-model', 'temperature': 0.0}" in done.stderr
+    usual = cli(path.parent, "rescore", path, "--python", uipath_python())
+    assert "has to run again" in usual.stdout
+    refused = run(path, "--model-settings-id", "chep")
+    assert (refused.returncode, 'Did you mean "cheap"' in refused.stderr) == (2, True)
 
 
 def test_a_debugger_stops_in_the_agent(tmp_path, monkeypatch):
     path = coded_project(tmp_path / "project", beside=MOODY_AGENT)
-    assert "needs debugpy" in complete(session_of(path, RunOptions(debug_port=1)).execute()).error
+    assert "needs debugpy" in execute(job_for(path, RunOptions(debug_port=1))).error
     # UiPath's environment borrows debugpy from ADK's.
     (debugpy,) = Path(adk_python()).parents[1].glob("lib/*/site-packages/debugpy")
     (tmp_path / "debugpy").symlink_to(debugpy)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
 
-    async def debug():
+    async def debug(engine):
         async with Debugger(adk_python()) as debugger:
-            session = session_of(path, RunOptions(debug_port=await debugger.listen()), 0.01)
+            session = engine.session(
+                [job_for(path, RunOptions(debug_port=await debugger.listen()), timeout=0.01)]
+            )
             running = asyncio.create_task(session.execute())
             frame = await debugger.run_to(tmp_path / "project/main.py", 10)
             await debugger.resume()
             return frame["name"], (await running).cases[0].status
 
-    assert complete(debug()) == ("main", "scored")
+    assert with_engine(debug) == ("main", "scored")

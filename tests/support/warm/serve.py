@@ -137,6 +137,10 @@ def interpret(arguments):
     if "-P" not in flags:
         start = {"-c": "", "-m": str(Path.cwd())}.get(first, str(Path(first).resolve().parent))
         sys.path.insert(0, start)
+    if folders := os.environ.get("PYTHONPATH"):
+        sys.path[1:1] = folders.split(os.pathsep)
+        sys.modules.pop("sitecustomize", None)
+        importlib.import_module("sitecustomize")
     main = sys.modules["__main__"] = types.ModuleType("__main__")
     sys.argv[:] = arguments
     if first == "-m":

@@ -34,7 +34,6 @@ from evalset_lsp.formats.interface.plan import (
     several,
 )
 from evalset_lsp.formats.interface.source import Source
-from evalset_lsp.results.model import Evidence
 from evalset_lsp.schema.completion import respelt, uses_aliases
 
 _JUDGE = "final_response_match_v2"
@@ -93,22 +92,16 @@ class AdkManager(Manager):
         )
         return replace(plan, created=[new, created], notes=[note])
 
-    def env_folder(self, file: EvalFile) -> Path:
-        agent = cast(EvalsetFile, file).project.agent
-        return agent.folder if agent else file.root
-
-    def talk(
-        self, file: EvalFile, start: Recording, partner: Partner, prelude: Evidence | None
-    ) -> Job:
+    def talk(self, file: EvalFile, start: Recording, partner: Partner) -> Job:
         from evalset_lsp.formats.adk.saving import talk
 
-        return talk(_extensible(file, start.name), start, partner, prelude)
+        return talk(_extensible(file, start.name), start, partner)
 
     def read_session(self, file: EvalFile, name: str, source: str) -> Recording:
         from evalset_lsp.formats.adk.sessions import as_recording, load_session
 
         file = _extensible(file, name)
-        return as_recording(name, load_session(source, self.env_folder(file)), file.version)
+        return as_recording(name, load_session(source, file.running.env_folder), file.version)
 
     def record(self, file: EvalFile, recording: Recording, *, literal: bool = False) -> Plan:
         from evalset_lsp.formats.adk.saving import record

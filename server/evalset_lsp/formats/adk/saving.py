@@ -17,13 +17,12 @@ from evalset_lsp.formats.interface.conversation import Partner, Recording
 from evalset_lsp.formats.interface.job import Job, RunOptions
 from evalset_lsp.formats.interface.manager import appending
 from evalset_lsp.formats.interface.plan import Entry, ManageError, Plan, Rewrite
-from evalset_lsp.results.model import Evidence
 from evalset_lsp.schema.completion import respelt, uses_aliases
 
 
-def talk(file: EvalsetFile, start: Recording, partner: Partner, prelude: Evidence | None) -> Job:
-    from evalset_lsp.formats.adk.running.job import AdkJob
-    from evalset_lsp.formats.adk.running.talk import TalkJob
+def talk(file: EvalsetFile, start: Recording, partner: Partner) -> Job:
+    from evalset_lsp.formats.adk.running.steps import AdkSteps
+    from evalset_lsp.formats.adk.running.talk import Talk
 
     index = _index(file, start.name)
     if index is None:
@@ -35,12 +34,14 @@ def talk(file: EvalsetFile, start: Recording, partner: Partner, prelude: Evidenc
     elif not isinstance(file.case(index).key("conversation").value, list):
         raise ManageError(f"{quoted(start.name)} has no written turns to continue from.")
     job = file.running.job(RunOptions((start.name,)))
-    assert isinstance(job, AdkJob)
+    assert isinstance(job.steps, AdkSteps)
     # Nothing is scored while talking, and no other case can get in the way.
     alone = {"eval_set_id": file.set_id.value, "eval_cases": [file.case(index).value]}
     live = {k: v for k, v in file.project.config.options.items() if k == "live_model_config"}
-    job = replace(job, text=json.dumps(alone), config_text=json.dumps({"criteria": {}} | live))
-    return TalkJob.like(job, partner, prelude)
+    steps = replace(
+        job.steps, text=json.dumps(alone), config_text=json.dumps({"criteria": {}} | live)
+    )
+    return replace(job, steps=Talk(steps, partner), counts_calls=True, notices=())
 
 
 def record(file: EvalsetFile, recording: Recording, *, literal: bool) -> Plan:

@@ -9,12 +9,12 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from evalset_lsp.core.errors import RunError
+from evalset_lsp.core.errors import HistoryError, RunError
 from evalset_lsp.core.markup import counted, one_line
 from evalset_lsp.formats.interface.job import Job
 from evalset_lsp.results.labels import score_text
 from evalset_lsp.results.model import Run
-from evalset_lsp.store.history import History, HistoryError
+from evalset_lsp.store.history import History
 
 Status = Literal["pending", "running", "completed", "failed"]
 Notice = Callable[[str], None]

@@ -1,29 +1,33 @@
-"""What a format hands over to have one file run, and how a runner reports back."""
+"""What a format hands over to have cases run: a snapshot of them, and its two steps."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+
+from evalset_lsp.core.errors import RunError
 
 if TYPE_CHECKING:
+    from evalset_lsp.core.settings import Settings
+    from evalset_lsp.formats.interface.evalfile import EvalFile
     from evalset_lsp.processes.workers import Workers
     from evalset_lsp.results.model import CaseResult, Evidence, Origin
-    from evalset_lsp.store.inputs import Inputs
+    from evalset_lsp.store.inputs import Inputs, Watch
     from evalset_lsp.worker.protocol import Role
+    from evalset_lsp.worker.redaction import Redactor
 
-# What a re-score may use beyond what is stored.
-Reach = Literal["judges", "project", "nothing"]
+# "offline" asks no model. "in place" also starts no process, and runs none of the project's code.
+ScoreMode = Literal["online", "offline", "in place"]
 
 
 class RunStoppedError(Exception):
-    """A job ends the whole run early, as the user wished. The message says why."""
+    """A step ends the whole run early, as the user wished. The message says why."""
 
 
 class Earlier(NamedTuple):
-    """What a re-score or a replay starts from."""
+    """What the agent did before: the start of a score step, or of a replay."""
 
     evidence: Evidence
     result: CaseResult | None = None
@@ -33,13 +37,25 @@ class Earlier(NamedTuple):
 @dataclass(frozen=True)
 class RunOptions:
     case_ids: tuple[str, ...] = ()  # none means every case
+    _: KW_ONLY
+    origin: Origin = "run"
+    mode: ScoreMode = "online"
     repeat: int | None = None
     cloud: bool = False
     debug_port: int | None = None  # the run connects to a debugger that listens on loopback
-    origin: Origin = "run"
-    reach: Reach = "judges"
-    earlier: Mapping[str, Earlier] = field(default_factory=dict, hash=False)  # by case
     only_failing_repetition: bool = False
+
+
+class JudgeRequest(NamedTuple):
+    """The calls that it takes to judge one expectation."""
+
+    key: str  # a digest of that expectation
+    calls: int = 1
+    is_per_turn: bool = False  # for each turn that a simulated user brings about
+    is_storable: bool = True  # or else every re-score pays for it again
+
+    def total(self, turns: int) -> int:
+        return self.calls * turns if self.is_per_turn else self.calls
 
 
 @dataclass(frozen=True)
@@ -48,38 +64,62 @@ class PlannedCase:
     digest: str
     name: str | None = None
     asked: str = ""  # a digest of the part that the agent sees
-    judge_requests: Mapping[str, int] = field(default_factory=dict, hash=False)
+    judge_requests: tuple[JudgeRequest, ...] = ()
 
 
-class Reporter(Protocol):
-    def case_finished(self, result: CaseResult) -> None: ...
-
-    def output(self, text: str) -> None:
-        """Whatever the agent printed or logged."""
-
-    def notice(self, message: str) -> None:
-        """A line of progress for the user."""
-
-
-class Recorder(Reporter, Protocol):
-    """What a job reports to."""
+class Context(Protocol):
+    """What a step works with and reports to. It takes the secrets out of all that it is given."""
 
     @property
     def workers(self) -> Workers: ...
 
     @property
+    def watch(self) -> Watch: ...
+
+    @property
+    def secrets(self) -> Redactor:
+        """For text that a step cuts short, after which a secret would not be recognised."""
+
+    @property
     def calls_left(self) -> int | None:
         """Of the run's budget, if it has one."""
 
-    def case_finished(self, result: CaseResult, evidence: Evidence | None = None) -> None: ...
+    @property
+    def has_scored_before(self) -> bool:
+        """Whether some case of the set has a whole result under this very config."""
 
-    def case_progressed(self, case_id: str) -> None:
-        """It has begun, or one of its repetitions has ended."""
+    def recording(self, case_id: str) -> Evidence | None:
+        """Whose model answers the case is to be given."""
+
+    def is_metric_code_current(self, case_id: str) -> bool:
+        """Whether the project's files behind a case's earlier scores are as they were."""
+
+    def progressed(self, case_ids: Iterable[str]) -> None:
+        """A sign of life: these have begun, or one of their repetitions has ended."""
+
+    def keep(self, result: CaseResult, evidence: Evidence | None = None) -> None:
+        """What stands for a case unless it is finished later. With evidence, it can be scored."""
+
+    def case_finished(
+        self,
+        result: CaseResult,
+        evidence: Evidence | None = None,
+        *,
+        judged: Collection[str] | None = None,
+        reuses_scores: bool = False,
+    ) -> None:
+        """`judged` has the keys of the judge requests that were answered; by default all."""
 
     def observed(self, inputs: Inputs) -> None:
-        """What the job has read so far. Without this, any change in the project counts."""
+        """What the step has read so far. Without this, any change in the project counts."""
 
     def spent(self, role: Role, calls: int, tokens: int) -> None: ...
+
+    def output(self, text: str) -> None:
+        """Whatever the agent printed or logged, in whole lines."""
+
+    def notice(self, message: str) -> None:
+        """A line of progress for the user."""
 
     def remark(self, message: str) -> None:
         """A notice that is kept with the run."""
@@ -88,62 +128,61 @@ class Recorder(Reporter, Protocol):
         """A notice that would explain a timeout."""
 
 
-@dataclass(frozen=True)
-class Job(ABC):
-    """A snapshot of one file's cases, which later edits do not affect."""
+class Steps(ABC):
+    """Each raises `RunError` if it cannot go on. Cancelling one ends every process it started."""
 
-    file: Path
-    root: Path  # the project, which holds the history
-    cases: tuple[PlannedCase, ...]
-    context_digest: str  # of what else decides the scores of given behaviour: the config
-    runner: str  # becomes `Run.runner`
-    # The settings that chose the interpreter, agent and config, to tell later if it is current.
-    choices: Mapping[str, Any] = field(default_factory=dict, kw_only=True, hash=False)
-    notices: tuple[str, ...] = field(default=(), kw_only=True)  # to keep with the run
-    is_rerun: bool = field(default=False, kw_only=True)
+    scores_as_it_goes = True  # or else `generate` only keeps its cases, for `score`
 
-    @property
-    def debugging(self) -> bool:
-        """Whether a person may hold the run at a breakpoint, so that no timeout applies."""
-        return False
+    @abstractmethod
+    async def generate(self, case_ids: Sequence[str], context: Context) -> None:
+        """Run the agent. Keep or finish each case as soon as it is answered."""
 
-    @property
-    def origin(self) -> Origin:
-        return "run"
-
-    @property
-    def counts_calls(self) -> bool:
-        """Whether it sees model calls, and so can keep to a budget."""
-        return False
-
-    def earlier(self, case_id: str) -> Earlier | None:
-        """The result whose behaviour this job scores again."""
-        return None
-
-    def inputs_after(self, case_id: str, observed: Inputs | None) -> Inputs | None:
-        """Of a re-score: what the behaviour came from, with what the metrics have now read."""
-        inputs = earlier.inputs if (earlier := self.earlier(case_id)) else None
-        return inputs and inputs.rescored(observed, self.choices)
-
-    def stamp(self, result: CaseResult, planned: PlannedCase | None) -> None:
-        """Say in a result what was run."""
-        result.file, result.origin = str(self.file), self.origin
-        result.context_digest, result.is_rerun = self.context_digest, self.is_rerun
-        if self.file.is_relative_to(self.root):
-            result.file_in_project = self.file.relative_to(self.root).as_posix()
-        if planned:
-            result.case_digest, result.asked_digest = planned.digest, planned.asked
-            result.name = result.name or planned.name
-            result.judge_requests = dict(planned.judge_requests)
+    async def score(self, cases: Mapping[str, Earlier], context: Context) -> None:
+        """Hold what the agent did against the job's expectations, and finish each case."""
+        raise RunError("These cases have to run to be scored.")
 
     def left_running(self) -> str | None:
         """After a timeout or a cancel: what goes on regardless, and how to get its results."""
         return None
 
-    @abstractmethod
-    async def run(self, reporter: Recorder) -> None:
-        """Report each case as it ends, or raise `RunError`.
 
-        Cancelling the task ends every process it started. The caller fills in each result's
-        file and digests.
-        """
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Job:
+    """Some cases of one version of a file, which later edits do not affect."""
+
+    file: EvalFile
+    cases: tuple[PlannedCase, ...]
+    context_digest: str  # of what else decides the scores of given behaviour: the config
+    options: RunOptions
+    settings: Settings
+    origin: Origin  # of its results
+    steps: Steps
+    runner: str  # becomes `Run.runner`
+    counts_calls: bool = False  # it sees model calls, and so can keep to a budget
+    notices: tuple[str, ...] = ()  # to keep with the run
+    earlier: Mapping[str, Earlier] = field(default_factory=dict)  # by case, as stored
+    is_conversation: bool = False
+    is_rerun: bool = False
+
+    @property
+    def waits_for_a_person(self) -> bool:
+        """At a breakpoint or for the next message, so that no timeout applies."""
+        return self.is_conversation or self.options.debug_port is not None
+
+    def stamp(
+        self, result: CaseResult, planned: PlannedCase | None, judged: Collection[str] | None = None
+    ) -> None:
+        """Say in a result what was run."""
+        path, root = self.file.path, self.file.root
+        result.file, result.origin = str(path), self.origin
+        result.context_digest, result.is_rerun = self.context_digest, self.is_rerun
+        if path.is_relative_to(root):
+            result.file_in_project = path.relative_to(root).as_posix()
+        if planned:
+            result.case_digest, result.asked_digest = planned.digest, planned.asked
+            result.name = result.name or planned.name
+            result.judge_requests = {
+                each.key: each.total(len(result.turns))
+                for each in planned.judge_requests
+                if each.is_storable and (judged is None or each.key in judged)
+            }

@@ -30,7 +30,6 @@ from evalset_lsp.formats.interface.plan import (
     option,
 )
 from evalset_lsp.formats.interface.running import refuse_broken
-from evalset_lsp.results.model import Evidence
 from evalset_lsp.schema.shape import Shape
 from evalset_lsp.schema.validation import validate
 
@@ -105,14 +104,8 @@ class Manager(ABC):
             raise ManageError(f"{option('judge')} applies only to ADK. Add an evaluator instead.")
         return self.add_set(request)
 
-    def env_folder(self, file: EvalFile) -> Path:
-        """Where the agent's `.env` is looked for."""
-        return file.root
-
-    def talk(
-        self, file: EvalFile, start: Recording, partner: Partner, prelude: Evidence | None
-    ) -> Job:
-        """A conversation for the case that `start` names. `prelude` answers its known turns."""
+    def talk(self, file: EvalFile, start: Recording, partner: Partner) -> Job:
+        """A conversation for the case that `start` names."""
         raise ManageError(_NO_CONVERSATIONS)
 
     def read_session(self, file: EvalFile, name: str, source: str) -> Recording:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,11 +11,11 @@ from evalset_lsp.core.digest import digest
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.formats.interface.job import Job, PlannedCase, RunOptions
+from evalset_lsp.formats.interface.job import Job, JudgeRequest, PlannedCase, RunOptions, Steps
+from evalset_lsp.formats.interface.part import File, Part
 
 if TYPE_CHECKING:
     from evalset_lsp.results.model import CaseResult
-from evalset_lsp.formats.interface.part import File, Part
 
 
 class Running(Part[File]):
@@ -23,11 +25,26 @@ class Running(Part[File]):
     def can_rescore(self) -> bool:
         return True
 
+    @property
+    def repetitions(self) -> int:
+        """How often a run plays each case."""
+        return self.file.settings.repeat or 1
+
+    @property
+    def env_folder(self) -> Path:
+        """Where the agent's `.env` is looked for."""
+        return self.file.root
+
+    @property
+    def secrets(self) -> Mapping[str, str]:
+        """Those among its settings, by name."""
+        return {}
+
     def context_digest(self) -> str:
         """Of what, besides the case, decides the scores of given behaviour: the config."""
         return ""
 
-    @property
+    @cached_property
     def setup_digest(self) -> str:
         """Of the settings that decide what the agent is, and how it is run."""
         return ""
@@ -36,58 +53,60 @@ class Running(Part[File]):
         """The part of a case that the agent sees, as JSON."""
         return case.value
 
-    def judge_requests(self, index: int) -> dict[str, int]:
-        """The calls that judging a case takes, by a digest of the expectation that they carry.
+    def judge_requests(self, index: int) -> Sequence[JudgeRequest]:
+        return ()
 
-        A key that starts with "*" counts for each turn that a simulated user brings about. One
-        that ends with "!" is of a service whose answers cannot be stored.
-        """
+    def vendor_results(self) -> dict[str, tuple[float, CaseResult]]:
+        """Results that the vendor's own tools stored, by case id, with their time."""
         return {}
 
-    def asked_digest(self, index: int) -> str:
-        own = self.file.per_case(
-            self.file.case_nodes[index], "asked", lambda case: digest(self.asked(case))
+    def job(self, options: RunOptions) -> Job:
+        """Raises `RunError`. A format makes its steps, and hands them to `job_with`."""
+        raise RunError(f"{self.file.path.name} is not a set of cases, so it cannot be run.")
+
+    def job_with(
+        self, steps: Steps, cases: tuple[PlannedCase, ...], options: RunOptions, **details: Any
+    ) -> Job:
+        return Job(
+            file=self.file,
+            cases=cases,
+            context_digest=self.context_digest(),
+            options=options,
+            settings=self.file.settings,
+            origin=options.origin,
+            steps=steps,
+            **details,
         )
+
+    def asked_digest(self, index: int) -> str:
+        node = self.file.case_nodes[index]
+        own = self.file.per_case(node, "asked", lambda case: digest(self.asked(case)))
         return f"{own} {self.setup_digest}"
 
     def case_digest(self, index: int) -> str:
-        return self.file.per_case(
-            self.file.case_nodes[index], "digest", lambda case: digest(case.value)
-        )
+        node = self.file.case_nodes[index]
+        return self.file.per_case(node, "digest", lambda case: digest(case.value))
 
-    def planned_cases(self, options: RunOptions) -> tuple[PlannedCase, ...]:
-        """The cases that `options` select. Raises `RunError` if that is not possible."""
-        refuse_broken(self.file.path, self.file.document)
-        known = {case.id for case in self.file.cases}
-        if missing := [each for each in options.case_ids if each not in known]:
-            raise RunError(f"{self.file.path.name} has no case {', '.join(map(repr, missing))}.")
+    def planned_cases(self, case_ids: Sequence[str] = ()) -> tuple[PlannedCase, ...]:
+        """Those with these ids, or all. Raises `RunError`."""
+        file, wanted = self.file, set(case_ids)
+        refuse_broken(file.path, file.document)
+        known = {case.id for case in file.cases}
+        if missing := [each for each in case_ids if each not in known]:
+            raise RunError(f"{file.path.name} has no case {', '.join(map(repr, missing))}.")
         if not known - {None}:
-            raise RunError(
-                f"{self.file.path.name} has no case with an id, so there is nothing to run."
-            )
+            raise RunError(f"{file.path.name} has no case with an id, so there is nothing to run.")
         return tuple(
             PlannedCase(
                 case.id,
                 self.case_digest(index),
                 case.name,
                 self.asked_digest(index),
-                self.judge_requests(index),
+                tuple(self.judge_requests(index)),
             )
-            for index, case in enumerate(self.file.cases)
-            if case.id is not None and (not options.case_ids or case.id in options.case_ids)
+            for index, case in enumerate(file.cases)
+            if case.id is not None and (not wanted or case.id in wanted)
         )
-
-    @property
-    def repetitions(self) -> int:
-        """How often a run plays each case."""
-        return self.file.settings.repeat or 1
-
-    def job(self, options: RunOptions) -> Job:
-        raise RunError(f"{self.file.path.name} is not a set of cases, so it cannot be run.")
-
-    def vendor_results(self) -> dict[str, tuple[float, CaseResult]]:
-        """Results that the vendor's own tools stored, by case id, with their time."""
-        return {}
 
 
 def refuse_broken(path: Path, document: Document) -> None:

@@ -1,13 +1,13 @@
 """An evaluator's number as a metric, for local and cloud runs alike."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.uipath.gaps import Gap
 from evalset_lsp.formats.uipath.scales import RANGE_KEY, ScoreRange
 from evalset_lsp.formats.uipath.scoring import Scoring, criteria_of
-from evalset_lsp.formats.uipath.verdicts import metric_result
-from evalset_lsp.results.model import MetricResult
+from evalset_lsp.results import verdict
+from evalset_lsp.results.model import CaseStatus, MetricResult
 
 
 def scaled(
@@ -47,3 +47,15 @@ def unless_unearned(metric: MetricResult, gap: Gap | None) -> MetricResult:
     withheld = metric_result(metric.name, None, None, gap.reason)
     withheld.advice = gap.remedy
     return withheld
+
+
+def metric_result(
+    name: str, score: float | None, threshold: float | None, reason: str | None
+) -> MetricResult:
+    """`score` is from 0 to 1, or `None` if the evaluator gave none."""
+    label = name.removesuffix("Evaluator").rstrip() or name
+    return verdict.held_to_threshold(name, score, threshold, reason, label)
+
+
+def case_status(metrics: Sequence[MetricResult]) -> CaseStatus:
+    return verdict.case_status(metrics, scores_suffice=True)

@@ -84,6 +84,6 @@ class SetSetup(Setup[SetFile]):
         return UipCloud(self.file)
 
     def runner_command(self, case_ids: Sequence[str]) -> str:
-        from evalset_lsp.formats.uipath.running.planning import uipath_eval_command
+        from evalset_lsp.formats.uipath.running.planning import SetRunning
 
-        return uipath_eval_command(self.file, case_ids)
+        return SetRunning(self.file).eval_command(case_ids)

@@ -65,11 +65,13 @@ async def accept(editor: Editor, arguments: _Arguments) -> Any:
 
 
 def _without_behaviour(editor: Editor, file: EvalFile, named: list[str]) -> list[str]:
-    standings = editor.scores.of(file)
+    latest_results = editor.scores.of(file)
     return [
         case.id
         for index, case in enumerate(file.cases)
-        if case.id and (case.id in named or not named) and accepting.why_not(standings.get(index))
+        if case.id
+        and (case.id in named or not named)
+        and accepting.why_not(latest_results.get(index))
     ]
 
 

@@ -85,7 +85,7 @@ async def start(editor: Editor, arguments: _Arguments) -> Any:
     held, (manager, file) = _Open(editor, arguments.uri or ""), _set(editor, arguments.uri)
     name = arguments.case_id or arguments.name
     held.conversation = Conversation(
-        editor.shared(Runs).runner, manager, file, held, name, arguments.state
+        editor.shared(Runs).engine, manager, file, held, name, arguments.state
     )
     conversations[held.id] = held
     try:

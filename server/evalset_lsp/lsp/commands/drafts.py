@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from evalset_lsp.engine.engine import Runner
+from evalset_lsp.engine.engine import Engine
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.lsp.editor import Editor
 from evalset_lsp.lsp.publisher import Publisher
@@ -13,10 +13,10 @@ _BATCH = 20  # a run that starts meanwhile waits for one batch at most
 
 
 class Drafts:
-    def __init__(self, editor: Editor, publisher: Publisher, runner: Runner) -> None:
+    def __init__(self, editor: Editor, publisher: Publisher, engine: Engine) -> None:
         self._editor = editor
         self._publisher = publisher
-        self._runner = runner
+        self._engine = engine
         self._timer: asyncio.TimerHandle | None = None
         self._working = asyncio.Lock()
         self._tried: dict[Path, dict[str, object]] = {}  # what each case was when last tried
@@ -24,7 +24,7 @@ class Drafts:
     def soon(self) -> None:
         if self._timer:
             self._timer.cancel()
-        if self._runner.can_draft:
+        if self._engine.can_draft:
             loop = asyncio.get_running_loop()
             self._timer = loop.call_later(
                 _PAUSE_SECONDS, lambda: self._editor.spawn(self._update())
@@ -34,22 +34,22 @@ class Drafts:
         async with self._working:
             for path in self._editor.scores.files_run:
                 while (file := self._open(path)) and (ids := self._due(file)):
-                    await self._runner.draft(file, ids)
+                    await self._engine.draft(file, ids)
                     self._publisher.now()
                 if file and self._is_saved(file):
-                    await self._runner.store_drafts(file)
+                    await self._engine.store_drafts(file)
 
     def _open(self, path: Path) -> EvalFile | None:
-        view = self._editor.view(self._editor.uri(path)) if self._runner.can_draft else None
+        view = self._editor.view(self._editor.uri(path)) if self._engine.can_draft else None
         return view.file if view and view.file.document.is_valid() else None
 
     def _due(self, file: EvalFile) -> list[str]:
         tried, due = self._tried.setdefault(file.path, {}), list[str]()
         running = file.running
         with self._editor.pacing.patient():
-            standings = self._editor.scores.of(file)
-        for index, each in standings.items():
-            if not (each.stale and each.remedy == "rescore" and each.stored):
+            latest_results = self._editor.scores.of(file)
+        for index, each in latest_results.items():
+            if not (each.stale and each.needs == "rescore" and each.stored):
                 tried.pop(each.result.id, None)
             elif len(due) < _BATCH:
                 state = (

@@ -3,7 +3,7 @@
 from typing import Any
 
 from evalset_lsp.api.history import PastRuns
-from evalset_lsp.engine.freshness import Standing
+from evalset_lsp.engine.freshness import LatestResult
 from evalset_lsp.lsp import registry
 from evalset_lsp.lsp.commands.arguments import Arguments
 from evalset_lsp.lsp.commands.showing import deliver
@@ -81,15 +81,15 @@ def export(editor: Editor, arguments: Arguments) -> Any:
 @registry.command("diff", Arguments)
 def diff(editor: Editor, arguments: Arguments) -> Any:
     view = arguments.view(editor)
-    texts = expected_and_actual(_standing(editor, view, arguments).result)
+    texts = expected_and_actual(_latest(editor, view, arguments).result)
     return dict(zip(("expected", "actual"), texts, strict=True))
 
 
 @registry.command("trace", Arguments)
 def trace(editor: Editor, arguments: Arguments) -> Any:
     view = arguments.view(editor)
-    standing = _standing(editor, view, arguments)
-    result = standing.result.model_copy(update={"changes": list(standing.changes)})
+    latest = _latest(editor, view, arguments)
+    result = latest.result.model_copy(update={"changes": list(latest.changes)})
     return deliver(editor, "trace.md", render_trace(result), arguments)
 
 
@@ -102,8 +102,8 @@ def runner_command(editor: Editor, arguments: Arguments) -> Any:
     return {"command": command, "cwd": str(view.file.root)}
 
 
-def _standing(editor: Editor, view: View, arguments: Arguments) -> Standing:
-    for standing in editor.scores.of(view.file).values():
-        if standing.result.id == arguments.case_id:
-            return standing
+def _latest(editor: Editor, view: View, arguments: Arguments) -> LatestResult:
+    for latest in editor.scores.of(view.file).values():
+        if latest.result.id == arguments.case_id:
+            return latest
     raise RequestError("This case has not been run yet.")

@@ -11,10 +11,11 @@ from pygls.exceptions import JsonRpcException
 
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import counted, one_line, printable, without_links
-from evalset_lsp.engine.engine import Runner, empty_run
-from evalset_lsp.engine.freshness import Standing
+from evalset_lsp.engine.engine import Engine, empty_run
+from evalset_lsp.engine.freshness import LatestResult
 from evalset_lsp.engine.planning import NothingToDoError, Selection, plan
-from evalset_lsp.formats.interface.job import Job, RunOptions
+from evalset_lsp.engine.session import Listener
+from evalset_lsp.formats.interface.job import Job
 from evalset_lsp.lsp import registry
 from evalset_lsp.lsp.commands.arguments import Arguments
 from evalset_lsp.lsp.commands.drafts import Drafts
@@ -54,10 +55,10 @@ class Runs:
         self._editor = editor
         self._publisher = publisher = editor.shared(Publisher)
         self._active: dict[str, _ActiveRun] = {}
-        self.runner = Runner(editor.scores)
-        publisher.on_change = Drafts(editor, publisher, self.runner).soon
-        editor.on_user_left.append(self.runner.unlock_packages)
-        editor.on_exit.push_async_callback(self.runner.close)
+        self.engine = Engine(editor.scores)
+        publisher.on_change = Drafts(editor, publisher, self.engine).soon
+        editor.on_user_left.append(self.engine.workers.unlock_packages)
+        editor.on_exit.push_async_callback(self.engine.close)
 
     async def run(
         self, name: str, arguments: Arguments, progress: types.ProgressToken | None
@@ -71,7 +72,7 @@ class Runs:
             if twin := next((each for each in self._active.values() if each.covers(jobs)), None):
                 await twin.ended.wait()
                 return twin.session.run.model_dump(mode="json")
-            active = _ActiveRun(editor, self._publisher, self.runner, views, jobs)
+            active = _ActiveRun(editor, self._publisher, self.engine, views, jobs)
             active.session.run.label = arguments.label
         except RunError as error:
             is_done = isinstance(error, NothingToDoError) and name != "runFailed"
@@ -125,7 +126,7 @@ class Runs:
         selection = replace(
             _SELECTIONS.get(name, Selection()),
             case_ids=() if name in ("runSet", "runFailed") else named,
-            reach="project" if arguments.offline else "judges",
+            mode="offline" if arguments.offline else "online",
             recording=arguments.run_id,
             only_failing_repetition=arguments.failing_repetition,
             repeat=arguments.repeat,
@@ -139,28 +140,22 @@ class Runs:
 
 def _manner(job: Job) -> object:
     """All about a job but which cases it takes."""
-    options = getattr(job, "options", RunOptions())
-    return (
-        job.file,
-        job.origin,
-        job.runner,
-        job.context_digest,
-        replace(options, case_ids=(), earlier={}),
-    )
+    options = replace(job.options, case_ids=())
+    return job.file.path, job.origin, job.runner, job.context_digest, options
 
 
-class _ActiveRun:
+class _ActiveRun(Listener):
     def __init__(
         self,
         editor: Editor,
         publisher: Publisher,
-        runner: Runner,
+        engine: Engine,
         views: list[View],
         jobs: list[Job],
     ) -> None:
         self._editor = editor
         self._publisher = publisher
-        self._runner = runner
+        self._engine = engine
         self.views = {view.file.path: view for view in views}
         self._indexes = {
             path: {case.id: index for index, case in enumerate(view.file.cases)}
@@ -168,10 +163,13 @@ class _ActiveRun:
         }
         self._owed: dict[Path, set[str]] = {}
         for job in jobs:
-            self._owed.setdefault(job.file, set()).update(case.id for case in job.cases)
-        self._planned = [{"uri": self.views[j.file].uri, "id": c.id} for j in jobs for c in j.cases]
-        self.session = runner.session([view.file for view in views], jobs, self)
+            self._owed.setdefault(job.file.path, set()).update(case.id for case in job.cases)
+        self._planned = [
+            {"uri": self.views[j.file.path].uri, "id": c.id} for j in jobs for c in j.cases
+        ]
+        self.session = engine.session(jobs, self)
         self.id = self.session.run.run_id
+        self._answered = 0
         self.ended = asyncio.Event()
         self._progress: types.ProgressToken | None = None
 
@@ -181,10 +179,10 @@ class _ActiveRun:
             (_manner(job), case)
             for job in self.session.jobs
             for case in job.cases
-            if case.id in self._owed[job.file] and not job.debugging
+            if case.id in self._owed[job.file.path] and not job.waits_for_a_person
         }
         wanted = ((_manner(job), case) for job in jobs for case in job.cases)
-        return not any(job.debugging for job in jobs) and owed.issuperset(wanted)
+        return not any(job.waits_for_a_person for job in jobs) and owed.issuperset(wanted)
 
     async def execute(self, token: str | None, progress: types.ProgressToken | None) -> Run:
         editor = self._editor
@@ -194,7 +192,7 @@ class _ActiveRun:
         self._mention_unsaved_code()
         opening = editor.spawn(self._begin_progress(progress))
         try:
-            return await self._runner.execute(self.session)
+            return await self._engine.execute(self.session)
         finally:
             opening.cancel()
             del editor.scores.running[self.id]
@@ -203,13 +201,17 @@ class _ActiveRun:
             if self._progress is not None:
                 editor.work_done_progress.end(self._progress, types.WorkDoneProgressEnd())
 
+    def case_answered(self, result: CaseResult) -> None:
+        self._answered += 1
+        self._report(f"{one_line(result.title, 60)} is answered", self._answered)
+
     def case_finished(self, result: CaseResult) -> None:
         editor, view = self._editor, self.views[Path(result.file)]
         file = view.file
         self._owed[file.path].discard(result.id)
         editor.scores.changed(file)
         shown = editor.scores.shown(file, result)
-        score = Standing(shown, editor.scores.previous(file, result.id), False, False)
+        score = LatestResult(shown, editor.scores.previous(file, result.id), False, False)
         self._publisher.soon()
         self._report(one_line(result.name or result.id, 60))
         failures = []
@@ -249,10 +251,10 @@ class _ActiveRun:
         run, unreached = self.session.run, self._editor.unreached
         for job in self.session.jobs:
             if job.origin == "run":
-                left = unreached.setdefault(job.file, set())
-                left -= {case.id for case in job.cases} - self._owed[job.file]
+                left = unreached.setdefault(job.file.path, set())
+                left -= {case.id for case in job.cases} - self._owed[job.file.path]
                 if run.state != "completed" and run.cases:
-                    left |= self._owed[job.file]
+                    left |= self._owed[job.file.path]
 
     def _changed(self) -> None:
         for view in self.views.values():
@@ -281,11 +283,12 @@ class _ActiveRun:
         progress.tokens[token].add_done_callback(lambda _: self.session.cancel())
         self._progress = token
 
-    def _report(self, message: str) -> None:
+    def _report(self, message: str, count: int | None = None) -> None:
         if self._progress is not None:
             done, total = len(self.session.run.cases), max(len(self._planned), 1)
-            inert = without_links(f"{done}/{total} {message}")
+            inert = without_links(f"{count or done}/{total} {message}")
+            share = max(done, self._answered / 2) / total  # an answer is half of a case
             update = types.WorkDoneProgressReport(
-                message=inert, percentage=min(100 * done // total, 100)
+                message=inert, percentage=min(int(100 * share), 100)
             )
             self._editor.work_done_progress.report(self._progress, update)

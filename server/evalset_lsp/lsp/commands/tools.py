@@ -77,7 +77,7 @@ class _Log:
 )
 async def inspect_agent(editor: Editor, arguments: Arguments) -> Any:
     work = inspect(
-        editor.shared(Runs).runner, partial(_sets_meant, editor, arguments), _Log(editor)
+        editor.shared(Runs).engine, partial(_sets_meant, editor, arguments), _Log(editor)
     )
     try:
         found = await with_progress(editor, work, "Inspect agent", "Listing its tools")

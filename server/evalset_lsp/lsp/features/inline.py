@@ -9,7 +9,7 @@ from lsprotocol import types
 
 from evalset_lsp.api.accepting import why_not
 from evalset_lsp.core.markup import counted, listed, one_line, plain
-from evalset_lsp.engine.freshness import Standing, judge_calls, turn_pairs
+from evalset_lsp.engine.freshness import LatestResult, judge_calls, turn_pairs
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.lsp import registry
 from evalset_lsp.lsp.editor import Editor, View
@@ -53,16 +53,16 @@ def set_commands(editor: Editor, view: View) -> Iterator[types.Command]:
 
 
 def _local_commands(
-    editor: Editor, view: View, scores: dict[int, Standing]
+    editor: Editor, view: View, scores: dict[int, LatestResult]
 ) -> Iterator[types.Command]:
     file, uri = view.file, view.uri
     cost = _run_cost(scores.values(), len(file.cases))
     context = "".join(f" · {name}: {value}" for name, value in file.setup.run_context().items())
     yield command(f"▶ Run set{cost}{context}", "runSet", uri=uri)
-    if failed := sum(not score.result.succeeded for score in scores.values()):
+    if failed := sum(score.result.has_failed for score in scores.values()):
         yield command(f"Rerun {counted(failed, 'failed case')}", "runFailed", uri=uri)
-    to_rescore = {index: score for index, score in scores.items() if score.remedy == "rescore"}
-    to_run = len(file.cases) - sum(score.remedy != "run" for score in scores.values())
+    to_rescore = {index: score for index, score in scores.items() if score.needs == "rescore"}
+    to_run = len(file.cases) - sum(score.needs != "run" for score in scores.values())
     if to_rescore:
         title = f"Re-score {counted(len(to_rescore), 'case')}{_judge_cost(file, to_rescore)}"
         yield command(title, "rescore", uri=uri)
@@ -75,7 +75,7 @@ def _local_commands(
         yield command(title, "runCase", uri=uri, caseIds=left)
 
 
-def case_commands(view: View, index: int, score: Standing | None) -> Iterator[types.Command]:
+def case_commands(view: View, index: int, score: LatestResult | None) -> Iterator[types.Command]:
     file, uri, case_id = view.file, view.uri, view.file.cases[index].id
     if file.setup.runs_locally:
         cost = _run_cost([score] if score else [], 1)
@@ -84,14 +84,14 @@ def case_commands(view: View, index: int, score: Standing | None) -> Iterator[ty
         is_known = not why_not(score)
         title = "Accept" if is_known else "Run and accept"
         yield command(title, "accept", uri=uri, caseIds=[case_id], run=True, confirm=False)
-    if score and score.remedy == "rescore" and file.setup.runs_locally:
+    if score and score.needs == "rescore" and file.setup.runs_locally:
         title = f"Re-score{_judge_cost(file, {index: score})}"
         yield command(title, "rescore", uri=uri, caseIds=[case_id])
     if score and not score.result.succeeded:
         yield command("Trace", "trace", uri=uri, caseId=case_id)
 
 
-def _run_cost(scores: Iterable[Standing], cases: int) -> str:
+def _run_cost(scores: Iterable[LatestResult], cases: int) -> str:
     """From the last results, taking the cases that have none for average ones."""
     known = [each.result.usage for each in scores if each.result.usage]
     if not (calls := sum(usage.calls for usage in known)):
@@ -99,7 +99,7 @@ def _run_cost(scores: Iterable[Standing], cases: int) -> str:
     return f" (about {counted(round(calls * cases / len(known)), 'model call')})"
 
 
-def _judge_cost(file: EvalFile, scores: dict[int, Standing]) -> str:
+def _judge_cost(file: EvalFile, scores: dict[int, LatestResult]) -> str:
     calls = sum(judge_calls(file, index, score) for index, score in scores.items())
     return f" ({counted(calls, 'judge call')})"
 
@@ -166,13 +166,13 @@ def _tone(label: str) -> dict[str, str]:
     return {"tone": tone(label)}
 
 
-def score_lines(view: View, index: int, score: Standing) -> set[int]:
+def score_lines(view: View, index: int, score: LatestResult) -> set[int]:
     """Those of a case that show a score."""
     labels = _score_labels(view, index, score, explained=False)
     return {view.position(each.offset).line for each in labels if each.text}
 
 
-def _score_labels(view: View, index: int, score: Standing, explained: bool) -> Iterator[_Label]:
+def _score_labels(view: View, index: int, score: LatestResult, explained: bool) -> Iterator[_Label]:
     from evalset_lsp.results.labels import turn_label
 
     file = view.file
@@ -187,11 +187,11 @@ def _score_labels(view: View, index: int, score: Standing, explained: bool) -> I
         yield _Label(offset, label, explanation(score, number) if explained else None)
 
 
-def explanation(score: Standing, turn: int | None = None) -> str:
+def explanation(score: LatestResult, turn: int | None = None) -> str:
     from evalset_lsp.reports.hovers import explain_case, explain_turn
 
     text = explain_case(score.result) if turn is None else explain_turn(score.result.turns[turn])
     if not (score.stale and text) or (score.result.stale_reason and turn is None):
         return text
-    way = "A re-score will do." if score.remedy == "rescore" else "The case has to run again."
+    way = "A re-score will do." if score.needs == "rescore" else "The case has to run again."
     return f"*Stale: {plain(listed(score.changes))}. {way}*\n\n{text}"

@@ -12,9 +12,10 @@ from ..errors import describe
 from ..observing import Observer
 
 
-def serve(agent_directory: str, port_file: str, observed_file: str) -> None:
-    """Until a line on stdin, at which it writes what it has read and ends."""
-    observer = Observer(".", [str(Path(port_file).parent)]).start()
+def main() -> None:
+    """Serves until a line on stdin, at which it writes what it has read and ends."""
+    agent_directory, port_file, observed_file = sys.argv[1:]
+    observer = Observer(".", [str(Path(port_file).parents[1])]).start()
     commands = os.fdopen(os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
@@ -30,14 +31,14 @@ def serve(agent_directory: str, port_file: str, observed_file: str) -> None:
     _log_briefly()
     address = ["--host", "127.0.0.1", "--port", "0"]
     if Path(agent_directory, "fast_api_app.py").is_file():
-        from uvicorn import main
+        from uvicorn import main as serve
 
         sys.argv[:] = ["uvicorn", f"{agent_directory}.fast_api_app:app", *address]
     else:
-        from google.adk.cli import main
+        from google.adk.cli import main as serve
 
         sys.argv[:] = ["adk", "api_server", *address, "--no-reload", "."]
-    main()
+    serve()
 
 
 class _Brief(logging.Filter):

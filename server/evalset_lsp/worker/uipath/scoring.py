@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -82,22 +83,21 @@ class _Rescoring(UiPathEvalRuntime):  # type: ignore[misc]
                 self._lacking[evaluator.id] = sorted(self._missed)
 
 
-async def _score(request: Any) -> list[list[dict[str, Any]]]:
+async def _score(request: Any, send: Callable[..., None]) -> None:
     try:
         eval_set, path = EvalHelpers.load_eval_set(request["set"])
         evaluators = await EvalHelpers.load_evaluators(path, eval_set)
     except ValueError as error:
         sys.exit(str(error))
     items = {item.id: item for item in reversed(eval_set.evaluations)}
-    runtime, answers = _Rescoring(), []
+    runtime = _Rescoring()
     for case in request["cases"]:
-        print(f"{case['id']!a} - Running...", flush=True)  # as UiPath tells of its progress
+        send("started", id=case["id"])
         due = [each for each in evaluators if each.id not in case["skipped"]]
-        answers.append([await runtime.score(items[case["id"]], due, e) for e in case["executions"]])
-    return answers
+        answers = [await runtime.score(items[case["id"]], due, e) for e in case["executions"]]
+        send("case", id=case["id"], answers=answers)
 
 
-def score(request_path: str, target: str) -> None:
-    """Writes the rows of each repetition of each case."""
-    answers = asyncio.run(_score(json.loads(Path(request_path).read_bytes())))
-    Path(target).write_text(json.dumps(answers, default=str))
+def score(request_path: str, send: Callable[..., None]) -> None:
+    """Sends the rows of each repetition, case by case."""
+    asyncio.run(_score(json.loads(Path(request_path).read_bytes()), send))

@@ -6,10 +6,11 @@ import json
 import shutil
 
 from evalset_lsp.core.settings import Settings
-from evalset_lsp.engine.session import RunSession
-from evalset_lsp.formats.adk.running.job import AdkJob
-from evalset_lsp.formats.interface.job import PlannedCase, RunOptions
-from evalset_lsp.processes import children
+from evalset_lsp.engine.engine import Engine
+from evalset_lsp.formats.adk.running.steps import AdkSteps
+from evalset_lsp.formats.adk.versions import AdkVersion
+from evalset_lsp.formats.interface.job import RunOptions
+from tests.support.jobs import job_of
 from tests.support.programs import adk_python
 from tests.support.projects import copy_example, write
 from tests.support.results import Listener
@@ -77,6 +78,7 @@ class Bench:
         self.python = adk_python(version, cold=True)
         self.root = parent / "adk-travel"
         self.complete = runner.run
+        self.engine = Engine()
 
     def reset(self):
         """Bring back the example's files, at the same path."""
@@ -108,23 +110,36 @@ class Bench:
         return json.loads((self.root / SET).read_text())
 
     def job(self, ids=CASES, *, eval_set=None, config=None, options=None, python=None, **settings):
-        return AdkJob(
+        python, options = python or self.python, options or RunOptions()
+        settings = Settings(python=str(python), **settings)
+        steps = AdkSteps(
             file=self.root / SET,
             root=self.root,
-            cases=tuple(PlannedCase(each, f"digest of {each}") for each in ids),
-            context_digest="context",
-            runner=f"google-adk {self.version}",
             text=json.dumps(eval_set) if eval_set else (self.root / SET).read_text(),
-            agent=self.agent,
-            python=python or self.python,
             config_text=None if config is None else json.dumps(config),
-            settings=Settings(**settings),
-            options=options or RunOptions(),
+            agent=self.agent,
+            agent_name=None,
+            python=python,
+            version=AdkVersion.parse(self.version),
+            settings=settings,
+            options=options,
+            needs_project=True,
+        )
+        details = {"runner": f"google-adk {self.version}", "counts_calls": not steps.server_url}
+        return job_of(
+            self.root,
+            SET,
+            steps,
+            ids,
+            options=options,
+            env_folder=self.agent,
+            settings=settings,
+            **details,
         )
 
     def session(self, *ids, timeout=300, **job):
         self.heard = Listener()
-        return RunSession([self.job(ids or CASES, **job)], self.heard, timeout)
+        return self.engine.session([self.job(ids or CASES, timeout=timeout, **job)], self.heard)
 
     def run(self, *ids, **job):
         return self.complete(self.session(*ids, **job).execute())
@@ -138,7 +153,8 @@ class Bench:
 @contextlib.contextmanager
 def open_bench(parent, version="2.17.1"):
     with asyncio.Runner() as runner:
+        bench = Bench(parent, version, runner)
         try:
-            yield Bench(parent, version, runner)
+            yield bench
         finally:
-            runner.run(children.shutdown())
+            runner.run(bench.engine.close())

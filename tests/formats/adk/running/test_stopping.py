@@ -87,6 +87,24 @@ def test_what_is_out_of_date_finishes_a_cancelled_run(desk):
     assert (desk.do("runOutdated")["cases"], desk.model.requests) == ([], [])
 
 
+def test_a_cancel_during_judging_keeps_the_answer_and_offers_only_a_rescore(desk):
+    desk.open(SEARCH, criteria=MATCH)
+    with desk.model.hang(when=lambda request: request.role == "judge") as hung:
+        request = desk.start("runSet")
+        hung.wait()
+        desk.client.command("cancel")
+        (kept,) = desk.client.finish(request)["cases"]
+    desk.client.wait_until(lambda: all(each.status for each in desk.model.requests))
+    assert (kept["status"], bool(kept["turns"][0]["actual_response"])) == ("incomplete", True)
+    assert (desk.lens("Rerun"), desk.lens("Re-score 1")) == (
+        None,
+        "Re-score 1 case (3 judge calls)",
+    )
+
+    assert statuses(desk.do("rescore")) == ["passed"]
+    assert {each.role for each in desk.model.requests} == {"judge"}
+
+
 def test_a_double_click_pays_once(desk):
     desk.open(SEARCH)
     with desk.model.hang() as hung:

@@ -1,39 +1,43 @@
 """What the history keeps of an ADK case beside its scores."""
 
+from typing import Any
+
 from evalset_lsp.results.model import Evidence
-from evalset_lsp.store.masking import sealed, unsealed
-from evalset_lsp.store.secrets import Redactor
-from evalset_lsp.worker.protocol import Attempt, CaseReport, Recorded
+from evalset_lsp.worker.protocol import Attempt, Behaviour, CaseReport, Recorded
 
 # Kept from earlier expectations, so that undoing an edit costs nothing.
 _MAX_SPARE_ANSWERS = 200
 
 
-def evidence_of(report: CaseReport, worst: int, secrets: Redactor) -> Evidence:
+def evidence_of(report: CaseReport, worst: int) -> Evidence:
     attempts = report["attempts"]
-    judgement = {
-        "repetitions": [
-            {
-                "answers": each["answers"] + each["spare_answers"][:_MAX_SPARE_ANSWERS],
-                "turns": _verdicts(each),
-            }
-            for each in attempts
-        ],
-        "worst": worst,
-        "project_metrics": report["project_metrics"],
-    }
-    parts = {"behaviour": [each["behaviour"] for each in attempts], "judgement": judgement}
-    return {name: sealed(part, secrets) for name, part in parts.items()}
+    repetitions = [
+        {
+            "answers": each["answers"] + each["spare_answers"][:_MAX_SPARE_ANSWERS],
+            "turns": _verdicts(each),
+        }
+        for each in attempts
+    ]
+    behaviours = [each["behaviour"] for each in attempts]
+    return _evidence(behaviours, repetitions, worst, report["project_metrics"])
 
 
-def recorded(
-    evidence: Evidence, secrets: Redactor, *, only_worst: bool = False
-) -> tuple[list[Recorded], set[str]]:
-    """Each repetition, and the variables whose redacted values cannot be put back."""
-    whole, lost = unsealed(evidence, secrets)
-    pairs = zip(whole["behaviour"], whole["judgement"]["repetitions"], strict=True)
+def unscored_evidence(behaviours: list[Behaviour]) -> Evidence:
+    """Until a case is scored, any of its metrics may turn out to be the project's own."""
+    return _evidence(behaviours, [{"answers": [], "turns": []} for _ in behaviours], 0, ["*"])
+
+
+def _evidence(
+    behaviours: list[Behaviour], repetitions: list[Any], worst: int, project_metrics: list[str]
+) -> Evidence:
+    judgement = {"repetitions": repetitions, "worst": worst, "project_metrics": project_metrics}
+    return {"behaviour": behaviours, "judgement": judgement}
+
+
+def recorded(evidence: Evidence, *, only_worst: bool) -> list[Recorded]:
+    pairs = zip(evidence["behaviour"], evidence["judgement"]["repetitions"], strict=True)
     found: list[Recorded] = [{"behaviour": b, "answers": j["answers"]} for b, j in pairs]
-    return [found[whole["judgement"]["worst"]]] if only_worst else found, lost
+    return [found[evidence["judgement"]["worst"]]] if only_worst else found
 
 
 def used_project_metrics(evidence: Evidence) -> bool:

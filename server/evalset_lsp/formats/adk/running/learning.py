@@ -12,8 +12,9 @@ from evalset_lsp.formats.adk.running.workers import WorkerKey, run_in_worker
 from evalset_lsp.formats.interface.tools import Inspection, Listener
 from evalset_lsp.processes.workers import Workers
 from evalset_lsp.store.inputs import Inputs, Watch
-from evalset_lsp.store.secrets import OutputStream, Redactor, env_files, find_secrets
+from evalset_lsp.store.secrets import OutputStream, env_files, find_secrets
 from evalset_lsp.worker.protocol import DeclaredAgent, Event, Request
+from evalset_lsp.worker.redaction import Redactor
 
 _INSPECTION_SECONDS = 300
 
@@ -46,9 +47,9 @@ class AdkInspection(Inspection):
     async def run(self, workers: Workers, listener: Listener) -> list[str]:
         if not self.python.is_file():
             raise RunError(advice.no_python(self.python))
-        dotenvs = env_files(self.agent)
-        key = WorkerKey(self.python, self.root, self.agent, tuple(dotenvs.items()))
-        secrets, watch = find_secrets(dotenvs), Watch(self.root, self.agent, self.python)
+        key = WorkerKey.of(self.python, self.root, self.agent)
+        secrets = find_secrets(env_files(self.agent))
+        watch = Watch(self.root, self.agent, self.python)
         events: list[Event] = []
 
         def handle(event: Event) -> None:

@@ -3,23 +3,31 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evalset_lsp.core.digest import digest
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.document.ref import Ref
+from evalset_lsp.formats.adk.conversation import CaseView, TurnView
+from evalset_lsp.formats.adk.criteria import Criterion
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
-from evalset_lsp.formats.adk.project import Project, context_digest
+from evalset_lsp.formats.adk.project import context_digest
 from evalset_lsp.formats.adk.rules import no_agent
-from evalset_lsp.formats.interface.evalfile import EvalFile
-from evalset_lsp.formats.interface.job import Job, RunOptions
+from evalset_lsp.formats.adk.running.shapes import snake_keys
+from evalset_lsp.formats.interface.job import Job, JudgeRequest, RunOptions
 from evalset_lsp.formats.interface.running import Running, refuse_broken
 
 if TYPE_CHECKING:
     from evalset_lsp.results.model import CaseResult
+
+
+_DEFAULT_SAMPLES = 5
+# One call splits the reply into sentences and one labels them, whatever `num_samples` says.
+_FIXED_CALLS = {"hallucinations_v1": 2}
 
 
 class EvalsetRunning(Running[EvalsetFile]):
@@ -30,11 +38,10 @@ class EvalsetRunning(Running[EvalsetFile]):
 
     @cached_property
     def setup_digest(self) -> str:
-        agent, options = self.file.project.agent, self.file.project.config.options
-        folder = os.path.relpath(agent.folder, self.file.root) if agent else None
-        repeat = Ref(options.get("multi_run_config")).field("num_runs").value
-        inner = [self.file.project.agent_name] if self.file.project.agent_name else []
-        return digest([folder, options.get("live_model_config"), repeat, *inner])
+        project = self.file.project
+        folder = os.path.relpath(project.agent.folder, self.file.root) if project.agent else None
+        live = project.config.options.get("live_model_config")
+        return digest([folder, live, self._num_runs, *filter(None, [project.agent_name])])
 
     def asked(self, case: Ref) -> Any:
         view = self.file.view(case)
@@ -51,31 +58,38 @@ class EvalsetRunning(Running[EvalsetFile]):
         simulator = self.file.project.config.options.get("user_simulator_config")
         return f"{super().asked_digest(index)} {digest(simulator)}"
 
-    def judge_requests(self, index: int) -> dict[str, int]:
-        from evalset_lsp.formats.adk.running.estimates import judge_requests
-
-        return judge_requests(
-            self.file.project.config, lambda: self.file.view(self.file.case(index))
-        )
+    def judge_requests(self, index: int) -> list[JudgeRequest]:
+        file = self.file
+        judged = [c for c in file.project.config.criteria.values() if c.metric and c.metric.judge]
+        case = file.view(file.case(index)) if judged else None
+        return [each for criterion in judged if case for each in _requests(criterion, case)]
 
     @property
     def repetitions(self) -> int:
-        wanted = (
-            Ref(self.file.project.config.options.get("multi_run_config")).field("num_runs").value
-        )
+        wanted = self._num_runs
         return self.file.settings.repeat or (wanted if isinstance(wanted, int) else 1)
+
+    @property
+    def _num_runs(self) -> Any:
+        return Ref(self.file.project.config.options.get("multi_run_config")).field("num_runs").value
+
+    @property
+    def env_folder(self) -> Path:
+        agent = self.file.project.agent
+        return agent.folder if agent else self.file.root
 
     def job(self, options: RunOptions) -> Job:
         from evalset_lsp.formats.adk.other_runners import notices
-        from evalset_lsp.formats.adk.running.job import AdkJob
+        from evalset_lsp.formats.adk.running.steps import AdkSteps
 
-        project, config = self.file.project, self.file.project.config
+        file = self.file
+        project, config, settings = file.project, file.project.config, file.settings
         if options.cloud:
             raise RunError('ADK sets do not run in a cloud service. "server_url" uses `adk web`.')
-        cases = self.planned_cases(options)
+        cases = self.planned_cases(options.case_ids)
         if project.agent is None:
-            raise RunError("{}. {}".format(*no_agent.why_no_agent(project, self.file.source)))
-        if project.agent_name and self.file.settings.server_url and options.origin == "run":
+            raise RunError("{}. {}".format(*no_agent.why_no_agent(project, file.source)))
+        if project.agent_name and settings.server_url and options.origin == "run":
             raise RunError(
                 f"This set is for the sub-agent {quoted(project.agent_name)}, and `adk web` "
                 'evaluates only root agents. Run it without "server_url".'
@@ -86,29 +100,39 @@ class EvalsetRunning(Running[EvalsetFile]):
             )
         if config.file:
             refuse_broken(config.file.path, config.file.document)
-        return AdkJob(
-            file=self.file.path,
-            root=self.file.root,
-            cases=cases,
-            context_digest=self.context_digest(),
-            runner="adk web"
-            if self.file.settings.server_url
-            else f"google-adk {self.file.version.text}",
-            notices=tuple(notices(self.file)) if options.origin == "run" else (),
-            text=self._text_with(options.case_ids)
-            if options.reach == "nothing"
-            else self.file.document.text,
-            agent=project.agent.folder,
-            python=self.file.interpreter,
+        is_in_place = options.mode == "in place"
+        steps = AdkSteps(
+            file=file.path,
+            root=file.root,
+            text=self._text_with(options.case_ids) if is_in_place else file.document.text,
             config_text=config.file.document.text if config.file else None,
-            settings=self.file.settings,
+            agent=project.agent.folder,
+            agent_name=project.agent_name,
+            python=file.interpreter,
+            version=file.version,
+            settings=settings,
             options=options,
             needs_project=config.needs_project,
-            agent_name=project.agent_name,
+        )
+        return self.job_with(
+            steps,
+            cases,
+            options,
+            runner="adk web" if settings.server_url else f"google-adk {file.version.text}",
+            counts_calls=not steps.server_url,
+            notices=tuple(notices(file)) if options.origin == "run" else (),
         )
 
     def vendor_results(self) -> dict[str, tuple[float, CaseResult]]:
-        return _stored_by_adk(self.file, self.file.project, self.file.set_id.text)
+        """What `adk eval` and `adk web` stored."""
+        file, agent, set_id = self.file, self.file.project.agent, self.file.set_id.text
+        if agent is None or set_id is None:
+            return {}
+        if not file.files.is_dir(agent.folder / ".adk" / "eval_history"):
+            return {}
+        from evalset_lsp.formats.adk.running.attribution import attributed
+
+        return attributed(file, file.project, agent.folder, set_id)
 
     def _text_with(self, case_ids: Sequence[str]) -> str:
         """Without the other cases, which ADK would take longer to load than to score these."""
@@ -118,17 +142,35 @@ class EvalsetRunning(Running[EvalsetFile]):
         return text[: nodes[0].start] + cases + text[nodes[-1].end :]
 
 
-def _stored_by_adk(
-    file: EvalFile, project: Project, set_id: str | None
-) -> dict[str, tuple[float, CaseResult]]:
-    """What `adk eval` and `adk web` stored, each with the time at which it began."""
-    agent = project.agent
-    if (
-        agent is None
-        or set_id is None
-        or not file.files.is_dir(agent.folder / ".adk" / "eval_history")
-    ):
-        return {}
-    from evalset_lsp.formats.adk.running.attribution import attributed
+def _requests(criterion: Criterion, case: CaseView) -> Iterator[JudgeRequest]:
+    """Worked out from the files, so that a lens can say what judging costs."""
+    assert criterion.metric
+    options, calls = _options(criterion)
+    is_once, is_storable = "multi_turn" in criterion.name, criterion.metric.judge != "vertex"
+    turns: list[TurnView | None] = [*case.turns] or [None]
+    for number, turn in list(enumerate(turns))[-1 if is_once else 0 :]:
+        key = digest([criterion.name, options, number, _carried(criterion, case, turn)])[:8]
+        yield JudgeRequest(key, calls, not (turn or is_once), is_storable)
 
-    return attributed(file, project, agent.folder, set_id)
+
+def _options(criterion: Criterion) -> tuple[Any, int]:
+    """Those that reach the judge, and the calls for each turn."""
+    assert criterion.metric
+    options = snake_keys(criterion.ref.value) if criterion.ref.is_object else {}
+    if criterion.metric.judge == "vertex":
+        return options, 1
+    options.pop("threshold", None)
+    model = options.get("judge_model_options")
+    samples = model.pop("num_samples", None) if isinstance(model, dict) else None
+    calls = samples if isinstance(samples, int) else _DEFAULT_SAMPLES
+    return {k: v for k, v in options.items() if v}, _FIXED_CALLS.get(criterion.name, calls)
+
+
+def _carried(criterion: Criterion, case: CaseView, turn: TurnView | None) -> Any:
+    assert criterion.metric
+    if criterion.metric.needs_reference:
+        return turn.response_text if turn else None
+    owners = [case.ref, turn.ref] if turn else [case.ref]
+    rubrics = (rubric for owner in owners for rubric in owner.key("rubrics").items())
+    kind = criterion.metric.rubric_type
+    return [each.value for each in rubrics if kind and each.key("type").value == kind]

@@ -25,7 +25,7 @@ from evalset_lsp.results.model import (
     Usage,
 )
 from evalset_lsp.results.verdict import case_status, leave_unchecked
-from evalset_lsp.worker.protocol import Attempt, CaseReport, Raised
+from evalset_lsp.worker.protocol import Attempt, Behaviour, CaseReport, Raised
 
 Json = dict[str, Any]
 
@@ -56,6 +56,20 @@ def error_result(case_id: str, lead: str, raised: Raised) -> CaseResult:
         status="error",
         error=f"{lead}{where}: {raised['text']}" + (f"\n{hint}" if hint else ""),
         error_at=SourceLine(path=path, line=line) if path and line else None,
+    )
+
+
+def unscored_result(case_id: str, behaviours: list[Behaviour], version: AdkVersion) -> CaseResult:
+    """It shows the turns of the first repetition."""
+    first = behaviours[0]
+    events = first["session"].get("events", [])
+    invocations = snake_keys(first["inference"]).get("inferences", [])
+    return CaseResult(
+        id=case_id,
+        status="incomplete",
+        turns=[read_turn({"actual_invocation": each}, events, (), version) for each in invocations],
+        repetitions=Repetitions(total=len(behaviours), passed=0) if behaviours[1:] else None,
+        models=sorted({e["request"]["model"] for each in behaviours for e in each["exchanges"]}),
     )
 
 

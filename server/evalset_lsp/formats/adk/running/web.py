@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
@@ -16,12 +16,12 @@ from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import one_line, quoted
 from evalset_lsp.formats.adk.running.results import case_result
 from evalset_lsp.formats.adk.running.shapes import essence, snake_keys
-from evalset_lsp.formats.interface.job import Reporter
+from evalset_lsp.formats.interface.job import Context
 from evalset_lsp.results.model import CaseResult
 from evalset_lsp.worker.protocol import Attempt
 
 if TYPE_CHECKING:
-    from evalset_lsp.formats.adk.running.job import AdkJob
+    from evalset_lsp.formats.adk.running.steps import AdkSteps
 
 _ROUTE_PREFIXES = ("dev/apps", "apps")  # ADK 2.x, then 1.x
 _SET_SUFFIX = ".evalset.json"
@@ -37,11 +37,11 @@ class _ServerError(RunError):
     """The server answered, but not with what was asked for."""
 
 
-async def run_on_server(job: AdkJob, server_url: str, reporter: Reporter) -> None:
-    if job.debugging:
+async def run_on_server(steps: AdkSteps, case_ids: Sequence[str], context: Context) -> None:
+    if steps.options.debug_port:
         raise RunError("A run on `adk web` cannot be debugged from here. Unset `server_url`.")
     try:
-        url = httpx.URL(server_url)
+        url = httpx.URL(steps.server_url or "")
     except httpx.InvalidURL:
         url = httpx.URL()
     if url.scheme not in ("http", "https") or not url.host:
@@ -52,34 +52,34 @@ async def run_on_server(job: AdkJob, server_url: str, reporter: Reporter) -> Non
         # The server may close a kept connection just as a run is requested on it.
         limits=httpx.Limits(max_keepalive_connections=0),
     ) as client:
-        await _ServerRun(job, client, reporter).run()
+        await _ServerRun(steps, client, context).run(case_ids)
 
 
 class _ServerRun:
-    def __init__(self, job: AdkJob, client: httpx.AsyncClient, reporter: Reporter) -> None:
-        self._job = job
+    def __init__(self, steps: AdkSteps, client: httpx.AsyncClient, context: Context) -> None:
+        self._steps = steps
         self._client = client
-        self._reporter = reporter
+        self._context = context
         self._server = f"The ADK server at {client.base_url.netloc.decode()}"
-        self._set_id, self._cases = _read_set(job)
-        self._config = _read_config(job.config_text)
+        self._set_id, self._cases = _read_set(steps)
+        self._config = _read_config(steps.config_text)
 
-    async def run(self) -> None:
+    async def run(self, case_ids: Sequence[str]) -> None:
         self._set_route = await self._find_set()
         if ignored := {"custom_metrics", "multi_run_config"}.intersection(snake_keys(self._config)):
-            self._reporter.notice(f"`adk web` does not take {' or '.join(sorted(ignored))}.")
-        slots = asyncio.Semaphore(self._job.settings.parallelism or _DEFAULT_PARALLELISM)
+            self._context.notice(f"`adk web` does not take {' or '.join(sorted(ignored))}.")
+        slots = asyncio.Semaphore(self._steps.settings.parallelism or _DEFAULT_PARALLELISM)
 
         # All look-ups come first: a running case can block the server for longer than they wait.
         copies = {}
-        for case in self._job.cases:
-            with self._reporting_errors(case.id):
-                copies[case.id] = await self._servers_copy(case.id)
+        for case_id in case_ids:
+            with self._reporting_errors(case_id):
+                copies[case_id] = await self._servers_copy(case_id)
 
         async def run_case(case_id: str) -> None:
             async with slots:
                 with self._reporting_errors(case_id):
-                    self._reporter.case_finished(await self._case(case_id, copies[case_id]))
+                    self._context.case_finished(await self._case(case_id, copies[case_id]))
 
         try:
             async with asyncio.TaskGroup() as group:
@@ -93,17 +93,17 @@ class _ServerRun:
         try:
             yield
         except _ServerError as error:
-            self._reporter.case_finished(CaseResult(id=case_id, status="error", error=str(error)))
+            self._context.case_finished(CaseResult(id=case_id, status="error", error=str(error)))
 
     async def _find_set(self) -> str:
-        app = self._job.agent.name
+        app = self._steps.agent.name
         apps = await self._call("GET", "list-apps")
         if not isinstance(apps, list):
             raise RunError(f"{self._server} does not answer like `adk web`. Check `server_url`.")
         if app not in apps:
             raise RunError(
                 f"{self._server} has no app {quoted(app)}. "
-                f"Start it with `adk web {self._job.agent.parent}`."
+                f"Start it with `adk web {self._steps.agent.parent}`."
             )
         for prefix in _ROUTE_PREFIXES:
             route = f"{prefix}/{_segment(app)}/eval-sets"
@@ -124,22 +124,22 @@ class _ServerRun:
         if not isinstance(theirs, dict):
             raise _ServerError(
                 f"{self._server} does not have this case, so it was not run. "
-                f"Save it in {self._job.agent.name}/{self._set_id}{_SET_SUFFIX}."
+                f"Save it in {self._steps.agent.name}/{self._set_id}{_SET_SUFFIX}."
             )
         return theirs
 
     async def _case(self, case_id: str, theirs: dict[str, Any]) -> CaseResult:
         started = time.monotonic()
-        attempts = [await self._attempt(case_id) for _ in range(self._job.repeat or 1)]
+        attempts = [await self._attempt(case_id) for _ in range(self._steps.repeat or 1)]
         seconds = time.monotonic() - started
-        state = self._job.expected_state(case_id)
+        state = self._steps.expected_state(case_id)
         result = case_result(
             {"id": case_id, "attempts": attempts, "seconds": seconds, "expected_state": state}
         )
         if _scored_parts(theirs) != _scored_parts(self._cases.get(case_id, {})):
             result.stale_reason = (
                 f"{self._server} ran its own copy of this case, which differs from yours. "
-                f"Save yours in {self._job.agent.name}/{self._set_id}{_SET_SUFFIX} and run again."
+                f"Save yours in {self._steps.agent.name}/{self._set_id}{_SET_SUFFIX} and run again."
             )
             if result.status == "passed":
                 result.status = "incomplete"
@@ -199,13 +199,13 @@ def _scored_parts(case: dict[str, Any]) -> list[Any]:
     return [kept.get(part) for part in _SCORED_PARTS]
 
 
-def _read_set(job: AdkJob) -> tuple[str, dict[str, Any]]:
+def _read_set(steps: AdkSteps) -> tuple[str, dict[str, Any]]:
     """The id by which the server knows the set, and the editor's cases by id."""
     try:
-        eval_set = json.loads(job.text)
+        eval_set = json.loads(steps.text)
         cases = {case["eval_id"]: case for case in snake_keys(eval_set["eval_cases"])}
-        if job.file.parent == job.agent and job.file.name.endswith(_SET_SUFFIX):
-            return job.file.name.removesuffix(_SET_SUFFIX), cases
+        if steps.file.parent == steps.agent and steps.file.name.endswith(_SET_SUFFIX):
+            return steps.file.name.removesuffix(_SET_SUFFIX), cases
         return str(eval_set["eval_set_id"]), cases
     except (ValueError, TypeError, KeyError) as error:
         raise RunError(

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.processes import children
-from evalset_lsp.processes.workers import LOCKS_PACKAGES, START_SCRIPT, Worker, Workers, unowned
+from evalset_lsp.processes.workers import LOCKS_PACKAGES, START_SCRIPT, Worker, Workers
+from evalset_lsp.store.secrets import env_files
 from evalset_lsp.worker.protocol import Event, Request
-
-__all__ = ["IDLE_SECONDS", "Event", "WorkerKey", "run_in_worker"]
 
 IDLE_SECONDS = 120.0 if LOCKS_PACKAGES else 900.0
 _REAP_SECONDS = 5.0  # only a worker that hangs takes this long
@@ -27,16 +26,19 @@ class WorkerKey:
     agent: Path
     env_files: tuple[tuple[Path, bytes], ...]
 
+    @classmethod
+    def of(cls, python: Path, root: Path, agent: Path) -> "WorkerKey":
+        return cls(python, root, agent, tuple(env_files(agent).items()))
+
 
 async def run_in_worker(
     key: WorkerKey,
     request: Request,
     on_event: Callable[[Event], None],
     output: children.Sink,
-    workers: Workers | None = None,
+    workers: Workers,
 ) -> int | None:
     """Carry out `request`. Returns the exit code if the process died before it was done."""
-    workers = workers or unowned()
     if warm := workers.take(key):
         exchange = _Exchange(workers, key, warm, on_event)
         code = await exchange.carry_out(request, output)
@@ -121,7 +123,7 @@ class _Exchange:
         if self._fork is None:
             return
         children.end_tree(self._fork)
-        self._worker.child.end_strays()
+        self._worker.child.end_orphans()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_REAP_SECONDS):
                 while not self._free and self._worker.child.running:

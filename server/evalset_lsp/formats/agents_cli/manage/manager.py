@@ -3,7 +3,7 @@
 import itertools
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NoReturn, cast
+from typing import Any, NoReturn
 
 from evalset_lsp.core.audience import option_name
 from evalset_lsp.core.findings import NewFile
@@ -36,7 +36,6 @@ from evalset_lsp.formats.interface.plan import (
     NewSet,
     Plan,
 )
-from evalset_lsp.results.model import Evidence
 from evalset_lsp.store.restoring import withheld
 
 _JUDGED_CONFIG = "metrics_to_run:\n  - final_response_match\n"
@@ -126,14 +125,9 @@ class DatasetManager(Manager):
         plan = _adding(file, new_case(name, exchanges), f"Added the case {quoted(name)}.")
         return replace(plan, notes=[_ONLY_THE_LAST] if messages[1:] else [])
 
-    def env_folder(self, file: EvalFile) -> Path:
-        return cast(DatasetFile, file).project.agent_folder
-
-    def talk(
-        self, file: EvalFile, start: Recording, partner: Partner, prelude: Evidence | None
-    ) -> Job:
-        from evalset_lsp.formats.agents_cli.running.planning import dataset_job
-        from evalset_lsp.formats.agents_cli.running.talk import TalkJob
+    def talk(self, file: EvalFile, start: Recording, partner: Partner) -> Job:
+        from evalset_lsp.formats.agents_cli.running.planning import DatasetRunning
+        from evalset_lsp.formats.agents_cli.running.talk import Talk
 
         if start.state is not None:
             raise ManageError("A dataset's case cannot start from a state: ADK refuses it.")
@@ -145,15 +139,14 @@ class DatasetManager(Manager):
         blank = new_case(start.name, [Exchange(content("user", ""))])
         text = _adding(file, blank, "").texts[file.path]
         longer = DatasetFile(replace(file.source, document=Document(text)))
-        job = dataset_job(longer, RunOptions((start.name,)), is_graded=False)
-        common = (job.file, job.root, job.cases, job.context_digest, job.runner)
-        return TalkJob(*common, job=job, partner=partner)
+        job, steps = DatasetRunning(longer).ungraded_job(RunOptions((start.name,)))
+        return replace(job, steps=Talk(steps, partner), notices=())
 
     def read_session(self, file: EvalFile, name: str, source: str) -> Recording:
         from evalset_lsp.formats.adk.sessions import as_recording, load_session
         from evalset_lsp.formats.adk.versions import AdkVersion
 
-        session = load_session(source, self.env_folder(file))
+        session = load_session(source, file.running.env_folder)
         return as_recording(name, session, AdkVersion.parse(None))
 
     def record(self, file: EvalFile, recording: Recording, *, literal: bool = False) -> Plan:

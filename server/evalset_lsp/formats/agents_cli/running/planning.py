@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,22 +20,114 @@ from evalset_lsp.document.spelling import nearest
 from evalset_lsp.formats.agents_cli.cases import CaseView
 from evalset_lsp.formats.agents_cli.detection import MANIFEST
 from evalset_lsp.formats.agents_cli.files.dataset import DatasetFile
-from evalset_lsp.formats.agents_cli.running.job import DatasetJob
 from evalset_lsp.formats.agents_cli.running.metrics import Metric, metrics_of
-from evalset_lsp.formats.agents_cli.running.rescoring import RescoreJob
-from evalset_lsp.formats.agents_cli.running.results import Reader
-from evalset_lsp.formats.agents_cli.running.server import Server
 from evalset_lsp.formats.agents_cli.setup import PROGRAM, REQUIREMENTS, find_program
-from evalset_lsp.formats.interface.job import Job, RunOptions
+from evalset_lsp.formats.interface.job import Job, JudgeRequest, RunOptions
 from evalset_lsp.formats.interface.running import Running, refuse_broken
 from evalset_lsp.formats.interface.setup import Missing
-from evalset_lsp.processes.programs import command_line, refuse_repeated
 
 if TYPE_CHECKING:
     from evalset_lsp.formats.agents_cli.files.dataset import DatasetFile
+    from evalset_lsp.formats.agents_cli.running.server import Server
+    from evalset_lsp.formats.agents_cli.running.steps import DatasetSteps
 
 
-def dataset_job(file: DatasetFile, options: RunOptions, *, is_graded: bool = True) -> DatasetJob:
+class DatasetRunning(Running[DatasetFile]):
+    def context_digest(self) -> str:
+        config, settings = self.file.project.config, self.file.settings
+        is_loadable = config.file is not None and config.file.document.is_valid()
+        listed = config.ref.key("metrics_to_run").value
+        metrics = [each.digest for each in self.metrics]
+        return digest([is_loadable, listed, metrics, settings.threshold, settings.thresholds])
+
+    @cached_property
+    def setup_digest(self) -> str:
+        folder = os.path.relpath(self.file.project.agent_folder, self.file.root)
+        headers = [digest(each)[:8] for each in self._headers.items()]  # too short to guess from
+        return digest([Path(folder).as_posix(), self.file.settings.server_url, *headers])
+
+    def asked(self, case: Ref) -> Any:
+        """All of `agent_data`, since a stored trace holds that as it was."""
+        view = CaseView(case)
+        return [view.prompt.value, view.data.value]
+
+    def judge_requests(self, index: int) -> list[JudgeRequest]:
+        judges = (metric for metric in self.metrics if metric.asks_a_model)
+        return [JudgeRequest(each.key(self.case_digest(index))) for each in judges]
+
+    @property
+    def env_folder(self) -> Path:
+        return self.file.project.agent_folder
+
+    @property
+    def secrets(self) -> Mapping[str, str]:
+        """Without the scheme, as in "Bearer TOKEN", which a server's error may leave out."""
+        return {name: value.split(" ", 1)[-1] for name, value in self._headers.items()}
+
+    @property
+    def _headers(self) -> dict[str, str]:
+        pairs = (each.partition(":") for each in self.file.settings.headers)
+        return {name: value.strip() for name, _, value in pairs}
+
+    @cached_property
+    def metrics(self) -> tuple[Metric, ...]:
+        return metrics_of(self.file.files, self.file.project.config)
+
+    def job(self, options: RunOptions) -> Job:
+        return self._job(options, is_graded=True)[0]
+
+    def ungraded_job(self, options: RunOptions) -> tuple[Job, DatasetSteps]:
+        """It needs no config."""
+        return self._job(options, is_graded=False)
+
+    def _job(self, options: RunOptions, *, is_graded: bool) -> tuple[Job, DatasetSteps]:
+        from evalset_lsp.formats.agents_cli.running.results import Reader
+        from evalset_lsp.formats.agents_cli.running.steps import DatasetSteps
+
+        file, settings = self.file, self.file.settings
+        _require_usual_run(file, options)
+        cases = self.planned_cases(options.case_ids)
+        written = _written(file, [case.id for case in cases])
+        if is_graded:
+            _require_config(file)
+        server, program = _server(file), _program(file)
+        thresholds = {name.lower(): mark for name, mark in (settings.thresholds or {}).items()}
+        steps = DatasetSteps(
+            program=program,
+            server=server,
+            written=written,
+            reader=Reader(self.metrics, thresholds, settings.threshold),
+            settings=settings,
+            repeat=options.repeat or self.repetitions,
+            mode=options.mode,
+        )
+        version = installed_version(file.files, program.resolve(), "google_agents_cli")
+        job = self.job_with(
+            steps,
+            cases,
+            options,
+            runner=f"{PROGRAM} {version}" if version else PROGRAM,
+            notices=tuple(_notices(file, [k for k, c in written.items() if c.get("responses")])),
+        )
+        return job, steps
+
+
+def eval_run_command(file: DatasetFile, case_ids: Sequence[str]) -> str:
+    """To be run from `file.root`."""
+    from evalset_lsp.processes.programs import command_line
+
+    project = file.project
+    if len(file.running.planned_cases(case_ids)) < len(file.cases):
+        raise RunError("agents-cli has no flag that selects cases. Ask for the whole dataset's.")
+    words = [PROGRAM, "eval", "run", "--dataset", os.path.relpath(file.path, project.root)]
+    if project.config.path:
+        words += ["--config", os.path.relpath(project.config.path, project.root)]
+    if file.settings.qps:
+        words.append(f"--qps={file.settings.qps:g}")
+    return command_line(words, project.root, file.root)
+
+
+def _require_usual_run(file: DatasetFile, options: RunOptions) -> None:
     if options.cloud:
         raise RunError("A dataset runs on this machine. Only UiPath sets have cloud runs.")
     if options.debug_port:
@@ -46,43 +138,16 @@ def dataset_job(file: DatasetFile, options: RunOptions, *, is_graded: bool = Tru
     refuse_broken(file.path, file.document)
     if not file.cases:
         raise RunError(f'{file.path.name} has no case under "eval_cases", so nothing can run.')
-    cases, settings = file.running.planned_cases(options), file.settings
-    refuse_repeated(case.id for case in cases)
+
+
+def _written(file: DatasetFile, case_ids: Sequence[str]) -> dict[str, Any]:
+    from evalset_lsp.processes.programs import refuse_repeated
+
+    refuse_repeated(case_ids)
     values = {case.id: file.case(index).value for index, case in enumerate(file.cases)}
-    if odd := [case.id for case in cases if not isinstance(values[case.id], dict)]:
+    if odd := [each for each in case_ids if not isinstance(values[each], dict)]:
         raise RunError(f"{len(odd)} of the cases are no objects, so agents-cli refuses the file.")
-    if is_graded:
-        _require_config(file)
-    server, program = _server(file), _program(file)
-    version = installed_version(file.files, program.resolve(), "google_agents_cli")
-    thresholds = {name.lower(): mark for name, mark in (settings.thresholds or {}).items()}
-    written = {case.id: values[case.id] for case in cases}
-    return (RescoreJob if options.origin == "rescore" else DatasetJob)(
-        file=file.path,
-        root=file.root,
-        cases=cases,
-        context_digest=file.running.context_digest(),
-        runner=f"{PROGRAM} {version}" if version else PROGRAM,
-        notices=tuple(_notices(file, [k for k, case in written.items() if case.get("responses")])),
-        program=program,
-        server=server,
-        written=written,
-        reader=Reader(metrics_of(file.files, file.project.config), thresholds, settings.threshold),
-        options=options,
-        repeat=options.repeat or file.running.repetitions,
-        parallelism=settings.parallelism,
-    )
-
-
-def eval_run_command(file: DatasetFile, case_ids: Sequence[str]) -> str:
-    """To be run from `file.root`."""
-    project = file.project
-    if len(file.running.planned_cases(RunOptions(tuple(case_ids)))) < len(file.cases):
-        raise RunError("agents-cli has no flag that selects cases. Ask for the whole dataset's.")
-    words = [PROGRAM, "eval", "run", "--dataset", os.path.relpath(file.path, project.root)]
-    if project.config.path:
-        words += ["--config", os.path.relpath(project.config.path, project.root)]
-    return command_line(words, project.root, file.root)
+    return {each: values[each] for each in case_ids}
 
 
 def _program(file: DatasetFile) -> Path:
@@ -93,6 +158,8 @@ def _program(file: DatasetFile) -> Path:
 
 
 def _server(file: DatasetFile) -> Server:
+    from evalset_lsp.formats.agents_cli.running.server import Server
+
     project, url = file.project, file.settings.server_url
     if project.manifest is None:
         raise RunError(
@@ -149,32 +216,3 @@ def _notices(file: DatasetFile, answered: Sequence[str]) -> Iterator[str]:
         )
     if file.settings.agent not in (None, file.project.agent_folder):
         yield "The `agent` setting is not used: agents-cli takes the agent from its manifest."
-
-
-class DatasetRunning(Running[DatasetFile]):
-    def context_digest(self) -> str:
-        config, settings = self.file.project.config, self.file.settings
-        is_loadable = config.file is not None and config.file.document.is_valid()
-        listed = config.ref.key("metrics_to_run").value
-        metrics = [each.digest for each in self.metrics]
-        return digest([is_loadable, listed, metrics, settings.threshold, settings.thresholds])
-
-    @cached_property
-    def setup_digest(self) -> str:
-        folder = os.path.relpath(self.file.project.agent_folder, self.file.root)
-        return digest([Path(folder).as_posix(), self.file.settings.server_url])
-
-    def asked(self, case: Ref) -> Any:
-        """All of `agent_data`, since a stored trace holds that as it was."""
-        view = CaseView(case)
-        return [view.prompt.value, view.data.value]
-
-    def judge_requests(self, index: int) -> dict[str, int]:
-        return {m.key(self.case_digest(index)): 1 for m in self.metrics if m.asks_a_model}
-
-    @cached_property
-    def metrics(self) -> tuple[Metric, ...]:
-        return metrics_of(self.file.files, self.file.project.config)
-
-    def job(self, options: RunOptions) -> Job:
-        return dataset_job(self.file, options)

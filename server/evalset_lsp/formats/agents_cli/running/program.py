@@ -1,24 +1,27 @@
 """The calls to `agents-cli`. It is given copies, in a folder of ours, and writes only there."""
 
+import itertools
 import json
 import os
 import re
-import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import quoted
+from evalset_lsp.core.settings import Settings
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.agents_cli.running import advice
 from evalset_lsp.formats.agents_cli.running.metrics import Metric, config_text, paired
-from evalset_lsp.formats.interface.job import Recorder
+from evalset_lsp.formats.agents_cli.running.server import Served, Server
+from evalset_lsp.formats.interface.job import Context
 from evalset_lsp.processes.children import Sink, run_to_end
-from evalset_lsp.processes.programs import OUTPUT_STYLE, take_json
+from evalset_lsp.processes.programs import OUTPUT_STYLE, following, new_folder, written_json
 from evalset_lsp.processes.workers import START_SCRIPT
-from evalset_lsp.store.secrets import OutputStream, Redactor
+from evalset_lsp.results.model import CaseResult
+from evalset_lsp.store.secrets import OutputStream
 from evalset_lsp.worker.protocol import Observed
 
 Json = dict[str, Any]
@@ -28,6 +31,14 @@ _PROGRESS = re.compile(rb"\[generate\] case\[\d+\] |Computing Metrics")
 _DROPPED = re.compile(
     r"\[generate\] case\[(\d+)\] FAILED: (.*?)(?=\[generate\]|\nInference summary|\Z)", re.DOTALL
 )
+# It gives way to the environment's own, if there is one.
+_SITECUSTOMIZE = """
+import importlib.util, runpy, sys
+sys.path.remove({folder!a})
+ours = sys.modules.pop(__name__)
+sys.modules[__name__] = __import__(__name__) if importlib.util.find_spec(__name__) else ours
+runpy.run_path({start!a})["load"]("agents_cli.generation").report_cases({events!a}, {folder!a})
+"""
 _GENERATED = ("agent_data", "responses")
 _NEVER_GENERATED = {"prompt": {"role": "user", "parts": [{"text": "Hello"}]}}
 
@@ -41,36 +52,65 @@ class Grades(NamedTuple):
 @dataclass(frozen=True)
 class Program:
     path: Path
-    root: Path
+    server: Server
+    settings: Settings
     folder: Path
-    reporter: Recorder
-    redactor: Redactor
+    context: Context
 
     async def generate(
-        self, cases: Mapping[str, Json], options: Sequence[str]
-    ) -> dict[str, Json | str]:
-        """For each case, what the agent added to it, or else why it was dropped."""
-        ids, folder = list(cases), self._new_folder()
+        self,
+        cases: Mapping[str, Json],
+        served: Served,
+        take: Callable[[str, Json | CaseResult], None],
+    ) -> None:
+        """`take` gets each case once: what the agent added to it, or else its error."""
+        ids, folder, context = list(cases), new_folder(self.folder), self.context
         # Traces leave out dropped cases, and users' ids are optional, so ours are positions.
         numbered = [
             _without(case, "eval_case_id", "evalCaseId", "responses") | {"eval_case_id": str(n)}
             for n, case in enumerate(cases.values())
         ]
-        dataset, target = _dataset(folder, numbered), folder / "traces.json"
-        arguments = ["generate", "--dataset", str(dataset), "--output", str(target), *options]
-        errors = await self._call(arguments, ids)
-        found: dict[str, Json | str] = {
-            ids[int(number)]: cause.strip()
-            for number, cause in _DROPPED.findall(errors)
-            if int(number) < len(ids)
-        }
-        for trace in Ref(take_json(target)).key("eval_cases").items():
-            generated = {key: trace.value[key] for key in _GENERATED if key in trace.value}
-            found[ids[int(trace.value["eval_case_id"])]] = generated
-        if not found:
-            named = re.sub(r"eval_cases\[(\d+)\]", lambda n: quoted(ids[int(n[1])]), errors)
-            raise RunError(advice.why_not("run the cases", named))
-        return {each: found.get(each, "It gave no reason.") for each in ids}
+        target, events = folder / "traces.json", folder / "events"
+        arguments = ["generate", "--dataset", _dataset(folder, numbered), "--output", target]
+        answered: set[str] = set()
+        causes: dict[str, str] = {}
+
+        def take_trace(trace: Json) -> None:
+            if (case_id := ids[int(trace["eval_case_id"])]) not in answered:
+                answered.add(case_id)
+                take(case_id, {key: trace[key] for key in _GENERATED if key in trace})
+
+        def on_event(event: Json) -> None:
+            context.progressed([case_id := ids[int(event["id"])]])
+            if event["event"] == "answered":
+                take_trace(event["trace"])
+            elif event["event"] == "dropped":
+                causes[case_id] = context.secrets.text(event["cause"]).strip()
+
+        try:
+            call = self._call([*arguments, *self._options(served)], _reporting(folder, events))
+            errors = await following(events, on_event, call)
+            for trace in Ref(written_json(target)).key("eval_cases").items():
+                take_trace(trace.value)
+            said = {
+                ids[int(n)]: c.strip() for n, c in _DROPPED.findall(errors) if int(n) < len(ids)
+            }
+            if not (answered or causes or said):
+                named = re.sub(r"eval_cases\[(\d+)\]", lambda n: quoted(ids[int(n[1])]), errors)
+                raise RunError(advice.why_not("run the cases", named))
+            left = (each for each in ids if each not in answered)
+            causes = dict.fromkeys(left, "It gave no reason.") | said | causes
+        finally:
+            # Only now, since the server's log of an error may come after its answer.
+            for case_id, cause in causes.items():
+                error, line = advice.why_dropped(cause, "".join(served.log), self.server.root)
+                take(case_id, CaseResult(id=case_id, status="error", error=error, error_at=line))
+
+    def _options(self, served: Served) -> list[str]:
+        options = ["--url", served.url, f"--app-name={self.server.app_name}"]
+        if self.settings.parallelism:
+            options.append(f"--concurrency={self.settings.parallelism}")
+        return [*options, *(f"--header={each}" for each in self.settings.headers)]
 
     async def grade(
         self,
@@ -80,12 +120,13 @@ class Program:
         *,
         offline: bool = False,
     ) -> Grades:
-        folder = self._new_folder()
+        folder = new_folder(self.folder)
         config, watched = folder / "eval_config.json", folder / "watched.json"
         config.write_text(config_text(metrics, START_SCRIPT, watched, offline=offline))
         paths = {"--traces": _dataset(folder, traces), "--config": config, "--output": folder}
-        errors = await self._call(["grade", *(str(w) for pair in paths.items() for w in pair)], ids)
-        report = Ref(next(map(take_json, folder.glob("results_*.json")), None))
+        rate = [f"--qps={self.settings.qps}"] if self.settings.qps else []
+        errors = await self._call(["grade", *itertools.chain(*paths.items()), *rate], {}, ids)
+        report = Ref(next(map(written_json, folder.glob("results_*.json")), None))
         if not report.is_object:
             cloud = [each.name for each in metrics if not each.is_local]
             raise RunError(advice.why_not("grade", errors, cloud))
@@ -93,29 +134,28 @@ class Program:
         for result in report.key("eval_case_results").items():
             found = result.at(("response_candidate_results", 0, "metric_results")).value
             rows[result.value["eval_case_index"]] = paired(metrics, found or {})
-        seen = take_json(watched) or {}
+        seen = written_json(watched) or {}
         return Grades(rows, seen.get("observed"), seen.get("stopped", ["*"] if offline else []))
 
     async def try_config(self, metrics: Sequence[Metric]) -> None:
         """A case without a trace is not scored, but credentials and every metric are loaded."""
         await self.grade([_NEVER_GENERATED], metrics)
 
-    def _new_folder(self) -> Path:
-        return Path(tempfile.mkdtemp(dir=self.folder))
-
-    async def _call(self, arguments: Sequence[str], ids: Sequence[str]) -> str:
+    async def _call(
+        self, arguments: Sequence[object], variables: Mapping[str, str], ids: Sequence[str] = ()
+    ) -> str:
         """Returns its stderr. The exit code says next to nothing."""
         errors: list[str] = []
 
         def show(text: str) -> None:
             if shown := advice.without_noise(text):
-                self.reporter.output(shown)
+                self.context.output(shown)
 
         def sink(stream: OutputStream) -> Sink:
             def feed(data: bytes) -> None:
-                # No result is known before the last, so a step of one case counts for all.
-                for case_id in ids if _PROGRESS.search(data) else ():
-                    self.reporter.case_progressed(case_id)
+                # No grade is known before the last, so a step of one case counts for all.
+                if _PROGRESS.search(data):
+                    self.context.progressed(ids)
                 stream.feed(data)
 
             return feed
@@ -124,19 +164,28 @@ class Program:
             errors.append(text)
             show(text)
 
-        stdout, stderr = OutputStream(self.redactor, show), OutputStream(self.redactor, emit_error)
+        secrets = self.context.secrets
+        stdout, stderr = OutputStream(secrets, show), OutputStream(secrets, emit_error)
         try:
             await run_to_end(
-                [self.path, "eval", *arguments],
-                cwd=self.root,
+                [self.path, "eval", *map(str, arguments)],
+                cwd=self.server.root,
                 stdout=sink(stdout),
                 stderr=sink(stderr),
-                env=_DEFAULTS | dict(os.environ) | OUTPUT_STYLE,
+                env=_DEFAULTS | dict(os.environ) | OUTPUT_STYLE | dict(variables),
             )
         finally:
             stdout.flush()
             stderr.flush()
         return "".join(errors)
+
+
+def _reporting(folder: Path, events: Path) -> dict[str, str]:
+    """Variables under which the program's interpreter starts by loading our reporter."""
+    (folder / "sitecustomize.py").write_text(
+        _SITECUSTOMIZE.format(start=str(START_SCRIPT), events=str(events), folder=str(folder))
+    )
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.getenv("PYTHONPATH")]))}
 
 
 def trace_of(case: Json, generated: Json) -> Json:

@@ -11,21 +11,16 @@ import httpx
 
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.formats.agents_cli.running import advice
-from evalset_lsp.formats.interface.job import Reporter
+from evalset_lsp.formats.interface.job import Context
 from evalset_lsp.processes.children import start
-from evalset_lsp.processes.programs import OUTPUT_STYLE, take_json
-from evalset_lsp.processes.workers import START_SCRIPT
-from evalset_lsp.store.secrets import OutputStream, Redactor
+from evalset_lsp.processes.programs import OUTPUT_STYLE, new_folder, worker_arguments, written_json
+from evalset_lsp.store.secrets import OutputStream
 from evalset_lsp.worker.protocol import Observed
 
-# As with the `adk` script, the project's files must not shadow its imports.
-_SERVE = (
-    "import runpy, sys; sys.path[:] = filter(None, sys.path); "
-    "runpy.run_path(sys.argv[1])['load']('agents_cli.server').serve(*sys.argv[2:])"
-)
 # The first is agents-cli's own. The second keeps sessions, and so `user:` state, off the disk.
 _VARIABLES = {"USE_IN_MEMORY_SESSION": "false", "ADK_DISABLE_LOCAL_STORAGE": "1"}
 _POLL_SECONDS = 0.05
+_ENDING_SECONDS = 10  # only a server that hangs takes this long
 
 
 @dataclass
@@ -48,9 +43,7 @@ class Server:
         return Path(os.path.relpath(self.agent_folder, self.root)).as_posix()
 
     @contextlib.asynccontextmanager
-    async def running(
-        self, folder: Path, reporter: Reporter, redactor: Redactor
-    ) -> AsyncIterator[Served]:
+    async def running(self, parent: Path, context: Context) -> AsyncIterator[Served]:
         served = Served(self.url or "")
         if self.url:
             yield served
@@ -59,12 +52,13 @@ class Server:
         def emit(text: str) -> None:
             served.log.append(text)
             if shown := advice.without_noise(text):
-                reporter.output(shown)
+                context.output(shown)
 
+        folder = new_folder(parent)
         port, observed = folder / "port", folder / "observed.json"
-        stdout, stderr = OutputStream(redactor, emit), OutputStream(redactor, emit)
+        stdout, stderr = OutputStream(context.secrets, emit), OutputStream(context.secrets, emit)
         child = await start(
-            [self.python, "-c", _SERVE, START_SCRIPT, self.app_name, port, observed],
+            [self.python, *worker_arguments("agents_cli.server", self.app_name, port, observed)],
             cwd=self.root,
             stdout=stdout.feed,
             stderr=stderr.feed,
@@ -79,15 +73,19 @@ class Server:
                         advice.why_no_server(self.python, stderr.tail, self.how_to_install)
                     )
                 await asyncio.sleep(_POLL_SECONDS)
-            served.url = f"http://127.0.0.1:{take_json(port)}"
+            served.url = f"http://127.0.0.1:{written_json(port)}"
             await self._load_agent(served.url)
             yield served
-            if child.running:
-                child.write(b"\n")
-            await child.wait()
-            served.observed = take_json(observed)
         finally:
-            await child.end()
+            try:
+                # After a cancel too, for the cases that were answered.
+                if served.url and child.running:
+                    child.write(b"\n")
+                    with contextlib.suppress(TimeoutError):
+                        await asyncio.wait_for(child.wait(), _ENDING_SECONDS)
+            finally:
+                await child.end()
+            served.observed = written_json(observed)
             stdout.flush()
             stderr.flush()
 

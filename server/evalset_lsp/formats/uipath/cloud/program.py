@@ -14,7 +14,8 @@ from evalset_lsp.core.markup import one_line, quoted
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.interface.cloud import PassingError
 from evalset_lsp.processes.children import run_to_end
-from evalset_lsp.store.secrets import Redactor, env_files, find_secrets
+from evalset_lsp.store.secrets import env_files, find_secrets
+from evalset_lsp.worker.redaction import Redactor
 
 UPLOAD = "Upload it once with `uip solution upload` (`uip agent push` in older releases)"
 UPDATE = (

@@ -12,10 +12,15 @@ from evalset_lsp.formats.interface.job import PlannedCase
 from evalset_lsp.formats.uipath.cloud import answers
 from evalset_lsp.formats.uipath.cloud.program import UPDATE
 from evalset_lsp.formats.uipath.gaps import certain_gap
-from evalset_lsp.formats.uipath.metrics import scaled, skipped_criteria, unless_unearned
+from evalset_lsp.formats.uipath.metrics import (
+    case_status,
+    metric_result,
+    scaled,
+    skipped_criteria,
+    unless_unearned,
+)
 from evalset_lsp.formats.uipath.scales import ScoreRange
 from evalset_lsp.formats.uipath.scoring import Scoring, written_expectations
-from evalset_lsp.formats.uipath.verdicts import case_status, metric_result
 from evalset_lsp.results.model import CaseResult, CaseStatus
 
 

@@ -1,7 +1,8 @@
 """One set's runs in UiPath's service."""
 
 import uuid
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import cast
@@ -15,7 +16,7 @@ from evalset_lsp.document.document import Document
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.interface.cloud import Cloud, CloudComparison, CloudRun, Notice
 from evalset_lsp.formats.interface.evalfile import EvalFile
-from evalset_lsp.formats.interface.job import Job, PlannedCase, Reporter, RunOptions
+from evalset_lsp.formats.interface.job import Context, Job, PlannedCase, RunOptions, Steps
 from evalset_lsp.formats.uipath.cloud import answers
 from evalset_lsp.formats.uipath.cloud.program import (
     UPDATE,
@@ -54,9 +55,10 @@ class UipCloud(Cloud):
         self._own_scales = {name: each for name, each in ranges if not (each and each.is_usual)}
 
     def job(self) -> Job:
-        file = self._file
-        context = file.running.context_digest()
-        return _CloudJob(file.path, file.root, self._cases, context, RUNNER, self, self._unsaved())
+        steps = _CloudSteps(self, self._unsaved())
+        return self._file.running.job_with(
+            steps, self._cases, RunOptions(cloud=True), runner=RUNNER
+        )
 
     async def start(self, notice: Notice) -> CloudRun:
         solution = self._file.settings.solution_id or self._stored_solution()
@@ -157,7 +159,7 @@ class UipCloud(Cloud):
 
     @cached_property
     def _cases(self) -> tuple[PlannedCase, ...]:
-        return self._file.running.planned_cases(RunOptions())
+        return self._file.running.planned_cases()
 
     def _set_key(self) -> str:
         """Its id, or else its name: whichever `uip` cannot take for another set's."""
@@ -205,33 +207,27 @@ def _failure(run: CloudRun) -> str | None:
 
 
 @dataclass
-class _Progress:
-    is_running: bool = False
-    run_id: str | None = None
+class _CloudSteps(Steps):
+    """The service runs and scores the whole set at once."""
 
-
-@dataclass(frozen=True)
-class _CloudJob(Job):
     cloud: UipCloud
     unsaved: dict[str, str]
-    _progress: _Progress = field(default_factory=_Progress)
+    _is_running: bool = False
+    _run_id: str | None = None
 
-    async def run(self, reporter: Reporter) -> None:
-        progress = self._progress
-        progress.is_running = True
+    async def generate(self, case_ids: Sequence[str], context: Context) -> None:
+        self._is_running = True
         try:
-            started = await self.cloud.start(reporter.notice)
-            progress.run_id = started.cloud_run_id
-            run = await self.cloud.wait(started.cloud_run_id, reporter.notice)
+            self._run_id = (await self.cloud.start(context.notice)).cloud_run_id
+            run = await self.cloud.wait(self._run_id, context.notice)
             results = await self.cloud.case_results(run)
         finally:
-            progress.is_running = False
+            self._is_running = False
         for result in results:
             result.stale_reason = result.stale_reason or self.unsaved.get(result.id)
-            reporter.case_finished(result)
+            context.case_finished(result)
         if failure := _failure(run):
             raise RunError(failure)
 
     def left_running(self) -> str | None:
-        progress = self._progress
-        return self.cloud.left_running(progress.run_id) if progress.is_running else None
+        return self.cloud.left_running(self._run_id) if self._is_running else None

@@ -7,8 +7,7 @@ from pathlib import Path
 from evalset_lsp.core.files import Files
 from evalset_lsp.core.packages import installing
 from evalset_lsp.formats.uipath.setup import REQUIREMENTS
-from evalset_lsp.processes.tracebacks import users_line as users_line
-from evalset_lsp.processes.tracebacks import without_traceback as without_traceback
+from evalset_lsp.processes.tracebacks import without_traceback
 
 _LOGIN = "A judge needs UiPath's model gateway. Log in with `uipath auth`."
 _HINTS = {
@@ -25,10 +24,10 @@ def why_no_results(
     exit_code: int,
     output: str,
     errors: str,
-    root: Path | None = None,
-    setting: str | None = None,
+    root: Path,
+    setting: str | None,
 ) -> str:
-    install = partial(installing, Files(), root or Path.cwd(), setting if root else str(python))
+    install = partial(installing, Files(), root, setting)
     if re.search(r"No module named 'uipath(\._cli)?'", errors):
         return (
             f"uipath is not installed for {python}. {install(*REQUIREMENTS)} "

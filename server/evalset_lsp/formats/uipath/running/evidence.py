@@ -7,6 +7,7 @@ from typing import Any
 from evalset_lsp.core.digest import digest
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import snake
+from evalset_lsp.formats.interface.job import JudgeRequest
 from evalset_lsp.formats.uipath.keys import member
 from evalset_lsp.formats.uipath.kinds import BEHAVIOR, OUTPUT
 from evalset_lsp.formats.uipath.project import Evaluator
@@ -51,15 +52,14 @@ def score_key(case: Ref, scoring: Scoring, evaluator: Evaluator, code: str = "")
     return digest([namesakes, code, _read_by(evaluator, case, scoring)])
 
 
-def judge_requests(case: Ref, scoring: Scoring) -> dict[str, int]:
-    """See `Running.judge_requests`."""
-
+def judge_requests(case: Ref, scoring: Scoring) -> list[JudgeRequest]:
     def calls(judge: Evaluator) -> int:
         breaks = json.dumps(_read_by(judge, case, scoring)).count("\\n")
         return 1 + breaks if judge.is_line_by_line else 1
 
     judges = filter(is_judge, scoring.requested(case))
-    return {score_key(case, scoring, each): calls(each) for each in judges}
+    keyed = {score_key(case, scoring, each): each for each in judges}
+    return [JudgeRequest(key, calls(each)) for key, each in keyed.items()]
 
 
 def _read_by(evaluator: Evaluator, case: Ref, scoring: Scoring) -> list[Any]:

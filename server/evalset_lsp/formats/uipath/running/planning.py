@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evalset_lsp.core.audience import worded
@@ -13,10 +14,10 @@ from evalset_lsp.core.digest import digest
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.findings import did_you_mean
 from evalset_lsp.core.markup import quoted
-from evalset_lsp.core.project import find_interpreter, installed_version
+from evalset_lsp.core.project import installed_version
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import nearest
-from evalset_lsp.formats.interface.job import Job, RunOptions
+from evalset_lsp.formats.interface.job import Job, JudgeRequest, PlannedCase, RunOptions
 from evalset_lsp.formats.interface.running import Running, refuse_broken
 from evalset_lsp.formats.uipath.agent import (
     agent_digest,
@@ -27,10 +28,6 @@ from evalset_lsp.formats.uipath.files.evalset import SetFile
 from evalset_lsp.formats.uipath.keys import loaded_id, member
 from evalset_lsp.formats.uipath.project import CUSTOM_PREFIX, Evaluator, custom_code
 from evalset_lsp.formats.uipath.running import evidence
-from evalset_lsp.formats.uipath.running.job import LocalJob
-from evalset_lsp.formats.uipath.running.rescoring import RescoreJob
-from evalset_lsp.formats.uipath.running.results import Reader
-from evalset_lsp.processes.programs import command_line, refuse_repeated
 
 if TYPE_CHECKING:
     pass
@@ -39,55 +36,119 @@ if TYPE_CHECKING:
 _RUN_OPTIONS = ("version", "modelSettings", "agentMemoryEnabled", "agentMemorySettings")
 
 
-def local_job(file: SetFile, options: RunOptions) -> LocalJob:
-    if file.is_flow:
-        raise RunError("This set belongs to a Maestro flow, which `uip maestro flow eval` runs.")
-    entry_point = _entry_point(file)
-    cases = file.running.planned_cases(options)
-    refuse_repeated(loaded_id(case.id) for case in cases)
-    for evaluator in file.evaluators:
-        refuse_broken(evaluator.path, evaluator.file.document)
-    python = find_interpreter(file.files, file.project.root, file.settings.python)
-    version = installed_version(file.files, python, "uipath")
-    return (RescoreJob if options.origin == "rescore" else LocalJob)(
-        file=file.path,
-        root=file.root,
-        cases=cases,
-        context_digest=file.running.context_digest(),
-        runner=f"uipath {version}" if version else "uipath",
-        project=file.project,
-        text=file.document.text,
-        evaluators={each.path.name: _portable_text(file, each) for each in file.evaluators},
-        reader=Reader(
-            file.project.root,
-            file.scoring,
-            file.schema.root.at({}, file.case_path(0)),
-            file.settings.threshold,
-        ),
-        entry_point=entry_point,
-        python=python,
-        settings=file.settings,
-        options=options,
-        scoring_digest=SetRunning(file).scoring_digest(),
-        custom_code={
-            each.id: (code, digest(file.files.saved_bytes(code).hex()))
-            for each in file.scoring.evaluators
-            if (code := custom_code(file.files, file.project, each))
-        },
-    )
+class SetRunning(Running[SetFile]):
+    @property
+    def can_rescore(self) -> bool:
+        """Only the loaded agent can say which model "same-as-agent" stands for."""
+        models = (each.config.key("model").value for each in self.file.scoring.evaluators)
+        return not self.file.is_flow and "same-as-agent" not in models
+
+    def context_digest(self) -> str:
+        return digest([self.scoring_digest(), self.file.settings.threshold])
+
+    def scoring_digest(self) -> str:
+        evaluators = [each.file.ref.value for each in self.file.scoring.evaluators]
+        # UiPath refuses the set for a ref that dangles, and for any evaluator that is not JSON.
+        loadable = all(each.file.document.is_valid() for each in self.file.evaluators)
+        return digest([evaluators, self.file.refs.value, loadable])
+
+    @cached_property
+    def setup_digest(self) -> str:
+        file, settings = self.file, self.file.settings
+        entry_point = file.entry_point.name if file.entry_point else settings.entrypoint
+        options = [member(file.shell, key).value for key in _RUN_OPTIONS]
+        chosen = filter(None, [settings.model_settings_id])
+        return digest([entry_point, agent_digest(file.files, file.project.root), options, *chosen])
+
+    @property
+    def env_folder(self) -> Path:
+        return self.file.project.root
+
+    def asked(self, case: Ref) -> Any:
+        return evidence.asked(case)
+
+    def judge_requests(self, index: int) -> list[JudgeRequest]:
+        return evidence.judge_requests(self.file.case(index), self.file.scoring)
+
+    def job(self, options: RunOptions) -> Job:
+        if options.cloud:
+            from evalset_lsp.formats.uipath.cloud.service import cloud_job
+
+            return cloud_job(self.file, options)
+        from evalset_lsp.formats.uipath.running.program import Program
+        from evalset_lsp.formats.uipath.running.results import Reader
+        from evalset_lsp.formats.uipath.running.steps import SetSteps
+
+        file, settings = self.file, self.file.settings
+        entry_point, cases = self._require_runnable(options.case_ids)
+        program = Program(
+            python=file.interpreter,
+            python_setting=settings.python,
+            debug_port=options.debug_port,
+            project=file.project,
+            file=file.path,
+            text=file.document.text,
+            evaluators={each.path.name: _portable_text(file, each) for each in file.evaluators},
+        )
+        case_shape = file.schema.root.at({}, file.case_path(0))
+        only = [f"--eval-ids={[case.id for case in cases]!a}"] if options.case_ids else []
+        steps = SetSteps(
+            program=program,
+            reader=Reader(file.project.root, file.scoring, case_shape, settings.threshold),
+            entry_point=entry_point,
+            flags=[*only, *_flags(file)],
+            repeat=options.repeat or self.repetitions,
+            mode=options.mode,
+            scoring_digest=self.scoring_digest(),
+            custom_code={
+                each.id: (code, digest(file.files.saved_bytes(code).hex()))
+                for each in file.scoring.evaluators
+                if (code := custom_code(file.files, file.project, each))
+            },
+        )
+        version = installed_version(file.files, file.interpreter, "uipath")
+        return self.job_with(steps, cases, options, runner=f"uipath {version or ''}".strip())
+
+    def eval_command(self, case_ids: Sequence[str]) -> str:
+        """To be run from the file's root."""
+        from evalset_lsp.processes.programs import command_line
+
+        file, (entry_point, cases) = self.file, self._require_runnable(case_ids)
+        root, words = file.project.root, ["uipath", "eval", "--no-report"]
+        if len(cases) < len({case.id for case in file.cases}):
+            words.append(f"--eval-ids={json.dumps([c.id for c in cases], ensure_ascii=False)}")
+        targets = [entry_point, os.path.relpath(file.path, root)]
+        dashes = ["--"] if any(each.startswith("-") for each in targets) else []
+        return command_line([*words, *_flags(file), *dashes, *targets], root, file.root)
+
+    def _require_runnable(self, case_ids: Sequence[str]) -> tuple[str, tuple[PlannedCase, ...]]:
+        """The entry point and the cases."""
+        from evalset_lsp.processes.programs import refuse_repeated
+
+        file = self.file
+        if file.is_flow:
+            raise RunError(
+                "This set belongs to a Maestro flow, which `uip maestro flow eval` runs."
+            )
+        entry_point, cases = _entry_point(file), self.planned_cases(case_ids)
+        refuse_repeated(loaded_id(case.id) for case in cases)
+        for evaluator in file.evaluators:
+            refuse_broken(evaluator.path, evaluator.file.document)
+        return entry_point, cases
 
 
-def uipath_eval_command(file: SetFile, case_ids: Sequence[str]) -> str:
-    """To be run from `file.root`."""
-    job = local_job(file, RunOptions(tuple(case_ids)))
-    root, words = file.project.root, ["uipath", "eval", "--no-report"]
-    if len(job.cases) < len(job.written):
-        words.append(f"--eval-ids={json.dumps([c.id for c in job.cases], ensure_ascii=False)}")
-    if file.settings.parallelism:
-        words.append(f"--workers={file.settings.parallelism}")
-    targets = [job.entry_point, os.path.relpath(file.path, root)]
-    words += ["--", *targets] if any(each.startswith("-") for each in targets) else targets
-    return command_line(words, root, file.root)
+def _flags(file: SetFile) -> list[str]:
+    workers, chosen = file.settings.parallelism, file.settings.model_settings_id
+    entries = member(file.shell, "modelSettings").items()
+    known = [name for each in entries if (name := each.key("id").text)]
+    # UiPath would run on the agent's own model, and say so only in its log.
+    if chosen and chosen not in (*known, "default"):
+        raise RunError(
+            f'`model_settings_id` is {quoted(chosen)}, which the "modelSettings" of '
+            f"{file.path.name} lack.{did_you_mean(nearest(chosen, known), known)}"
+        )
+    given = {"--workers": workers, "--model-settings-id": chosen}
+    return [f"{flag}={value}" for flag, value in given.items() if value]
 
 
 def _entry_point(file: SetFile) -> str:
@@ -124,41 +185,3 @@ def _portable_text(file: SetFile, evaluator: Evaluator) -> str:
         return evaluator.file.document.text
     absolute = f"{CUSTOM_PREFIX}{code}:{evaluator.source[1]}"
     return json.dumps(evaluator.file.ref.value | {"evaluatorSchema": absolute})
-
-
-class SetRunning(Running[SetFile]):
-    @property
-    def can_rescore(self) -> bool:
-        """Only the loaded agent can say which model "same-as-agent" stands for."""
-        models = (each.config.key("model").value for each in self.file.scoring.evaluators)
-        return not self.file.is_flow and "same-as-agent" not in models
-
-    def context_digest(self) -> str:
-        return digest([self.scoring_digest(), self.file.settings.threshold])
-
-    def scoring_digest(self) -> str:
-        evaluators = [each.file.ref.value for each in self.file.scoring.evaluators]
-        # UiPath refuses the set for a ref that dangles, and for any evaluator that is not JSON.
-        loadable = all(each.file.document.is_valid() for each in self.file.evaluators)
-        return digest([evaluators, self.file.refs.value, loadable])
-
-    @cached_property
-    def setup_digest(self) -> str:
-        entry_point = (
-            self.file.entry_point.name if self.file.entry_point else self.file.settings.entrypoint
-        )
-        options = [member(self.file.shell, key).value for key in _RUN_OPTIONS]
-        return digest([entry_point, agent_digest(self.file.files, self.file.project.root), options])
-
-    def asked(self, case: Ref) -> Any:
-        return evidence.asked(case)
-
-    def judge_requests(self, index: int) -> dict[str, int]:
-        return evidence.judge_requests(self.file.case(index), self.file.scoring)
-
-    def job(self, options: RunOptions) -> Job:
-        if options.cloud:
-            from evalset_lsp.formats.uipath.cloud.service import cloud_job
-
-            return cloud_job(self.file, options)
-        return local_job(self.file, options)

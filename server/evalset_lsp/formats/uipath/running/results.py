@@ -10,7 +10,13 @@ from evalset_lsp.core.markup import quoted
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.uipath.code import TRACING
 from evalset_lsp.formats.uipath.kinds import EXACT, OUTPUT, SIMILARITY
-from evalset_lsp.formats.uipath.metrics import scaled, skipped_criteria, unless_unearned
+from evalset_lsp.formats.uipath.metrics import (
+    case_status,
+    metric_result,
+    scaled,
+    skipped_criteria,
+    unless_unearned,
+)
 from evalset_lsp.formats.uipath.project import Evaluator
 from evalset_lsp.formats.uipath.rules.criteria import (
     INVALID_CRITERION,
@@ -19,7 +25,7 @@ from evalset_lsp.formats.uipath.rules.criteria import (
 )
 from evalset_lsp.formats.uipath.running import advice
 from evalset_lsp.formats.uipath.running.evidence import THROWN, is_filler
-from evalset_lsp.formats.uipath.running.unearned import Behaviour, behaviour_of, gap_in_run
+from evalset_lsp.formats.uipath.running.gaps import Behaviour, behaviour_of, gap_in_run
 from evalset_lsp.formats.uipath.scoring import (
     Expectation,
     Scoring,
@@ -27,9 +33,8 @@ from evalset_lsp.formats.uipath.scoring import (
     has_target,
     written_expectations,
 )
-from evalset_lsp.formats.uipath.verdicts import case_status, metric_result
+from evalset_lsp.processes.tracebacks import users_line, without_traceback
 from evalset_lsp.results.model import CaseResult, MetricResult
-from evalset_lsp.results.repeats import combined as combined
 from evalset_lsp.schema.shape import Shape
 from evalset_lsp.schema.validation import validate
 
@@ -41,9 +46,7 @@ class Reader:
     case_shape: Shape | None
     threshold: float | None
 
-    def result(
-        self, case: Ref, report: Ref, unscored: Mapping[str, str] | None = None
-    ) -> CaseResult:
+    def result(self, case: Ref, report: Ref, unscored: Mapping[str, str]) -> CaseResult:
         """`unscored` says, by evaluator, why the report has no row for it."""
         execution = report.key("agentExecutionOutput")
         outcome, state = execution.key("result"), execution.at(("result", "status")).value
@@ -62,17 +65,15 @@ class Reader:
         rows = [row for row in rows if not row.key("isLineResult").value]
         if state == "faulted":
             detail = outcome.at(("error", "detail")).text or "UiPath kept no reason."
-            result.error = advice.without_traceback(detail.removeprefix("Error: "))
-            result.error_at = advice.users_line(detail, self.root)
+            result.error = without_traceback(detail.removeprefix("Error: "))
+            result.error_at = users_line(detail, self.root)
         elif state == "suspended":
             result.status = "incomplete"
             result.error = "The agent suspended to wait for something, so nothing was scored."
         elif any(map(is_filler, rows)):
             result.error = self._why_abandoned(case)
         else:
-            result.metrics = list(
-                self._metrics(case, rows, behaviour_of(execution), unscored or {})
-            )
+            result.metrics = list(self._metrics(case, rows, behaviour_of(execution), unscored))
             result.status = case_status(result.metrics)
         return result
 
@@ -166,7 +167,7 @@ def _failure(title: str, details: Ref, lack: str | None) -> MetricResult | None:
     thrown = [text for text in texts if text.startswith(THROWN)]
     if not thrown:
         return None
-    cause = advice.without_traceback(thrown[0].removeprefix(THROWN))
+    cause = without_traceback(thrown[0].removeprefix(THROWN))
     if len(thrown) < len(texts):
         metric = _unscored(title, f"It failed on {len(thrown)} of {len(texts)} lines: {cause}")
     else:

@@ -1,0 +1,293 @@
+"""One job under way: its two steps, and all that they report on its way to the history and user."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from evalset_lsp.core.errors import HistoryError, RunError
+from evalset_lsp.core.files import Files
+from evalset_lsp.core.markup import listed, quoted
+from evalset_lsp.engine.planning import choices_of
+from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.job import Earlier, Job
+from evalset_lsp.processes.workers import Workers
+from evalset_lsp.results.model import CaseResult, Evidence
+from evalset_lsp.store import blobs
+from evalset_lsp.store.history import History, Stored
+from evalset_lsp.store.inputs import Inputs, Unobserved, Watch, changes_to_metrics
+from evalset_lsp.store.provenance import exportable, has_flipped
+from evalset_lsp.store.secrets import env_files, find_secrets, masked, redact_result, unmasked
+from evalset_lsp.worker.protocol import Role
+from evalset_lsp.worker.redaction import Redactor
+
+if TYPE_CHECKING:
+    from evalset_lsp.engine.session import Session
+
+MAX_EVIDENCE_BYTES = 32 << 20  # of one case
+_NOT_SCORED = "The run ended before this case was scored."
+
+
+class _Kept(NamedTuple):
+    """A case that is not finished, as far as it has got."""
+
+    result: CaseResult
+    evidence: Evidence | None
+    number: int | None  # of its row in the history, which a killed program leaves behind
+
+
+class Execution:
+    """The `Context` of the job's steps."""
+
+    def __init__(self, job: Job, session: Session) -> None:
+        self.job = job
+        self.secrets = secrets_of(job.file)
+        self.watch = Watch(job.file.root, job.file.running.env_folder, job.file.interpreter)
+        self.awaited = {case.id: case for case in job.cases}
+        self.last_wait: str | None = None
+        self._session = session
+        self._choices = choices_of(job.file)
+        self._started_at = time.time()
+        self._underway: set[str] = set()
+        self._kept: dict[str, _Kept] = {}
+        self._stored: list[Stored] = []
+        self._scoring: dict[str, Earlier] = {}  # the cases of the score step, once it has begun
+        self._reusing: set[str] = set()
+        self._generate_read: Inputs | None = None
+        self._score_read = Inputs()
+
+    async def run(self) -> None:
+        """Raises `RunError` and `RunStoppedError`. What was kept waits for `settle`."""
+        job = self.job
+        for notice in job.notices:
+            self.remark(notice)
+        try:
+            if job.options.origin == "rescore":
+                self._scoring = self._stored_behaviour()
+            else:
+                await job.steps.generate(list(self.awaited), self)
+                self._scoring = {
+                    case_id: Earlier(kept.evidence, kept.result, self._inputs(kept.result))
+                    for case_id, kept in self._kept.items()
+                    if kept.evidence
+                }
+            if self._scoring:
+                await job.steps.score(self._scoring, self)
+        except RunError as error:
+            raise RunError(self.secrets.text(str(error))) from None
+        self.settle()
+        for case_id in list(self.awaited):
+            text = "The runner ended without a result for this case."
+            self.case_finished(CaseResult(id=case_id, status="error", error=text, needs="run"))
+
+    def settle(self, reason: str = _NOT_SCORED) -> None:
+        """Make what was kept of each unfinished case its result."""
+        for case_id in list(self._kept):
+            self._settle(case_id, reason)
+
+    def give_up(self, reason: str) -> None:
+        """After a timeout. Or an earlier pass would stand for a case that now hangs."""
+        text, hung = f"{reason} {self.last_wait or ''}".rstrip(), self.unfinished()
+        for case_id in hung if self.job.options.origin != "rescore" else ():
+            if case_id in self._kept and self._kept[case_id].evidence:
+                self._settle(case_id, text)
+            else:
+                result = CaseResult(id=case_id, status="incomplete", error=text, needs="run")
+                self._finish(result, None, ())
+
+    def unfinished(self) -> list[str]:
+        """Those that are under way. If the job has shown no sign of life, any may be."""
+        if self._underway or self._stored or self._kept:
+            return [each for each in self.awaited if each in self._underway]
+        return list(self.awaited)
+
+    def close(self) -> None:
+        """Only now is it known which of the files that the run read it also writes."""
+        session, job = self._session, self.job
+        final = [replace(each, inputs=self._inputs(each.result)) for each in self._stored]
+        grown = [new for new, old in zip(final, self._stored, strict=True) if new != old]
+        for inputs in {id(each.inputs): each.inputs for each in final}.values():
+            session.run.inputs |= exportable(inputs)
+        if numbered := {each.number: each.inputs for each in grown if each.number and each.inputs}:
+            session.store(job, lambda history: history.replace_inputs(numbered))
+        kept = job.settings.keep_evidence
+        session.store(job, lambda history: history.expire(job.file.path, kept))
+        for stored in grown:
+            session.on_stored(job, stored, None)
+
+    # What the steps see. `Context` describes each.
+
+    @property
+    def workers(self) -> Workers:
+        return self._session.workers
+
+    @property
+    def calls_left(self) -> int | None:
+        budget = self._session.max_calls
+        return None if budget is None else max(budget - self._session.run.usage.calls, 0)
+
+    @property
+    def has_scored_before(self) -> bool:
+        try:
+            recent = History(self.job.file.root).recent(self.job.file.path).values()
+        except HistoryError:
+            return False
+        results, wanted = (s.result for each in recent for s in each), self.job.context_digest
+        return any(r.context_digest == wanted and r.metrics and not r.needs for r in results)
+
+    def recording(self, case_id: str) -> Evidence | None:
+        """A replay finds out by itself whether a value that cannot be put back matters."""
+        earlier = self.job.earlier.get(case_id)
+        return unmasked(earlier.evidence, self.secrets)[0] if earlier else None
+
+    def is_metric_code_current(self, case_id: str) -> bool:
+        inputs = self._scoring[case_id].inputs
+        return inputs is not None and not changes_to_metrics(self._disk, self.job.file.root, inputs)
+
+    def progressed(self, case_ids: Iterable[str]) -> None:
+        self._underway.update(case_ids)
+        self._session.progressed()
+
+    def keep(self, result: CaseResult, evidence: Evidence | None = None) -> None:
+        shown, stored = self._prepared(_unscored(result, _NOT_SCORED), evidence, ())
+        self._kept[result.id] = _Kept(result, evidence, self._write(shown, stored).number)
+        self._session.progressed()
+        if not self.job.steps.scores_as_it_goes or evidence is None:
+            self._underway.discard(result.id)
+        if evidence and not self.job.steps.scores_as_it_goes:
+            self._session.listener.case_answered(shown)
+
+    def case_finished(
+        self,
+        result: CaseResult,
+        evidence: Evidence | None = None,
+        *,
+        judged: Collection[str] | None = None,
+        reuses_scores: bool = False,
+    ) -> None:
+        case_id = result.id
+        # Trouble in scoring takes nothing away from what the agent did.
+        if evidence is None and case_id in self._scoring and case_id in self._kept:
+            self._settle(case_id, result.error or _NOT_SCORED)
+            return
+        result.says_nothing |= evidence is None and self.job.options.origin == "rescore"
+        if (earlier := self.job.earlier.get(case_id)) and earlier.result and evidence:
+            result.seconds = earlier.result.seconds
+        if reuses_scores:
+            self._reusing.add(case_id)
+        self._finish(result, evidence, judged)
+
+    def observed(self, inputs: Inputs) -> None:
+        if self._scoring:
+            self._score_read = inputs
+        else:
+            self._generate_read = inputs.model_copy(update={"choices": self._choices})
+
+    def spent(self, role: Role, calls: int, tokens: int) -> None:
+        self._session.run.usage.add(role, calls, tokens)
+
+    def output(self, text: str) -> None:
+        self._session.listener.output(self.secrets.text(text))
+
+    def notice(self, message: str) -> None:
+        self._session.listener.notice(self.secrets.text(message))
+
+    def remark(self, message: str) -> None:
+        if (message := self.secrets.text(message)) not in self._session.run.notices:
+            self._session.run.notices.append(message)
+            self._session.listener.notice(message)
+
+    def waiting(self, message: str) -> None:
+        self.last_wait = self.secrets.text(message)
+        self._session.listener.notice(self.last_wait)
+
+    @cached_property
+    def _disk(self) -> Files:
+        return Files()
+
+    def _stored_behaviour(self) -> dict[str, Earlier]:
+        found = {}
+        for case_id, earlier in self.job.earlier.items():
+            parts = {k: unmasked(part, self.secrets) for k, part in earlier.evidence.items()}
+            if lost := parts["behaviour"][1]:
+                text = f"What the agent did holds an earlier value of {listed(sorted(lost))}."
+                self.case_finished(CaseResult(id=case_id, status="incomplete", error=text))
+            else:
+                evidence = {name: value for name, (value, _) in parts.items()}
+                found[case_id] = earlier._replace(evidence=evidence)
+        return found
+
+    def _settle(self, case_id: str, reason: str) -> None:
+        result, evidence, _ = self._kept[case_id]
+        self._finish(_unscored(result, reason), evidence, ())
+
+    def _finish(
+        self, result: CaseResult, evidence: Evidence | None, judged: Collection[str] | None
+    ) -> None:
+        session, job = self._session, self.job
+        result, evidence = self._prepared(result, evidence, judged)
+        (session.run.reruns if job.is_rerun else session.run.cases).append(result)
+        session.run.models = sorted({*session.run.models, *result.models})
+        self._stored.append(stored := self._write(result, evidence))
+        self.awaited.pop(result.id, None)
+        self._kept.pop(result.id, None)
+        self.last_wait = None
+        session.progressed()
+        session.on_stored(job, stored, evidence)
+        session.listener.case_finished(result)
+
+    def _prepared(
+        self, result: CaseResult, evidence: Evidence | None, judged: Collection[str] | None
+    ) -> tuple[CaseResult, Evidence | None]:
+        """Both as they may be shown and stored."""
+        result = redact_result(result, self.secrets)
+        self.job.stamp(result, self.awaited.get(result.id), judged)
+        if evidence and blobs.size(evidence) > MAX_EVIDENCE_BYTES:
+            self.remark(
+                f"What {quoted(result.title)} did takes over {MAX_EVIDENCE_BYTES >> 20} MB, so "
+                "only its scores are kept. It cannot be scored again or replayed."
+            )
+            return result, None
+        return result, evidence and {k: masked(part, self.secrets) for k, part in evidence.items()}
+
+    def _write(self, result: CaseResult, evidence: Evidence | None) -> Stored:
+        session, now, inputs = self._session, time.time(), self._inputs(result)
+        position, kept = session.position(result), self._kept.get(result.id)
+
+        def write(history: History) -> int:
+            result.flaky = has_flipped(history, result, inputs)
+            replaced = kept.number if kept else None
+            return history.add_result(
+                session.run, result, position, inputs, evidence, now, replaced
+            )
+
+        number = session.store(self.job, write)
+        return Stored(result, session.run.run_id, now, inputs, number, bool(number and evidence))
+
+    def _inputs(self, result: CaseResult) -> Inputs | None:
+        if result.says_nothing:
+            return None
+        if earlier := self._scoring.get(result.id):
+            reuses = result.id in self._reusing
+            before = earlier.inputs
+            return before and before.rescored(self._score_read, self._choices, reuses_scores=reuses)
+        if self._generate_read is None:
+            blind = Unobserved.of(self.job.file.root, "could not be watched", self._started_at)
+            self._generate_read = Inputs(unobserved=blind, choices=self._choices)
+        return self._generate_read
+
+
+def secrets_of(file: EvalFile) -> Redactor:
+    running = file.running
+    return find_secrets(env_files(running.env_folder), running.secrets)
+
+
+def _unscored(result: CaseResult, reason: str) -> CaseResult:
+    """One that has to run again has its own reason."""
+    if result.needs == "run":
+        return result
+    error = f"{reason} What the agent did is kept, so a re-score is enough."
+    return result.model_copy(update={"status": "incomplete", "needs": "rescore", "error": error})

@@ -1,0 +1,33 @@
+"""Starts a process for UiPath: `EVENTS eval ARGUMENT...` or `EVENTS score REQUEST`."""
+
+import atexit
+import sys
+from pathlib import Path
+from typing import Any
+
+from ..event_file import EventFile
+from ..observing import Observer
+
+
+def main() -> None:
+    path = sys.argv.pop(1)
+    events, observer = EventFile(path), Observer(".", [str(Path(path).parents[1])]).start()
+    told = None
+
+    def send(event: str, **fields: Any) -> None:
+        """What a case has read goes before it, since the process may be killed at any time."""
+        nonlocal told
+        if event == "case" and observer.extent != told:
+            events.send("observed", observed=observer.observed())
+            told = observer.extent
+        events.send(event, **fields)
+
+    atexit.register(lambda: events.send("observed", observed=observer.observed()))
+    if sys.argv[1] == "score":
+        from .scoring import score
+
+        score(sys.argv[2], send)
+    else:
+        from .evaluation import evaluate
+
+        evaluate(send)
