@@ -18,7 +18,7 @@ from evalset_lsp.engine.execution import secrets_of
 from evalset_lsp.engine.freshness import judge_calls
 from evalset_lsp.engine.planning import Selection
 from evalset_lsp.engine.session import Listener, Session
-from evalset_lsp.formats.interface.conversation import Recording
+from evalset_lsp.formats.interface.conversation import Transcript
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.job import Earlier, Job, RunOptions
 from evalset_lsp.formats.interface.manager import Manager
@@ -71,7 +71,7 @@ class Conversation:
         self._side = _AgentSide(audience, self._secrets)
         working_name = name or free_name("recording", {case.id for case in file.cases}, "_")
         # Cases that share a user also share what the agent stores for that user.
-        self._start = Recording(working_name, state=state, user_id=f"user_{uuid.uuid4().hex[:6]}")
+        self._start = Transcript(working_name, state=state, user_id=f"user_{uuid.uuid4().hex[:6]}")
         earlier = {working_name: Earlier(prelude)} if prelude else {}
         job = manager.talk(file, self._start, self._side)
         self._job = replace(job, earlier=earlier, is_conversation=True)
@@ -160,8 +160,8 @@ class Conversation:
             turn.model_copy(update={"user_text": message})
             for turn, message in zip(self.new_turns, self._messages, strict=False)
         ]
-        recording = replace(self._start, name=self._saved_as, turns=turns, notes=notes)
-        return manager.record(file, recording, literal=literal)
+        transcript = replace(self._start, name=self._saved_as, turns=turns, notes=notes)
+        return manager.record(file, transcript, literal=literal)
 
     async def score(self, file: EvalFile) -> str:
         """Store the conversation as the saved case's run, and say how that went.
@@ -256,8 +256,8 @@ def from_session(
             state[key] = value
     turns = [TurnResult.model_validate(secrets.hidden(each.model_dump())) for each in found.turns]
     notes.append("The case expects what the agent did. If that was wrong, correct it there.")
-    recording = replace(found, turns=turns, state=state, notes=notes)
-    return manager.record(file, recording, literal=literal)
+    transcript = replace(found, turns=turns, state=state, notes=notes)
+    return manager.record(file, transcript, literal=literal)
 
 
 def name_for(message: str) -> str:

@@ -20,7 +20,7 @@ from evalset_lsp.formats.adk.files.legacy import NamedListFile
 from evalset_lsp.formats.adk.metrics import TRAJECTORY
 from evalset_lsp.formats.adk.new_cases import scenario_cases, scripted_case
 from evalset_lsp.formats.adk.project import Project, knows_all_tools
-from evalset_lsp.formats.interface.conversation import Partner, Recording
+from evalset_lsp.formats.interface.conversation import Partner, Transcript
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.job import Job
 from evalset_lsp.formats.interface.manager import Manager, appending, require_json
@@ -92,21 +92,21 @@ class AdkManager(Manager):
         )
         return replace(plan, created=[new, created], notes=[note])
 
-    def talk(self, file: EvalFile, start: Recording, partner: Partner) -> Job:
+    def talk(self, file: EvalFile, start: Transcript, partner: Partner) -> Job:
         from evalset_lsp.formats.adk.saving import talk
 
         return talk(_extensible(file, start.name), start, partner)
 
-    def read_session(self, file: EvalFile, name: str, source: str) -> Recording:
-        from evalset_lsp.formats.adk.sessions import as_recording, load_session
+    def read_session(self, file: EvalFile, name: str, source: str) -> Transcript:
+        from evalset_lsp.formats.adk.sessions import as_transcript, load_session
 
         file = _extensible(file, name)
-        return as_recording(name, load_session(source, file.running.env_folder), file.version)
+        return as_transcript(name, load_session(source, file.running.env_folder), file.version)
 
-    def record(self, file: EvalFile, recording: Recording, *, literal: bool = False) -> Plan:
+    def record(self, file: EvalFile, transcript: Transcript, *, literal: bool = False) -> Plan:
         from evalset_lsp.formats.adk.saving import record
 
-        return record(_extensible(file, recording.name), recording, literal=literal)
+        return record(_extensible(file, transcript.name), transcript, literal=literal)
 
     def case_entry(self, file: EvalFile, index: int) -> Entry:
         return _case_entry(cast(EvalsetFile, file), file.cases[index].id, file.case(index))

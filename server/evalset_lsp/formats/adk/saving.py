@@ -13,14 +13,14 @@ from evalset_lsp.formats.adk.editing.enabling import ConfigEdit
 from evalset_lsp.formats.adk.editing.expecting import differences
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
 from evalset_lsp.formats.interface.accepting import explanations
-from evalset_lsp.formats.interface.conversation import Partner, Recording
+from evalset_lsp.formats.interface.conversation import Partner, Transcript
 from evalset_lsp.formats.interface.job import Job, RunOptions
 from evalset_lsp.formats.interface.manager import appending
 from evalset_lsp.formats.interface.plan import Entry, ManageError, Plan, Rewrite
 from evalset_lsp.schema.completion import respelt, uses_aliases
 
 
-def talk(file: EvalsetFile, start: Recording, partner: Partner) -> Job:
+def talk(file: EvalsetFile, start: Transcript, partner: Partner) -> Job:
     from evalset_lsp.formats.adk.running.steps import AdkSteps
     from evalset_lsp.formats.adk.running.talk import Talk
 
@@ -44,38 +44,38 @@ def talk(file: EvalsetFile, start: Recording, partner: Partner) -> Job:
     return replace(job, steps=Talk(steps, partner), counts_calls=True, notices=())
 
 
-def record(file: EvalsetFile, recording: Recording, *, literal: bool) -> Plan:
-    index = _index(file, recording.name)
-    case = _empty_case(file, recording) if index is None else file.case(index).value
+def record(file: EvalsetFile, transcript: Transcript, *, literal: bool) -> Plan:
+    index = _index(file, transcript.name)
+    case = _empty_case(file, transcript) if index is None else file.case(index).value
     known = case.get("conversation")
     if not isinstance(known, list):
-        raise ManageError(f"{quoted(recording.name)} has no written turns to continue from.")
-    messages = recording.messages or [
-        {"role": "user", "parts": [{"text": turn.user_text}]} for turn in recording.turns
+        raise ManageError(f"{quoted(transcript.name)} has no written turns to continue from.")
+    messages = transcript.messages or [
+        {"role": "user", "parts": [{"text": turn.user_text}]} for turn in transcript.turns
     ]
     asked = case | {"conversation": known + [{"user_content": each} for each in messages]}
-    answers = dict(enumerate(recording.turns, len(known)))
+    answers = dict(enumerate(transcript.turns, len(known)))
     found = list(differences(file.view(Ref(asked)), answers, None if literal else file.project))
     text = json.dumps(asked)
     for change in (change for each in found for change in each.changes):
         text = apply_edits(text, edits_for(Document(text), [change]))
     shape = file.schema.root.at(file.shell.value, file.case_path(0))
     whole = respelt(shape, json.loads(text), uses_aliases(file.schema, file.document.text))
-    turns = counted(len(recording.turns), "turn")
+    turns = counted(len(transcript.turns), "turn")
     if index is None:
-        rewrite, message = appending(file, [whole]), f"Saved {turns} as {quoted(recording.name)}."
+        rewrite, message = appending(file, [whole]), f"Saved {turns} as {quoted(transcript.name)}."
     else:
         path = (*file.case_path(index), "conversation")
         longer = Put(path, known + whole["conversation"][len(known) :])
         rewrite = Rewrite.of(file.path, file.document, longer)
-        message = f"Added {turns} to {quoted(recording.name)}."
+        message = f"Added {turns} to {quoted(transcript.name)}."
     config = (
         any(each.loosened for each in found) and file.accepting.enabling_matchers()
     ) or ConfigEdit()
-    notes = [*recording.notes, *explanations(found)]
+    notes = [*transcript.notes, *explanations(found)]
     if config.summary:
         notes.append(f"For the matchers, this edit will also {config.summary}.")
-    entry = Entry(recording.name, None, file.path, {"turns": len(whole["conversation"])})
+    entry = Entry(transcript.name, None, file.path, {"turns": len(whole["conversation"])})
     return Plan(message, [entry], config.created, [rewrite, *config.rewritten], notes=notes)
 
 
@@ -83,7 +83,7 @@ def _index(file: EvalsetFile, name: str) -> int | None:
     return next((index for index, case in enumerate(file.cases) if case.id == name), None)
 
 
-def _empty_case(file: EvalsetFile, recording: Recording) -> dict[str, Any]:
-    user = recording.user_id or "user"
-    session = {"app_name": file.project.app_name, "user_id": user, "state": recording.state or {}}
-    return {"eval_id": recording.name, "conversation": [], "session_input": session}
+def _empty_case(file: EvalsetFile, transcript: Transcript) -> dict[str, Any]:
+    user = transcript.user_id or "user"
+    session = {"app_name": file.project.app_name, "user_id": user, "state": transcript.state or {}}
+    return {"eval_id": transcript.name, "conversation": [], "session_input": session}

@@ -10,7 +10,7 @@ from evalset_lsp.core.sqlite import connect
 from evalset_lsp.formats.adk.running.shapes import snake_keys
 from evalset_lsp.formats.adk.running.turns import read_turn
 from evalset_lsp.formats.adk.versions import AdkVersion
-from evalset_lsp.formats.interface.conversation import Recording
+from evalset_lsp.formats.interface.conversation import Transcript
 from evalset_lsp.formats.interface.plan import ManageError
 from evalset_lsp.results.model import TurnResult
 
@@ -62,7 +62,7 @@ def _from_database(path: Path, session_id: str) -> _Json:
     return {"user_id": user, "state": state, "events": events}
 
 
-def as_recording(name: str, session: Any, version: AdkVersion) -> Recording:
+def as_transcript(name: str, session: Any, version: AdkVersion) -> Transcript:
     try:
         return _recording(name, snake_keys(session), version)
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
@@ -72,7 +72,7 @@ def as_recording(name: str, session: Any, version: AdkVersion) -> Recording:
         ) from None
 
 
-def _recording(name: str, session: _Json, version: AdkVersion) -> Recording:
+def _recording(name: str, session: _Json, version: AdkVersion) -> Transcript:
     events = _not_rewound(session["events"])
     starts = [i for i, each in enumerate(events) if each["author"] == "user" and _parts(each)]
     if not starts:
@@ -82,7 +82,7 @@ def _recording(name: str, session: _Json, version: AdkVersion) -> Recording:
     state, notes = _initial_state(session, events, starts[0])
     if any("function_response" in part for each in groups for part in _parts(each[0])):
         notes.append("The user answers a call by its id, which will be another in each run.")
-    return Recording(
+    return Transcript(
         name,
         [_turn(each, ignored, version) for each in groups],
         state,

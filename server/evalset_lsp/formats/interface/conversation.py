@@ -20,7 +20,7 @@ class Partner(Protocol):
 
 
 @dataclass(frozen=True)
-class Recording:
+class Transcript:
     """Turns to save, as a new case or at the end of the one with this name."""
 
     name: str

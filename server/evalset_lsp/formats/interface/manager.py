@@ -16,7 +16,7 @@ from evalset_lsp.document.edits import Insert, Remove
 from evalset_lsp.document.nodes import pointer
 from evalset_lsp.document.spelling import nearest
 from evalset_lsp.document.text import Edit
-from evalset_lsp.formats.interface.conversation import Partner, Recording
+from evalset_lsp.formats.interface.conversation import Partner, Transcript
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.job import Job
 from evalset_lsp.formats.interface.plan import (
@@ -104,14 +104,14 @@ class Manager(ABC):
             raise ManageError(f"{option('judge')} applies only to ADK. Add an evaluator instead.")
         return self.add_set(request)
 
-    def talk(self, file: EvalFile, start: Recording, partner: Partner) -> Job:
+    def talk(self, file: EvalFile, start: Transcript, partner: Partner) -> Job:
         """A conversation for the case that `start` names."""
         raise ManageError(_NO_CONVERSATIONS)
 
-    def read_session(self, file: EvalFile, name: str, source: str) -> Recording:
+    def read_session(self, file: EvalFile, name: str, source: str) -> Transcript:
         raise ManageError(_NO_CONVERSATIONS)
 
-    def record(self, file: EvalFile, recording: Recording, *, literal: bool = False) -> Plan:
+    def record(self, file: EvalFile, transcript: Transcript, *, literal: bool = False) -> Plan:
         raise ManageError(_NO_CONVERSATIONS)
 
     def conversion(self, file: EvalFile, target: Path | None) -> Plan | None:

@@ -40,7 +40,7 @@ def skipped_criteria(case: Ref, scoring: Scoring) -> Iterator[MetricResult]:
             yield metric_result(each.name, None, None, reason)
 
 
-def unless_unearned(metric: MetricResult, gap: Gap | None) -> MetricResult:
+def unless_gap(metric: MetricResult, gap: Gap | None) -> MetricResult:
     """A failure stands, since marks that were given for nothing could only have helped."""
     if gap is None or metric.status == "failed" or not (metric.score or metric.status == "passed"):
         return metric

@@ -24,7 +24,7 @@ from evalset_lsp.formats.agents_cli.manage.new_cases import (
     new_case,
 )
 from evalset_lsp.formats.agents_cli.project import DEFAULT_FOLDERS, Project, load_project
-from evalset_lsp.formats.interface.conversation import Partner, Recording
+from evalset_lsp.formats.interface.conversation import Partner, Transcript
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.job import Job, RunOptions
 from evalset_lsp.formats.interface.manager import Manager, appending, require_json
@@ -125,7 +125,7 @@ class DatasetManager(Manager):
         plan = _adding(file, new_case(name, exchanges), f"Added the case {quoted(name)}.")
         return replace(plan, notes=[_ONLY_THE_LAST] if messages[1:] else [])
 
-    def talk(self, file: EvalFile, start: Recording, partner: Partner) -> Job:
+    def talk(self, file: EvalFile, start: Transcript, partner: Partner) -> Job:
         from evalset_lsp.formats.agents_cli.running.planning import DatasetRunning
         from evalset_lsp.formats.agents_cli.running.talk import Talk
 
@@ -142,18 +142,18 @@ class DatasetManager(Manager):
         job, steps = DatasetRunning(longer).ungraded_job(RunOptions((start.name,)))
         return replace(job, steps=Talk(steps, partner), notices=())
 
-    def read_session(self, file: EvalFile, name: str, source: str) -> Recording:
-        from evalset_lsp.formats.adk.sessions import as_recording, load_session
+    def read_session(self, file: EvalFile, name: str, source: str) -> Transcript:
+        from evalset_lsp.formats.adk.sessions import as_transcript, load_session
         from evalset_lsp.formats.adk.versions import AdkVersion
 
         session = load_session(source, file.running.env_folder)
-        return as_recording(name, session, AdkVersion.parse(None))
+        return as_transcript(name, session, AdkVersion.parse(None))
 
-    def record(self, file: EvalFile, recording: Recording, *, literal: bool = False) -> Plan:
-        turns, name = recording.turns, recording.name
-        exchanges, notes = exchanges_of(turns), [*recording.notes]
-        if recording.messages:
-            pairs = zip(exchanges, recording.messages, strict=True)
+    def record(self, file: EvalFile, transcript: Transcript, *, literal: bool = False) -> Plan:
+        turns, name = transcript.turns, transcript.name
+        exchanges, notes = exchanges_of(turns), [*transcript.notes]
+        if transcript.messages:
+            pairs = zip(exchanges, transcript.messages, strict=True)
             exchanges = [each._replace(message=message) for each, message in pairs]
         for index, each in enumerate(exchanges):
             if reason := withheld(f"Reply {index + 1}", each.reply):
@@ -163,7 +163,7 @@ class DatasetManager(Manager):
             notes.append(_ONLY_THE_LAST)
         if any(turn.actual_calls for turn in turns):
             notes.append("The tool calls are not saved: a dataset has no key for expected calls.")
-        if recording.state:
+        if transcript.state:
             notes.append("The session's state is not saved: a dataset's case starts without one.")
         message = f"Saved {counted(len(turns), 'turn')} as {quoted(name)}."
         return replace(_adding(file, new_case(name, exchanges), message), notes=notes)

@@ -17,7 +17,7 @@ from evalset_lsp.formats.uipath.metrics import (
     metric_result,
     scaled,
     skipped_criteria,
-    unless_unearned,
+    unless_gap,
 )
 from evalset_lsp.formats.uipath.scales import ScoreRange
 from evalset_lsp.formats.uipath.scoring import Scoring, written_expectations
@@ -65,7 +65,7 @@ def withhold_unchecked(result: CaseResult, case: Ref, scoring: Scoring) -> None:
     expected = written_expectations(case, scoring)
     gaps = {e.evaluator.name: gap for e in expected if (gap := certain_gap(e, scoring))}
     reported = {metric.name for metric in result.metrics}
-    result.metrics = [unless_unearned(each, gaps.get(each.name)) for each in result.metrics]
+    result.metrics = [unless_gap(each, gaps.get(each.name)) for each in result.metrics]
     # Under names that are not ours, there is no telling which evaluator is missing.
     if reported <= {each.name for each in scoring.evaluators}:
         absent = (each.name for each in scoring.requested(case) if each.name not in reported)

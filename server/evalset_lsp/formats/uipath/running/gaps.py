@@ -97,10 +97,10 @@ def _other_shape(expected: Expectation, scoring: Scoring, output: Ref) -> Iterat
     if part.text and not part.text.startswith("{"):
         yield gaps.never_equal(expected, "is text where the agent returns an object")
     elif part.is_object:
-        strays = [name for name in part.value if name not in actual.value]
+        surplus = [name for name in part.value if name not in actual.value]
         absent = [name for name in actual.value if name not in part.value]
         # Keys that the agent declares are another form of its answer, such as an error.
-        if strays and not (field and set(strays) <= field.properties.keys()):
-            yield gaps.never_equal(expected, f"has {quoted(strays[0])}, which the agent's has not")
-        elif absent and not strays:
+        if surplus and not (field and set(surplus) <= field.properties.keys()):
+            yield gaps.never_equal(expected, f"has {quoted(surplus[0])}, which the agent's has not")
+        elif absent and not surplus:
             yield gaps.never_equal(expected, f"lacks the agent's {quoted(absent[0])}")

@@ -15,7 +15,7 @@ from evalset_lsp.formats.uipath.metrics import (
     metric_result,
     scaled,
     skipped_criteria,
-    unless_unearned,
+    unless_gap,
 )
 from evalset_lsp.formats.uipath.project import Evaluator
 from evalset_lsp.formats.uipath.rules.criteria import (
@@ -114,7 +114,7 @@ class Reader:
             return metric
         if expected.kind.method == "tools" and not seen.calls and not score:
             metric.reason = _why_no_calls(self.scoring)
-        return unless_unearned(metric, gap_in_run(expected, self.scoring, seen, row))
+        return unless_gap(metric, gap_in_run(expected, self.scoring, seen, row))
 
     def _why_abandoned(self, case: Ref) -> str:
         """UiPath's output file does not say, but our own checks usually can."""
