@@ -1,4 +1,4 @@
-"""What the worker says between running the agent and scoring it, read from its pipe."""
+"""What the worker answers to a request, read straight from its pipe."""
 
 import json
 import os
@@ -7,11 +7,10 @@ import subprocess
 import pytest
 
 from evalset_lsp.worker import start
-from evalset_lsp.worker.protocol import Request
-from tests.formats.adk.running.harness import JUDGE, SET, TRAJECTORY, open_bench
+from tests.formats.adk.running.harness import JUDGE, TRAJECTORY, open_bench
 from tests.support.programs import adk_python
+from tests.worker.pipe import CASE, request_line
 
-CASE = "cancel_booking"
 JUDGED = {"criteria": {"final_response_match_v2": {"threshold": 1, "judge_model_options": JUDGE}}}
 
 
@@ -22,18 +21,8 @@ class Pipe:
 
     def events(self, config, **options):
         """Of one request, without those that only count calls or list tools."""
-        bench = self.bench
-        fields = {
-            "root": str(bench.root),
-            "agent": str(bench.agent),
-            "file": str(bench.root / SET),
-            "text": (bench.root / SET).read_text(),
-            "config_text": json.dumps(config),
-            "case_ids": [CASE],
-            "secrets": {},
-            **dict.fromkeys(["repeat", "parallelism", "eval_storage_uri", "debug_port"]),
-        }
-        print(json.dumps(vars(Request(**fields | options))), file=self._worker.stdin, flush=True)
+        self._worker.stdin.write(request_line(self.bench, config, **options))
+        self._worker.stdin.flush()
         events = []
         for event in map(json.loads, filter(str.strip, self._worker.stdout)):
             if event["event"] == "exited":
@@ -103,3 +92,14 @@ def test_behaviour_that_was_cut_short_is_not_sent_ahead(pipe):
     assert kinds(pipe.events(JUDGED, **replay)) == "progress progress observed case observed"
     over_budget = pipe.events(JUDGED, max_calls=1)
     assert kinds(over_budget) == "progress progress observed case observed over_budget"
+
+
+def test_an_agent_deep_in_a_package_imports_by_its_full_name(pipe):
+    bench = pipe.bench
+    bench.edit("app/agent.py", "from .tools", "import acme_fares\nfrom acme.app.tools")
+    bench.write({"backend/acme/__init__.py": "", "src/acme_fares.py": ""})
+    bench.agent = bench.agent.rename(bench.root / "backend" / "acme" / "app")
+
+    (attempt,) = pipe.events({"criteria": {TRAJECTORY: 1}})[-2]["report"]["attempts"]
+
+    assert attempt["result"]["overall_eval_metric_results"][0]["score"] == 1

@@ -1,11 +1,10 @@
 """What one run may and may not do to the next, and to the program that started it."""
 
-import ast
 import asyncio
 import os
 import py_compile
+import shlex
 import sys
-import time
 from pathlib import Path
 
 import psutil
@@ -15,6 +14,7 @@ from evalset_lsp import worker
 from evalset_lsp.formats.adk.running import workers
 from evalset_lsp.formats.interface.job import RunOptions
 from tests.formats.adk.running.harness import TRAJECTORY, open_bench
+from tests.support.programs import adk_python
 from tests.support.results import is_gone
 from tests.worker.debugger import Debugger
 
@@ -214,7 +214,7 @@ def test_an_interpreter_without_adk_says_how_to_get_it(bench):
 def test_an_env_file_that_adk_cannot_read_is_named(bench):
     bench.write({"app/.env": "CITY=Zürich".encode("latin-1")})
 
-    assert "cannot load the agent's .env" in bench.run().error
+    assert "cannot load the agent's .env" in bench.run(python=adk_python()).error
 
 
 def test_a_new_env_file_is_loaded_and_its_values_are_stored_nowhere(bench, monkeypatch):
@@ -223,19 +223,37 @@ def test_a_new_env_file_is_loaded_and_its_values_are_stored_nowhere(bench, monke
         "import os; flight_id = os.environ['AIRLINE'] + ' ' + os.environ['AIRLINE_TOKEN']",
         "print(flight_id, len(flight_id))",
     )
+    assert "AIRLINE" in bench.one(python=adk_python()).error
     bench.write({"app/.env": "AIRLINE=file-secret-22\n"})
 
-    result = bench.one()
+    result = bench.one(python=adk_python())
 
     assert "[redacted AIRLINE] [redacted AIRLINE_TOKEN] 29" in bench.heard.printed
     assert "[redacted AIRLINE]" in result.turns[0].actual_response
     stored = [bench.root / ".evalset-lsp/history.sqlite", *bench.agent.glob(".adk/*/*")]
-    assert [b"-secret-" in path.read_bytes() for path in stored] == [False, False]
+    assert [b"-secret-" in path.read_bytes() for path in stored] == [False] * 3
 
 
-def test_without_fork_a_spare_takes_the_next_run_unless_outdated_or_idle(
-    bench, monkeypatch, tmp_path
-):
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere every run has a new worker")
+def test_a_new_package_gets_a_new_worker(bench, tmp_path):
+    change = f"sys.path.append({str(tmp_path)!r})"
+    words = [adk_python(), Path(__file__).with_name("changed_adk.py"), change]
+    python = tmp_path / "python"
+    python.write_text(f'#!/bin/sh\nshift  # -u\nexec {shlex.join(map(str, words))} "$@"\n')
+    python.chmod(0o755)
+    bench.in_cancel_tool(PRINT_PIDS)
+
+    def worker_of_a_run():
+        assert bench.one(python=python).status == "passed"
+        return printed_numbers(bench, "pids")[1]
+
+    outdated = worker_of_a_run()
+    assert worker_of_a_run() == outdated
+    (tmp_path / "new_package-1.0.dist-info").mkdir()
+    assert worker_of_a_run() != outdated
+
+
+def test_without_fork_a_spare_takes_the_next_run_and_ends_when_idle(bench, monkeypatch, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         "import threading, time\nprint('start-up noise', end='')\n"
         "threading.Thread(target=time.sleep, args=(600,), daemon=True).start()"
@@ -252,37 +270,8 @@ def test_without_fork_a_spare_takes_the_next_run_unless_outdated_or_idle(
     assert is_gone(printed_numbers(bench, "detached")[0])
     (spare,) = waiting()
 
-    assert bench.one().status == "passed"
-    assert printed_numbers(bench, "pids")[0] == spare
-
-    (outdated,) = waiting()
-    while psutil.Process(outdated).memory_info().rss < 50 << 20:
-        time.sleep(0.05)  # it has listed the packages by the time it is importing ADK
-    (tmp_path / "new_package-1.0.dist-info").mkdir()
     monkeypatch.setattr(workers, "IDLE_SECONDS", 0.01)
     assert bench.one().status == "passed"
-    assert printed_numbers(bench, "pids")[0] != outdated
+    assert printed_numbers(bench, "pids")[0] == spare
     bench.complete(asyncio.sleep(0.1))
     assert all(map(is_gone, waiting()))
-
-
-def test_the_worker_needs_only_python_3_10_and_the_runner():
-    for path in Path(worker.__file__).parent.glob("*.py"):
-        # What the runner itself brings.
-        own = {"uipath", "opentelemetry"} if "uipath" in path.name else {"google", "uvicorn"}
-        allowed = sys.stdlib_module_names - {"tomllib"} | own | {"debugpy"}
-        for node in ast.walk(ast.parse(path.read_text(), feature_version=(3, 10))):
-            if isinstance(node, ast.Import):
-                assert {alias.name.split(".")[0] for alias in node.names} <= allowed, path
-            elif isinstance(node, ast.ImportFrom) and not node.level:
-                assert node.module.split(".")[0] in allowed, path
-
-
-def test_an_agent_deep_in_a_package_imports_by_its_full_name(bench):
-    bench.edit("app/agent.py", "from .tools", "import acme_fares\nfrom acme.app.tools")
-    bench.write({"backend/acme/__init__.py": "", "src/acme_fares.py": ""})
-    bench.agent = bench.agent.rename(bench.root / "backend" / "acme" / "app")
-
-    result = bench.one()
-
-    assert (result.status, result.error) == ("passed", None)

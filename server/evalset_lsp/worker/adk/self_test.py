@@ -66,8 +66,8 @@ def self_test() -> None:
 def _test() -> None:
     try:
         _check_ignored_calls()
-        known = internals.METRIC_REGISTRY.get_registered_metrics()
         with registry.restored():
+            known = internals.METRIC_REGISTRY.get_registered_metrics()
             _Trial().check()
         is_restored = internals.METRIC_REGISTRY.get_registered_metrics() == known
         _expect(is_restored, "one config's metrics would stay registered for the next")
