@@ -14,8 +14,7 @@ from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.tools import Inventory, Subject
 from evalset_lsp.lsp import renaming
 from evalset_lsp.lsp.editor import Editor
-from evalset_lsp.lsp.features.inline import command
-from evalset_lsp.lsp.protocol_types import location
+from evalset_lsp.lsp.protocol_types import command, location
 from evalset_lsp.lsp.publisher import Publisher
 from evalset_lsp.lsp.tools import is_at, subjects_in, target_in_code
 

@@ -89,7 +89,7 @@ class Editor(LanguageServer):
         self._warned: set[str] = set()
         self.chosen: dict[Path, dict[str, str | None]] = {}
         self.unreached: dict[Path, set[str]] = {}  # the cases that a stopped run still owed
-        self.cloud_requests: set[asyncio.Task[Any]] = set()
+        self.waits: set[asyncio.Task[Any]] = set()  # for other programs, apart from runs
         self.on_user_left: list[Callable[[], None]] = []
         self.on_exit = AsyncExitStack()
         self._shared: dict[object, Any] = {}

@@ -1,4 +1,4 @@
-"""Our places and edits in the protocol's terms."""
+"""Our texts, places, edits and commands in the protocol's terms."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -10,10 +10,19 @@ from lsprotocol import types
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.findings import NewFile, Replacement
 from evalset_lsp.core.location import Location
+from evalset_lsp.core.markup import one_line
 from evalset_lsp.document.text import Edit, Encoding, Text
+from evalset_lsp.lsp import registry
 from evalset_lsp.lsp.editor import Editor, View
 
 START = types.Range(types.Position(0, 0), types.Position(0, 0))
+
+
+def command(title: str, name: str, **argument: Any) -> types.Command:
+    # VS Code would draw "$(name)" as an icon.
+    return types.Command(
+        one_line(title).replace("$(", "$ ("), registry.PREFIX + name, arguments=[argument]
+    )
 
 
 def markdown(text: str) -> types.MarkupContent:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from evalset_lsp.core.errors import RunError
+from evalset_lsp.core.errors import HistoryError, RunError
 from evalset_lsp.core.markup import printable
 from evalset_lsp.formats.interface.plan import ManageError
 from evalset_lsp.lsp.editor import Editor
@@ -150,12 +150,5 @@ async def _execute(editor: Editor, module: str, params: types.ExecuteCommandPara
         return await answer if inspect.isawaitable(answer) else answer
     except RequestError as error:
         raise RequestError(editor.shortened(error.message)) from None
-    except _refusals() as error:
+    except (ManageError, RunError, HistoryError) as error:
         raise RequestError(editor.shortened(printable(str(error)))) from None
-
-
-def _refusals() -> tuple[type[Exception], ...]:
-    """The errors whose message is for the user."""
-    from evalset_lsp.core.errors import HistoryError
-
-    return ManageError, RunError, HistoryError

@@ -32,8 +32,7 @@ def project_files(editor: Editor, near: Path) -> list[EvalFile]:
     root = project_root(editor.files, near if editor.files.is_dir(near) else near.parent)
     opened = (path for path in editor.buffers if path.is_relative_to(root))
     paths = dict.fromkeys([*json_files(root), *opened])
-    views = (editor.view(editor.uri(path)) for path in paths)
-    return [view.file for view in views if view]
+    return [view.file for view in editor.views(paths)]
 
 
 def use_in(view: View, position: types.Position) -> Use | None:

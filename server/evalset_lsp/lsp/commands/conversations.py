@@ -4,6 +4,8 @@ import uuid
 from dataclasses import replace
 from typing import Any
 
+from pydantic import Field
+
 from evalset_lsp.analysis.managing import Catalogue
 from evalset_lsp.api.conversation import Conversation, from_session
 from evalset_lsp.core.errors import RunError
@@ -23,11 +25,11 @@ from evalset_lsp.reports.turns import transcript
 from evalset_lsp.results.model import TurnResult
 
 _MAX_OPEN = 4  # each holds a process
-_UNTRUSTED = "Recording executes the project's code. Trust this workspace to allow it."
+_UNTRUSTED = "A conversation executes the project's code. Trust this workspace to allow it."
 
 
 class _Arguments(Arguments):
-    recording_id: str | None = None
+    conversation_id: str | None = Field(default=None, alias="recordingId")
     name: str | None = None
     state: Any = None
     message: str = ""
@@ -66,7 +68,7 @@ class _Conversations(dict[str, _Open]):
         super().__init__()
 
     def named(self, arguments: _Arguments) -> _Open:
-        if not (held := self.get(arguments.recording_id or "")):
+        if not (held := self.get(arguments.conversation_id or "")):
             raise RequestError("This conversation has been saved or discarded.")
         return held
 

@@ -101,7 +101,7 @@ class Runs:
             if arguments.run_id in (None, active.id) and (path is None or path in active.views):
                 active.session.cancel()
         if path is None and arguments.run_id is None:
-            for request in self._editor.cloud_requests:
+            for request in self._editor.waits:
                 request.cancel()
 
     def _announce_end(self, run: Run) -> None:

@@ -1,6 +1,5 @@
 """The commands that examine a set's set-up, choose its config or its agent, or mend its bytes."""
 
-import codecs
 import os
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from lsprotocol import types
 
 from evalset_lsp.api import doctor
 from evalset_lsp.core.choices import record_choice
+from evalset_lsp.core.files import BOM
 from evalset_lsp.core.findings import NewFile, Replacement
 from evalset_lsp.core.markup import one_line
 from evalset_lsp.core.packages import installing
@@ -19,7 +19,7 @@ from evalset_lsp.formats.interface.setup import ChoiceKind, Choosable
 from evalset_lsp.lsp import registry
 from evalset_lsp.lsp.commands.applying import apply_edit
 from evalset_lsp.lsp.commands.arguments import Arguments
-from evalset_lsp.lsp.commands.showing import deliver
+from evalset_lsp.lsp.commands.showing import deliver, writing
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.protocol_types import workspace_edit
 from evalset_lsp.lsp.publisher import Publisher
@@ -48,12 +48,10 @@ async def configs(editor: Editor, arguments: Arguments) -> list[str]:
 @registry.command("removeBom", Arguments)
 def remove_mark(editor: Editor, arguments: Arguments) -> None:
     path = arguments.view(editor).file.path
-    saved = editor.files.saved_bytes(path)
-    if saved.startswith(codecs.BOM_UTF8):
-        try:
-            write_atomically(path, saved.decode("utf-8-sig", "surrogateescape"))
-        except OSError as error:
-            raise RequestError(f"Cannot write {path}: {error.strerror or error}.") from None
+    saved = editor.files.saved_bytes(path).decode("utf-8", "surrogateescape")
+    if saved.startswith(BOM):
+        with writing(path):
+            write_atomically(path, saved.removeprefix(BOM))
         _look_again(editor)
 
 
@@ -160,7 +158,7 @@ def _write(editor: Editor, edit: NewFile | Replacement) -> None:
         return
     at = edit.location
     old = editor.files.read(at.path, keep_mark=True)
-    text = Text(old.removeprefix("\ufeff"))
+    text = Text(old.removeprefix(BOM))
     mark = len(old) - len(text.value)
     start, end = (
         mark + text.offset(at.line, at.column),

@@ -3,7 +3,7 @@
 import contextlib
 import tempfile
 import uuid
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -40,11 +40,11 @@ async def with_progress(
 
     if editor.can("window.work_done_progress"):
         editor.spawn(show())
-    editor.cloud_requests.add(task)
+    editor.waits.add(task)
     try:
         return cast(_T, await task)
     finally:
-        editor.cloud_requests.discard(task)
+        editor.waits.discard(task)
 
 
 async def confirmed(editor: Editor, question: str, yes: str) -> bool:
@@ -62,13 +62,19 @@ def _report_folder() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="evalset-lsp-")
 
 
+@contextlib.contextmanager
+def writing(name: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RequestError(f"Cannot write {name}: {error.strerror or error}.") from None
+
+
 def deliver(editor: Editor, target: str | Path, text: str, arguments: Arguments) -> dict[str, str]:
     """A bare name is a report to read once, which goes when the server does."""
     path = target if isinstance(target, Path) else Path(_report_folder().name, target)
-    try:
+    with writing(path.name):
         write_atomically(path, text)
-    except OSError as error:
-        raise RequestError(f"Cannot write {path.name}: {error.strerror or error}.") from None
     if arguments.show is not False:
         if editor.can("window.show_document.support"):
             is_page = path.suffix == ".html" or None  # for the browser

@@ -4,8 +4,6 @@ import asyncio
 from functools import partial
 from typing import Any
 
-from lsprotocol import types
-
 from evalset_lsp.api.coverage import coverage
 from evalset_lsp.api.inspecting import inspect
 from evalset_lsp.api.renaming import Search
@@ -13,6 +11,7 @@ from evalset_lsp.core.markup import quoted
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.tools import Subject
 from evalset_lsp.lsp import registry, renaming
+from evalset_lsp.lsp.commands.applying import apply_edit
 from evalset_lsp.lsp.commands.arguments import Arguments
 from evalset_lsp.lsp.commands.running import Runs
 from evalset_lsp.lsp.commands.showing import deliver, with_progress
@@ -53,10 +52,7 @@ async def rename_tool(editor: Editor, arguments: _Renaming) -> None:
     search = Search(project_files(editor, path), inventory)
     if not (edit := renaming.edit_for(editor, search, subject, arguments.new_name)):
         raise RequestError(f"No eval file names {quoted(subject.name)}.")
-    label = f"Rename {quoted(subject.name)}"
-    result = await editor.workspace_apply_edit_async(types.ApplyWorkspaceEditParams(edit, label))
-    if not result.applied:
-        raise RequestError(f"The editor did not apply the change. {result.failure_reason or ''}")
+    await apply_edit(editor, edit, f"Rename {quoted(subject.name)}")
 
 
 class _Log:

@@ -7,6 +7,7 @@ from lsprotocol import types
 from evalset_lsp.analysis.checking import check
 from evalset_lsp.analysis.fixing import safe_edits
 from evalset_lsp.api import accepting
+from evalset_lsp.core.files import BOM
 from evalset_lsp.core.findings import Fix
 from evalset_lsp.document.cursor import path_at
 from evalset_lsp.document.edits import edits_for
@@ -15,9 +16,9 @@ from evalset_lsp.formats.interface.evalfile import EvalFile, Place
 from evalset_lsp.lsp import registry, renaming
 from evalset_lsp.lsp.diagnostics import MAX_SHOWN, hidden_by_editor, to_lsp
 from evalset_lsp.lsp.editor import Editor, View
-from evalset_lsp.lsp.features.inline import case_commands, command, set_commands
+from evalset_lsp.lsp.features.lenses import case_commands, set_commands
 from evalset_lsp.lsp.pacing import Pace
-from evalset_lsp.lsp.protocol_types import workspace_edit
+from evalset_lsp.lsp.protocol_types import command, workspace_edit
 from evalset_lsp.lsp.publisher import Publisher
 
 Kind = types.CodeActionKind
@@ -93,7 +94,7 @@ def _fixes(
             action.is_preferred = rank == 0
             yield action
     hidden = hidden_by_editor(view)
-    if hidden and hidden.reason == "byte-order-mark" and not view.text.value.startswith("\ufeff"):
+    if hidden and hidden.reason == "byte-order-mark" and not view.text.value.startswith(BOM):
         remove_mark = command("Remove the BOM from the saved file", "removeBom", uri=view.uri)
         if line == 0:
             yield types.CodeAction(remove_mark.title, Kind.QuickFix, command=remove_mark)

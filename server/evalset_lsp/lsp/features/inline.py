@@ -1,16 +1,14 @@
-"""Lenses that run cases, and the scores shown beside them."""
+"""The scores and notes shown inline, and what explains them."""
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from lsprotocol import types
 
-from evalset_lsp.api.accepting import why_not
-from evalset_lsp.core.markup import counted, listed, one_line, plain
-from evalset_lsp.engine.freshness import LatestResult, judge_calls, turn_pairs
-from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.core.markup import listed, one_line, plain
+from evalset_lsp.engine.freshness import LatestResult, turn_pairs
 from evalset_lsp.lsp import registry
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.pacing import Pace
@@ -27,105 +25,6 @@ class _Label(NamedTuple):
     text: str
     tooltip: str | None = None
     is_score: bool = True
-
-
-def command(title: str, name: str, **argument: Any) -> types.Command:
-    # VS Code would draw "$(name)" as an icon.
-    return types.Command(
-        one_line(title).replace("$(", "$ ("), registry.PREFIX + name, arguments=[argument]
-    )
-
-
-def set_commands(editor: Editor, view: View) -> Iterator[types.Command]:
-    file, uri = view.file, view.uri
-    if editor.scores.running_cases(file.path):
-        yield command("■ Cancel run", "cancel", uri=uri)
-        return
-    scores = editor.scores.of(file)
-    if file.setup.runs_locally:
-        yield from _local_commands(editor, view, scores)
-    if file.setup.runs_in_cloud:
-        yield command("☁ Run in the cloud", "runSet", uri=uri, cloud=True)
-    if scores:
-        yield command("History", "history", uri=uri, show=True)
-    if file.path in editor.chosen:
-        yield command("Save choice in pyproject.toml", "saveChoices", uri=uri)
-
-
-def _local_commands(
-    editor: Editor, view: View, scores: dict[int, LatestResult]
-) -> Iterator[types.Command]:
-    file, uri = view.file, view.uri
-    cost = _run_cost(scores.values(), len(file.cases))
-    context = "".join(f" · {name}: {value}" for name, value in file.setup.run_context().items())
-    yield command(f"▶ Run set{cost}{context}", "runSet", uri=uri)
-    if failed := sum(score.result.has_failed for score in scores.values()):
-        yield command(f"Rerun {counted(failed, 'failed case')}", "runFailed", uri=uri)
-    to_rescore = {index: score for index, score in scores.items() if score.needs == "rescore"}
-    to_run = len(file.cases) - sum(score.needs != "run" for score in scores.values())
-    if to_rescore:
-        title = f"Re-score {counted(len(to_rescore), 'case')}{_judge_cost(file, to_rescore)}"
-        yield command(title, "rescore", uri=uri)
-    if 0 < to_run < len(file.cases):
-        rest = f", {len(to_rescore)} to re-score" if to_rescore else ""
-        yield command(f"Run what is out of date ({to_run} to run{rest})", "runOutdated", uri=uri)
-    unreached = editor.unreached.get(file.path, ())
-    if left := [case.id for case in file.cases if case.id in unreached]:
-        title = f"Run the remaining {counted(len(left), 'case')}"
-        yield command(title, "runCase", uri=uri, caseIds=left)
-
-
-def case_commands(view: View, index: int, score: LatestResult | None) -> Iterator[types.Command]:
-    file, uri, case_id = view.file, view.uri, view.file.cases[index].id
-    if file.setup.runs_locally:
-        cost = _run_cost([score] if score else [], 1)
-        yield command(f"▶ Run case{cost}", "runCase", uri=uri, caseIds=[case_id])
-    if file.accepting.is_unanswered(index):
-        is_known = not why_not(score)
-        title = "Accept" if is_known else "Run and accept"
-        yield command(title, "accept", uri=uri, caseIds=[case_id], run=True, confirm=False)
-    if score and score.needs == "rescore" and file.setup.runs_locally:
-        title = f"Re-score{_judge_cost(file, {index: score})}"
-        yield command(title, "rescore", uri=uri, caseIds=[case_id])
-    if score and not score.result.succeeded:
-        yield command("Trace", "trace", uri=uri, caseId=case_id)
-
-
-def _run_cost(scores: Iterable[LatestResult], cases: int) -> str:
-    """From the last results, taking the cases that have none for average ones."""
-    known = [each.result.usage for each in scores if each.result.usage]
-    if not (calls := sum(usage.calls for usage in known)):
-        return ""
-    return f" (about {counted(round(calls * cases / len(known)), 'model call')})"
-
-
-def _judge_cost(file: EvalFile, scores: dict[int, LatestResult]) -> str:
-    calls = sum(judge_calls(file, index, score) for index, score in scores.items())
-    return f" ({counted(calls, 'judge call')})"
-
-
-@registry.feature(types.TEXT_DOCUMENT_CODE_LENS, pace=Pace.PATIENT)
-def code_lenses(editor: Editor, params: types.CodeLensParams) -> list[types.CodeLens] | None:
-    if (path := editor.path(params.text_document.uri)).suffix == ".py":
-        from evalset_lsp.lsp.definitions import Definitions
-
-        return list(Definitions(editor, path).lenses())
-    view = editor.view(params.text_document.uri)
-    if view is None or not view.file.is_runnable:
-        return None
-    file = view.file
-    top = view.range(file.document.root.start, file.document.root.start)
-    lenses = [types.CodeLens(top, each) for each in set_commands(editor, view)]
-    running, scores = editor.scores.running_cases(file.path), editor.scores.of(file)
-    for index, (case, node) in enumerate(zip(file.cases, file.case_nodes, strict=True)):
-        if case.id is not None and node is not file.document.root:
-            if case.id in running:
-                actions = [command("■ Running… cancel", "cancel", uri=view.uri)]
-            else:
-                actions = list(case_commands(view, index, scores.get(index)))
-            where = view.range(node.start, node.start)
-            lenses += [types.CodeLens(where, action) for action in actions]
-    return lenses
 
 
 @registry.feature(types.TEXT_DOCUMENT_INLAY_HINT, pace=Pace.PATIENT)
