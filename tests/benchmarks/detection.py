@@ -12,7 +12,8 @@ from collections import Counter
 from pathlib import Path
 
 from evalset_lsp.analysis.checking import check
-from evalset_lsp.api.project import check_all, open_workspace
+from evalset_lsp.api.findings import check_all
+from evalset_lsp.api.project import open_workspace
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
 from evalset_lsp.formats.adk.project import TRANSFER
 

@@ -1,19 +1,23 @@
-"""Findings with their file, line and column, for those who have no editor."""
+"""Checks and fixes files for those who have no editor, and says where each finding is."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from evalset_lsp.analysis.checking import Diagnostic, check
-from evalset_lsp.api.project import Checked
+from evalset_lsp.analysis.fixing import safe_edits
+from evalset_lsp.analysis.workspace import Workspace
+from evalset_lsp.api.project import Checked, open_all
 from evalset_lsp.core import rules
 from evalset_lsp.core.findings import Finding
 from evalset_lsp.core.settings import Severity
+from evalset_lsp.core.writing import write_atomically
 from evalset_lsp.document.nodes import pointer
-from evalset_lsp.document.text import Position, Text
+from evalset_lsp.document.text import Position, Text, apply_edits
 from evalset_lsp.formats.interface.evalfile import EvalFile
 
 _EXCERPT_BEFORE, _EXCERPT_AFTER = 60, 100
+_MAX_FIX_ROUNDS = 5
 _START = Position(0, 0)
 _FATAL_CODES = {rule.code for rule in (rules.SYNTAX, rules.SCHEMA, rules.DUPLICATE_ID)}
 
@@ -34,7 +38,7 @@ class Problem:
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class PlacedFinding:
     finding: Finding
     path: Path
     start: Position = _START
@@ -43,7 +47,7 @@ class Entry:
     excerpt: tuple[str, str, str] = ("", "", "")  # the line before, in and after the range
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Entry) and self._identity == other._identity
+        return isinstance(other, PlacedFinding) and self._identity == other._identity
 
     def __hash__(self) -> int:
         return hash(self._identity)
@@ -61,13 +65,38 @@ class Entry:
         return self.path, self.start, self.finding.message
 
 
-def entries_in(checked: Checked) -> list[Entry]:
+def check_all(
+    workspace: Workspace, paths: Iterable[str | Path], *, fix: bool = False
+) -> Iterator[Checked]:
+    for each in open_all(workspace, paths):
+        if each.file and fix:
+            each = _fixed(workspace, each.file)
+        yield each._replace(diagnostics=check(each.file)) if each.file else each
+
+
+def _fixed(workspace: Workspace, original: EvalFile) -> Checked:
+    file, count = original, 0
+    for _ in range(_MAX_FIX_ROUNDS):
+        if not (edits := safe_edits(file, check(file))):
+            break
+        text, count = apply_edits(file.document.text, edits), count + len(edits)
+        file = workspace.open(file.path, text, previous=file.document, expected=True) or file
+    if count:
+        try:
+            write_atomically(file.path, file.document.text, replacing=original.document.text)
+        except OSError as error:
+            return Checked(file.path, original, [], not_fixed=str(error.strerror or error))
+        workspace.files.refresh(changed=True)
+    return Checked(file.path, file, [], count)
+
+
+def entries_in(checked: Checked) -> list[PlacedFinding]:
     if checked.file:
         return list(entries_of(checked.file, checked.diagnostics))
-    return [Entry(found.finding, checked.path) for found in checked.diagnostics]
+    return [PlacedFinding(found.finding, checked.path) for found in checked.diagnostics]
 
 
-def in_order(entries: Iterable[Entry]) -> list[Entry]:
+def in_order(entries: Iterable[PlacedFinding]) -> list[PlacedFinding]:
     """Each once: several sets may find the same thing in their agent."""
     return sorted(dict.fromkeys(entries), key=lambda entry: (entry.path, entry.start))
 
@@ -79,7 +108,7 @@ def refusals(file: EvalFile) -> list[Problem]:
     return [entry.problem for entry in entries_of(file, fatal)]
 
 
-def entries_of(file: EvalFile, diagnostics: Iterable[Diagnostic]) -> Iterator[Entry]:
+def entries_of(file: EvalFile, diagnostics: Iterable[Diagnostic]) -> Iterator[PlacedFinding]:
     for finding, base, span in diagnostics:
         if place := finding.location:
             start, end = (
@@ -87,11 +116,13 @@ def entries_of(file: EvalFile, diagnostics: Iterable[Diagnostic]) -> Iterator[En
                 Position(place.end_line, place.end_column),
             )
             text = Text(file.files.text(place.path) or "")
-            yield Entry(finding, place.path, start, end, "", _excerpt(text, start, end))
+            yield PlacedFinding(finding, place.path, start, end, "", _excerpt(text, start, end))
         elif span:
             start, end = map(file.document.lines.position, span)
             excerpt = _excerpt(file.document.lines, start, end)
-            yield Entry(finding, file.path, start, end, pointer(base + finding.path), excerpt)
+            yield PlacedFinding(
+                finding, file.path, start, end, pointer(base + finding.path), excerpt
+            )
 
 
 def _excerpt(text: Text, start: Position, end: Position) -> tuple[str, str, str]:

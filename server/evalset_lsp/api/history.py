@@ -71,7 +71,7 @@ class PastRuns:
                 return other
         raise NoSuchRunError("There is no earlier run of the same file to compare with.")
 
-    def pair(self, before: Named = None, after: Named = None) -> tuple[Run, Run]:
+    def pair(self, before: Named, after: Named) -> tuple[Run, Run]:
         """Each may be an exported file too. By default, the last two that ran the agent."""
         earlier = self._named(before) if before else None
         fresh = (run for run in self.newest(_RUNS_SEARCHED) if run.origin == "run" and run.cases)
@@ -91,7 +91,7 @@ class PastRuns:
         is_file = Path(key).is_file() or (key.endswith(".json") and not self.history.labelled(key))
         return read_run(Path(key)) if is_file else self.get(key)
 
-    def shown(self, key: str | None = None) -> Run:
+    def shown(self, key: str | None) -> Run:
         """With what has changed since, under the settings that the run itself was given."""
         run = self.get(key)
         cases = {(case.file, case.id): case for case in run.cases}

@@ -1,21 +1,16 @@
-"""Opens, checks and fixes the files that a user names."""
+"""Opens the files that a user names."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from evalset_lsp.analysis.checking import Diagnostic, check, unreadable
-from evalset_lsp.analysis.fixing import safe_edits
+from evalset_lsp.analysis.checking import Diagnostic, unreadable
 from evalset_lsp.analysis.workspace import UnknownFile, Workspace, is_missed
 from evalset_lsp.core.configuration import parse_layer
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.project import project_root
-from evalset_lsp.core.writing import write_atomically
-from evalset_lsp.document.text import apply_edits
 from evalset_lsp.formats.interface.evalfile import EvalFile
-
-_MAX_FIX_ROUNDS = 5
 
 
 class UsageError(RunError):
@@ -68,7 +63,7 @@ def open_sets(workspace: Workspace, paths: Iterable[str | Path]) -> list[EvalFil
         if not absolute(given).is_dir():
             files[absolute(given)] = open_file(workspace, given)
             continue
-        found = [each for each in _open_all(workspace, [given]) if each.file or each.diagnostics]
+        found = [each for each in open_all(workspace, [given]) if each.file or each.diagnostics]
         if unread := next((each for each in found if not each.file), None):
             raise UsageError(f"{unread.path}: {unread.diagnostics[0].finding.message}")
         if not (sets := {c.path: c.file for c in found if c.file and c.file.is_runnable}):
@@ -83,7 +78,7 @@ def open_agents_sets(workspace: Workspace, paths: Iterable[str | Path]) -> list[
     for given in paths:
         path, own = absolute(given), []
         if path.is_dir() and (root := project_root(workspace.files, path)) != path:
-            sets = (c.file for c in _open_all(workspace, [root]) if c.file and c.file.is_runnable)
+            sets = (c.file for c in open_all(workspace, [root]) if c.file and c.file.is_runnable)
             own = [
                 file for file in sets if (found := file.tools.inventory()) and found.home == path
             ]
@@ -103,16 +98,7 @@ def set_at(workspace: Workspace, path: Path, *, is_named: bool) -> EvalFile | No
     return file if file and (file.is_runnable or is_broken) else None
 
 
-def check_all(
-    workspace: Workspace, paths: Iterable[str | Path], *, fix: bool = False
-) -> Iterator[Checked]:
-    for each in _open_all(workspace, paths):
-        if each.file and fix:
-            each = _fixed(workspace, each.file)
-        yield each._replace(diagnostics=check(each.file)) if each.file else each
-
-
-def _open_all(workspace: Workspace, paths: Iterable[str | Path]) -> Iterator[Checked]:
+def open_all(workspace: Workspace, paths: Iterable[str | Path]) -> Iterator[Checked]:
     for path, is_named in dict(sorted(_candidates(paths), key=lambda each: each[1])).items():
         try:
             if file := workspace.open(path, expected=is_named):
@@ -130,19 +116,3 @@ def _candidates(paths: Iterable[str | Path]) -> Iterator[tuple[Path, bool]]:
             yield from ((each, False) for each in data_files(path))
         else:
             yield path, True
-
-
-def _fixed(workspace: Workspace, original: EvalFile) -> Checked:
-    file, count = original, 0
-    for _ in range(_MAX_FIX_ROUNDS):
-        if not (edits := safe_edits(file, check(file))):
-            break
-        text, count = apply_edits(file.document.text, edits), count + len(edits)
-        file = workspace.open(file.path, text, previous=file.document, expected=True) or file
-    if count:
-        try:
-            write_atomically(file.path, file.document.text, replacing=original.document.text)
-        except OSError as error:
-            return Checked(file.path, original, [], not_fixed=str(error.strerror or error))
-        workspace.files.refresh(changed=True)
-    return Checked(file.path, file, [], count)

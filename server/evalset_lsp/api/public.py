@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self
 
 from evalset_lsp.api.blocking import PrivateLoop
-from evalset_lsp.api.findings import Problem, entries_in, in_order
+from evalset_lsp.api.findings import Problem, check_all, entries_in, in_order
 from evalset_lsp.api.history import PastRuns, read_run
-from evalset_lsp.api.project import UsageError, absolute, check_all, open_sets, open_workspace
+from evalset_lsp.api.project import UsageError, absolute, open_sets, open_workspace
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.engine.engine import Engine
 from evalset_lsp.engine.latest import Results

@@ -4,11 +4,10 @@ from typing import Any
 
 import click
 
-from evalset_lsp.api.findings import Entry, entries_in, in_order
-from evalset_lsp.api.project import check_all
+from evalset_lsp.api.findings import PlacedFinding, check_all, entries_in, in_order
 from evalset_lsp.cli.findings import FORMATTERS
-from evalset_lsp.cli.options import open_workspace, project_options, shown
-from evalset_lsp.cli.paths import Paths
+from evalset_lsp.cli.options import Paths, open_workspace, project_options
+from evalset_lsp.cli.output import shown
 from evalset_lsp.core.markup import counted, printable
 
 
@@ -24,7 +23,7 @@ def check(paths: tuple[str, ...], format_: str, fix: bool, strict: bool, **flags
 
     Exits with 1 if there is an error, and with 2 on misuse.
     """
-    entries: list[Entry] = []
+    entries: list[PlacedFinding] = []
     checked = 0
     for each in check_all(open_workspace(**flags), paths or ["."], fix=fix):
         name = printable(shown(each.path))

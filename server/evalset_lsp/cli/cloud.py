@@ -11,9 +11,8 @@ from typing import Any, TypeVar
 import click
 
 from evalset_lsp.analysis.managing import Catalogue
-from evalset_lsp.cli.options import Misuse, open_workspace
-from evalset_lsp.cli.output import Output, note, path_option, set_option, with_output
-from evalset_lsp.cli.paths import UserPath
+from evalset_lsp.cli.options import Misuse, UserPath, open_workspace, path_option, set_option
+from evalset_lsp.cli.output import Output, note, with_output
 from evalset_lsp.cli.run import execute
 from evalset_lsp.core.markup import counted
 from evalset_lsp.core.naming import free_stem

@@ -6,10 +6,10 @@ from dataclasses import replace
 import click
 
 from evalset_lsp.analysis.managing import Catalogue
+from evalset_lsp.api.project import absolute
 from evalset_lsp.cli.manage import change
-from evalset_lsp.cli.options import absolute, open_workspace, shown
-from evalset_lsp.cli.output import Output, note, with_output
-from evalset_lsp.cli.paths import UserPath
+from evalset_lsp.cli.options import UserPath, open_workspace
+from evalset_lsp.cli.output import Output, note, shown, with_output
 from evalset_lsp.core.markup import printable
 
 

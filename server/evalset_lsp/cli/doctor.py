@@ -9,15 +9,15 @@ import click
 
 from evalset_lsp.api.doctor import examine, render, summary
 from evalset_lsp.api.project import NoSetError, open_sets
-from evalset_lsp.cli.options import misuse_on, open_workspace, project_options
-from evalset_lsp.cli.paths import Paths
+from evalset_lsp.cli.options import Paths, misuse_on, open_workspace, project_options
+from evalset_lsp.cli.output import format_option
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.formats.interface.evalfile import EvalFile
 
 
 @click.command("doctor")
 @click.argument("paths", cls=Paths, type=click.Path(exists=True))
-@click.option("--format", "format_", type=click.Choice(["text", "json"]), default="text")
+@format_option
 @project_options
 def doctor(paths: tuple[str, ...], format_: str, **flags: Any) -> None:
     """Say what each set would run with and why, and what is missing. Nothing is run.

@@ -14,9 +14,8 @@ import click
 from evalset_lsp import __version__
 from evalset_lsp.analysis.checking import SEVERITIES
 from evalset_lsp.analysis.formats import rules_by_section
-from evalset_lsp.api.findings import Entry as Entry
-from evalset_lsp.api.findings import entries_of as entries_of
-from evalset_lsp.cli.options import shown
+from evalset_lsp.api.findings import PlacedFinding
+from evalset_lsp.cli.output import shown
 from evalset_lsp.core.markup import counted, printable
 from evalset_lsp.document.text import Position
 
@@ -24,7 +23,7 @@ _COLOURS = {"error": "red", "warning": "yellow", "information": "blue", "hint": 
 _NOUNS = {"error": "error", "warning": "warning", "information": "note", "hint": "hint"}
 
 
-def _as_text(entries: list[Entry], checked: int) -> str:
+def _as_text(entries: list[PlacedFinding], checked: int) -> str:
     counts = Counter(entry.finding.severity for entry in entries)
     totals = ", ".join(counted(counts[each], _NOUNS[each]) for each in SEVERITIES if counts[each])
     summary = f"Checked {counted(checked, 'file')}: {totals or 'no findings'}."
@@ -33,7 +32,7 @@ def _as_text(entries: list[Entry], checked: int) -> str:
     )
 
 
-def _text_block(entry: Entry) -> str:
+def _text_block(entry: PlacedFinding) -> str:
     finding, line = entry.finding, entry.start.line + 1
     colour = _COLOURS[finding.severity]
     where = click.style(
@@ -59,7 +58,7 @@ def _width(text: str) -> int:
     return len(text) + wide - sum(bool(unicodedata.combining(character)) for character in text)
 
 
-def _as_json(entries: list[Entry], checked: int) -> str:
+def _as_json(entries: list[PlacedFinding], checked: int) -> str:
     rows = [asdict(entry.problem) | {"path": shown(entry.path)} for entry in entries]
     return json.dumps(rows, indent=2)
 
@@ -74,7 +73,7 @@ def _in_repository(path: Path) -> str:
     return shown(path)
 
 
-def _as_github(entries: list[Entry], checked: int) -> str:
+def _as_github(entries: list[PlacedFinding], checked: int) -> str:
     def escaped(text: str, special: str = "%\r\n") -> str:
         return "".join(quote(c, safe="") if c in special else c for c in printable(text))
 
@@ -91,7 +90,7 @@ def _as_github(entries: list[Entry], checked: int) -> str:
     return "\n".join(lines)
 
 
-def _as_sarif(entries: list[Entry], checked: int) -> str:
+def _as_sarif(entries: list[PlacedFinding], checked: int) -> str:
     def location(path: Path, start: Position, end: Position) -> dict[str, Any]:
         name = _in_repository(path)
         uri = path.as_uri() if Path(name).is_absolute() else quote(name, errors="surrogateescape")
@@ -129,7 +128,7 @@ def _as_sarif(entries: list[Entry], checked: int) -> str:
     return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2)
 
 
-FORMATTERS: dict[str, Callable[[list[Entry], int], str]] = {
+FORMATTERS: dict[str, Callable[[list[PlacedFinding], int], str]] = {
     "text": _as_text,
     "json": _as_json,
     "github": _as_github,

@@ -1,22 +1,48 @@
-"""What the commands share: settings from flags, and opening the files they are given."""
+"""What the commands take: paths, settings from flags, and misuse of either."""
 
 import contextlib
 import functools
+import glob
+import os
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from evalset_lsp.analysis.workspace import Workspace
 from evalset_lsp.api import project
-from evalset_lsp.api.project import absolute as absolute
-from evalset_lsp.cli.paths import UserPath
-from evalset_lsp.core.errors import RunError
+from evalset_lsp.api.project import absolute
 from evalset_lsp.core.markup import printable
-from evalset_lsp.formats.interface.evalfile import EvalFile
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+class UserPath(click.Path):
+    """Windows' shells leave `~` and patterns to the program."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(_at_home(value), param, ctx)
+
+
+class Paths(click.Argument):
+    """Any number of files and folders."""
+
+    def __init__(self, names: list[str], **options: Any) -> None:
+        super().__init__(names, metavar="[PATH]...", nargs=-1, **options)
+
+    def type_cast_value(self, ctx: click.Context, value: Any) -> Any:
+        given = value if isinstance(value, (list, tuple)) else ()
+        return super().type_cast_value(ctx, [path for each in given for path in _matches(each)])
+
+
+def _at_home(path: str) -> str:
+    return path if os.path.lexists(path) else os.path.expanduser(path)  # noqa: PTH111 (never raises)
+
+
+def _matches(pattern: str) -> list[str]:
+    if os.path.lexists(pattern := _at_home(pattern)):
+        return [pattern]
+    return sorted(glob.glob(pattern, recursive=True)) or [pattern]  # noqa: PTH207 (may be absolute)
 
 
 class Misuse(click.ClickException):
@@ -26,6 +52,18 @@ class Misuse(click.ClickException):
 
     def __init__(self, message: str) -> None:
         super().__init__(printable(message))
+
+
+path_option = click.option(
+    "--path",
+    type=UserPath(exists=True),
+    default=".",
+    callback=lambda _context, _parameter, value: absolute(value),
+    help="The project's folder. Default: the current one.",
+)
+set_option = click.option(
+    "--set", "set_key", metavar="SET", required=True, help="The set's id, name or file."
+)
 
 
 def project_options(command: _Command) -> _Command:
@@ -46,19 +84,9 @@ def open_workspace(**flags: Any) -> Workspace:
     return project.open_workspace(flags, "Command line", Misuse)
 
 
-def open_file(workspace: Workspace, path: str | Path) -> EvalFile:
-    with misuse_on(RunError):
-        return project.open_file(workspace, path)
-
-
 @contextlib.contextmanager
 def misuse_on(*refusals: type[Exception]) -> Iterator[None]:
     try:
         yield
     except refusals as error:
         raise Misuse(str(error)) from None
-
-
-def shown(path: Path) -> str:
-    """A path as output names it: from the working folder if it lies below that."""
-    return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()

@@ -1,4 +1,4 @@
-"""The options and output that the commands modelled on `uip agent eval` share."""
+"""What the commands print, and the options that choose its form and place."""
 
 import functools
 import json
@@ -9,23 +9,14 @@ from typing import Any
 
 import click
 
-from evalset_lsp.cli.options import Misuse, absolute
-from evalset_lsp.cli.paths import UserPath
+from evalset_lsp.cli.options import Misuse, UserPath
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import printable
 from evalset_lsp.formats.interface.plan import ManageError
 
-path_option = click.option(
-    "--path",
-    type=UserPath(exists=True),
-    default=".",
-    callback=lambda _context, _parameter, value: absolute(value),
-    help="The project's folder. Default: the current one.",
+format_option = click.option(
+    "--format", "format_", type=click.Choice(["text", "json"]), default="text"
 )
-set_option = click.option(
-    "--set", "set_key", metavar="SET", required=True, help="The set's id, name or file."
-)
-
 file_option = click.option(
     "--output", "-o", type=UserPath(dir_okay=False, writable=True), help="Default: stdout."
 )
@@ -90,3 +81,8 @@ def emit(text: str, format_: str, output: str | None) -> None:
 
 def note(message: str) -> None:
     click.echo(printable(message), err=True)
+
+
+def shown(path: Path) -> str:
+    """A path as output names it: from the working folder if it lies below that."""
+    return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()

@@ -11,10 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalset_lsp.api.project import open_sets
-from evalset_lsp.cli.options import Misuse, absolute, misuse_on, open_workspace, project_options
+from evalset_lsp.api.project import absolute, open_sets
+from evalset_lsp.cli.options import (
+    Misuse,
+    Paths,
+    UserPath,
+    misuse_on,
+    open_workspace,
+    project_options,
+)
 from evalset_lsp.cli.output import emit, file_option, note
-from evalset_lsp.cli.paths import Paths, UserPath
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.formats.interface.job import Job

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import click
 
 from evalset_lsp.api.history import NoSuchRunError, PastRuns
-from evalset_lsp.cli.options import Misuse, absolute
-from evalset_lsp.cli.output import emit, file_option
-from evalset_lsp.cli.paths import UserPath
+from evalset_lsp.api.project import absolute
+from evalset_lsp.cli.options import Misuse, UserPath
+from evalset_lsp.cli.output import emit, file_option, format_option
 from evalset_lsp.core.errors import HistoryError
 from evalset_lsp.reports import REPORT_FORMATS, report
 from evalset_lsp.reports.export import FORMATS, exported, to_json
@@ -21,9 +21,6 @@ _path_option = click.option(
     type=UserPath(exists=True),
     default=".",
     help="A folder of the project, or one eval file. Default: the current project.",
-)
-_format_option = click.option(
-    "--format", "format_", type=click.Choice(["text", "json"]), default="text"
 )
 
 
@@ -45,7 +42,7 @@ def runs() -> None:
 @runs.command("list")
 @click.option("--limit", type=click.IntRange(1, 1_000_000), default=20, show_default=True)
 @_path_option
-@_format_option
+@format_option
 def list_runs(limit: int, path: str, format_: str) -> None:
     """List runs, newest first."""
     with _opened(path) as stored:
@@ -62,7 +59,7 @@ def list_runs(limit: int, path: str, format_: str) -> None:
 @click.option("--only-failed", is_flag=True, help="Leave out the cases that passed.")
 @click.option("--verbose", "-v", is_flag=True, help="Show every turn, metric and rubric.")
 @_path_option
-@_format_option
+@format_option
 def show(run_id: str | None, only_failed: bool, verbose: bool, path: str, format_: str) -> None:
     """Show a run, by default the newest."""
     with _opened(path) as stored:
@@ -88,8 +85,8 @@ def compare_runs(
     after: str | None,
     path: str,
     format_: str,
-    fail_on_regression: bool = False,
-    output: str | None = None,
+    fail_on_regression: bool,
+    output: str | None,
 ) -> None:
     """Say whether AFTER is better than BEFORE. Each is a run's id, label or exported file.
 

@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,14 @@ import click
 
 from evalset_lsp.analysis.managing import Catalogue
 from evalset_lsp.api.conversation import Conversation
-from evalset_lsp.cli.manage import change
+from evalset_lsp.cli.manage import change_set
 from evalset_lsp.cli.options import open_workspace
 from evalset_lsp.cli.output import Output, note
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import printable
 from evalset_lsp.engine.engine import Engine
 from evalset_lsp.engine.latest import Results
-from evalset_lsp.formats.interface.plan import ManageError, Plan
+from evalset_lsp.formats.interface.plan import ManageError
 from evalset_lsp.reports.turns import transcript
 from evalset_lsp.results.model import TurnResult
 
@@ -81,13 +82,10 @@ class Talk:
         return not (error or is_cut_short)
 
     def _save(self, talk: Conversation) -> None:
-        def plan(catalogue: Catalogue) -> Plan:
-            file = catalogue.find_set(self.set_key)
-            return talk.plan(catalogue.manager_of(file), file, literal=self.literal)
-
+        plan = partial(talk.plan, literal=self.literal)
         while True:
             try:
-                return change(self.shown, self.path, plan, self.flags)
+                return change_set(self.shown, self.path, self.set_key, plan, self.flags)
             except ManageError as error:
                 if not (talk.new_turns and sys.stdin.isatty()):
                     raise

@@ -9,19 +9,17 @@ import click
 
 from evalset_lsp.api import coverage as covering
 from evalset_lsp.api.project import open_agents_sets
-from evalset_lsp.cli.options import Misuse, misuse_on, open_workspace, project_options
-from evalset_lsp.cli.output import note
-from evalset_lsp.cli.paths import Paths
+from evalset_lsp.cli.options import Misuse, Paths, misuse_on, open_workspace, project_options
+from evalset_lsp.cli.output import format_option, note
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.engine.latest import Results
 
 _paths = click.argument("paths", cls=Paths)
-_format = click.option("--format", "format_", type=click.Choice(["text", "json"]), default="text")
 
 
 @click.command("coverage")
 @_paths
-@_format
+@format_option
 @click.option(
     "--fail-under",
     type=click.FloatRange(0, 100),
@@ -56,7 +54,7 @@ class _Stderr:
 
 @click.command("inspect")
 @_paths
-@_format
+@format_option
 @project_options
 def inspect(paths: tuple[str, ...], format_: str, **flags: Any) -> None:
     """Ask the sets' agents for their real tools, for checks, completion and coverage.
