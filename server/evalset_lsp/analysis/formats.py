@@ -11,6 +11,10 @@ from evalset_lsp.formats.uipath.format import UiPathFormat
 
 # agents-cli comes first: it shares key and file names with ADK, and its tests are the stricter.
 FORMATS: tuple[Format, ...] = (AgentsCliFormat(), AdkFormat(), UiPathFormat())
+_BY_NAME = sorted(FORMATS, key=lambda each: each.name.casefold())
+KINDS = [kind for each in _BY_NAME for kind in each.kinds]
+# For messages, such as "ADK, agents-cli or UiPath".
+ANY_FORMAT = f"{', '.join(each.name for each in _BY_NAME[:-1])} or {_BY_NAME[-1].name}"
 
 
 def rules_by_section() -> dict[str, list[Rule]]:

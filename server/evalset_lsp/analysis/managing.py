@@ -33,7 +33,8 @@ class Catalogue:
         settings = workspace.settings(path / "new.json" if is_folder else path)
         search = functools.cache(lambda: [*filter(None, map(self._open, data_files(self.folder)))])
         self.scope = Scope(self.folder, self.near, root, files, settings, self._open, search)
-        self._managers = [*filter(None, (format_.manager(self.scope) for format_ in FORMATS))]
+        # Each with the kinds of its format.
+        self._managers = {m: each.kinds for each in FORMATS if (m := each.manager(self.scope))}
 
     def sets(self) -> list[Entry]:
         return [entry for _, entry in self._sets()]
@@ -67,14 +68,14 @@ class Catalogue:
 
     def manager(self, kind: str | None = None, *, of_evaluators: bool = False) -> Manager:
         """The one that `kind` names, or else that of the project."""
-        kinds = [each for manager in self._managers for each in manager.kinds]
+        kinds = [each for own in self._managers.values() for each in own]
         if kind is not None:
             if kind not in kinds:
                 raise ManageError(f"There is no kind {quoted(kind)}. Kinds: {', '.join(kinds)}.")
-            return next(manager for manager in self._managers if kind in manager.kinds)
+            return next(manager for manager, own in self._managers.items() if kind in own)
         found = [m for m in self._managers if self.near and m.owns(self.near)]
         found = found or [manager for manager in self._managers if manager.is_present()]
-        found = [m for m in found if not any(m.kinds[0] in o.preferred_to for o in found)]
+        found = [m for m in found if not any(self._managers[m][0] in o.preferred_to for o in found)]
         if of_evaluators and len(found) != 1:
             found = [manager for manager in self._managers if manager.evaluator_types()]
         if len(found) == 1:

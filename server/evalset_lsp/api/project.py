@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evalset_lsp.analysis.checking import Diagnostic, unreadable
+from evalset_lsp.analysis.formats import ANY_FORMAT
 from evalset_lsp.analysis.workspace import UnknownFile, Workspace, is_missed
 from evalset_lsp.core.configuration import parse_layer
 from evalset_lsp.core.errors import RunError
@@ -52,7 +53,7 @@ def open_file(workspace: Workspace, path: str | Path) -> EvalFile:
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror or error}") from None
     if file is None or (isinstance(file, UnknownFile) and file.document.is_valid()):
-        raise UsageError(f"{path} is no ADK, agents-cli or UiPath eval file.")
+        raise UsageError(f"{path} is no {ANY_FORMAT} eval file.")
     return file
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from evalset_lsp.analysis.applying import OutdatedError, new_findings, write
+from evalset_lsp.analysis.formats import KINDS
 from evalset_lsp.analysis.managing import Catalogue
 from evalset_lsp.cli.options import open_workspace
 from evalset_lsp.cli.output import Output, note, shown
@@ -39,7 +40,7 @@ def comma_list(context: click.Context, parameter: click.Parameter, value: str | 
 
 kind_option = click.option(
     "--kind",
-    metavar="adk|agents-cli|low-code|coded",
+    metavar="|".join(KINDS),
     help="Default: like the project's other files.",
 )
 

@@ -53,6 +53,8 @@ _MARKERS = (
 
 class AdkFormat(Format):
     title = "Google ADK"
+    name = "ADK"
+    kinds = ("adk",)
     rules = RULES
     markers = (
         *dict.fromkeys(f'"{spell(key)}"' for key in _MARKERS for spell in (str, camel)),

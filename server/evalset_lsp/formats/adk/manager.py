@@ -41,8 +41,6 @@ _SUFFIX = ".evalset.json"
 
 
 class AdkManager(Manager):
-    kinds = ("adk",)
-
     def owns(self, file: EvalFile) -> bool:
         return isinstance(file, AdkFile)
 

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 class AgentsCliFormat(Format):
     title = "google-agents-cli"
+    name = "agents-cli"
+    kinds = ("agents-cli",)
     reads_yaml = True
     markers = (
         *('"eval_cases"', '"evalCases"', '"eval_case_id"', "agents-cli/dataset.schema.json"),

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 
 class Format(ABC):
-    title: str
+    title: str  # the heading of its rules
+    name: str  # in a sentence
+    kinds: Sequence[str] = ()  # what `--kind` calls its files, if it has a manager
     # A file with none of these strings near its start is not parsed, unless its name suggests one.
     markers: Sequence[str]
     reads_yaml = False  # or else it is shown only JSON

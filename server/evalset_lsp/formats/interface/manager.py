@@ -56,7 +56,6 @@ class Scope:
 class Manager(ABC):
     """Every method raises `ManageError` for what it cannot do."""
 
-    kinds: Sequence[str]  # what `--kind` calls its files
     preferred_to: Sequence[str] = ()  # the kinds that give way in a project that has both
 
     def __init__(self, scope: Scope) -> None:

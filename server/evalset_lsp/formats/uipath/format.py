@@ -24,6 +24,8 @@ _MARKERS = (
 
 class UiPathFormat(Format):
     title = "UiPath"
+    name = "UiPath"
+    kinds = tuple(detection.FOLDERS)
     markers = tuple(f'"{key}"' for key in _MARKERS)
 
     @property

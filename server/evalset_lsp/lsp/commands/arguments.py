@@ -7,6 +7,7 @@ from lsprotocol import types
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError
 from pydantic.alias_generators import to_camel
 
+from evalset_lsp.analysis.formats import ANY_FORMAT
 from evalset_lsp.lsp import registry
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.transport import RequestError
@@ -72,5 +73,5 @@ class Arguments(BaseModel):
         uris = self.uris or [self.uri or ""]
         views = [view for uri in uris if uri and (view := editor.view(uri))]
         if len(views) < len(uris):
-            raise RequestError("This command needs an ADK, agents-cli or UiPath eval file.")
+            raise RequestError(f"This command needs an {ANY_FORMAT} eval file.")
         return views

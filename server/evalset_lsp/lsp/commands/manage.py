@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import ConfigDict, create_model
 
+from evalset_lsp.analysis.formats import ANY_FORMAT
 from evalset_lsp.analysis.managing import Catalogue
 from evalset_lsp.analysis.workspace import Workspace
 from evalset_lsp.core.markup import one_line
@@ -143,7 +144,7 @@ def _catalogue(editor: Editor, arguments: _Arguments) -> Catalogue:
 
 def _given_set(catalogue: Catalogue) -> tuple[Manager, EvalFile]:
     if catalogue.near is None:
-        raise ManageError("This command needs an ADK, agents-cli or UiPath eval set.")
+        raise ManageError(f"This command needs an {ANY_FORMAT} eval set.")
     return catalogue.manager_of(catalogue.near), catalogue.near
 
 
@@ -193,5 +194,5 @@ def _removal_notes(editor: Editor, plan: Plan) -> Iterator[str]:
     if unsaved := [each.path.name for each in referring if each.path in editor.buffers]:
         yield (
             f"Save {', '.join(unsaved)}: until then the refs are still on disk, where "
-            "`uipath eval` refuses them."
+            "the runner refuses them."
         )

@@ -55,7 +55,6 @@ _ONLY_THE_LAST = "Only the last reply is graded. The turns before it are history
 
 
 class DatasetManager(Manager):
-    kinds = ("agents-cli",)
     preferred_to = ("adk",)
 
     def owns(self, file: EvalFile) -> bool:

@@ -64,8 +64,6 @@ _SET_DEFAULTS = {
 
 
 class UiPathManager(Manager):
-    kinds = tuple(FOLDERS)
-
     def owns(self, file: EvalFile) -> bool:
         return isinstance(file, UiPathFile)
 
