@@ -18,7 +18,7 @@ def notices(file: EvalsetFile) -> list[str]:
     return [each.message for each in found if not each.is_finding]
 
 
-def adk_eval_command(file: EvalsetFile, case_ids: Sequence[str] = ()) -> str:
+def adk_eval_command(file: EvalsetFile, case_ids: Sequence[str]) -> str:
     """To be run from the project's root. Raises `RunError` where `adk eval` has no equivalent."""
     project = file.project
     if project.agent is None:
