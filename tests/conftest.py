@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.agents_cli import warm_environment
-from tests.support.programs import ENVIRONMENTS, OLDER_RELEASES, REPOSITORY, environments
+from tests.support.programs import OLDER_RELEASES, REPOSITORY, environments
 from tests.support.warm import warm_copy
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -70,14 +70,14 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def warm_runners(tmp_path_factory):
+def warm_programs(tmp_path_factory):
     variables = dict(os.environ)
     with ExitStack() as started:
 
         @functools.cache
-        def warm(name):
-            folder = tmp_path_factory.mktemp(name, numbered=False)
-            return started.enter_context(warm_copy(ENVIRONMENTS / name, folder, variables))
+        def warm(program, real):
+            folder = tmp_path_factory.mktemp(program)
+            return started.enter_context(warm_copy(program, real, folder, variables))
 
         environments.warm = warm if sys.platform == "linux" else None  # where forking is safe
         yield

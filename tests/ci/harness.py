@@ -8,7 +8,7 @@ import psutil
 
 from tests.api import harness as desk
 from tests.formats.uipath.harness import CODED_SET, uipath_python
-from tests.support.programs import EVALSET_LSP, adk_python, program
+from tests.support.programs import adk_python, program, warm_evalset_lsp
 from tests.support.projects import write
 from tests.support.stand_in import Call
 
@@ -104,7 +104,7 @@ def _finished(folder, *command):
 
 
 def cli(folder, *arguments):
-    return _finished(folder, EVALSET_LSP, *arguments)
+    return _finished(folder, warm_evalset_lsp(), *arguments)
 
 
 def as_json(folder, *arguments):

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import psutil
 import pytest
 
-from tests.support.programs import EVALSET_LSP, adk_python
+from tests.support.programs import EVALSET_LSP, adk_python, warm_evalset_lsp
 from tests.support.projects import copy_example
 from tests.support.results import is_gone
 
@@ -16,7 +16,9 @@ SET = "tests/eval/evalsets/booking.evalset.json"
 
 
 def cli(project, *arguments):
-    return subprocess.run([EVALSET_LSP, *arguments], cwd=project, capture_output=True, text=True)
+    return subprocess.run(
+        [warm_evalset_lsp(), *arguments], cwd=project, capture_output=True, text=True
+    )
 
 
 def edit(path, old, new):
@@ -65,7 +67,7 @@ def test_an_interrupted_run_keeps_its_results_and_leaves_no_process(tmp_path, nu
         "run",
         SET,
         "--python",
-        adk_python(),
+        adk_python(cold=number == signal.SIGKILL),
         "--parallelism=1",
         "--format=junit",
     ]

@@ -112,7 +112,7 @@ def test_the_lightbulb_is_for_fixes_alone(client):
 
 
 def test_shutdown_and_exit_end_the_server(tmp_path):
-    with Client(tmp_path) as client:
+    with Client(tmp_path, cold=True) as client:
         client.send(id=99, method="shutdown")
         assert client.finish(99) is None
         client.send(method="exit")

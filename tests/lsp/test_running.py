@@ -189,8 +189,8 @@ def test_closing_the_editor_in_a_run_keeps_finished_cases_and_leaves_no_process(
     tools.write_text(
         tools.read_text().replace('    return {"flight_id": flight_id, "cancelled"', hang)
     )
-    settings = {"python": adk_python(), "parallelism": 1}
-    with Client(root, settings, {"experimental": {"evalset": True}}) as client:
+    settings = {"python": adk_python(cold=True), "parallelism": 1}
+    with Client(root, settings, {"experimental": {"evalset": True}}, cold=True) as client:
         arguments = [{"uri": client.uri(client.open(SET))}]
         client.start("workspace/executeCommand", command="evalset.runSet", arguments=arguments)
         client.wait_until(lambda: len(client.sent("evalset/caseFinished")) == 2, timeout=180)

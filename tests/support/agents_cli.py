@@ -45,7 +45,7 @@ def warm_environment(home):
     """The same, with an `agents-cli` that starts at once."""
     variables, real = offline_environment(home), runner_python("agents-cli", cold=True).parents[1]
     (home / "warm").mkdir()
-    with warm_copy(real, home / "warm", os.environ | variables) as copy:
+    with warm_copy("agents-cli", real, home / "warm", os.environ | variables) as copy:
         (home / "bin/agents-cli").unlink()
         (home / "bin/agents-cli").symlink_to(copy / "bin/agents-cli")
         yield variables

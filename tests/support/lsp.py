@@ -13,7 +13,7 @@ from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-from tests.support.programs import EVALSET_LSP
+from tests.support.programs import EVALSET_LSP, warm_evalset_lsp
 from tests.support.projects import write
 
 CAPABILITIES = {
@@ -54,7 +54,9 @@ def path_of(uri):
 class Client:
     """Use it in a `with` block. Files are named by path, and places by the text found there."""
 
-    def __init__(self, root, settings=None, capabilities=None, command=None, *, bare=False):
+    def __init__(
+        self, root, settings=None, capabilities=None, command=None, *, bare=False, cold=False
+    ):
         self.root = root
         self.texts, self.versions = {}, {}
         self.received = []  # the server's notifications and requests
@@ -63,8 +65,9 @@ class Client:
         self._ids = itertools.count(1)
         self._inbox, self._responses = queue.Queue(), {}
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self.process = subprocess.Popen(
-            command or [EVALSET_LSP, "server", "--stdio"],
+        self._program = EVALSET_LSP if cold or command else warm_evalset_lsp()
+        self._process = subprocess.Popen(
+            command or [self._program, "server", "--stdio"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -88,13 +91,18 @@ class Client:
 
     def __exit__(self, *_):
         with suppress(OSError):
-            self.process.stdin.close()
+            self._process.stdin.close()
         try:
-            self.process.wait(20)
+            self._process.wait(20)
         finally:
-            self.process.kill()
+            self._process.kill()
             print(self.log, end="")
             self._log.close()
+
+    @property
+    def process(self):
+        assert self._program == EVALSET_LSP, "Only a `cold` client starts the server itself."
+        return self._process
 
     @property
     def log(self):
@@ -107,8 +115,8 @@ class Client:
         self.send_bytes(json.dumps({"jsonrpc": "2.0", **message}).encode())
 
     def send_bytes(self, body):
-        self.process.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
-        self.process.stdin.flush()
+        self._process.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+        self._process.stdin.flush()
 
     def notify(self, method, /, **params):
         self.send(method=method, params=params)
@@ -140,11 +148,11 @@ class Client:
         return [each.get("params") for each in self.received if each["method"] == method]
 
     def _read(self):
-        while line := self.process.stdout.readline():
+        while line := self._process.stdout.readline():
             if line.startswith(b"Content-Length"):
                 length = int(line.split(b":")[1])
             elif not line.strip():
-                self._inbox.put(json.loads(self.process.stdout.read(length)))
+                self._inbox.put(json.loads(self._process.stdout.read(length)))
         self._inbox.put(None)
 
     def _handle(self, message):

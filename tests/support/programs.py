@@ -38,10 +38,19 @@ class Environments:
         python = ENVIRONMENTS / name / ("Scripts/python.exe" if ON_WINDOWS else "bin/python")
         if not python.exists():
             missing(f"{name} is not installed: run `make setup-all`")
-        return python if cold or not self.warm else self.warm(name) / "bin/python"
+        if cold or not self.warm:
+            return python
+        return self.warm(name.rstrip("-.0123456789"), ENVIRONMENTS / name) / "bin/python"
 
 
 environments = Environments()
+
+
+def warm_evalset_lsp():
+    """For a test that looks at neither the signals nor the children of `EVALSET_LSP`."""
+    if not environments.warm:
+        return EVALSET_LSP
+    return environments.warm("evalset-lsp", Path(sys.prefix)) / "bin/evalset-lsp"
 
 
 def runner_python(name, cold=False):

@@ -31,7 +31,7 @@ from tests.formats.uipath.harness import (
 )
 from tests.support.checking import Checked
 from tests.support.jobs import execute, with_engine
-from tests.support.programs import EVALSET_LSP, adk_python
+from tests.support.programs import adk_python, warm_evalset_lsp
 from tests.support.projects import copy_example, write
 from tests.support.results import Listener, is_gone
 from tests.worker.debugger import Debugger
@@ -65,7 +65,7 @@ MOODY_AGENT = AGENT | {
 
 def cli(folder, *arguments, **environment):
     return subprocess.run(
-        [EVALSET_LSP, *arguments],
+        [warm_evalset_lsp(), *arguments],
         cwd=folder,
         env=os.environ | environment,
         capture_output=True,

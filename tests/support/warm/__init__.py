@@ -1,9 +1,9 @@
-"""A runner's real environment, whose Python starts with the runner already imported.
+"""A real environment, whose Python starts with a runner, or evalset-lsp, already imported.
 
-Importing ADK or agents-cli takes longer than most tests do. So `serve.py` imports it once, and
-`bin/python` is `call.py`, which has a fork of that process carry out its command line. The fork is
-not the caller's child, and imported the runner before it saw the test's folder and variables. A
-test of starting, ending or importing therefore asks for `cold=True`.
+Importing takes longer than most tests do. So `serve.py` imports once, and `bin/python` is
+`call.py`, which has a fork of that process carry out its command line. The fork is not the
+caller's child, gets no signal but its death, and imported before it saw the test's folder and
+variables. A test of starting, ending or importing therefore uses the cold program.
 """
 
 import shlex
@@ -21,28 +21,38 @@ _IMPORTS = {
         "google.adk.cli.fast_api",
         "google.adk.evaluation.agent_evaluator",
         "google.adk.evaluation.local_eval_service",
+        "google.adk.flows.llm_flows.auto_flow",
         "google.adk.models.google_llm",
         "google.adk.workflow._workflow",
+        "httpcore",
+        "uvicorn",
     ),
     "uipath": ("uipath.eval.runtime", "uipath.functions", "uipath.platform.chat", "uipath.tracing"),
     "agents-cli": (
         "agentplatform._genai.evals",
         "google.agents.cli.eval.cmd_generate",
         "google.agents.cli.eval.cmd_grade",
+        "google.agents.cli.extension._loader",
         "google.agents.cli.main",
+        "httpcore",
+    ),
+    "evalset-lsp": (
+        *(f"evalset_lsp.cli.{name}" for name in ("check", "doctor", "record", "run", "runs")),
+        *(f"evalset_lsp.formats.{name}.format" for name in ("adk", "agents_cli", "uipath")),
+        "evalset_lsp.lsp.main",
+        "httpx",
     ),
 }
 
 
 @contextmanager
-def warm_copy(real, folder, variables):
+def warm_copy(program, real, folder, variables):
     """Makes `folder` a warm copy of the environment `real`, which imports on its first call."""
-    runner = next(name for name in _IMPORTS if real.name.startswith(name))
     python, address = real / "bin/python", folder / "socket"
     (folder / "bin").mkdir()
     for name in ("lib", "pyvenv.cfg"):
         (folder / name).symlink_to(real / name)
-    for name, script in {"python": [], runner: [real / "bin" / runner]}.items():
+    for name, script in {"python": [], program: [real / "bin" / program]}.items():
         words = shlex.join(map(str, [python, "-I", "-S", _HERE / "call.py", address, *script]))
         (folder / "bin" / name).write_text(f'#!/bin/sh\nexec {words} "$@"\n')
         (folder / "bin" / name).chmod(0o755)
@@ -51,7 +61,7 @@ def warm_copy(real, folder, variables):
         (folder / "log").open("w") as log,
     ):
         server = subprocess.Popen(
-            [python, "-P", "-u", _HERE / "serve.py", str(listener.fileno()), *_IMPORTS[runner]],
+            [python, "-P", "-u", _HERE / "serve.py", str(listener.fileno()), *_IMPORTS[program]],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,

@@ -4,7 +4,7 @@ import json
 import runpy
 import subprocess
 
-from tests.support.programs import EVALSET_LSP, EXAMPLES
+from tests.support.programs import EXAMPLES, warm_evalset_lsp
 from tests.support.projects import copy_example, write
 from tests.support.stand_in import MODEL, Call
 
@@ -57,5 +57,5 @@ def record(client, *messages, **start):
 
 
 def cli(root, *arguments, typed=""):
-    command = [EVALSET_LSP, *map(str, arguments)]
+    command = [warm_evalset_lsp(), *map(str, arguments)]
     return subprocess.run(command, cwd=root, input=typed, capture_output=True, text=True)

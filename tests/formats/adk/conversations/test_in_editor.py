@@ -29,7 +29,8 @@ def _shared(tmp_path_factory):
     with StandIn(support_agent) as model:
         root = support_project(tmp_path_factory.mktemp("desk"), model, DOTENV)
         sources = {path: path.read_text() for path in root.rglob("*.py")}
-        with Client(root, {"python": adk_python()}, {"experimental": {"evalset": True}}) as client:
+        capabilities = {"experimental": {"evalset": True}}
+        with Client(root, {"python": adk_python(cold=True)}, capabilities, cold=True) as client:
             client.model = model
             yield client, sources
             assert "Traceback" not in client.log
@@ -146,7 +147,7 @@ def test_discarding_writes_nothing_and_leaves_no_process(client):
 
 
 def test_an_untrusted_workspace_cannot_record(client):
-    with Client(client.root, {"python": adk_python(), "trusted": False}) as untrusted:
+    with Client(client.root, {"python": adk_python(), "trusted": False}, cold=True) as untrusted:
         with pytest.raises(ResponseError, match="Trust this workspace"):
             untrusted.command("recordStart", uri=client.uri(SET))
         assert psutil.Process(untrusted.process.pid).children() == []

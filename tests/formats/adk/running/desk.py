@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import psutil
 
 from tests.support.lsp import Client
-from tests.support.programs import EVALSET_LSP, adk_python
+from tests.support.programs import adk_python, warm_evalset_lsp
 from tests.support.projects import write
 from tests.support.stand_in import (
     JUDGED_CRITERIA,
@@ -131,7 +131,7 @@ class Desk:
     def shell(self, *arguments, cwd=None):
         self.model.reset()
         return subprocess.run(
-            [EVALSET_LSP, *map(str, arguments)],
+            [warm_evalset_lsp(), *map(str, arguments)],
             cwd=cwd or self.root,
             capture_output=True,
             text=True,
@@ -144,5 +144,5 @@ def open_desk(folder, version="2.17.1", **settings):
         root = travel_project(folder, model)
         write(root, {"app/.env": f"{model.dotenv}HOUSE={HOUSE}\n"})
         settings["python"] = adk_python(version)
-        with Client(root, settings, {"experimental": {"evalset": True}}) as client:
+        with Client(root, settings, {"experimental": {"evalset": True}}, cold=True) as client:
             yield Desk(root, model, client, version)

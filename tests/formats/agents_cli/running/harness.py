@@ -6,7 +6,7 @@ import subprocess
 
 from tests.api import harness as desk
 from tests.support.agents_cli import CONFIG, DATASET
-from tests.support.programs import EVALSET_LSP, adk_python
+from tests.support.programs import EVALSET_LSP, adk_python, warm_evalset_lsp
 from tests.support.projects import write
 
 TOOL = """
@@ -75,10 +75,10 @@ class Project:
         found = (*self.root.rglob("*"), *self.scratch.rglob("*"))
         return {p for p in found if not {".evalset-lsp", "__pycache__"} & set(p.parts)}
 
-    def start(self, *arguments, **variables):
+    def start(self, *arguments, program=EVALSET_LSP, **variables):
         environment = os.environ | self.variables | variables
         return subprocess.Popen(
-            [EVALSET_LSP, *arguments],
+            [program, *arguments],
             cwd=self.root,
             env={name: value for name, value in environment.items() if value is not None},
             stdin=subprocess.DEVNULL,
@@ -88,7 +88,7 @@ class Project:
         )
 
     def cli(self, *arguments, **variables):
-        return Ended(self.start(*arguments, **variables))
+        return Ended(self.start(*arguments, program=warm_evalset_lsp(), **variables))
 
     def json(self, *arguments, **variables):
         return self.cli(*arguments, "--format", "json", **variables)
