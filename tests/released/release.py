@@ -2,25 +2,24 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from collections import defaultdict
 from pathlib import Path
 
-from tests.support.lsp import Client
-from tests.support.programs import REPOSITORY, adk_python
+from tests.support.lsp import Client, ResponseError
+from tests.support.programs import REPOSITORY, adk_python, warm_evalset_lsp
 from tests.support.projects import copy_example, write
 from tests.support.stand_in import JUDGED_CRITERIA, StandIn, judged_suite, travel_project
 
 HERE = Path(__file__).parent
 SECRET = "voucher-7f3a9c41"
 PASSING, FAILING, RAISING = "london_search", "paris_search", "tokyo_book"
-NAMES = """
-import dataclasses, json, click
-from evalset_lsp.analysis.formats import rule_codes
+# From the entry point and the package's `__all__`, which are the same in every release.
+FLAGS_AND_PYTHON_NAMES = """
+import json, click, evalset_lsp
 from evalset_lsp.cli import main
-from evalset_lsp.core.settings import Settings
-from evalset_lsp.lsp.arguments import Arguments
 
 def flags(command, path):
     yield path
@@ -35,9 +34,7 @@ def flags(command, path):
 
 print(json.dumps({
     "flags": sorted(flags(main, "evalset-lsp")),
-    "rules": sorted(rule_codes()),
-    "settings": sorted(field.name for field in dataclasses.fields(Settings)),
-    "LSP arguments": sorted(field.alias for field in Arguments.model_fields.values()),
+    "Python names": sorted(each for each in evalset_lsp.__all__ if getattr(evalset_lsp, each)),
 }))
 """
 
@@ -47,14 +44,26 @@ def snapshot(name):
 
 
 class Release:
-    def __init__(self, checkout=REPOSITORY):
-        self.source = checkout / "server"
-        start = f"import sys; sys.path.insert(0, {str(self.source)!r}); import evalset_lsp.cli as c"
-        self.command = [sys.executable, "-c", f"{start}; c.main()"]
+    """Today's code, or that in `checkout`. It is asked only in ways that a user can ask."""
 
-    def cli(self, folder, *arguments):
-        command = [*self.command, *arguments, "--format", "json"]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+    def __init__(self, checkout=None):
+        self.checkout = checkout or REPOSITORY
+        self._start = f"import sys; sys.path.insert(0, {str(self.checkout / 'server')!r})\n"
+        released = [sys.executable, "-c", f"{self._start}from evalset_lsp.cli import main; main()"]
+        self.command = released if checkout else [warm_evalset_lsp()]
+
+    def shell(self, folder, *arguments, **variables):
+        return subprocess.run(
+            [*self.command, *arguments],
+            cwd=folder,
+            env=os.environ | variables,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+
+    def cli(self, folder, *arguments, **variables):
+        done = self.shell(folder, *arguments, "--format", "json", **variables)
         assert done.returncode in (0, 1) and done.stdout, done.stderr
         return json.loads(done.stdout)
 
@@ -62,20 +71,33 @@ class Release:
         capabilities = {"experimental": {"evalset": True}}
         return Client(folder, settings, capabilities, [*self.command, "server", "--stdio"])
 
-    def _python(self, python, *arguments, given=None):
-        printed = subprocess.check_output(
-            [python, *arguments],
-            input=json.dumps(given),
-            env=os.environ | {"PYTHONPATH": str(self.source)},
-            text=True,
-            timeout=300,
+    def names(self, folder, settings, arguments):
+        """Nothing lists the settings or the commands' arguments, so those given are tried."""
+        with self.editor(folder, trusted=False) as client:
+            commands = sorted(client.capabilities["executeCommandProvider"]["commands"])
+            read = [each for each in arguments if any(_reads(client, c, each) for c in commands)]
+        listed = subprocess.check_output(
+            [sys.executable, "-c", self._start + FLAGS_AND_PYTHON_NAMES]
         )
-        return json.loads(printed)
+        rules = re.findall(r"^  (\S+)", self.shell(folder, "rule").stdout, re.MULTILINE)
+        offered = self.manifest["contributes"]
+        project = copy_example("adk-travel", folder)
+        return json.loads(listed) | {
+            "rules": sorted(set(rules)),
+            "settings": [each for each in settings if self._knows(project, each)],
+            "LSP commands": commands,
+            "LSP arguments": read,
+            "VS Code commands": sorted(each["command"] for each in offered["commands"]),
+            "VS Code settings": sorted(offered["configuration"]["properties"]),
+        }
 
-    def names(self, folder):
-        with self.editor(folder) as client:
-            commands = client.capabilities["executeCommandProvider"]["commands"]
-        return self._python(sys.executable, "-c", NAMES) | {"LSP commands": sorted(commands)}
+    @property
+    def manifest(self):
+        return json.loads((self.checkout / "editors/vscode/package.json").read_text())
+
+    def _knows(self, project, setting):
+        write(project, {"pyproject.toml": f"[tool.evalset-lsp]\n'{setting}' = [[]]"})
+        return "there is no setting" not in self.shell(project, "check", ".").stderr
 
     def outputs(self, folder):
         """The shape of each JSON answer in one session with a shell and an editor."""
@@ -91,13 +113,20 @@ class Release:
 
     def _shell(self, project, evalset):
         run = ["run", evalset, "--python", adk_python()]
+        first, baseline = self.cli(project, *run), project.with_name("baseline.json")
+        baseline.write_text(json.dumps(first))
         return {
-            "run": self.cli(project, *run),
+            "run": first,
             "run --repeat": self.cli(project, *run, "--repeat", "2"),
             "runs list": self.cli(project, "runs", "list"),
             "runs show": self.cli(project, "runs", "show"),
             "runs compare": self.cli(project, "runs", "compare"),
             "runs export": self.cli(project, "runs", "export"),
+            "run --baseline": self.cli(project, *run, "--replay", "--baseline", baseline),
+            "rescore": self.cli(project, "rescore", *run[1:]),
+            "coverage": self.cli(project, "coverage"),
+            "inspect": self.cli(project, "inspect", *run[2:]),
+            "doctor": self.cli(project, "doctor", *run[2:]),
             "set list": self.cli(project, "set", "list"),
             "case list": self.cli(project, "case", "list", "--set", "judged"),
         }
@@ -126,6 +155,15 @@ class Release:
             for name in ("runStarted", "caseFinished", "output", "runFinished", "changed"):
                 answers[f"evalset/{name}"] = client.sent(f"evalset/{name}")
         return answers
+
+
+def _reads(client, command, argument):
+    """An argument that a command reads is named when it has the wrong type."""
+    try:
+        client.command(command.removeprefix("evalset."), **{argument: [[]]})
+    except ResponseError as error:
+        return bool(re.search(rf"'s {argument}\b", str(error)))
+    return False
 
 
 def mixed_project(folder, model):

@@ -6,9 +6,11 @@ MISSING = "missing"
 
 
 def test_flags_rules_settings_and_commands_remain(tmp_path):
-    today = Release().names(tmp_path)
     released = snapshot("names")
+    settings, arguments = ([*released[kind], MISSING] for kind in ("settings", "LSP arguments"))
+    today = Release().names(tmp_path, settings, arguments)
     assert [name for kind in released for name in released[kind] if name not in today[kind]] == []
+    assert MISSING not in today["settings"] + today["LSP arguments"]
 
 
 def test_json_keeps_its_keys_and_types(tmp_path):
