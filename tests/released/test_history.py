@@ -126,10 +126,10 @@ def test_stored_results_are_current_until_what_they_read_changes(project):
             return client.hints(client.open(stored.SETS[name]))
 
     for name in stored.SETS:
-        _, shop, bank = labels(name)
-        assert (shop[0], bank[0]) == ("✓", "✗")
+        shown = labels(name)
+        assert "1/2 passed" in shown[0] and not any("stale" in label for label in shown), shown
     edit(project / "app/tools.py", "open", "shut")
-    assert all("stale" in label for label in labels("adk"))
+    assert "2 stale" in labels("adk")[0]
 
 
 @pytest.mark.parametrize("source", ["history", "recording"])
