@@ -2,9 +2,12 @@
 
 import importlib
 import pkgutil
+import sys
 
 from evalset_lsp.lsp import commands, registry
 from evalset_lsp.lsp.editor import Editor
+from tests.support.lsp import Client
+from tests.support.projects import copy_example
 
 
 def test_exactly_the_declared_commands_are_announced(monkeypatch):
@@ -20,3 +23,12 @@ def test_exactly_the_declared_commands_are_announced(monkeypatch):
     registry.offer(editor := Editor({}))
     assert "evalset.runSet" in declared
     assert set(editor.protocol.fm.commands) == declared
+
+
+def test_diagnostics_and_lenses_load_nothing_that_only_commands_need(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "evalset_lsp", "server", "--stdio"]
+    with Client(copy_example("adk-travel", tmp_path), None, None, command) as client:
+        assert client.lenses(client.open("tests/eval/evalsets/booking.evalset.json"))
+        client.wait_until(lambda: "evalset_lsp.formats.adk.running.planning" in client.log)
+        loaded = {line.rpartition(" ")[2] for line in client.log.splitlines()}
+    assert not loaded & {"pydantic", "httpx", "psutil", "sqlite3", "evalset_lsp.engine.session"}

@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from evalset_lsp.core.markup import one_line
 from evalset_lsp.formats.interface.evalfile import TURN_TITLE_LENGTH, EvalFile
-from evalset_lsp.results.model import Needs
 
 if TYPE_CHECKING:
-    from evalset_lsp.results.model import CaseResult
+    from evalset_lsp.results.model import CaseResult, Needs
     from evalset_lsp.store.history import Stored
     from evalset_lsp.store.inputs import Inputs
 

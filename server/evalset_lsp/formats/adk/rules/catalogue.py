@@ -11,6 +11,7 @@ from evalset_lsp.formats.adk.rules import (
     legacy,
     matchers,
     names,
+    no_agent,
     releases,
     rubrics,
     runners,
@@ -21,7 +22,7 @@ from evalset_lsp.formats.adk.rules import (
 )
 
 _MODULES = (
-    *(turns, unscored, tools, arguments, matchers, checks, agents, state, names),
+    *(turns, unscored, tools, arguments, matchers, checks, agents, state, no_agent, names),
     *(rubrics, criteria, configs, releases, runners, legacy),
 )
 RULES = list(
