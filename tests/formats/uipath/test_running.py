@@ -228,7 +228,7 @@ def test_among_several_entry_points_one_must_be_named(tmp_path):
 @pytest.mark.parametrize(
     ("text", "beside", "words"),
     [
-        ("die", {}, "ended before UiPath saved results (exit code 0)"),
+        ("die", {}, "ended before this case did (exit code 0)"),
         ("a", {"main.py": "import no_such_module"}, "No module named 'no_such_module'"),
     ],
 )
