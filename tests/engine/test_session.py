@@ -13,6 +13,7 @@ from evalset_lsp.engine.engine import Engine
 from evalset_lsp.formats.interface.job import Earlier, RunOptions, Steps
 from evalset_lsp.results.verdict import cut_short
 from evalset_lsp.store.history import History
+from evalset_lsp.store.inputs import Inputs
 from evalset_lsp.store.paths import store_path
 from tests.support.jobs import execute, job_of, with_engine
 from tests.support.results import Listener, case, metric
@@ -215,6 +216,27 @@ def test_secrets_are_taken_out_of_all_that_a_step_reports_and_put_back_for_scori
     result, given = rescore()
     assert (result.says_nothing, given) == (True, {})
     assert "earlier value of PASSWORD" in result.error
+
+
+def test_a_case_that_ends_before_all_inputs_are_known_can_be_flaky(tmp_path):
+    def run_with(status):
+        def act(context):
+            context.observed(Inputs(variables={"FIRST": "1"}))
+            context.case_finished(case("a", status))
+            context.observed(Inputs(variables={"FIRST": "1", "SECOND": "2"}))
+
+        return execute(job(tmp_path, act, "finish b"))
+
+    assert [run_with(status).cases[0].flaky for status in ("passed", "failed")] == [False, True]
+    assert History(tmp_path).runs()[0].cases[0].flaky
+
+
+def test_a_history_that_is_deleted_in_mid_run_gets_every_later_result(tmp_path):
+    delete = lambda _: store_path(tmp_path).unlink()  # noqa: E731
+
+    run = execute(job(tmp_path, "keep a", "keep b", scoring=(delete, "finish b", "finish a")))
+
+    assert History(tmp_path).get(run.run_id).cases == run.cases
 
 
 def test_cancelling_before_the_start_runs_nothing(tmp_path):

@@ -14,7 +14,8 @@ class ProgressReporter(Listener):
 
     def __init__(self) -> None:
         self._console = Console(stderr=True)
-        self._total = self._answered = self._finished = 0
+        self._total = self._finished = 0
+        self._answered: set[tuple[str, str]] = set()
         self.bar = Progress(
             BarColumn(),
             MofNCompleteColumn(),
@@ -31,14 +32,15 @@ class ProgressReporter(Listener):
 
     def case_answered(self, result: CaseResult) -> None:
         if not result.is_rerun:
-            self._answered += 1
-            self.notice(f"[{self._answered}/{self._total} answered] {result.title}")
+            self._answered.add((result.file, result.id))
+            self.notice(f"[{len(self._answered)}/{self._total} answered] {result.title}")
 
     def case_finished(self, result: CaseResult) -> None:
         if result.is_rerun:
             self.notice(f"[again] {MARKS[result.status]} {result.title}")
             return
         self._finished += 1
+        self._answered.add((result.file, result.id))
         self.bar.advance(self._task)
         if not self._console.is_terminal:
             self.notice(f"[{self._finished}/{self._total}] {MARKS[result.status]} {result.title}")

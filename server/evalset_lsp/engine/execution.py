@@ -111,8 +111,14 @@ class Execution:
         grown = [new for new, old in zip(final, self._stored, strict=True) if new != old]
         for inputs in {id(each.inputs): each.inputs for each in final}.values():
             session.run.inputs |= exportable(inputs)
-        if numbered := {each.number: each.inputs for each in grown if each.number and each.inputs}:
-            session.store(job, lambda history: history.replace_inputs(numbered))
+
+        def revise(history: History) -> None:
+            for each in grown:
+                each.result.flaky = has_flipped(history, each.result, each.inputs)
+            history.revise(grown)
+
+        if grown:
+            session.store(job, revise)
         kept = job.settings.keep_evidence
         session.store(job, lambda history: history.expire(job.file.path, kept))
         for stored in grown:
@@ -170,7 +176,7 @@ class Execution:
     ) -> None:
         case_id = result.id
         # Trouble in scoring takes nothing away from what the agent did.
-        if evidence is None and case_id in self._scoring and case_id in self._kept:
+        if evidence is None and case_id in self._kept and self._kept[case_id].evidence:
             self._settle(case_id, result.error or _NOT_SCORED)
             return
         result.says_nothing |= evidence is None and self.job.options.origin == "rescore"

@@ -18,7 +18,7 @@ _WORDS = re.compile(r"\s+|[A-Za-z0-9_]+|.")
 
 def explain_case(result: CaseResult) -> str:
     facts = case_costs(result)
-    if runs := result.repetitions:
+    if (runs := result.repetitions) and not result.is_unscored:
         rule = f", and {runs.decided_by} decides" if 0 < runs.passed < runs.total else ""
         facts.insert(0, f"{runs.passed} of {runs.total} runs passed{rule}")
     if result.origin != "run":

@@ -32,7 +32,7 @@ def case_label(result: CaseResult, previous: CaseResult | None, stale: bool) -> 
 
 def outcome_labels(result: CaseResult, previous: CaseResult | None = None) -> list[str]:
     parts: list[str] = [result.status] if result.status in ("incomplete", "error") else []
-    if runs := result.repetitions:
+    if (runs := result.repetitions) and not result.is_unscored:
         is_split = 0 < runs.passed < runs.total and result.status in ("passed", "failed")
         rule = f" ({runs.decided_by} decides)" if is_split else ""
         parts.append(f"{runs.passed}/{runs.total} passed{rule}")

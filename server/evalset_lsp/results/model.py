@@ -155,10 +155,13 @@ class CaseResult(BaseModel):
         return self.status in ("passed", "scored")
 
     @property
+    def is_unscored(self) -> bool:
+        """The agent answered, and the run ended before any metric was computed."""
+        return self.status == "incomplete" and self.needs == "rescore" and not self.metrics
+
+    @property
     def has_failed(self) -> bool:
-        """It is no success, and not only because it was never scored."""
-        is_unscored = self.status == "incomplete" and self.needs == "rescore" and not self.metrics
-        return not (self.succeeded or is_unscored)
+        return not (self.succeeded or self.is_unscored)
 
     @property
     def title(self) -> str:

@@ -1,9 +1,10 @@
 """A project's past runs, with the evidence behind their results."""
 
+import json
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,7 +23,10 @@ _INPUTS = "inputs"
 _ORIGIN = "coalesce(json_extract(result, '$.origin'), 'run')"
 _HAS_EVIDENCE = f"EXISTS (SELECT 1 FROM holdings h WHERE h.result = number AND part != '{_INPUTS}')"
 _SAYS_SOMETHING = "json_extract(result, '$.says_nothing') IS NOT 1"
-_IS_RECORDING = f"{_ORIGIN} != 'replay' AND {_HAS_EVIDENCE}"
+# A case that was never scored lacks its judges' answers.
+_WAS_SCORED = """(json_extract(result, '$.needs') IS NOT 'rescore'
+    OR json_array_length(result, '$.metrics'))"""
+_IS_RECORDING = f"{_ORIGIN} != 'replay' AND {_WAS_SCORED} AND {_HAS_EVIDENCE}"
 _NEWEST_RUNS = """
     FROM runs WHERE :file IS NULL OR id IN (SELECT run_id FROM run_files WHERE file = :file)
     ORDER BY julianday(json_extract(run, '$.started_at')) DESC, number DESC LIMIT :limit"""
@@ -146,17 +150,28 @@ class History:
                 blobs.put(db, number, _INPUTS, inputs.model_dump(), whole=True)
             for part, value in (evidence or {}).items():
                 blobs.put(db, number, part, value)
-            if replaced:  # last, so that what the two share is stored once
+            # Last, so that what the two share is stored once.
+            if replaced and replaced != number and _is_row_of(db, replaced, run.run_id, result):
                 blobs.release(db, "result = :number", {"number": replaced})
                 db.execute("DELETE FROM results WHERE number = ?", (replaced,))
         return number
 
-    def replace_inputs(self, inputs: Mapping[int, Inputs]) -> None:
-        """By the result's number."""
+    def revise(self, results: Iterable[Stored]) -> None:
+        """Store what became known after their cases ended: the inputs, and so `flaky`."""
+        marking = (
+            "UPDATE results SET result = json_set(result, '$.flaky', json(?)) WHERE number = ?"
+        )
         with writing(self.path) as db:
-            for number, each in inputs.items():
-                blobs.release(db, f"result = :number AND part = '{_INPUTS}'", {"number": number})
-                blobs.put(db, number, _INPUTS, each.model_dump(), whole=True)
+            for each in results:
+                if (
+                    each.inputs
+                    and each.number
+                    and _is_row_of(db, each.number, each.run_id, each.result)
+                ):
+                    held = {"number": each.number}
+                    blobs.release(db, f"result = :number AND part = '{_INPUTS}'", held)
+                    blobs.put(db, each.number, _INPUTS, each.inputs.model_dump(), whole=True)
+                    db.execute(marking, (json.dumps(each.result.flaky), each.number))
 
     def expire(self, file: Path, runs_kept: int) -> None:
         """Drop the evidence of older runs, except what a latest result or a replay rests on."""
@@ -230,6 +245,12 @@ class History:
     def _relative(self, path: str) -> str:
         inside = Path(path).is_relative_to(self.root)
         return Path(path).relative_to(self.root).as_posix() if inside else path
+
+
+def _is_row_of(db: sqlite3.Connection, number: int, run_id: str, result: CaseResult) -> bool:
+    """Numbers start again if the history is deleted in mid-run."""
+    query = "SELECT 1 FROM results WHERE number = ? AND run_id = ? AND case_id = ?"
+    return bool(db.execute(query, (number, run_id, result.id)).fetchone())
 
 
 def _save_run(db: sqlite3.Connection, run: Run, file: str | None = None) -> None:

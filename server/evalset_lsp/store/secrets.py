@@ -50,12 +50,12 @@ def value_digest(name: str, value: str | None) -> str:
     return digest([name, value])[:8]
 
 
-def find_secrets(dotenvs: Iterable[Path], others: Mapping[str, str] | None = None) -> Redactor:
+def find_secrets(dotenvs: Iterable[Path], others: Iterable[tuple[str, str]] = ()) -> Redactor:
     """Hides every value in `dotenvs` and `others`, and our variables named like secrets."""
     variables: list[tuple[str, str | None]] = [
         (name, value) for name, value in os.environ.items() if is_secret(name)
     ]
-    variables += (others or {}).items()
+    variables += others
     for path in dotenvs:
         # The runner reads the same file, and reports it if it cannot.
         with contextlib.suppress(OSError, UnicodeError):

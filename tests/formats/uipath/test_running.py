@@ -328,6 +328,18 @@ def test_a_process_that_dies_costs_only_the_cases_that_it_had_not_finished(tmp_p
     assert "[1/3]" in done.stderr
 
 
+def test_a_crash_after_the_last_case_fails_the_run(tmp_path):
+    path = coded_project(tmp_path / "project", beside=AGENT)
+    breaking = "import uipath.eval.runtime.runtime as r; r.compute_evaluator_scores = None"
+    write(tmp_path, {"site/sitecustomize.py": breaking})
+
+    done = run(path, PYTHONPATH=str(tmp_path / "site"))
+
+    ended = json.loads(done.stdout)
+    assert (done.returncode, ended["state"], len(ended["cases"])) == (1, "failed", 1)
+    assert "not callable" in ended["error"]
+
+
 def test_each_case_is_reported_as_uipaths_own_file_has_it(tmp_path, monkeypatch):
     path = coded_project(tmp_path, ticket("first"), ticket("crash"), beside=MOODY_AGENT)
     files, reported = [], []

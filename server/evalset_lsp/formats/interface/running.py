@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -36,9 +36,9 @@ class Running(Part[File]):
         return self.file.root
 
     @property
-    def secrets(self) -> Mapping[str, str]:
-        """Those among its settings, by name."""
-        return {}
+    def secrets(self) -> Sequence[tuple[str, str]]:
+        """The name and the value of each that is among its settings."""
+        return ()
 
     def context_digest(self) -> str:
         """Of what, besides the case, decides the scores of given behaviour: the config."""

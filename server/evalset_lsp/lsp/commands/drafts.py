@@ -49,7 +49,9 @@ class Drafts:
         with self._editor.pacing.patient():
             latest_results = self._editor.scores.of(file)
         for index, each in latest_results.items():
-            if not (each.stale and each.needs == "rescore" and each.stored):
+            if each.result.is_unscored or not (
+                each.stale and each.needs == "rescore" and each.stored
+            ):
                 tried.pop(each.result.id, None)
             elif len(due) < _BATCH:
                 state = (

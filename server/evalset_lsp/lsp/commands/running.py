@@ -169,7 +169,7 @@ class _ActiveRun(Listener):
         ]
         self.session = engine.session(jobs, self)
         self.id = self.session.run.run_id
-        self._answered = 0
+        self._answered: set[tuple[str, str]] = set()
         self.ended = asyncio.Event()
         self._progress: types.ProgressToken | None = None
 
@@ -202,13 +202,14 @@ class _ActiveRun(Listener):
                 editor.work_done_progress.end(self._progress, types.WorkDoneProgressEnd())
 
     def case_answered(self, result: CaseResult) -> None:
-        self._answered += 1
-        self._report(f"{one_line(result.title, 60)} is answered", self._answered)
+        self._answered.add((result.file, result.id))
+        self._report(f"{one_line(result.title, 60)} is answered", len(self._answered))
 
     def case_finished(self, result: CaseResult) -> None:
         editor, view = self._editor, self.views[Path(result.file)]
         file = view.file
         self._owed[file.path].discard(result.id)
+        self._answered.add((result.file, result.id))
         editor.scores.changed(file)
         shown = editor.scores.shown(file, result)
         score = LatestResult(shown, editor.scores.previous(file, result.id), False, False)
@@ -287,7 +288,7 @@ class _ActiveRun(Listener):
         if self._progress is not None:
             done, total = len(self.session.run.cases), max(len(self._planned), 1)
             inert = without_links(f"{count or done}/{total} {message}")
-            share = max(done, self._answered / 2) / total  # an answer is half of a case
+            share = (done + len(self._answered)) / 2 / total  # an answer is half of a case
             update = types.WorkDoneProgressReport(
                 message=inert, percentage=min(int(100 * share), 100)
             )

@@ -105,6 +105,34 @@ def test_a_cancel_during_judging_keeps_the_answer_and_offers_only_a_rescore(desk
     assert {each.role for each in desk.model.requests} == {"judge"}
 
 
+def test_an_unscored_case_spoils_neither_replays_nor_the_others_following_edits(desk):
+    desk.open(BOOK, SEARCH, criteria=MATCH)
+    desk.do("runSet")
+    with desk.model.hang(when=lambda request: request.role == "judge") as hung:
+        request = desk.start("runCase", caseIds=[SEARCH])
+        hung.wait()
+        desk.client.command("cancel")
+        desk.client.finish(request)
+
+    stricter = {"criteria": MATCH | {"response_match_score": 0.01}}
+    desk.client.open(desk.config, json.dumps(stricter))
+
+    assert desk.label(lambda label: "re-scored" in label).startswith("✓")
+    assert statuses(desk.do("replay")) == ["passed"] * 2
+
+
+def test_a_crash_in_scoring_keeps_the_answer_and_asks_no_judge_twice(desk):
+    write(desk.root, {"app/fatal.py": "import os\ndef dies(*_): os._exit(3)"})
+    custom = {"dies": {"code_config": {"name": "app.fatal.dies"}}}
+    desk.open(SEARCH, criteria=MATCH | {"dies": 1}, custom_metrics=custom)
+
+    (kept,) = desk.do("runSet")["cases"]
+
+    assert (kept["status"], kept["needs"]) == ("incomplete", "rescore")
+    assert "exit code 3" in kept["error"]
+    assert sum(each.role == "judge" for each in desk.model.requests) == 3
+
+
 def test_a_double_click_pays_once(desk):
     desk.open(SEARCH)
     with desk.model.hang() as hung:

@@ -22,7 +22,7 @@ app = get_fast_api_app(agents_dir=".", web=False)
 async def guard(request, call_next):
     if (given := request.headers.get("authorization")) != "Bearer {TOKEN}":
         return Response(status_code=401)
-    print("Welcome,", given)
+    print("Welcome,", given.split()[1], request.cookies.get("id"))
     return await call_next(request)
 """
 
@@ -111,10 +111,22 @@ def test_headers_reach_the_agents_server_and_no_output(project_with):
     project = project_with(case("shop"))
     project.write({"desk_app/fast_api_app.py": GUARDED_SERVER})
 
-    done = project.json("run", "--header", f"Authorization: Bearer {TOKEN}", "--qps", "50", "-v")
+    done = project.json(
+        "run",
+        "--header",
+        f"Authorization: Bearer {TOKEN}",
+        "--header",
+        f"Cookie: id={TOKEN[::-1]}; theme=dark",
+        "--qps",
+        "50",
+        "-v",
+    )
 
     assert done.statuses == {"shop": "passed"}
-    assert "Welcome, Bearer [redacted Authorization]" in done.err and TOKEN not in done.text
+    assert "Welcome, [redacted Authorization] [redacted Cookie]" in done.err
+    assert TOKEN not in done.text and TOKEN[::-1] not in done.text
+    assert project.json("rescore", "--header", "Authorization: new").statuses == {"shop": "passed"}
+    assert "has to run again" in project.cli("rescore", "--header", "X-Tenant: other").out
     assert "--qps=50" in project.cli("run", "--qps", "50", "--print-command").out
     refused = project.cli("run", "--header", TOKEN)
     assert (refused.code, "headers" in refused.err, TOKEN in refused.text) == (2, True, False)

@@ -123,7 +123,6 @@ class WorkerRun:
         self._request = request
         self._context = context
         self._awaited = dict.fromkeys(request.case_ids)
-        self._answered: set[str] = set()
         self._ending: Exception | None = None
         self._inputs: Inputs | None = None
         self._declared: list[DeclaredAgent] = []
@@ -181,8 +180,7 @@ class WorkerRun:
                     result = error_result(case_id, "The agent failed to import", event["error"])
                     self._finish(result.model_copy(update={"needs": "run"}))
             case "generated" if not steps.options.only_failing_repetition:
-                self._answered.add(case_id := event["id"])
-                result = unscored_result(case_id, event["behaviours"], steps.version)
+                result = unscored_result(event["id"], event["behaviours"], steps.version)
                 context.keep(result, unscored_evidence(event["behaviours"]))
             case "case":
                 self._finish_case(event["report"])
@@ -204,7 +202,6 @@ class WorkerRun:
         self._context.case_finished(result, evidence)
 
     def _report_death(self, exit_code: int, output: str) -> None:
-        """A case that was answered is left for the score step."""
         how = (-exit_code in signal.valid_signals() and signal.strsignal(-exit_code)) or (
             f"exit code {exit_code}"
         )
@@ -212,5 +209,5 @@ class WorkerRun:
         text = f"The run's process ended before this case did ({how})."
         if last_lines:
             text += f" Its last output:\n{last_lines}"
-        for case_id in [each for each in self._awaited if each not in self._answered]:
+        for case_id in list(self._awaited):
             self._finish(CaseResult(id=case_id, status="error", error=text, needs="run"))

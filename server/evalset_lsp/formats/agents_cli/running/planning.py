@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -32,6 +33,9 @@ if TYPE_CHECKING:
     from evalset_lsp.formats.agents_cli.running.steps import DatasetSteps
 
 
+_CREDENTIAL = re.compile(r"auth|cookie|key|token|secret|credential|passw|signature", re.IGNORECASE)
+
+
 class DatasetRunning(Running[DatasetFile]):
     def context_digest(self) -> str:
         config, settings = self.file.project.config, self.file.settings
@@ -43,7 +47,8 @@ class DatasetRunning(Running[DatasetFile]):
     @cached_property
     def setup_digest(self) -> str:
         folder = os.path.relpath(self.file.project.agent_folder, self.file.root)
-        headers = [digest(each)[:8] for each in self._headers.items()]  # too short to guess from
+        # A new token is no new agent. The digests are too short to confirm a guess.
+        headers = [digest(each)[:8] for each in self._headers if not _CREDENTIAL.search(each[0])]
         return digest([Path(folder).as_posix(), self.file.settings.server_url, *headers])
 
     def asked(self, case: Ref) -> Any:
@@ -60,14 +65,15 @@ class DatasetRunning(Running[DatasetFile]):
         return self.file.project.agent_folder
 
     @property
-    def secrets(self) -> Mapping[str, str]:
-        """Without the scheme, as in "Bearer TOKEN", which a server's error may leave out."""
-        return {name: value.split(" ", 1)[-1] for name, value in self._headers.items()}
+    def secrets(self) -> list[tuple[str, str]]:
+        """With their pieces, since a server may quote a token without "Bearer", or one cookie."""
+        pieces = ((name, [value, *re.split(r"[ ;,=]+", value)]) for name, value in self._headers)
+        return [(name, each) for name, values in pieces for each in values]
 
     @property
-    def _headers(self) -> dict[str, str]:
+    def _headers(self) -> list[tuple[str, str]]:
         pairs = (each.partition(":") for each in self.file.settings.headers)
-        return {name: value.strip() for name, _, value in pairs}
+        return [(name, value.strip()) for name, _, value in pairs]
 
     @cached_property
     def metrics(self) -> tuple[Metric, ...]:

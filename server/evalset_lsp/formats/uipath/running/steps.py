@@ -120,6 +120,8 @@ class SetSteps(Steps):
         for case, report in zip(cases, reports, strict=True) if len(reports) == len(cases) else ():
             if loaded_id(case.id) in awaited:
                 take(loaded_id(case.id), report.value, ["*"])
+        if not (awaited or reports):  # as in a dataset's evaluator, which runs after the last case
+            raise RunError(self.program.why_no_results(ending))
         for case in awaited.values():
             case.crashes.append(self._crash(case.id, ending))
             self._report(case, context, repeat=self.repeat)
