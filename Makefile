@@ -5,7 +5,7 @@ UV := $(BIN)/uv --system-certs
 ADK := .envs/adk-2.17.1
 RUNNERS := $(ADK) .envs/adk-1.20.0 .envs/uipath .envs/agents-cli
 MORE_RUNNERS := .envs/adk-1.40.0
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: setup setup-all test test-all quick windows dist lint schemas demo docs bench vscode lint-vscode screenshots
 

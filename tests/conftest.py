@@ -58,6 +58,15 @@ def pytest_itemcollected(item):
         item.add_marker("older_release")
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest kinds first, so that the workers end together, on the quick files."""
+
+    def rank(item):
+        return next((n for n, name in enumerate(MARKERS) if item.get_closest_marker(name)), 9)
+
+    items.sort(key=rank)
+
+
 def pytest_sessionstart(session):
     # Where Python may not write bytecode, every process of ours would compile the package anew.
     if not hasattr(session.config, "workerinput"):

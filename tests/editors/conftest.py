@@ -17,12 +17,15 @@ def extensions(tmp_path_factory):
     """A folder of extensions that holds a newly packaged VSIX, of which a copy lies beside it."""
     if not (vscode.EXTENSION / "node_modules/ready").exists():
         missing("the extension's dependencies are not installed: run `.ci/install-editors`")
-    home = tmp_path_factory.mktemp("vscode")
+    base = tmp_path_factory.getbasetemp()
+    home = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "vscode"
     build = ["make", "--old-file", ".venv/ready", "vscode"]
-    with FileLock(vscode.EXTENSION / "node_modules/packaging.lock"):  # among pytest's workers
-        subprocess.run(build, cwd=REPOSITORY, env=os.environ | {"UV_OFFLINE": "1"}, check=True)
-        vsix = shutil.copy(vscode.VSIX, home)
-    vscode.install(home, home / "extensions", vsix)
+    with FileLock(vscode.EXTENSION / "node_modules/packaging.lock"):  # once for all workers
+        if not (home / "ready").exists():
+            subprocess.run(build, cwd=REPOSITORY, env=os.environ | {"UV_OFFLINE": "1"}, check=True)
+            home.mkdir(exist_ok=True)
+            vscode.install(home, home / "extensions", shutil.copy(vscode.VSIX, home))
+            (home / "ready").touch()
     return home / "extensions"
 
 

@@ -53,7 +53,6 @@ def test_vscode(start_vscode, project, agents_cli_variables, tmp_path):
     code.line("on_the_shelf", "✗ same_reply 0.00")
     code.show_tests()
     code.icons({"on_the_shelf": "Failed", "remembers_the_title": "Passed"})
-    code.page.screenshot(path=tmp_path / "graded.png")
 
     replace(project / DATASET, "We have 3", "We have 2")
     code.line("on_the_shelf", "stale")

@@ -14,10 +14,8 @@ from tests.editors.harness import (
     replace,
     slow_project,
     travel_project,
-    uipath_projects,
 )
 from tests.formats.adk.conversations.desk import without_evals
-from tests.formats.uipath.cloud.harness import FakeUip, success
 from tests.support.programs import EVALSET_LSP, adk_python
 from tests.support.projects import write
 from tests.support.stand_in import StandIn
@@ -68,7 +66,7 @@ def assert_told_apart(editor):
     eventually(lambda: all(contrast(*editor.colours(text)) >= 4.5 for text in HUES))
 
 
-def test_vscode_leads_from_no_server_set_or_environment(start_vscode, tmp_path):
+def test_vscode_leads_from_no_server_set_or_environment_to_a_recorded_case(start_vscode, tmp_path):
     site = write(tmp_path / "site", {"package.json": {"name": "site"}})
     with_set, without_set = (
         travel_project(tmp_path),
@@ -103,13 +101,11 @@ def test_vscode_leads_from_no_server_set_or_environment(start_vscode, tmp_path):
     # VS Code takes up to five seconds after a reload to learn of a walkthrough.
     eventually(lambda: link.click(delay=500) or code.find(STEP, "Create a set").count())
     code.lacks(STEP, "Get the language server")
-    code.page.screenshot(path=tmp_path / "walkthrough.png")
     code.shows(".welcome-view .monaco-button", "Create First Set").click()
 
     code.test("No Python environment was found")
     code.shows(STATUS, "No Python environment was found").click()
     code.shows(".monaco-dialog-box", "Run `uv sync`")
-    code.page.screenshot(path=tmp_path / "missing.png")
     code.dialog("Run in Terminal")
     code.shows(f"{STATUS} [aria-label*='run with {without_set / '.venv/bin/python'}']")
     assert (without_set / "asked").read_text() == "sync\n"
@@ -117,7 +113,17 @@ def test_vscode_leads_from_no_server_set_or_environment(start_vscode, tmp_path):
     code.command("Evalset: Doctor")
     code.line("interpreter: .venv/bin/python, because it is in the project")
     code.line("package manager: uv")
-    code.page.screenshot(path=tmp_path / "doctor.png")
+
+    code.open(next(without_set.rglob("*.evalset.json")))
+    code.lens("Run set")
+    code.command("Evalset: Record Case")
+    code.answer("Message 1", "A100 is broken.")
+    code.line("desk: I opened a ticket")
+    code.answer("Message 2", "Is there a warranty?")
+    code.line("policy_expert")
+    code.answer("Message 3", "")
+    code.notification('Saved 2 turns as "a100_is_broken"')
+    code.shows(STATUS, "1/1 passed")
 
 
 def test_vscode_through_a_day_in_a_repository(start_vscode, model, tmp_path):
@@ -147,7 +153,6 @@ def test_vscode_through_a_day_in_a_repository(start_vscode, model, tmp_path):
         write(tmp_path / "work", {".vscode/settings.json": {"workbench.colorTheme": theme}})
         code.shows(f".monaco-workbench.{kind}")
         assert_told_apart(code)
-        code.page.screenshot(path=tmp_path / f"{kind}.png")
 
     code.command("Evalset: Choose Config")
     code.shows(ROW, "eval_config.json", "current")
@@ -164,7 +169,6 @@ def test_vscode_through_a_day_in_a_repository(start_vscode, model, tmp_path):
     code.press("Delete", times=len("cancel_booking"))
     code.command("Trigger Suggest")
     code.shows(".suggest-widget .monaco-list-row.focused", "tool")
-    code.page.screenshot(path=tmp_path / "suggest.png")
     code.keys.press("Escape")
     code.go_to(evalset, '{ "name": "search_flights"')
     code.keys.type(", ")
@@ -180,36 +184,6 @@ def test_vscode_through_a_day_in_a_repository(start_vscode, model, tmp_path):
 
     replace(project / "app/.env", "GOOGLE_API_KEY", "OTHER_KEY")
     code.shows(STATUS, "GOOGLE_API_KEY is not set")
-
-
-def test_vscode_with_uipath_scores_and_a_hanging_uip(start_vscode, tmp_path):
-    smoke, in_cloud, uip = uipath_projects(tmp_path / "work")
-    replace(smoke, '"tols"', '"tools"')
-    replace(smoke, '"Please refund my last order"', "null")  # an error, which is marked on the id
-    code = start_vscode(tmp_path / "work", settings={"evalset.uip": str(uip)})
-    code.open(smoke)
-    code.lens("Run case").click()
-    score = code.shows(".view-line span span", "✗ error").bounding_box()
-    label = code.shows(".test-error-content-widget .inner").bounding_box()
-    code.page.screenshot(path=tmp_path / "label.png")
-    assert label["y"] + label["height"] / 2 < score["y"]
-
-    code.command("Testing: Focus on Test Explorer View")
-    code.open(in_cloud)
-    code.lens("Run in the cloud").click()
-    code.lens("History").click()
-    code.shows(ROW, "2/2 scored", "mean 0.68")
-    code.keys.press("Escape")
-    code.lacks(".codelens-decoration a", "Run case")
-    row = code.test("default.json")
-    row.hover()
-    assert row.get_by_role("button", name="Run Test").count() == 0
-
-    FakeUip(uip.parent).script(list=success("List", [], sleep=600))
-    code.command("Evalset: Show Cloud Results")
-    code.shows(STATUS, "Waiting for the service")
-    code.command("Evalset: Cancel Runs")
-    code.notification("cancelled")
 
 
 def test_neovim_through_a_day_in_a_repository(start_neovim, model, tmp_path):

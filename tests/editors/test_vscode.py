@@ -16,12 +16,12 @@ from tests.editors.harness import (
     EVALSET,
     eventually,
     hold_runs,
-    recording_project,
     replace,
     slow_project,
     travel_project,
     uipath_projects,
 )
+from tests.formats.uipath.cloud.harness import FakeUip, success
 from tests.support.programs import EVALSET_LSP, adk_python, environment_with
 from tests.support.projects import copy_example, write
 from tests.support.stand_in import StandIn
@@ -34,7 +34,7 @@ def project(tmp_path):
     return travel_project(tmp_path)
 
 
-def test_from_a_mistake_to_scores_a_diff_and_the_history(start_vscode, project):
+def test_from_a_mistake_to_scores_a_diff_the_history_and_coverage(start_vscode, project):
     evalset = project / EVALSET
     replace(evalset, '"search_flights"', '"serch_flights"')
     code = start_vscode(project)
@@ -107,6 +107,20 @@ def test_from_a_mistake_to_scores_a_diff_and_the_history(start_vscode, project):
     code.pick("1 failed")
     code.preview("Failures (1)")
 
+    code.open(evalset)
+    code.command("File: Save")
+    code.lacks(".tab.dirty")
+    replace(evalset, '"cancel_booking", "args"', '"book_flight", "args"')
+    code.open(tools := project / "app/tools.py")
+    code.go_to(tools, "def cancel_booking")
+    code.lens("No case expects this")
+    code.lens("Add a case for cancel_booking").click()
+    code.line('"name": "cancel_booking"')
+    code.command("Evalset: Show Tool Coverage")
+    code.shows(".tab", "coverage.md")
+    code.command("Evalset: Inspect Agent")
+    code.shows(".tab", "tools.md")
+
 
 def test_the_explorer_streams_cancels_debugs_and_keeps_incomplete_from_green(start_vscode, project):
     tools = project / "app/tools.py"
@@ -163,10 +177,13 @@ def asked(model, text):
     return sum(text in request.message for request in model.requests)
 
 
-def test_a_set_is_green_only_if_every_case_is(start_vscode, model, tmp_path):
+def test_a_set_is_green_only_if_every_case_is_and_current_whoever_ran_it(
+    start_vscode, model, tmp_path
+):
     project = slow_project(tmp_path, model)
+    evalset = project / EVALSET
     code = start_vscode(project)
-    code.open(project / EVALSET)
+    code.open(evalset)
     code.lens("Run set")
     code.show_tests()
 
@@ -176,12 +193,14 @@ def test_a_set_is_green_only_if_every_case_is(start_vscode, model, tmp_path):
         code.command("Test: Cancel Test Run")
         gap = "2 cases have no verdict"
         code.icons({SET: "Errored", HOME: "Passed", BOOK: "Skipped", gap: "Errored"})
-    code.page.screenshot(path=tmp_path / "gap.png")
 
-    code.run_test(SET, "Run Test")
+    subprocess.run([EVALSET_LSP, "run", evalset], capture_output=True, check=False)
     red = {SET: "Failed", BOOK: "Failed", HOME: "Passed", CANCEL: "Passed"}
     code.icons(red)
     code.lacks(".test-explorer .monaco-list-row", "no verdict")
+    code.test(BOOK).click()
+    code.shows(".test-output-peek .editor.original .view-line", "seats: 3")
+    code.shows(".test-output-peek .codicon-close").click()
 
     for start_run in (lambda: code.run_test(SET, "Run Test"), code.lens("Rerun").click):
         with model.hang(when=lambda request: "London" in request.message) as hung:
@@ -201,20 +220,6 @@ def test_a_set_is_green_only_if_every_case_is(start_vscode, model, tmp_path):
     code.run_test(HOME, "Run Test")
     eventually(lambda: asked(model, "Tokyo") == 2)
     code.icons(red)
-    code.test(BOOK).click()
-    code.shows(".test-output-peek .editor.original .view-line", "seats: 3")
-
-
-def test_outdated_marks_just_the_stale_results_whoever_ran_them(start_vscode, model, tmp_path):
-    project = slow_project(tmp_path, model)
-    evalset = project / EVALSET
-    code = start_vscode(project)
-    code.open(evalset)
-    code.lens("Run set")
-    code.show_tests()
-
-    subprocess.run([EVALSET_LSP, "run", evalset], capture_output=True, check=False)
-    code.icons({SET: "Failed", BOOK: "Failed", HOME: "Passed", CANCEL: "Passed"})
     code.test(BOOK).click()
     code.shows(".test-output-peek .editor.original .view-line", "seats: 3")
     code.shows(".test-output-peek .codicon-close").click()
@@ -242,7 +247,6 @@ def test_outdated_marks_just_the_stale_results_whoever_ran_them(start_vscode, mo
     code.run_test(CANCEL, "Run Test")
     eventually(lambda: model.usage["agent"]["calls"] == 2)
     code.icons(one_stale)
-    code.page.screenshot(path=tmp_path / "outdated.png")
     code.command("Test: Rerun Last Run")
     eventually(lambda: model.usage["agent"]["calls"] == 4)
     code.icons(one_stale)
@@ -283,7 +287,6 @@ def test_a_score_follows_edits_and_a_failure_is_debugged_with_no_model_call(
     code.command("Test: Show Output")
     older = code.shows(".test-output-peek-tree .monaco-list-row", "older results").inner_text()
     assert int(older.split()[0]) <= 3  # the run and the pass, and not one for each key
-    code.page.screenshot(path=tmp_path / "rescored.png")
 
     code.test(BOOK).click()
     code.shows(".editor.original .view-line", "seats: 24567")
@@ -292,7 +295,6 @@ def test_a_score_follows_edits_and_a_failure_is_debugged_with_no_model_call(
     code.test(BOOK).click(button="right")
     code.shows(".monaco-menu .action-item", "Debug This Failure").click(delay=200)
     code.shows(".debug-call-stack .stack-frame", "book_flight", "tools.py")
-    code.page.screenshot(path=tmp_path / "debugging.png")
     code.keys.press("Shift+F5")
     code.lacks(".debug-toolbar")
     code.open(evalset)
@@ -324,15 +326,39 @@ def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(start_vscode, tmp_p
     code.line('"refund"', "✗ team 0.00")
     code.shows(".test-error-content-widget", "expected: sales")
 
+    code.command("File: Save")
+    code.lacks(".tab.dirty")
+    replace(smoke, '"Please refund my last order"', "null")  # an error, which is marked on the id
+    code.line('"refund"', "stale")
+    code.lens("Run case").click()
+    score = code.shows(".view-line span span", "✗ error").bounding_box()
+    code.lacks(".test-error-content-widget", "expected: sales")
+    label = code.shows(".test-error-content-widget .inner").bounding_box()
+    assert label["y"] + label["height"] / 2 < score["y"]
+
+    code.command("Testing: Focus on Test Explorer View")
     code.open(in_cloud)
     code.lens("Run in the cloud")
     code.command("Evalset: Run Set in UiPath's Cloud")
     code.line('"c2"', "• semantic 0.40")
-    code.lens("History")
+    code.lens("History").click()
+    code.shows(".quick-input-list .monaco-list-row", "2/2 scored", "mean 0.68")
+    code.keys.press("Escape")
+    code.lacks(".codelens-decoration a", "Run case")
+    row = code.test("default.json")
+    row.hover()
+    assert row.get_by_role("button", name="Run Test").count() == 0
     code.command("Test: Show Output")
     code.shows(
         ".test-output-peek-tree .monaco-list-row:has(.codicon-testing-skipped-icon)", "farewell"
     )
+
+    FakeUip(uip.parent).script(list=success("List", [], sleep=600))
+    code.open(in_cloud)
+    code.command("Evalset: Show Cloud Results")
+    code.shows(STATUS, "Waiting for the service")
+    code.command("Evalset: Cancel Runs")
+    code.notification("cancelled")
 
 
 def test_untrusted_it_checks_beside_the_built_in_json_support_but_runs_nothing(
@@ -466,36 +492,3 @@ def test_the_manifest_matches_the_server():
     assert manifest["version"] == __version__
     for field in fields(Settings):
         assert offered[f"evalset.{field.name}"]["default"] in (None, "", {})
-
-
-def test_from_no_set_to_a_recorded_case_that_passes(start_vscode, tmp_path):
-    project = recording_project(tmp_path)
-    code = start_vscode(project)
-    code.open(project / "support/agent.py")
-    code.command("Evalset: Create First Set")
-    code.lens("Run set")
-
-    code.command("Evalset: Record Case")
-    code.answer("Message 1", "A100 is broken.")
-    code.line("desk: I opened a ticket")
-    code.answer("Message 2", "Is there a warranty?")
-    code.line("policy_expert")
-    code.answer("Message 3", "")
-
-    code.notification('Saved 2 turns as "a100_is_broken"')
-    code.shows(STATUS, "1/1 passed")
-
-
-def test_a_tools_coverage_leads_to_a_new_case_and_the_agent_is_inspected(start_vscode, project):
-    replace(project / EVALSET, '"cancel_booking", "args"', '"book_flight", "args"')
-    code = start_vscode(project)
-    code.open(project / EVALSET)
-    code.open(tools := project / "app/tools.py")
-    code.go_to(tools, "def cancel_booking")
-    code.lens("No case expects this")
-    code.lens("Add a case for cancel_booking").click()
-    code.line('"name": "cancel_booking"')
-    code.command("Evalset: Show Tool Coverage")
-    code.shows(".tab", "coverage.md")
-    code.command("Evalset: Inspect Agent")
-    code.shows(".tab", "tools.md")
