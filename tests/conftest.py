@@ -4,7 +4,9 @@ import os
 import signal
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
+import certifi
 import pytest
 from hypothesis import settings
 
@@ -76,6 +78,14 @@ def pytest_sessionstart(session):
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     environments.older_allowed = bool(item.get_closest_marker("older_release"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def few_certificates(tmp_path_factory):
+    """Gemini's client reads them all, three times, for each call to a stand-in on plain HTTP."""
+    first, end, _ = Path(certifi.where()).read_text("utf-8").partition("-----END CERTIFICATE-----")
+    (path := tmp_path_factory.mktemp("tls") / "one.pem").write_text(f"{first}{end}\n", "utf-8")
+    os.environ["SSL_CERT_FILE"] = str(path)
 
 
 @pytest.fixture(scope="session", autouse=True)

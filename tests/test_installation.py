@@ -8,7 +8,13 @@ import sys
 import pytest
 
 from evalset_lsp import __version__
-from tests.support.programs import EVALSET_LSP, REPOSITORY, adk_python, program
+from tests.support.programs import (
+    EVALSET_LSP,
+    INSTALLING_VARIABLES,
+    REPOSITORY,
+    adk_python,
+    program,
+)
 from tests.support.projects import copy_example
 
 UV = (EVALSET_LSP.with_name("uv"), "--system-certs", "--quiet")
@@ -16,7 +22,8 @@ SET = "tests/eval/evalsets/booking.evalset.json"
 
 
 def run(*command, cwd=None):
-    return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
+    variables = INSTALLING_VARIABLES if command[0] == UV[0] else None
+    return subprocess.check_output(command, cwd=cwd, env=variables, text=True)
 
 
 def from_wheel(folder):
@@ -47,7 +54,7 @@ def test_an_installed_copy_checks_and_runs(tmp_path, source):
     project = copy_example("adk-travel", tmp_path)
     copy_example("uipath-coded", tmp_path)
     assert run(command, "check", "--strict", "adk-travel", "uipath-coded", cwd=tmp_path)
-    options = ("--case", "cancel_booking", "--format", "json", "--python", adk_python(cold=True))
+    options = ("--case", "cancel_booking", "--format", "json", "--python", adk_python())
     result = json.loads(run(command, "run", SET, *options, cwd=project))
     assert [case["status"] for case in result["cases"]] == ["passed"]
 

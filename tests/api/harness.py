@@ -76,8 +76,8 @@ def fail(message):
 
 
 class Desk:
-    def __init__(self, root, model, version="2.17.1"):
-        self.root, self.model, self.python = root, model, str(adk_python(version))
+    def __init__(self, root, model, version="2.17.1", cold=False):
+        self.root, self.model, self.python = root, model, str(adk_python(version, cold))
         self.loop, self.engine = asyncio.Runner(), Engine()
 
     def close(self):

@@ -2,11 +2,24 @@
 
 import asyncio
 import sys
+from contextlib import closing
 
 import psutil
 import pytest
 
 from evalset_lsp.processes import children
+from tests.api.harness import Desk
+from tests.support.stand_in import StandIn
+
+
+@pytest.fixture(scope="module")
+def warm_desk(tmp_path_factory):
+    """Its only worker is a real child, which the test can suspend."""
+    with (
+        StandIn() as model,
+        closing(Desk(tmp_path_factory.mktemp("desk"), model, cold=True)) as desk,
+    ):
+        yield desk
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere each run uses up its worker")

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from tests.ci.harness import answer, as_json, cli, commit, router
-from tests.support.programs import EVALSET_LSP, EXAMPLES, REPOSITORY, missing
+from tests.support.programs import EVALSET_LSP, EXAMPLES, INSTALLING_VARIABLES, REPOSITORY, missing
 from tests.support.projects import copy_example, write
 
 WORKFLOW = EXAMPLES / "github-actions/evals.yml"
@@ -67,6 +67,8 @@ def test_the_pre_commit_hook_takes_other_arguments(tmp_path):
 def test_the_package_and_pytest_resolve_beside_each_runner(runner):
     uv = (EVALSET_LSP.with_name("uv"), "--system-certs", "pip", "compile")
     command = [*uv, "--python", sys.executable, REPOSITORY / "pyproject.toml", runner, "-"]
-    done = subprocess.run(command, input="pytest>=8", capture_output=True, text=True)
+    done = subprocess.run(
+        command, input="pytest>=8", env=INSTALLING_VARIABLES, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     assert "\npygls==" in done.stdout and "\npytest==" in done.stdout

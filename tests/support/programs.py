@@ -12,6 +12,8 @@ EXAMPLES = REPOSITORY / "examples"
 ON_WINDOWS = sys.platform == "win32"
 EVALSET_LSP = Path(sys.executable).with_name("evalset-lsp.exe" if ON_WINDOWS else "evalset-lsp")
 ENVIRONMENTS = Path(os.environ.get("EVALSET_TEST_ENVIRONMENTS", REPOSITORY / ".envs"))
+# As they were before tests/conftest.py changed them, for an installer that asks a registry.
+INSTALLING_VARIABLES = dict(os.environ)
 # The newest first. A test with any other as a parameter is marked `older_release`, and left to
 # `make test-all`. `make test` installs the oldest ADK too, for a few tests that name it.
 ADK_VERSIONS = ("2.17.1", "1.40.0", "1.20.0")

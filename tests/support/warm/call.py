@@ -15,8 +15,9 @@ VARIABLES = {"PYTHONUNBUFFERED", "PYTHONIOENCODING", "PYTHONDONTWRITEBYTECODE"}
 def can_fork(arguments):
     variables = {name for name in os.environ if name.startswith("PYTHON")}
     first = next((each for each in arguments if each not in ("-u", "-P")), "-")
-    if first.endswith("agents-cli"):
-        variables.discard("PYTHONPATH")  # which holds only our `sitecustomize`
+    # These hold only our `sitecustomize`, or our package.
+    if first.endswith("agents-cli") or os.environ.get("PYTHONPATH", "").endswith("server"):
+        variables.discard("PYTHONPATH")
     is_plain = first in FLAGS or not first.startswith("-")
     return is_plain and variables <= VARIABLES and "debugpy" not in arguments
 

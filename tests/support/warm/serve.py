@@ -7,7 +7,7 @@ import _thread
 import atexit
 import contextlib
 import gc
-import importlib
+import importlib.util
 import marshal
 import os
 import runpy
@@ -138,9 +138,10 @@ def interpret(arguments):
         start = {"-c": "", "-m": str(Path.cwd())}.get(first, str(Path(first).resolve().parent))
         sys.path.insert(0, start)
     if folders := os.environ.get("PYTHONPATH"):
-        sys.path[1:1] = folders.split(os.pathsep)
+        sys.path[1:1] = map(os.path.abspath, folders.split(os.pathsep))
         sys.modules.pop("sitecustomize", None)
-        importlib.import_module("sitecustomize")
+        if importlib.util.find_spec("sitecustomize"):
+            importlib.import_module("sitecustomize")
     main = sys.modules["__main__"] = types.ModuleType("__main__")
     sys.argv[:] = arguments
     if first == "-m":

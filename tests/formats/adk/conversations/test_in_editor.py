@@ -30,7 +30,7 @@ def _shared(tmp_path_factory):
         root = support_project(tmp_path_factory.mktemp("desk"), model, DOTENV)
         sources = {path: path.read_text() for path in root.rglob("*.py")}
         capabilities = {"experimental": {"evalset": True}}
-        with Client(root, {"python": adk_python(cold=True)}, capabilities, cold=True) as client:
+        with Client(root, {"python": adk_python()}, capabilities, cold=True) as client:
             client.model = model
             yield client, sources
             assert "Traceback" not in client.log

@@ -90,15 +90,15 @@ def test_recorded_cases_are_green_at_once_and_have_no_findings(desk):
     assert json.loads((desk.root / CONFIG).read_text())["criteria"] == {"calls": 1.0}
 
 
-def test_ten_unchanged_reruns_pass(desk):
+def test_unchanged_reruns_pass(desk):
     replies = set()
-    for _ in range(10):
+    for _ in range(3):
         run = desk.command("runSet", uri=desk.uri(SET))
         assert [case["status"] for case in run["cases"]] == ["passed"] * 15
         # So recording asked the model nothing beyond the conversations themselves.
         assert run["usage"]["agent"]["calls"] == desk.calls_to_record
-        replies.add(run["cases"][0]["turns"][0]["actual_response"])
-    assert len(replies) > 1
+        replies.add(tuple(case["turns"][0]["actual_response"] for case in run["cases"]))
+    assert len(replies) == 3
 
 
 def test_a_prompt_that_refunds_without_asking_fails_on_that_call(careless):

@@ -139,10 +139,10 @@ class Desk:
 
 
 @contextmanager
-def open_desk(folder, version="2.17.1", **settings):
+def open_desk(folder, version="2.17.1", cold=False, **settings):
     with StandIn(seed=1) as model:
         root = travel_project(folder, model)
         write(root, {"app/.env": f"{model.dotenv}HOUSE={HOUSE}\n"})
-        settings["python"] = adk_python(version)
+        settings["python"] = adk_python(version, cold)
         with Client(root, settings, {"experimental": {"evalset": True}}, cold=True) as client:
             yield Desk(root, model, client, version)

@@ -31,7 +31,7 @@ REPLY = {"response_match_score": 0.8}
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
-    with open_desk(tmp_path_factory.mktemp("desk")) as desk:
+    with open_desk(tmp_path_factory.mktemp("desk"), cold=True) as desk:
         desk.open(SEARCH)
         desk.do("runSet")  # so that no timeout below includes ADK's import
         yield desk
