@@ -20,7 +20,7 @@ from tests.formats.adk.running.harness import (
     rubric_criterion,
     scores,
 )
-from tests.support.programs import ADK_VERSIONS
+from tests.support.programs import ADK_VERSIONS, adk_python
 from tests.support.results import call
 
 
@@ -61,7 +61,8 @@ def test_scores_equal_adk_evals_and_only_its_results_are_imported(bench):
     assert len(list(history.iterdir())) == 1
     assert imported_results(Files(), bench.agent, "booking") == {}
 
-    command = [bench.python.with_name("adk"), "eval", "app", SET, "--config_file_path", CONFIG]
+    adk = adk_python(bench.version).with_name("adk")
+    command = [adk, "eval", "app", SET, "--config_file_path", CONFIG]
     subprocess.run(command, cwd=bench.root, stdin=subprocess.DEVNULL, capture_output=True)
     (history / "app_booking_9999999999.5.evalset_result.json").write_text('{"eval_case_res')
     theirs = imported_results(Files(), bench.agent, "booking")

@@ -18,6 +18,7 @@ from evalset_lsp.formats.adk.running.imported import imported_results
 from evalset_lsp.formats.interface.job import RunOptions
 from evalset_lsp.processes.guard import kill_tree
 from tests.formats.adk.running.harness import RESPONSE, SET, TRAJECTORY, Bench, open_bench, scores
+from tests.support.programs import adk_python
 
 SERVED_SET = "app/booking.evalset.json"
 
@@ -29,7 +30,8 @@ def served(request, tmp_path_factory):
         with socket.create_server(("127.0.0.1", 0)) as unused:
             port = unused.getsockname()[1]
         bench.url = f"http://127.0.0.1:{port}"
-        command = [bench.python.with_name("adk"), "web", "--host=127.0.0.1", f"--port={port}", "."]
+        adk = adk_python(bench.version).with_name("adk")
+        command = [adk, "web", "--host=127.0.0.1", f"--port={port}", "."]
         with subprocess.Popen(
             command, cwd=bench.root, stdin=subprocess.DEVNULL, start_new_session=True
         ) as server:
