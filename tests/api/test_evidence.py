@@ -78,7 +78,7 @@ def test_a_case_past_the_limit_keeps_its_scores_only(desk, monkeypatch):
 
 def test_results_of_format_1_are_stale_and_say_why(tmp_path):
     project = copy_example("adk-travel", tmp_path)
-    write(project, {".evalset-lsp/history.sqlite": (HERE / "history.sqlite").read_bytes()})
+    write(project, {".evalset-lsp/history.sqlite": (HERE / "dfcb27a/history.sqlite").read_bytes()})
     history = History(project)
     before = history.runs()
     history.save_run(before[0])  # the first write migrates
