@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalset_lsp.analysis import editing
-from evalset_lsp.analysis.checking import check
-from evalset_lsp.analysis.fixing import safe_edits
+from evalset_lsp.analysis.checking import check, safe_edits
 from evalset_lsp.document.cursor import cursor_at, path_at
 from evalset_lsp.document.edits import edits_for
 from evalset_lsp.document.snippets import insertion

@@ -7,7 +7,7 @@ import pytest
 from evalset_lsp.analysis.applying import write as carry_out
 from evalset_lsp.analysis.managing import Catalogue
 from evalset_lsp.formats.interface.plan import NewCase, NewEvaluator
-from evalset_lsp.formats.uipath.manage.evaluator_types import TYPES
+from evalset_lsp.formats.uipath.manage.evaluators import TYPES
 from tests.formats.adk.running.harness import CONFIG, SET, open_bench
 from tests.formats.uipath.manage.harness import answer, read
 from tests.formats.uipath.test_gaps import login  # noqa: F401 (a fixture)

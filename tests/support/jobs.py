@@ -6,10 +6,9 @@ from evalset_lsp.core.files import Files
 from evalset_lsp.core.settings import Settings
 from evalset_lsp.document.document import Document
 from evalset_lsp.engine.engine import Engine
-from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.evalfile import EvalFile, Source
 from evalset_lsp.formats.interface.job import PlannedCase, RunOptions
 from evalset_lsp.formats.interface.running import Running
-from evalset_lsp.formats.interface.source import Source
 
 
 def job_of(root, name, steps, ids, *, options=None, env_folder=None, settings=None, **details):

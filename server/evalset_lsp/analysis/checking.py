@@ -14,7 +14,7 @@ from evalset_lsp.core.files import MAX_FILE_BYTES, FileTooLargeError
 from evalset_lsp.core.findings import Finding, Fix, fix
 from evalset_lsp.core.markup import one_line, quoted
 from evalset_lsp.core.settings import Severity
-from evalset_lsp.document.edits import Put, in_the_way
+from evalset_lsp.document.edits import Put, edits_for, in_the_way
 from evalset_lsp.document.nodes import JsonPath, Problem, Span
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import unused
@@ -203,3 +203,18 @@ def _run(checks: Iterable[Check]) -> list[Finding]:
             message = f"A check failed, so this was not fully checked: {cause}"
             findings.append(rules.INTERNAL_ERROR.finding((), message))
     return findings
+
+
+def safe_edits(file: EvalFile, diagnostics: Iterable[Diagnostic]) -> list[Edit]:
+    """Edits that do not overlap. A fix that would is left for the next round."""
+    groups = [
+        sorted(edits_for(file.document, fix.changes, diagnostic.base))
+        for diagnostic in diagnostics
+        for fix in diagnostic.finding.fixes
+        if fix.safe
+    ]
+    edits: list[Edit] = []
+    for group in sorted(filter(None, groups)):
+        if not edits or edits[-1].end <= group[0].start:
+            edits += group
+    return edits

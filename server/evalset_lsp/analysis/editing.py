@@ -9,8 +9,7 @@ from evalset_lsp.document.cursor import Cursor, cursor_at
 from evalset_lsp.document.nodes import Span
 from evalset_lsp.document.snippets import Suggestion
 from evalset_lsp.formats.interface.evalfile import EvalFile, Place
-from evalset_lsp.schema.completion import key_suggestions, uses_aliases, value_suggestions
-from evalset_lsp.schema.hover import describe
+from evalset_lsp.schema.completion import describe, key_suggestions, uses_aliases, value_suggestions
 from evalset_lsp.schema.shape import Shape
 
 _OPENED_PLACEHOLDER = re.compile(r"\{{1,2}\w*\Z")

@@ -13,9 +13,8 @@ from evalset_lsp.core.settings import Settings
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.reading import is_yaml, parse
 from evalset_lsp.document.spelling import nearest
-from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.evalfile import EvalFile, Source
 from evalset_lsp.formats.interface.format import Format
-from evalset_lsp.formats.interface.source import Source
 
 _SNIFFED = 64 * 1024
 _YAML_FORMATS = tuple(each for each in FORMATS if each.reads_yaml)

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalset_lsp.analysis.checking import Diagnostic, check
-from evalset_lsp.analysis.fixing import safe_edits
+from evalset_lsp.analysis.checking import Diagnostic, check, safe_edits
 from evalset_lsp.analysis.workspace import Workspace
 from evalset_lsp.api.project import Checked, open_all
 from evalset_lsp.core import rules

@@ -12,9 +12,8 @@ from evalset_lsp.core.files import MAX_FILE_BYTES, Files
 from evalset_lsp.core.project import project_root
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.formats.interface.evalfile import EvalFile
-from evalset_lsp.results.compare import Comparison, compare
+from evalset_lsp.results.compare import Comparison, by_key, compare
 from evalset_lsp.results.model import Run
-from evalset_lsp.results.pairing import by_key
 from evalset_lsp.store.history import History, Stored
 
 _RUNS_SEARCHED = 50

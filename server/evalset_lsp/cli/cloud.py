@@ -17,8 +17,7 @@ from evalset_lsp.cli.run import execute
 from evalset_lsp.core.markup import counted
 from evalset_lsp.core.naming import free_stem
 from evalset_lsp.core.writing import write_atomically
-from evalset_lsp.formats.interface.cloud import Cloud, keep
-from evalset_lsp.formats.interface.cloud_tables import render_pairs, render_runs
+from evalset_lsp.formats.interface.cloud import Cloud, keep, render_pairs, render_runs
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.reports.export import EXPORTERS
 from evalset_lsp.reports.tables import render_run

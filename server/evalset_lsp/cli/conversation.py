@@ -24,7 +24,7 @@ from evalset_lsp.core.markup import printable
 from evalset_lsp.engine.engine import Engine
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.formats.interface.plan import ManageError
-from evalset_lsp.reports.turns import transcript
+from evalset_lsp.reports.tables import transcript
 from evalset_lsp.results.model import TurnResult
 
 

@@ -12,8 +12,8 @@ from evalset_lsp.engine.planning import Selection, plan
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.job import Job
 from evalset_lsp.results import gate
+from evalset_lsp.results.compare import Key, endings
 from evalset_lsp.results.model import Gate, Run
-from evalset_lsp.results.pairing import Key, endings
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,10 @@ from evalset_lsp.reports.wording import (
     run_facts,
     verdict_sentences,
 )
-from evalset_lsp.results.compare import CaseChange, Comparison, compare
+from evalset_lsp.results.compare import CaseChange, Comparison, by_key, compare
 from evalset_lsp.results.failures import failures
 from evalset_lsp.results.labels import MARKS, ORIGINS, change_text, score_text
 from evalset_lsp.results.model import CaseResult, GateCase, GateFinding, MetricResult, Run
-from evalset_lsp.results.pairing import by_key
 
 
 def requested(case: CaseResult | None) -> dict[str, MetricResult]:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evalset_lsp.reports.content import requested
+from evalset_lsp.results.compare import Key, by_key
 from evalset_lsp.results.model import CaseResult, Run
-from evalset_lsp.results.pairing import Key, by_key
 
 _RUNS_SHOWN = 30
 

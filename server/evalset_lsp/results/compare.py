@@ -1,7 +1,9 @@
 """What changed between two runs, and whether that is more than noise."""
 
+import itertools
 import statistics
 from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
 from typing import Literal
 
 from pydantic import BaseModel
@@ -12,7 +14,6 @@ from evalset_lsp.results.alignment import call_text
 from evalset_lsp.results.failures import output_text
 from evalset_lsp.results.labels import change_text
 from evalset_lsp.results.model import UNKNOWN, CaseResult, CaseStatus, MetricStatus, Run, TurnResult
-from evalset_lsp.results.pairing import by_key
 
 Outcome = Literal["regressed", "improved", "changed", "unchanged", "only after", "only before"]
 Verdict = Literal["better", "worse", "within noise"]
@@ -20,6 +21,7 @@ Verdict = Literal["better", "worse", "within noise"]
 # For one case by itself, shared among all the cases of a run.
 _CASE_LEVEL = 0.005
 _MAX_TEXT = 300
+Key = tuple[str, str]  # the later run's name for the file, and a case's id
 
 
 class MetricChange(BaseModel):
@@ -244,3 +246,40 @@ def _outcome(
         change_text(m.before, m.after) or m.status_before != m.status_after for m in metrics
     )
     return "changed" if moved or before.status != after.status else "unchanged"
+
+
+def by_key(before: Run, after: Run) -> tuple[dict[Key, CaseResult], dict[Key, CaseResult]]:
+    files = {case.file: case.file_in_project for case in after.cases}
+    earlier = {case.file: case.file_in_project for case in before.cases}
+    pairs = itertools.product(earlier.keys() - files.keys(), files.keys() - earlier.keys())
+    names: dict[str, str] = {}
+    # One to one, the closest first: two projects of a repository may name their sets alike.
+    for old_name, name in sorted(pairs, key=lambda pair: (-_shared_ending(*pair), pair)):
+        is_free = old_name not in names and name not in names.values()
+        if is_free and _is_same(old_name, earlier[old_name], name, files[name]):
+            names[old_name] = name
+    old = {(names.get(case.file, case.file), case.id): case for case in before.cases}
+    return old, {(case.file, case.id): case for case in after.cases}
+
+
+def endings(name: str, inner: str) -> list[Path]:
+    """The relative paths under which another machine's file may be found on this one."""
+    steps = PureWindowsPath(name).parts[1:]
+    shortest = len(_backwards(inner)) or 1
+    return [Path(*steps[-count:]) for count in range(shortest, len(steps) + 1)]
+
+
+def _is_same(first: str, first_inner: str, second: str, second_inner: str) -> bool:
+    if first_inner and second_inner:
+        return first_inner == second_inner
+    # The first release exported only absolute paths.
+    return _shared_ending(first, second) >= (len(_backwards(first_inner or second_inner)) or 1)
+
+
+def _shared_ending(first: str, second: str) -> int:
+    steps = zip(_backwards(first), _backwards(second), strict=False)
+    return len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], steps)))
+
+
+def _backwards(path: str) -> list[str]:
+    return list(reversed(PureWindowsPath(path).parts))  # which takes either separator

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from evalset_lsp.core.markup import counted
-from evalset_lsp.results.compare import CaseChange, compare, scores_of
+from evalset_lsp.results.compare import CaseChange, Key, by_key, compare, scores_of
 from evalset_lsp.results.model import CaseResult, Gate, GateCase, GateFinding, Run
-from evalset_lsp.results.pairing import Key, by_key
 
 # A case that passes four times in five fails this often in a row once in 625.
 TRIES = 4

@@ -1,13 +1,13 @@
-"""The keys, values and snippets that a schema offers at a place."""
+"""The keys, values and snippets that a schema offers at a place, and what it says of them."""
 
 import json
 import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from evalset_lsp.core.markup import code
 from evalset_lsp.document.ref import empty_value
 from evalset_lsp.document.snippets import Hole, Suggestion, value_suggestion
-from evalset_lsp.schema.hover import describe
 from evalset_lsp.schema.shape import Schema, Shape
 
 # A tab stop in `defaultSnippets`. A leading ^ marks one that is not a string.
@@ -91,3 +91,25 @@ def _with_holes(body: Any) -> Any:
     if isinstance(body, dict):
         return {key: _with_holes(item) for key, item in body.items()}
     return [_with_holes(item) for item in body] if isinstance(body, list) else body
+
+
+def describe(shape: Shape, value: Any = None) -> str:
+    """With a `value` that is one of the listed ones, its own meaning comes first."""
+    options = shape.get("examples") or shape.get("enum") or ()
+    meanings = [
+        (option, f"{code(_shown(option))}: {meaning}")
+        for option, meaning in zip(options, shape.get("enumDescriptions", ()), strict=False)
+    ]
+    chosen = [line for option, line in meanings if option == value]
+    paragraphs = [
+        *chosen,
+        shape.get("description"),
+        "" if chosen else "\n".join(f"- {line}" for _, line in meanings),
+    ]
+    if shape.get("default") is not None:
+        paragraphs.append(f"Default: {code(_shown(shape.get('default')))}")
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, str) and value else json.dumps(value)

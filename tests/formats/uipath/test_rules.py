@@ -5,10 +5,8 @@ import socket
 
 import pytest
 
-from evalset_lsp.analysis.checking import check
-from evalset_lsp.analysis.fixing import safe_edits
+from evalset_lsp.analysis.checking import check, safe_edits
 from evalset_lsp.document.text import apply_edits
-from evalset_lsp.formats.uipath.files import evalset
 from evalset_lsp.formats.uipath.rules.examples import (
     BILLING,
     coded_case,
@@ -413,7 +411,9 @@ class TestEvaluators:
 
 def test_an_edit_checks_only_its_case_and_a_changed_evaluator_checks_all(tmp_path, monkeypatch):
     seen = []
-    monkeypatch.setattr(evalset, "CASE_CHECKS", [lambda case, _: seen.append(case) or ()])
+    monkeypatch.setattr(
+        "evalset_lsp.formats.uipath.files.CASE_CHECKS", [lambda case, _: seen.append(case) or ()]
+    )
     path = coded_project(tmp_path, *(coded_case(id=f"c{n}", name=f"n{n}") for n in range(40)))
     within, document = workspace(tmp_path), None
 

@@ -24,7 +24,7 @@ from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.adk.usage.search import uses_near
 from evalset_lsp.formats.adk.usage.use import AdkCommand, Use
 from evalset_lsp.formats.adk.versions import upgrade_advice
-from evalset_lsp.formats.interface.source import Source
+from evalset_lsp.formats.interface.evalfile import Source
 
 _IMPORT_AGENT = "from . import agent"
 _DEFAULTS = "ADK's default criteria"

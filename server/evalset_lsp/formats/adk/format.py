@@ -13,14 +13,12 @@ from evalset_lsp.document.spelling import camel, nearest, snake
 from evalset_lsp.formats.adk.criteria import sets_in
 from evalset_lsp.formats.adk.files.companions import ScenariosFile, SessionInputFile
 from evalset_lsp.formats.adk.files.config import ConfigFile
-from evalset_lsp.formats.adk.files.evalset import EvalsetFile
-from evalset_lsp.formats.adk.files.legacy import FlatListFile, NamedListFile
+from evalset_lsp.formats.adk.files.evalset import EvalsetFile, FlatListFile, NamedListFile
 from evalset_lsp.formats.adk.metrics import METRICS
 from evalset_lsp.formats.adk.rules.catalogue import RULES
 from evalset_lsp.formats.adk.usage.search import is_for_adk
-from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.evalfile import EvalFile, Source
 from evalset_lsp.formats.interface.format import Format
-from evalset_lsp.formats.interface.source import Source
 
 if TYPE_CHECKING:
     from evalset_lsp.formats.interface.manager import Manager, Scope

@@ -15,13 +15,12 @@ from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.style import Style
 from evalset_lsp.formats.adk.agent.locate import is_agent_folder, locate_agents
 from evalset_lsp.formats.adk.files.base import AdkFile
-from evalset_lsp.formats.adk.files.evalset import EvalsetFile
-from evalset_lsp.formats.adk.files.legacy import NamedListFile
+from evalset_lsp.formats.adk.files.evalset import EvalsetFile, NamedListFile
 from evalset_lsp.formats.adk.metrics import TRAJECTORY
 from evalset_lsp.formats.adk.new_cases import scenario_cases, scripted_case
 from evalset_lsp.formats.adk.project import Project, knows_all_tools
 from evalset_lsp.formats.interface.conversation import Partner, Transcript
-from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.evalfile import EvalFile, Source
 from evalset_lsp.formats.interface.job import Job
 from evalset_lsp.formats.interface.manager import Manager, appending, require_json
 from evalset_lsp.formats.interface.plan import (
@@ -33,7 +32,6 @@ from evalset_lsp.formats.interface.plan import (
     Plan,
     several,
 )
-from evalset_lsp.formats.interface.source import Source
 from evalset_lsp.schema.completion import respelt, uses_aliases
 
 _JUDGE = "final_response_match_v2"

@@ -16,7 +16,7 @@ from evalset_lsp.formats.adk.agent.reader import read_agent
 from evalset_lsp.formats.adk.criteria import discovered_config, is_for_agents_cli
 from evalset_lsp.formats.adk.usage.search import uses_near
 from evalset_lsp.formats.adk.usage.use import Use
-from evalset_lsp.formats.interface.source import Source
+from evalset_lsp.formats.interface.evalfile import Source
 
 _MAX_COMPARED = 16  # each is read in full
 _COMMON_WORDS = re.compile(r"agents?|evals?(ets?|uations?)?|tests?|sets?|json")

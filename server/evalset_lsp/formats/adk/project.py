@@ -17,7 +17,7 @@ from evalset_lsp.formats.adk.criteria import Config, Criterion, config_in_force
 from evalset_lsp.formats.adk.metrics import CALLS, FINAL_STATE, PARAMETER_MATCH, TRAJECTORY
 from evalset_lsp.formats.adk.pairing import Pairing
 from evalset_lsp.formats.adk.versions import AdkVersion
-from evalset_lsp.formats.interface.source import Source
+from evalset_lsp.formats.interface.evalfile import Source
 
 TRANSFER = TRANSFER_TO_AGENT.name
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from evalset_lsp.document.edits import Put
 from evalset_lsp.formats.adk.conversation import text_of
 from evalset_lsp.formats.agents_cli.cases import CaseView
-from evalset_lsp.formats.agents_cli.files.dataset import DatasetFile
+from evalset_lsp.formats.agents_cli.files import DatasetFile
 from evalset_lsp.formats.agents_cli.manage.new_cases import content
 from evalset_lsp.formats.interface.accepting import Accepting, Difference
 from evalset_lsp.store.restoring import withheld

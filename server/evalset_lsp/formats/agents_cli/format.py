@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 from evalset_lsp.core.findings import Rule
 from evalset_lsp.document.reading import is_yaml
 from evalset_lsp.formats.agents_cli import detection
-from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.evalfile import EvalFile, Source
 from evalset_lsp.formats.interface.format import Format
-from evalset_lsp.formats.interface.source import Source
 
 if TYPE_CHECKING:
     from evalset_lsp.formats.interface.manager import Manager, Scope
@@ -59,14 +58,13 @@ class AgentsCliFormat(Format):
 
 
 def _dataset_file(source: Source) -> EvalFile:
-    from evalset_lsp.formats.agents_cli.files.dataset import DatasetFile
-    from evalset_lsp.formats.agents_cli.files.traces import TracesFile
+    from evalset_lsp.formats.agents_cli.files import DatasetFile, TracesFile
 
     is_traces = detection.holds_traces(source.path, source.document)
     return TracesFile(source) if is_traces else DatasetFile(source)
 
 
 def _config_file(source: Source) -> EvalFile:
-    from evalset_lsp.formats.agents_cli.files.config import ConfigFile
+    from evalset_lsp.formats.agents_cli.files import ConfigFile
 
     return ConfigFile(source)

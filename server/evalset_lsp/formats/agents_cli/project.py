@@ -15,7 +15,7 @@ from evalset_lsp.formats.agents_cli.detection import (
     find_manifest,
     is_config,
 )
-from evalset_lsp.formats.interface.source import Source
+from evalset_lsp.formats.interface.evalfile import Source
 
 DEFAULT_FOLDERS = ("tests/eval", "eval")
 

@@ -9,8 +9,7 @@ from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.markup import listed
 from evalset_lsp.formats.adk.agent.reader import read_agent
 from evalset_lsp.formats.adk.setup import keys_of_agent
-from evalset_lsp.formats.agents_cli.files.config import ConfigFile
-from evalset_lsp.formats.agents_cli.files.dataset import DatasetFile
+from evalset_lsp.formats.agents_cli.files import ConfigFile, DatasetFile
 from evalset_lsp.formats.agents_cli.project import Project
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.setup import (

@@ -15,7 +15,7 @@ from evalset_lsp.formats.adk.versions import AdkVersion, find_version
 from evalset_lsp.formats.agents_cli.cases import CaseView
 from evalset_lsp.formats.agents_cli.needs import Needs, needs_of
 from evalset_lsp.formats.agents_cli.project import Project, load_project
-from evalset_lsp.formats.interface.source import Source
+from evalset_lsp.formats.interface.evalfile import Source
 
 _LIVE_MODEL = re.compile(r"\blive\b|native-audio")
 

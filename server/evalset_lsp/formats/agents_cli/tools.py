@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.adk.tools import inventory_of, mentions_in
 from evalset_lsp.formats.agents_cli.cases import CaseView
-from evalset_lsp.formats.agents_cli.files.dataset import DatasetFile
+from evalset_lsp.formats.agents_cli.files import DatasetFile
 from evalset_lsp.formats.agents_cli.surroundings import as_adk_case
 from evalset_lsp.formats.interface.tools import Inventory, Mention, Tools, call_mentions
 

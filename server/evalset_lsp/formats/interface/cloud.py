@@ -3,15 +3,16 @@
 import asyncio
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel
 
 from evalset_lsp.core.errors import HistoryError, RunError
-from evalset_lsp.core.markup import counted, one_line
+from evalset_lsp.core.markup import counted, one_line, plain
 from evalset_lsp.formats.interface.job import Job
+from evalset_lsp.reports.tables import render_table
 from evalset_lsp.results.labels import score_text
 from evalset_lsp.results.model import Run
 from evalset_lsp.store.history import History
@@ -148,3 +149,39 @@ def keep(history: History, run: Run, notice: Notice) -> Run:
     except HistoryError as error:
         notice(f"{error} These results are not saved.")
         return run
+
+
+def render_runs(runs: Sequence[CloudRun], *, markdown: bool = False) -> str:
+    if not runs:
+        return "This set has no run in the cloud.\n"
+    rows = [
+        (
+            run.cloud_run_id,
+            f"{run.created_at.astimezone():%Y-%m-%d %H:%M:%S}" if run.created_at else "-",
+            run.status,
+            "-" if run.cases is None else str(run.cases),
+            "-" if run.seconds is None else f"{run.seconds:g} s",
+            score_text(run.score),
+            run.scores_text or "-",
+        )
+        for run in runs
+    ]
+    header = ("Cloud run", "Started", "Status", "Cases", "Took", "Score", "Evaluators")
+    return render_table(header, rows, markdown) + "\n"
+
+
+def render_pairs(comparison: CloudComparison, *, markdown: bool = False) -> str:
+    rows = [
+        (
+            pair.name,
+            score_text(pair.score_a),
+            score_text(pair.score_b),
+            "-" if pair.delta is None else f"{pair.delta:+.2f}",
+            pair.status_a or "-",
+            pair.status_b or "-",
+        )
+        for pair in (*comparison.cases, comparison.overall)
+    ]
+    heading = f"A is {comparison.run_a}, B is {comparison.run_b}"
+    table = render_table(("Case", "A", "B", "A - B", "Status A", "Status B"), rows, markdown)
+    return f"{f'# {plain(heading)}' if markdown else heading}\n\n{table}\n"

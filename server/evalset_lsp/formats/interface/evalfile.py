@@ -8,12 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from evalset_lsp.core.files import Files
 from evalset_lsp.core.findings import Finding
 from evalset_lsp.core.project import find_interpreter
-from evalset_lsp.core.settings import Severity
+from evalset_lsp.core.settings import Settings, Severity
+from evalset_lsp.document.document import Document
 from evalset_lsp.document.nodes import JsonPath, Node
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.formats.interface.source import Source
 from evalset_lsp.schema.shape import Schema
 
 if TYPE_CHECKING:
@@ -23,9 +24,21 @@ if TYPE_CHECKING:
     from evalset_lsp.formats.interface.setup import Setup
     from evalset_lsp.formats.interface.tools import Tools
 
+
 _T = TypeVar("_T")
 TURN_TITLE_LENGTH = 60
 Check = Callable[[], Iterable[Finding]]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, with the project around it."""
+
+    path: Path
+    document: Document
+    files: Files
+    root: Path
+    settings: Settings
 
 
 class Turn(NamedTuple):

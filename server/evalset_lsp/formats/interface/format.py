@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalset_lsp.core.findings import Rule
-from evalset_lsp.formats.interface.evalfile import EvalFile
-from evalset_lsp.formats.interface.source import Source
+from evalset_lsp.formats.interface.evalfile import EvalFile, Source
 
 if TYPE_CHECKING:
     from evalset_lsp.formats.interface.manager import Manager, Scope

@@ -12,7 +12,7 @@ from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.interface.accepting import Accepting, Difference, accept_fixes
 from evalset_lsp.formats.interface.evalfile import Place
-from evalset_lsp.formats.uipath.files.evalset import SetFile
+from evalset_lsp.formats.uipath.files import SetFile
 from evalset_lsp.formats.uipath.kinds import OUTPUT
 from evalset_lsp.formats.uipath.scoring import (
     Expectation,

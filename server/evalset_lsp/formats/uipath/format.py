@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalset_lsp.core.findings import Rule
-from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.evalfile import EvalFile, Source
 from evalset_lsp.formats.interface.format import Format
-from evalset_lsp.formats.interface.source import Source
 from evalset_lsp.formats.uipath import detection
 from evalset_lsp.formats.uipath.detection import Flavour
 
@@ -61,12 +60,12 @@ class UiPathFormat(Format):
 
 
 def _set_file(source: Source, flavour: Flavour) -> EvalFile:
-    from evalset_lsp.formats.uipath.files.evalset import SetFile
+    from evalset_lsp.formats.uipath.files import SetFile
 
     return SetFile(source, flavour)
 
 
 def _evaluator_file(source: Source, flavour: Flavour) -> EvalFile:
-    from evalset_lsp.formats.uipath.files.evaluator import EvaluatorFile
+    from evalset_lsp.formats.uipath.files import EvaluatorFile
 
     return EvaluatorFile(source, flavour)

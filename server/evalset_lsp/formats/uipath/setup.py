@@ -16,7 +16,7 @@ from evalset_lsp.formats.interface.setup import (
     variable_names,
 )
 from evalset_lsp.formats.uipath.agent import is_low_code_agent, runnable_names
-from evalset_lsp.formats.uipath.files.evalset import SetFile
+from evalset_lsp.formats.uipath.files import SetFile
 from evalset_lsp.formats.uipath.running.evidence import is_judge
 
 if TYPE_CHECKING:

@@ -14,9 +14,7 @@ from evalset_lsp.formats.interface.tools import (
     call_mentions,
 )
 from evalset_lsp.formats.uipath.code import agent_code
-from evalset_lsp.formats.uipath.files.base import UiPathFile
-from evalset_lsp.formats.uipath.files.evalset import SetFile
-from evalset_lsp.formats.uipath.files.evaluator import EvaluatorFile
+from evalset_lsp.formats.uipath.files import EvaluatorFile, SetFile, UiPathFile
 from evalset_lsp.formats.uipath.keys import member
 from evalset_lsp.formats.uipath.scoring import expectations
 

@@ -5,8 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
 from evalset_lsp.core.errors import RunError
-from evalset_lsp.formats.interface.cloud import Cloud, CloudRun, keep
-from evalset_lsp.formats.interface.cloud_tables import render_pairs, render_runs
+from evalset_lsp.formats.interface.cloud import Cloud, CloudRun, keep, render_pairs, render_runs
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.lsp import registry
 from evalset_lsp.lsp.commands.arguments import Arguments

@@ -21,7 +21,7 @@ from evalset_lsp.lsp.commands.showing import reveal
 from evalset_lsp.lsp.editor import Editor
 from evalset_lsp.lsp.publisher import Publisher
 from evalset_lsp.lsp.transport import RequestError
-from evalset_lsp.reports.turns import transcript
+from evalset_lsp.reports.tables import transcript
 from evalset_lsp.results.model import TurnResult
 
 _MAX_OPEN = 4  # each holds a process

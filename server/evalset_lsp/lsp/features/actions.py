@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from lsprotocol import types
 
-from evalset_lsp.analysis.checking import check
-from evalset_lsp.analysis.fixing import safe_edits
+from evalset_lsp.analysis.checking import check, safe_edits
 from evalset_lsp.api import accepting
 from evalset_lsp.core.files import BOM
 from evalset_lsp.core.findings import Fix

@@ -16,8 +16,7 @@ from evalset_lsp.formats.adk.criteria import Criterion
 from evalset_lsp.formats.adk.editing.enabling import new_config_path
 from evalset_lsp.formats.adk.files.base import AdkFile
 from evalset_lsp.formats.adk.metrics import DEFAULT_CRITERIA, TRAJECTORY
-from evalset_lsp.formats.interface.evalfile import EvalFile
-from evalset_lsp.formats.interface.source import Source
+from evalset_lsp.formats.interface.evalfile import EvalFile, Source
 from evalset_lsp.schema.completion import uses_aliases
 
 

@@ -16,7 +16,7 @@ from evalset_lsp.formats.adk.rules.examples import SEARCH, case, evalset_example
 from evalset_lsp.formats.adk.schemas import schema_for
 from evalset_lsp.formats.adk.usage.search import project_uses
 from evalset_lsp.formats.adk.versions import AdkVersion
-from evalset_lsp.formats.interface.source import Source
+from evalset_lsp.formats.interface.evalfile import Source
 from evalset_lsp.schema.validation import validate
 
 UNUSABLE_CONFIG = Rule(

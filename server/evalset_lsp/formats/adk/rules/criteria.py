@@ -27,7 +27,7 @@ from evalset_lsp.formats.adk.metrics import (
 from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.adk.rules.examples import agent_files, config_example
 from evalset_lsp.formats.adk.versions import KEYS_SINCE, METRICS_SINCE, NEWEST, upgrade_advice
-from evalset_lsp.formats.interface.source import Source
+from evalset_lsp.formats.interface.evalfile import Source
 
 _SKIPPED = "ADK skips it and can still report a pass"
 

@@ -13,7 +13,7 @@ from evalset_lsp.formats.adk.differences import appended
 from evalset_lsp.formats.adk.pairing import choice_fix, shown
 from evalset_lsp.formats.adk.project import Project, knows_all_names
 from evalset_lsp.formats.adk.rules.examples import case, turn
-from evalset_lsp.formats.interface.source import Source
+from evalset_lsp.formats.interface.evalfile import Source
 
 _MAX_NAMED, _MAX_OFFERED = 5, 12
 

@@ -18,7 +18,7 @@ from evalset_lsp.formats.adk.criteria import Criterion
 from evalset_lsp.formats.adk.metrics import RUBRIC_TYPES
 from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.adk.rules.examples import case, config_example, evalset_example, turn
-from evalset_lsp.formats.interface.source import Source
+from evalset_lsp.formats.interface.evalfile import Source
 
 _RESPONSE_QUALITY = "rubric_based_final_response_quality_v1"
 _TYPES = (*RUBRIC_TYPES, CHECK)

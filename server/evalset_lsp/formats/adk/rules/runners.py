@@ -10,7 +10,7 @@ from evalset_lsp.formats.adk.rules.criteria import CUSTOM_METRIC
 from evalset_lsp.formats.adk.rules.examples import SEARCH, case, evalset_example, turn, with_files
 from evalset_lsp.formats.adk.rules.releases import ADK_VERSION
 from evalset_lsp.formats.adk.usage.search import is_for_adk
-from evalset_lsp.formats.interface.source import Source
+from evalset_lsp.formats.interface.evalfile import Source
 
 _SOUND = evalset_example(case(turn(SEARCH)))
 

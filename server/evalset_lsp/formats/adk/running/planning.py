@@ -130,7 +130,7 @@ class EvalsetRunning(Running[EvalsetFile]):
             return {}
         if not file.files.is_dir(agent.folder / ".adk" / "eval_history"):
             return {}
-        from evalset_lsp.formats.adk.running.attribution import attributed
+        from evalset_lsp.formats.adk.running.imported import attributed
 
         return attributed(file, file.project, agent.folder, set_id)
 

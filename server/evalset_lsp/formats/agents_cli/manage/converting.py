@@ -14,7 +14,7 @@ from evalset_lsp.document.spelling import snake
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
 from evalset_lsp.formats.adk.manager import AdkManager
 from evalset_lsp.formats.agents_cli.cases import CaseView
-from evalset_lsp.formats.agents_cli.files.dataset import DatasetFile
+from evalset_lsp.formats.agents_cli.files import DatasetFile
 from evalset_lsp.formats.agents_cli.manage.losses import Losses
 from evalset_lsp.formats.agents_cli.manage.new_cases import Json
 from evalset_lsp.formats.agents_cli.manage.to_dataset import dataset_case

@@ -15,8 +15,7 @@ from evalset_lsp.document.style import Style
 from evalset_lsp.formats.adk.conversation import text_of
 from evalset_lsp.formats.agents_cli.cases import CaseView
 from evalset_lsp.formats.agents_cli.detection import MANIFEST
-from evalset_lsp.formats.agents_cli.files.config import ConfigFile
-from evalset_lsp.formats.agents_cli.files.dataset import DatasetFile
+from evalset_lsp.formats.agents_cli.files import ConfigFile, DatasetFile
 from evalset_lsp.formats.agents_cli.manage.new_cases import (
     Exchange,
     content,

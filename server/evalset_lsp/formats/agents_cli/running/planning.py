@@ -20,7 +20,7 @@ from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import nearest
 from evalset_lsp.formats.agents_cli.cases import CaseView
 from evalset_lsp.formats.agents_cli.detection import MANIFEST
-from evalset_lsp.formats.agents_cli.files.dataset import DatasetFile
+from evalset_lsp.formats.agents_cli.files import DatasetFile
 from evalset_lsp.formats.agents_cli.running.metrics import Metric, metrics_of
 from evalset_lsp.formats.agents_cli.setup import PROGRAM, REQUIREMENTS, find_program
 from evalset_lsp.formats.interface.job import Job, JudgeRequest, RunOptions
@@ -28,7 +28,7 @@ from evalset_lsp.formats.interface.running import Running, refuse_broken
 from evalset_lsp.formats.interface.setup import Missing
 
 if TYPE_CHECKING:
-    from evalset_lsp.formats.agents_cli.files.dataset import DatasetFile
+    from evalset_lsp.formats.agents_cli.files import DatasetFile
     from evalset_lsp.formats.agents_cli.running.server import Server
     from evalset_lsp.formats.agents_cli.running.steps import DatasetSteps
 

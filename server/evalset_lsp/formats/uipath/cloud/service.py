@@ -26,7 +26,7 @@ from evalset_lsp.formats.uipath.cloud.program import (
     solution_option,
 )
 from evalset_lsp.formats.uipath.cloud.results import case_results, withhold_unchecked
-from evalset_lsp.formats.uipath.files.evalset import SetFile
+from evalset_lsp.formats.uipath.files import SetFile
 from evalset_lsp.formats.uipath.project import eval_sets, evaluators, project_of
 from evalset_lsp.results.model import CaseResult, Run
 

@@ -12,8 +12,7 @@ from evalset_lsp.formats.interface.editing import Referent
 from evalset_lsp.formats.interface.evalfile import Place
 from evalset_lsp.formats.uipath.contract import Field
 from evalset_lsp.formats.uipath.detection import CRITERIA_KEYS, REF_KEYS
-from evalset_lsp.formats.uipath.files.evalset import SetFile
-from evalset_lsp.formats.uipath.files.evaluator import EvaluatorFile
+from evalset_lsp.formats.uipath.files import EvaluatorFile, SetFile
 from evalset_lsp.formats.uipath.kinds import OUTPUT
 from evalset_lsp.formats.uipath.project import Evaluator, custom_code, custom_schema
 from evalset_lsp.formats.uipath.scoring import Scoring, target_path

@@ -19,8 +19,7 @@ from evalset_lsp.formats.uipath.editing.navigation import (
     field_markdown,
     is_ref,
 )
-from evalset_lsp.formats.uipath.files.evalset import SetFile
-from evalset_lsp.formats.uipath.files.evaluator import EvaluatorFile
+from evalset_lsp.formats.uipath.files import EvaluatorFile, SetFile
 from evalset_lsp.formats.uipath.keys import is_guid
 from evalset_lsp.formats.uipath.kinds import OUTPUT, PLACEHOLDERS
 from evalset_lsp.formats.uipath.project import Evaluator

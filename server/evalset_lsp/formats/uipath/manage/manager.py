@@ -32,14 +32,19 @@ from evalset_lsp.formats.interface.plan import (
     several,
 )
 from evalset_lsp.formats.uipath.detection import FOLDERS, SETS_FOLDER, Flavour
-from evalset_lsp.formats.uipath.files.base import UiPathFile
-from evalset_lsp.formats.uipath.files.evalset import SetFile
+from evalset_lsp.formats.uipath.files import SetFile, UiPathFile
 from evalset_lsp.formats.uipath.keys import member
 from evalset_lsp.formats.uipath.kinds import BEHAVIOR, OUTPUT
-from evalset_lsp.formats.uipath.manage import refs
-from evalset_lsp.formats.uipath.manage.evaluator_types import TYPES, find_type, type_name
+from evalset_lsp.formats.uipath.manage.evaluators import (
+    TYPES,
+    adding,
+    evaluator_value,
+    falls_back,
+    find_type,
+    removing,
+    type_name,
+)
 from evalset_lsp.formats.uipath.manage.new_case import case_value
-from evalset_lsp.formats.uipath.manage.new_evaluator import evaluator_value
 from evalset_lsp.formats.uipath.project import (
     Evaluator,
     Project,
@@ -157,7 +162,7 @@ class UiPathManager(Manager):
         if isinstance(into, SetFile):
             require_json(into.path, into.document)
             ref = path.name if into.is_flow else value["id"]
-            rewritten.append(Rewrite.of(into.path, into.document, refs.adding(into.refs, ref)))
+            rewritten.append(Rewrite.of(into.path, into.document, adding(into.refs, ref)))
         return Plan(
             f"Added the evaluator {quoted(name)}.",
             [Entry(value["id"], name, path, {"type": type_, "kind": flavour})],
@@ -182,9 +187,9 @@ class UiPathManager(Manager):
         gone = {evaluator.id, evaluator.path.name} - others
         rewritten, notes = [], []
         for file in self._sets_of(project, require_all=True):
-            if changes := list(refs.removing(Ref(file.document.value()), gone)):
+            if changes := list(removing(Ref(file.document.value()), gone)):
                 rewritten.append(Rewrite.of(file.path, file.document, *changes))
-                if refs.falls_back(file.shell, file.refs, gone):
+                if falls_back(file.shell, file.refs, gone):
                     notes.append(f"{file.path.name} is now scored by its evaluatorRefs.")
                 if losing := sum(
                     any(path[-1] in gone for path in criteria_paths(case)) for case in file.cases

@@ -27,7 +27,7 @@ from evalset_lsp.formats.uipath.scoring import (
 )
 
 if TYPE_CHECKING:
-    from evalset_lsp.formats.uipath.files.evaluator import EvaluatorFile
+    from evalset_lsp.formats.uipath.files import EvaluatorFile
 
 _MAX_TARGET_FIXES = 8
 

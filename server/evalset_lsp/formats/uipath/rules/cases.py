@@ -25,8 +25,7 @@ from evalset_lsp.formats.uipath.templates import blank_case
 from evalset_lsp.schema.keys import intent_of
 
 if TYPE_CHECKING:
-    from evalset_lsp.formats.uipath.files.base import UiPathFile
-    from evalset_lsp.formats.uipath.files.evalset import SetFile
+    from evalset_lsp.formats.uipath.files import SetFile, UiPathFile
 
 # What `uip agent init` and Studio Web call the empty set that they make.
 _DEFAULT_NAMES = {"evaluation-set-default.json", "Default Evaluation Set"}

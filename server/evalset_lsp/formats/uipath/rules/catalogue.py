@@ -1,14 +1,6 @@
 """Every UiPath rule in the order of the documentation, and the checks by what they look at."""
 
-from evalset_lsp.formats.uipath.rules import (
-    agent,
-    cases,
-    criteria,
-    evaluators,
-    expectations,
-    mocks,
-    refs,
-)
+from evalset_lsp.formats.uipath.rules import agent, cases, criteria, evaluators, expectations, refs
 
 RULES = (
     refs.UNKNOWN_EVALUATOR,
@@ -37,7 +29,7 @@ CASE_CHECKS = (
     agent.output_mismatch,
     expectations.unusable_expectations,
     expectations.unfilled_case,
-    mocks.unknown_mocks,
+    criteria.unknown_mocks,
     cases.stale_set_id,
 )
 FLOW_CHECKS = (cases.no_cases, cases.repeated_names)

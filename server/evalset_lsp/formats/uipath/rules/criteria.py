@@ -30,7 +30,8 @@ from evalset_lsp.formats.uipath.scoring import (
 from evalset_lsp.formats.uipath.templates import blank_criteria
 
 if TYPE_CHECKING:
-    from evalset_lsp.formats.uipath.files.evalset import SetFile
+    from evalset_lsp.formats.uipath.files import SetFile
+
 
 UNSCORED_CASE = Rule(
     "unscored-case",
@@ -39,6 +40,36 @@ UNSCORED_CASE = Rule(
     why="The agent runs, nothing is checked, and UiPath reports success.",
     remedy="Add criteria for an evaluator, or add evaluators to the refs.",
     example=coded_example(coded_case(expectedOutput={"team": "billing"}, evaluationCriterias={})),
+)
+INVALID_CRITERION = Rule(
+    "invalid-criterion",
+    "error",
+    what="Criteria do not fit their evaluator's type, or are `null` and the evaluator has no "
+    "default. Criteria that do not fit a custom evaluator's class or saved schema are a warning. "
+    "So is an expected call of a function that is not traced as a tool under that name.",
+    why="The set loads, but UiPath gives up on the case and records a 0 for every evaluator. "
+    "A call that is not in the trace only loses its own marks.",
+    remedy="Use the keys that the type takes. Completion lists them.",
+    example=coded_example(
+        coded_case(evaluationCriterias={"exact": {"expectedOuput": {"team": "billing"}}})
+    ),
+)
+UNUSABLE_MOCK = Rule(
+    "unusable-mock",
+    "warning",
+    what="A `mockingStrategy` has an unknown type, lacks what its type needs, or names a function "
+    "that is not `@mockable`. A mock goes by the function's own name or by "
+    "`@mockable(name=...)`, never by the name in `@traced`.",
+    why="The set loads, but UiPath ignores the mock, so the agent calls its real tools.",
+    remedy="Apply the fix, or start from a snippet.",
+    example=coded_example(
+        coded_case(
+            mockingStrategy={
+                "type": "mockito",
+                "config": [{"function": "pick_team", "then": [{"type": "retrun", "value": "x"}]}],
+            }
+        )
+    ),
 )
 
 
@@ -76,21 +107,6 @@ def no_refs(file: SetFile) -> Iterator[Finding]:
         f'With no evaluator in "{refs.name}", the agent runs and no case is scored.',
         fix("List the evaluators", Put(refs.path, ids)) if ids else None,
     )
-
-
-INVALID_CRITERION = Rule(
-    "invalid-criterion",
-    "error",
-    what="Criteria do not fit their evaluator's type, or are `null` and the evaluator has no "
-    "default. Criteria that do not fit a custom evaluator's class or saved schema are a warning. "
-    "So is an expected call of a function that is not traced as a tool under that name.",
-    why="The set loads, but UiPath gives up on the case and records a 0 for every evaluator. "
-    "A call that is not in the trace only loses its own marks.",
-    remedy="Use the keys that the type takes. Completion lists them.",
-    example=coded_example(
-        coded_case(evaluationCriterias={"exact": {"expectedOuput": {"team": "billing"}}})
-    ),
-)
 
 
 def unusable_criteria(case: Ref, scoring: Scoring) -> Iterator[Finding]:
@@ -175,20 +191,33 @@ def unfit_evaluators(file: SetFile) -> Iterator[Finding]:
             )
 
 
-UNUSABLE_MOCK = Rule(
-    "unusable-mock",
-    "warning",
-    what="A `mockingStrategy` has an unknown type, lacks what its type needs, or names a function "
-    "that is not `@mockable`. A mock goes by the function's own name or by "
-    "`@mockable(name=...)`, never by the name in `@traced`.",
-    why="The set loads, but UiPath ignores the mock, so the agent calls its real tools.",
-    remedy="Apply the fix, or start from a snippet.",
-    example=coded_example(
-        coded_case(
-            mockingStrategy={
-                "type": "mockito",
-                "config": [{"function": "pick_team", "then": [{"type": "retrun", "value": "x"}]}],
-            }
+def unknown_mocks(case: Ref, scoring: Scoring) -> Iterator[Finding]:
+    code = scoring.code
+    for name in _mocked_names(case) if scoring.flavour == "coded" and code.is_readable else ():
+        if name.text is None or name.text in code.mock_names:
+            continue
+        function = code.function(name.text)
+        right = function.mock_name if function else nearest(name.text, code.mock_names)
+        if function and not right:
+            cause = f"The function {quoted(function.name)} is not `@mockable`"
+            advice = " Put `@mockable()` on it."
+        elif function or code.is_complete:
+            cause = f"No `@mockable` function has the name {quoted(name.text)}"
+            advice = did_you_mean(right, code.mock_names)
+        else:
+            continue
+        yield UNUSABLE_MOCK.finding(
+            name.path,
+            f"{cause}, so UiPath ignores this mock and the real tool runs.{advice}",
+            fix(f"Change to {quoted(right)}", Put(name.path, right)) if right else None,
         )
-    ),
-)
+
+
+def _mocked_names(case: Ref) -> list[Ref]:
+    strategy = member(case, "mockingStrategy")
+    if strategy.key("type").value == "llm":
+        return [each.key("name") for each in member(strategy, "toolsToSimulate").items()]
+    if strategy.key("type").value == "mockito":
+        behaviours = strategy.key("config").items() or strategy.key("behaviors").items()
+        return [each.key("function") for each in behaviours]
+    return []

@@ -18,7 +18,7 @@ from evalset_lsp.formats.uipath.project import Evaluator, custom_code
 from evalset_lsp.formats.uipath.rules.examples import evaluator_example, low_code_evaluator
 
 if TYPE_CHECKING:
-    from evalset_lsp.formats.uipath.files.evaluator import EvaluatorFile
+    from evalset_lsp.formats.uipath.files import EvaluatorFile
 
 _PLACEHOLDER = re.compile(r"\{\{ ?(\w+) ?\}\}|(?<!\{)\{(\w+)\}")
 

@@ -30,7 +30,7 @@ from evalset_lsp.formats.uipath.scoring import criteria_paths
 from evalset_lsp.schema.validation import validate
 
 if TYPE_CHECKING:
-    from evalset_lsp.formats.uipath.files.evalset import SetFile
+    from evalset_lsp.formats.uipath.files import SetFile
 
 UNKNOWN_EVALUATOR = Rule(
     "unknown-evaluator",

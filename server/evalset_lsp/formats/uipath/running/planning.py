@@ -24,7 +24,7 @@ from evalset_lsp.formats.uipath.agent import (
     is_low_code_agent,
     runnable_names,
 )
-from evalset_lsp.formats.uipath.files.evalset import SetFile
+from evalset_lsp.formats.uipath.files import SetFile
 from evalset_lsp.formats.uipath.keys import loaded_id, member
 from evalset_lsp.formats.uipath.project import CUSTOM_PREFIX, Evaluator, custom_code
 from evalset_lsp.formats.uipath.running import evidence

@@ -1,4 +1,4 @@
-"""An eval set, low-code or coded."""
+"""The kinds of file that UiPath has: sets and evaluators, each low-code or coded."""
 
 from __future__ import annotations
 
@@ -8,22 +8,32 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evalset_lsp.core.findings import Finding
+from evalset_lsp.core.findings import Finding, fix
+from evalset_lsp.core.jsonfile import JsonFile
 from evalset_lsp.core.project import find_interpreter
+from evalset_lsp.document.edits import Put
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.formats.interface.evalfile import Case, Check, EvalFile
-from evalset_lsp.formats.uipath import schemas
+from evalset_lsp.formats.interface.evalfile import Case, Check, EvalFile, Source
+from evalset_lsp.formats.uipath import schemas, templates
 from evalset_lsp.formats.uipath.agent import EntryPoint, choose_entry_point, entry_points
 from evalset_lsp.formats.uipath.code import agent_code
+from evalset_lsp.formats.uipath.contract import Field
 from evalset_lsp.formats.uipath.criteria_class import criteria_schema
-from evalset_lsp.formats.uipath.files.base import UiPathFile
+from evalset_lsp.formats.uipath.detection import Flavour
 from evalset_lsp.formats.uipath.keys import distinct_id
-from evalset_lsp.formats.uipath.project import Evaluator, is_flow
+from evalset_lsp.formats.uipath.project import Evaluator, Project, evaluators, is_flow, project_of
 from evalset_lsp.formats.uipath.rules.cases import REPEATED_ID_OUTCOME
-from evalset_lsp.formats.uipath.rules.catalogue import CASE_CHECKS, FLOW_CHECKS, SET_CHECKS
+from evalset_lsp.formats.uipath.rules.catalogue import (
+    CASE_CHECKS,
+    EVALUATOR_CHECKS,
+    FLOW_CHECKS,
+    SET_CHECKS,
+)
 from evalset_lsp.formats.uipath.rules.criteria import UNUSABLE_MOCK
+from evalset_lsp.formats.uipath.rules.evaluators import is_about_placeholders, with_case_fix
 from evalset_lsp.formats.uipath.scales import score_range
+from evalset_lsp.formats.uipath.schemas import shipped_schema
 from evalset_lsp.formats.uipath.scoring import CriteriaPaths, Scoring, criteria_of, ids_in, refs_of
 from evalset_lsp.schema.shape import Schema
 
@@ -33,6 +43,43 @@ if TYPE_CHECKING:
     from evalset_lsp.formats.interface.running import Running
     from evalset_lsp.formats.interface.setup import Setup
     from evalset_lsp.formats.interface.tools import Tools
+
+
+class UiPathFile(EvalFile):
+    noun = ""
+
+    def __init__(self, source: Source, flavour: Flavour) -> None:
+        super().__init__(source)
+        self.flavour: Flavour = flavour
+        self.kind = f"UiPath {flavour} {self.noun}"
+
+    @cached_property
+    def project(self) -> Project:
+        return project_of(self.files, self.path)
+
+    @cached_property
+    def evaluators(self) -> tuple[Evaluator, ...]:
+        """All of the project's."""
+        return evaluators(self.files, self.project)
+
+    @cached_property
+    def is_flow(self) -> bool:
+        return is_flow(self.files, self.project)
+
+    def bookkeeping(self, *, in_case: bool) -> dict[str, str]:
+        """Values for the keys that nobody wants to type, in a case or at the top level."""
+        known = {"id": templates.new_id(), **templates.timestamps()}
+        return known if in_case else known | {"fileName": self.path.name}
+
+    def adjust(self, finding: Finding) -> Finding | None:
+        if self.is_flow:
+            return None  # the schemas are the Python loader's, which never sees a flow's files
+        change = finding.fixes[0].changes[0] if finding.fixes else None
+        if isinstance(change, Put) and change.value == "" and len(change.path) == 1:
+            key = str(change.path[0])
+            value = (self.bookkeeping(in_case=False) | self.bookkeeping(in_case=True)).get(key, "")
+            return replace(finding, fixes=(fix(finding.fixes[0].title, Put(change.path, value)),))
+        return finding
 
 
 class SetFile(UiPathFile):
@@ -130,7 +177,7 @@ class SetFile(UiPathFile):
 
     @property
     def editing(self) -> Editing[EvalFile]:
-        from evalset_lsp.formats.uipath.editing.files import SetEditing
+        from evalset_lsp.formats.uipath.editing.parts import SetEditing
 
         return SetEditing(self)
 
@@ -157,3 +204,42 @@ class SetFile(UiPathFile):
         from evalset_lsp.formats.uipath.accepting import SetAccepting
 
         return SetAccepting(self)
+
+
+class EvaluatorFile(UiPathFile):
+    noun = "evaluator"
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        return Evaluator(JsonFile(self.path, self.document), self.flavour)
+
+    @cached_property
+    def outputs(self) -> list[Field | None]:
+        """The output of each entry point that it may be used with."""
+        known = entry_points(self.files, self.project.root)
+        chosen = choose_entry_point(known, self.settings.entrypoint, None)
+        return [each.output for each in ((chosen,) if chosen else known)]
+
+    @property
+    def schema(self) -> Schema:
+        return shipped_schema(f"{self.flavour}-evaluator")
+
+    def file_checks(self) -> Iterable[Check]:
+        return () if self.is_flow else [partial(each, self) for each in EVALUATOR_CHECKS]
+
+    def adjust(self, finding: Finding) -> Finding | None:
+        if is_about_placeholders(finding, self.evaluator):
+            return None
+        return super().adjust(with_case_fix(finding, self.evaluator))
+
+    @property
+    def editing(self) -> Editing[EvalFile]:
+        from evalset_lsp.formats.uipath.editing.parts import EvaluatorEditing
+
+        return EvaluatorEditing(self)
+
+    @property
+    def tools(self) -> Tools[EvalFile]:
+        from evalset_lsp.formats.uipath.tools import EvaluatorTools
+
+        return EvaluatorTools(self)

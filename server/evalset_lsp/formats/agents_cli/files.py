@@ -1,4 +1,4 @@
-"""A dataset."""
+"""The kinds of file that agents-cli has: a config, a dataset, and traces."""
 
 from __future__ import annotations
 
@@ -7,14 +7,18 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+from evalset_lsp.core.findings import Finding
+from evalset_lsp.core.jsonfile import JsonFile
 from evalset_lsp.core.markup import one_line
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.adk.conversation import text_of
 from evalset_lsp.formats.agents_cli.cases import CaseView
+from evalset_lsp.formats.agents_cli.config import Config
 from evalset_lsp.formats.agents_cli.project import Project, find_project
 from evalset_lsp.formats.agents_cli.rules import configs, datasets
 from evalset_lsp.formats.agents_cli.rules.catalogue import CASE_CHECKS
+from evalset_lsp.formats.agents_cli.rules.configs import config_findings, schema_finding
 from evalset_lsp.formats.agents_cli.schemas import schema_for
 from evalset_lsp.formats.agents_cli.surroundings import Surroundings, find_surroundings
 from evalset_lsp.formats.interface.evalfile import TURN_TITLE_LENGTH, Case, Check, EvalFile, Turn
@@ -26,6 +30,34 @@ if TYPE_CHECKING:
     from evalset_lsp.formats.interface.running import Running
     from evalset_lsp.formats.interface.setup import Setup
     from evalset_lsp.formats.interface.tools import Tools
+
+
+class ConfigFile(EvalFile):
+    kind = "agents-cli config"
+    is_config = True
+
+    @cached_property
+    def config(self) -> Config:
+        return Config(self.path, JsonFile(self.path, self.document))
+
+    @property
+    def schema(self) -> Schema:
+        return schema_for("config")
+
+    def file_checks(self) -> Iterable[Check]:
+        # What a broken file seems to say is a guess, also about the files that it names.
+        if not self.document.is_valid():
+            return ()
+        return [partial(config_findings, self.config, self.files, self.interpreter)]
+
+    def adjust(self, finding: Finding) -> Finding | None:
+        return schema_finding(finding, self.config)
+
+    @property
+    def editing(self) -> Editing[EvalFile]:
+        from evalset_lsp.formats.agents_cli.editing import ConfigEditing
+
+        return ConfigEditing(self)
 
 
 class DatasetFile(EvalFile):
@@ -91,7 +123,7 @@ class DatasetFile(EvalFile):
 
     @property
     def editing(self) -> Editing[EvalFile]:
-        from evalset_lsp.formats.agents_cli.editing.dataset import DatasetEditing
+        from evalset_lsp.formats.agents_cli.editing import DatasetEditing
 
         return DatasetEditing(self)
 
@@ -118,3 +150,19 @@ class DatasetFile(EvalFile):
         from evalset_lsp.formats.agents_cli.accepting import DatasetAccepting
 
         return DatasetAccepting(self)
+
+
+class TracesFile(EvalFile):
+    kind = "agents-cli traces"
+
+    @property
+    def schema(self) -> Schema:
+        return schema_for("traces")
+
+    @property
+    def cases_path(self) -> JsonPath | None:
+        return ("evalCases" if "evalCases" in self.document.keys else "eval_cases",)
+
+    def summarise(self, case: Ref) -> Case:
+        """With a name and no id, since repeated runs of a case belong together here."""
+        return Case(None, name=CaseView(case).id)

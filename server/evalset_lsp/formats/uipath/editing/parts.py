@@ -15,12 +15,10 @@ from evalset_lsp.formats.interface.editing import Editing, Offer, Referent, set_
 from evalset_lsp.formats.interface.evalfile import Place
 from evalset_lsp.formats.uipath.detection import Flavour
 from evalset_lsp.formats.uipath.editing import navigation, suggestions, usages
-from evalset_lsp.formats.uipath.files.base import UiPathFile
-from evalset_lsp.formats.uipath.files.evalset import SetFile
-from evalset_lsp.formats.uipath.files.evaluator import EvaluatorFile
+from evalset_lsp.formats.uipath.files import EvaluatorFile, SetFile, UiPathFile
 from evalset_lsp.formats.uipath.keys import is_guid
 from evalset_lsp.formats.uipath.kinds import CATEGORIES, PLACEHOLDERS, TYPES
-from evalset_lsp.formats.uipath.manage import evaluator_types
+from evalset_lsp.formats.uipath.manage import evaluators
 from evalset_lsp.formats.uipath.project import Evaluator
 from evalset_lsp.formats.uipath.rules.criteria import score_with
 from evalset_lsp.formats.uipath.scoring import (
@@ -158,7 +156,7 @@ def _duplicate_case(file: SetFile, case: Ref, index: int) -> Fix:
 
 
 def _additions(flavour: Flavour, where: str) -> Iterator[Offer]:
-    for name, kind in evaluator_types.TYPES[flavour].items():
+    for name, kind in evaluators.TYPES[flavour].items():
         yield Offer(f"Add a new {kind.title} evaluator{where}", "addEvaluator", {"type": name})
 
 

@@ -1,1 +1,0 @@
-"""Completion, hover and navigation."""
