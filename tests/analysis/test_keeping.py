@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from evalset_lsp.api import project
+from evalset_lsp.api import findings
 from evalset_lsp.core import writing
 from evalset_lsp.document.retyping import retyped
 from evalset_lsp.formats.adk.rules.examples import case, evalset_example, turn
@@ -70,14 +70,14 @@ def test_text_is_not_read_as_json_where_that_would_alter_it(text):
 
 def test_fixing_leaves_a_save_that_came_meanwhile(tmp_path, monkeypatch):
     path = write(tmp_path, {"test_config.json": '{"criteria": {},}'}) / "test_config.json"
-    usual = project.safe_edits
+    usual = findings.safe_edits
 
     def save_then_fix(*arguments):
         path.write_text('{"criteria": {"safety_v1": 1},}')
         return usual(*arguments)
 
-    monkeypatch.setattr(project, "safe_edits", save_then_fix)
-    [checked] = project.check_all(workspace(tmp_path), [path], fix=True)
+    monkeypatch.setattr(findings, "safe_edits", save_then_fix)
+    [checked] = findings.check_all(workspace(tmp_path), [path], fix=True)
 
     assert "saved meanwhile" in checked.not_fixed
     assert [each.read_text() for each in tmp_path.iterdir()] == ['{"criteria": {"safety_v1": 1},}']

@@ -201,6 +201,7 @@ def test_a_set_is_green_only_if_every_case_is_and_current_whoever_ran_it(
     code.test(BOOK).click()
     code.shows(".test-output-peek .editor.original .view-line", "seats: 3")
     code.shows(".test-output-peek .codicon-close").click()
+    code.go_to(evalset, "{")
 
     for start_run in (lambda: code.run_test(SET, "Run Test"), code.lens("Rerun").click):
         with model.hang(when=lambda request: "London" in request.message) as hung:

@@ -13,6 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 _HERE = Path(__file__).parent
+# Without its path, or a run would take the frames at the bottom of its stack for the user's code.
+_SERVE = f"exec(compile(open({str(_HERE / 'serve.py')!r}).read(), '<warm>', 'exec'))"
 # What takes the time. `uipath._cli` is left out, because it loads the project's `.env`.
 _IMPORTS = {
     "adk": (
@@ -61,7 +63,7 @@ def warm_copy(program, real, folder, variables):
         (folder / "log").open("w") as log,
     ):
         server = subprocess.Popen(
-            [python, "-P", "-u", _HERE / "serve.py", str(listener.fileno()), *_IMPORTS[program]],
+            [python, "-P", "-u", "-c", _SERVE, str(listener.fileno()), *_IMPORTS[program]],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
