@@ -21,7 +21,7 @@ def gap(desk, **selection):
     (case,) = desk.run(**selection).cases
     assert case.status == "incomplete"
     assert desk.engine.results.status(desk.file()) == "incomplete"
-    kept = PastRuns(desk.root).shown()
+    kept = PastRuns(desk.root).shown(None)
     assert "<failure" in to_junit(kept)
     assert "incomplete" in to_csv(kept)
     return " ".join(m.reason or "" for m in case.metrics if m.status == "not_evaluated")

@@ -136,7 +136,7 @@ def test_edits_say_whether_scoring_again_will_do(desk):
     latest = desk.latest_results()["shop"]
     assert (latest.changes[0], latest.needs) == ("the case changed", "run")
     assert turn_pairs(desk.file(), 0, latest) == {1: 0}
-    assert "the case changed" in PastRuns(desk.root).shown().cases[0].changes
+    assert "the case changed" in PastRuns(desk.root).shown(None).cases[0].changes
 
 
 def test_a_run_that_times_out_is_kept_and_leaves_nothing_green(desk):
@@ -145,7 +145,7 @@ def test_a_run_that_times_out_is_kept_and_leaves_nothing_green(desk):
     desk.settings["timeout"] = 1.5
     with desk.model.hang():
         run = desk.run()
-    kept = PastRuns(desk.root).shown()
+    kept = PastRuns(desk.root).shown(None)
     assert (kept.run_id, kept.state) == (run.run_id, "timed_out")
     assert "shop" in kept.error
     assert "bar" in kept.error

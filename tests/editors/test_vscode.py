@@ -492,4 +492,4 @@ def test_the_manifest_matches_the_server():
 
     assert manifest["version"] == __version__
     for field in fields(Settings):
-        assert offered[f"evalset.{field.name}"]["default"] in (None, "", {})
+        assert offered[f"evalset.{field.name}"]["default"] in (None, "", {}, [])
