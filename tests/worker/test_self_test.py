@@ -211,5 +211,5 @@ def test_the_command_says_why_it_refuses_and_asks_no_model(tmp_path, monkeypatch
     assert done.returncode == 2
     assert f"cannot run evals on google-adk {NEWEST}: LocalEvalService has no {INFER}" in said
     assert "Upgrade evalset-lsp" in said
-    assert "--print-command" in said
+    assert "`adk eval` can run the set" in said
     assert "Traceback" not in said

@@ -15,7 +15,7 @@ SOURCES = [*WORKER.rglob("*.py"), WORKER.with_name("checks.py")]
 LIBRARIES = {
     "adk": {"google", "debugpy"},
     "agents_cli": {"google", "uvicorn"},
-    "uipath": {"uipath", "opentelemetry"},
+    "uipath": {"uipath", "opentelemetry", "rich"},
 }
 PRIVATE = re.compile(r"(?:^|\.)_[A-Za-z]")
 

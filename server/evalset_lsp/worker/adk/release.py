@@ -24,5 +24,5 @@ class IncompatibleError(Exception):
         return (
             f"evalset-lsp cannot run evals on google-adk {INSTALLED}: {self.args[0]}. "
             f"Upgrade evalset-lsp, or {verb} google-adk {NEWEST_TESTED}, the newest release that "
-            "it is tested with. `evalset-lsp run --print-command` gives ADK's own command."
+            "it is tested with. Until then, `adk eval` can run the set."
         )
