@@ -133,6 +133,7 @@ def test_vscode_through_a_day_in_a_repository(start_vscode, model, tmp_path):
     code.command("Evalset: Go to Set")
     code.shows(ROW, f"second/{second.name}/{EVALSET}")
     code.pick(f"first/{project.name}/{EVALSET}")
+    code.lens("Run set")  # VS Code drops its request for lenses if the editor loses the focus
     code.command("Testing: Focus on Test Explorer View")
     code.test("second › booking.evalset.json")
     code.command("Evalset: Export Run")
