@@ -58,6 +58,7 @@ class Execution:
         self._reusing: set[str] = set()
         self._generate_read: Inputs | None = None
         self._score_read = Inputs()
+        self._scored_inputs: dict[tuple[int, bool], Inputs] = {}  # most cases share theirs
 
     async def run(self) -> None:
         """Raises `RunError` and `RunStoppedError`. What was kept waits for `settle`."""
@@ -92,7 +93,7 @@ class Execution:
         """After a timeout. Or an earlier pass would stand for a case that now hangs."""
         text, hung = f"{reason} {self.last_wait or ''}".rstrip(), self.unfinished()
         for case_id in hung if self.job.options.origin != "rescore" else ():
-            if case_id in self._kept and self._kept[case_id].evidence:
+            if self._is_answered(case_id):
                 self._settle(case_id, text)
             else:
                 result = CaseResult(id=case_id, status="incomplete", error=text, needs="run")
@@ -176,7 +177,7 @@ class Execution:
     ) -> None:
         case_id = result.id
         # Trouble in scoring takes nothing away from what the agent did.
-        if evidence is None and case_id in self._kept and self._kept[case_id].evidence:
+        if evidence is None and self._is_answered(case_id):
             self._settle(case_id, result.error or _NOT_SCORED)
             return
         result.says_nothing |= evidence is None and self.job.options.origin == "rescore"
@@ -188,7 +189,7 @@ class Execution:
 
     def observed(self, inputs: Inputs) -> None:
         if self._scoring:
-            self._score_read = inputs
+            self._score_read, self._scored_inputs = inputs, {}
         else:
             self._generate_read = inputs.model_copy(update={"choices": self._choices})
 
@@ -225,6 +226,9 @@ class Execution:
                 evidence = {name: value for name, (value, _) in parts.items()}
                 found[case_id] = earlier._replace(evidence=evidence)
         return found
+
+    def _is_answered(self, case_id: str) -> bool:
+        return case_id in self._kept and bool(self._kept[case_id].evidence)
 
     def _settle(self, case_id: str, reason: str) -> None:
         result, evidence, _ = self._kept[case_id]
@@ -277,13 +281,19 @@ class Execution:
         if result.says_nothing:
             return None
         if earlier := self._scoring.get(result.id):
-            reuses = result.id in self._reusing
-            before = earlier.inputs
-            return before and before.rescored(self._score_read, self._choices, reuses_scores=reuses)
+            return earlier.inputs and self._after_scoring(
+                earlier.inputs, result.id in self._reusing
+            )
         if self._generate_read is None:
             blind = Unobserved.of(self.job.file.root, "could not be watched", self._started_at)
             self._generate_read = Inputs(unobserved=blind, choices=self._choices)
         return self._generate_read
+
+    def _after_scoring(self, before: Inputs, reuses: bool) -> Inputs:
+        if (key := (id(before), reuses)) not in self._scored_inputs:
+            read, choices = self._score_read, self._choices
+            self._scored_inputs[key] = before.rescored(read, choices, reuses_scores=reuses)
+        return self._scored_inputs[key]
 
 
 def secrets_of(file: EvalFile) -> Redactor:

@@ -71,18 +71,21 @@ class AdkSteps(Steps):
 
             await run_on_server(self, case_ids, context)
         else:
-            stored = {each: found for each in case_ids if (found := context.recording(each))}
-            request = self.request(self.options.origin, case_ids, stored, context)
+            request = self.request_to_generate(self.options.origin, case_ids, context)
             await WorkerRun(self, request, context).run()
 
     async def score(self, cases: Mapping[str, Earlier], context: Context) -> None:
         task = _RESCORES["offline" if self.options.origin == "replay" else self.options.mode]
-        request = self.request(task, [*cases], {k: e.evidence for k, e in cases.items()}, context)
+        request = self._request(task, [*cases], {k: e.evidence for k, e in cases.items()}, context)
         if task == "rescore in place" and request.needs_project:
             raise RunError("Scoring this needs the project's code or a service.")
         await WorkerRun(self, request, context).run()
 
-    def request(
+    def request_to_generate(self, task: Task, case_ids: Sequence[str], context: Context) -> Request:
+        stored = {each: found for each in case_ids if (found := context.recording(each))}
+        return self._request(task, case_ids, stored, context)
+
+    def _request(
         self, task: Task, case_ids: Sequence[str], stored: Mapping[str, Evidence], context: Context
     ) -> Request:
         only_worst = self.options.only_failing_repetition or task == "talk"

@@ -23,8 +23,7 @@ class Talk(Steps):
     partner: Partner
 
     async def generate(self, case_ids: Sequence[str], context: Context) -> None:
-        stored = {each: found for each in case_ids if (found := context.recording(each))}
-        request = replace(self.steps.request("talk", case_ids, stored, context), repeat=1)
+        request = replace(self.steps.request_to_generate("talk", case_ids, context), repeat=1)
         await _TalkRun(self, request, context).run()
 
 

@@ -28,7 +28,6 @@ from evalset_lsp.formats.interface.running import Running, refuse_broken
 from evalset_lsp.formats.interface.setup import Missing
 
 if TYPE_CHECKING:
-    from evalset_lsp.formats.agents_cli.files import DatasetFile
     from evalset_lsp.formats.agents_cli.running.server import Server
     from evalset_lsp.formats.agents_cli.running.steps import DatasetSteps
 

@@ -102,8 +102,9 @@ class Program:
             causes = dict.fromkeys(left, "It gave no reason.") | said | causes
         finally:
             # Only now, since the server's log of an error may come after its answer.
+            log = "".join(served.log)
             for case_id, cause in causes.items():
-                error, line = advice.why_dropped(cause, "".join(served.log), self.server.root)
+                error, line = advice.why_dropped(cause, log, self.server.root)
                 take(case_id, CaseResult(id=case_id, status="error", error=error, error_at=line))
 
     def _options(self, served: Served) -> list[str]:
