@@ -1,4 +1,4 @@
-"""In a workspace too large to check on each keystroke, a watched file still counts at once."""
+"""A watched file counts at once, even in a workspace too large to check on each keystroke."""
 
 import re
 
@@ -35,9 +35,21 @@ def test_the_editor_is_asked_to_watch(crowded, name):
     [request] = crowded.sent("client/registerCapability")
     [registration] = request["registrations"]
     watchers = registration["registerOptions"]["watchers"]
+    of_edits = [each["globPattern"] for each in watchers if "kind" not in each]
 
-    assert any(matches(each["globPattern"], name) for each in watchers)
-    assert not any(matches(each["globPattern"], name + ".tmp") for each in watchers)
+    assert any(matches(each, name) for each in of_edits)
+    assert not any(matches(each, name + ".tmp") for each in of_edits)
+
+
+def test_the_sets_in_a_moved_folder_are_found_from_the_folders_event(tmp_path):
+    before = copy_example("adk-travel", tmp_path)
+    with Client(tmp_path, capabilities=WATCHING) as client:
+        assert [each["uri"] for each in client.command("sets")] == [client.uri(before / SET)]
+        after = before.rename(tmp_path / "moved")
+
+        client.announce(after)
+
+        assert [each["uri"] for each in client.command("sets")] == [client.uri(after / SET)]
 
 
 def test_the_next_answer_follows_a_file_event(crowded):

@@ -37,6 +37,10 @@ class _News:
     must_redraw: bool = False
 
 
+def _is_own_folder(path: Path) -> bool:
+    return not is_foreign(path.name) and path.is_dir()
+
+
 class Publisher:
     def __init__(self, editor: Editor) -> None:
         self._editor = editor
@@ -81,10 +85,10 @@ class Publisher:
             asyncio.get_running_loop().call_later(_SETTLE_SECONDS, self._wake.set)
 
     def saved(self, path: Path) -> None:
-        """A file changed on disk: it may be new, or may have become an eval file."""
+        """A file or folder changed on disk: it may be new, or may have become an eval file."""
         if path in self._listed:
             self._candidates.append(path)
-        elif path.suffix in SUFFIXES or path.name == ".gitignore":
+        elif path.suffix in SUFFIXES or path.name == ".gitignore" or _is_own_folder(path):
             inside = (path.relative_to(f) for f in self._editor.folders if path.is_relative_to(f))
             # Only the scan knows which files are ignored.
             if any(not any(map(is_foreign, each.parts[:-1])) for each in inside):
