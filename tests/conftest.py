@@ -1,5 +1,6 @@
 import compileall
 import functools
+import gc
 import os
 import signal
 import sys
@@ -67,6 +68,10 @@ def pytest_collection_modifyitems(items):
         return next((n for n, name in enumerate(MARKERS) if item.get_closest_marker(name)), 9)
 
     items.sort(key=rank)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk every test and module again
 
 
 def pytest_sessionstart(session):

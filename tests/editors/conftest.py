@@ -2,7 +2,6 @@ import os
 import re
 import shutil
 import subprocess
-from contextlib import ExitStack
 
 import pytest
 from filelock import FileLock
@@ -10,6 +9,7 @@ from filelock import FileLock
 from tests.editors import vscode
 from tests.editors.neovim import SETUP, Neovim
 from tests.support.programs import NEOVIM_VERSIONS, REPOSITORY, missing
+from tests.support.stand_in import StandIn
 
 
 @pytest.fixture(scope="session")
@@ -29,22 +29,18 @@ def extensions(tmp_path_factory):
     return home / "extensions"
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def browser():
-    """Not shared: its event loop would keep Neovim's from running."""
+    """Not for the whole session: its event loop would keep Neovim's from running."""
     with vscode.chromium() as browser:
         yield browser
 
 
 @pytest.fixture
-def start_vscode(browser, extensions, tmp_path):
-    with ExitStack() as stack:
-
-        def start(opened, extensions=extensions, **options):
-            home = tmp_path / "home"
-            return stack.enter_context(vscode.window(browser, home, extensions, opened, **options))
-
-        yield start
+def model():
+    with StandIn() as model:
+        model.slow(0.5)
+        yield model
 
 
 @pytest.fixture(params=NEOVIM_VERSIONS)

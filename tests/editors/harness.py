@@ -1,17 +1,20 @@
 """What the tests of both editors share: the programs, a project with mistakes, and waiting."""
 
 import colorsys
+import json
 import shutil
+import subprocess
 import time
 
 from tests.formats.adk.conversations.desk import without_evals
 from tests.formats.uipath.cloud import harness as cloud
-from tests.support import stand_in
-from tests.support.programs import REPOSITORY, adk_python, missing, runner_python
-from tests.support.projects import copy_example
+from tests.support import agents_cli, stand_in
+from tests.support.programs import EVALSET_LSP, REPOSITORY, adk_python, missing, runner_python
+from tests.support.projects import copy_example, write
 
 TIMEOUT = 90  # seconds; reached only by a failing test
 EVALSET = "tests/eval/evalsets/booking.evalset.json"
+_COMMENT = "# Keep this comment.\n"
 
 
 def tool(folder, name):
@@ -66,6 +69,35 @@ def uipath_projects(parent):
     return smoke, solution / cloud.SET, cloud.FakeUip(parent / "bin").path
 
 
+def library_project(parent):
+    """The agents-cli example, with a misspelt metric and a wrong reply."""
+    project = agents_cli.library_project(parent)
+    replace(project / agents_cli.CONFIG, "  - brevity\n", "  - brevty  # short\n")
+    replace(project / agents_cli.DATASET, "We have 2", "We have 3")
+    return project
+
+
+def repository(folder, model):
+    """Two projects whose sets have one name. The first has a second set and a second config."""
+    first, second = slow_project(folder / "first", model), travel_project(folder / "second")
+    strict = {"tests/eval/strict.json": {"criteria": {"response_match_score": 1.0}}}
+    other = {"tests/eval/evalsets/other.evalset.json": {"eval_set_id": "other", "eval_cases": []}}
+    write(first, strict | other)
+    replace(first / "pyproject.toml", "[project]", f"{_COMMENT}[project]")
+    (folder / ".git").mkdir()
+    return first, second
+
+
+def assert_saved(project):
+    """The command line runs one set with the chosen config, and the other as before."""
+    eventually(lambda: "strict.json" in (project / "pyproject.toml").read_text())
+    assert (project / "pyproject.toml").read_text().startswith(_COMMENT)
+    doctor = subprocess.run([EVALSET_LSP, "doctor", "--format=json", project], capture_output=True)
+    sets = json.loads(doctor.stdout)["sets"]
+    configs = [each["value"] for one in sets for each in one["found"] if each["name"] == "config"]
+    assert configs == ["strict.json", "eval_config.json"]
+
+
 def hold_runs(project):
     """Make `cancel_booking` print and then wait, until the returned file is deleted."""
     gate = project / "gate"
@@ -97,6 +129,12 @@ def contrast(*colours):
 
     darker, lighter = sorted(map(luminance, colours))
     return (lighter + 0.05) / (darker + 0.05)
+
+
+def assert_told_apart(editor):
+    hues = {"response 0.82": "green", "✗ trajectory": "red", "~ stale": "amber"}
+    eventually(lambda: {text: hue(editor.colours(text)[0]) for text in hues} == hues)
+    eventually(lambda: all(contrast(*editor.colours(text)) >= 4.5 for text in hues))
 
 
 def eventually(condition, describe=lambda: ""):

@@ -112,7 +112,7 @@ def shoot_vscode(scratch, picture):
         ) as code,
     ):
         code.open(project / EVALSET)
-        code.lens("Run set").click()
+        code.click_lens("Run set")
         code.lens("Rerun 1 failed case")
         code.show_tests()
         widen_side_bar(code, 100)

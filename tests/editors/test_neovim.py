@@ -5,14 +5,19 @@ import pytest
 
 from tests.editors.harness import (
     EVALSET,
+    assert_saved,
+    assert_told_apart,
     hold_runs,
+    library_project,
     line_of,
     recording_project,
     replace,
+    repository,
     slow_project,
     travel_project,
     uipath_projects,
 )
+from tests.support.agents_cli import CONFIG, DATASET
 from tests.support.programs import EVALSET_LSP, REPOSITORY
 from tests.support.projects import write
 from tests.support.stand_in import StandIn
@@ -396,3 +401,75 @@ def test_coverage_is_shown_on_the_tools_and_a_case_is_added_from_there(start_neo
     nvim.until(lambda: "No case expects this" not in str(nvim.screen()))
     nvim.command("Evalset inspect")
     nvim.row("search_flights", "origin, destination")
+
+
+def test_from_a_mistake_in_yaml_to_a_graded_dataset(start_neovim, agents_cli_variables, tmp_path):
+    nvim = start_neovim(library_project(tmp_path))
+    nvim.lua("for name, value in pairs(...) do vim.env[name] = value end", agents_cli_variables)
+    nvim.command(f"edit {CONFIG}")
+    nvim.row("brevty", sign="E")
+    nvim.go_to("brevty")
+    nvim.complete("cwbre", "brevity")
+    nvim.until(lambda: "  - brevity  # short" in nvim.text() and not nvim.diagnostics())
+    nvim.command("write")
+
+    nvim.command(f"edit {DATASET}")
+    nvim.row("▶ Run set", "config: eval_config.yaml")
+    nvim.command("Evalset set")
+    nvim.row("on_the_shelf", "✗ same_reply 0.00", sign="✗")
+    nvim.row("remembers_the_title", "✓ same_reply 1.00", sign="✓")
+
+    nvim.command("%s/We have 3/We have 2/")
+    nvim.row("on_the_shelf", "stale", sign="~")
+    nvim.command("Evalset rescore")
+    nvim.row("on_the_shelf", "✓ same_reply 1.00", sign="✓")
+
+
+def test_through_a_day_in_a_repository(start_neovim, model, tmp_path):
+    project, second = repository(tmp_path / "work", model)
+    (project / ".venv").rename(tmp_path / "environment")
+    write(project, {"poetry.lock": ""})
+    nvim = start_neovim(project)
+    nvim.command(f"edit {EVALSET}")
+    nvim.row("! No Python environment was found", "`poetry install`")
+    (tmp_path / "environment").rename(project / ".venv")
+    nvim.until(lambda: "No Python environment" not in nvim.screen())
+
+    with model.hang(when=lambda request: "Tokyo" not in request.message):
+        nvim.command("Evalset set")
+        nvim.row("search_from_home", "✓ trajectory")
+        nvim.command("Evalset cancel")
+        nvim.row("Run the remaining 2 cases")
+    nvim.choose_next("Run the remaining")
+    nvim.lua("vim.lsp.codelens.run()")
+    nvim.row("2/3 passed", "1 failed")
+
+    nvim.command("%s/Please cancel/Cancel/")
+    nvim.command("set termguicolors")
+    for background in ("dark", "light"):
+        nvim.command(f"set background={background}")
+        assert_told_apart(nvim)
+    nvim.lua("vim.lsp.inlay_hint.enable(false)")
+    nvim.until(lambda: "trajectory 1.00" not in nvim.screen())
+    nvim.command("write")
+
+    nvim.command("set columns=220")  # for all of the set's lenses
+    nvim.choose_next("strict.json")
+    nvim.command("Evalset config")
+    nvim.row("config: strict.json", "Save choice in pyproject.toml")
+    nvim.command("Evalset save-choice")
+    assert_saved(project)
+    nvim.lua("vim.ui.select = function(items) vim.g.offered = items[1].label end")
+    nvim.command("Evalset agent")
+    nvim.until(lambda: nvim.api.vars.get("offered") == "app (current)")
+
+    replace(project / "app/.env", "GOOGLE_API_KEY", "OTHER_KEY")
+    nvim.row("! GOOGLE_API_KEY is not set", "app/.env")
+    nvim.command("Evalset doctor")
+    nvim.row("package manager: poetry")
+    nvim.row("✗ tests/eval/evalsets/other.evalset.json")
+    nvim.command("close")
+
+    nvim.choose_next(f"second/{second.name}/{EVALSET}")
+    nvim.command("Evalset list sets")
+    nvim.until(lambda: nvim.api.current.buffer.name == str(second / EVALSET))

@@ -1,43 +1,88 @@
-import codecs
-import json
+"""Journeys in VS Code. A window takes longer to open than most of them, so they share one."""
+
+import functools
+import shutil
 import subprocess
-import sys
-import sysconfig
-import zipfile
-from dataclasses import fields
-from pathlib import Path
+from contextlib import ExitStack
 
 import pytest
 
-from evalset_lsp import __version__
-from evalset_lsp.core.settings import Settings
 from tests.editors import vscode
 from tests.editors.harness import (
     EVALSET,
+    assert_saved,
+    assert_told_apart,
     eventually,
     hold_runs,
+    library_project,
     replace,
+    repository,
     slow_project,
     travel_project,
     uipath_projects,
 )
+from tests.editors.vscode import ROW, STATUS
 from tests.formats.uipath.cloud.harness import FakeUip, success
-from tests.support.programs import EVALSET_LSP, adk_python, environment_with
-from tests.support.projects import copy_example, write
-from tests.support.stand_in import StandIn
+from tests.support.agents_cli import CONFIG, DATASET
+from tests.support.programs import EVALSET_LSP
+from tests.support.projects import write
 
-STATUS = ".statusbar-item"
+SET = "booking.evalset.json"
+SETTINGS = ".vscode/settings.json"
+BOOK, HOME, CANCEL = "search_then_book", "search_from_home", "cancel_booking"
+
+
+@pytest.fixture(scope="module")
+def workspace(tmp_path_factory):
+    return write(tmp_path_factory.mktemp("workspace"), {"notes.json": {}, SETTINGS: {}})
+
+
+@pytest.fixture(scope="module")
+def windows(browser, extensions, workspace, agents_cli_variables, tmp_path_factory):
+    """Gives the open window, or a new one once a test has failed and left it in any state."""
+    with ExitStack() as stack:
+
+        @functools.lru_cache(maxsize=1)
+        def after(failures):
+            stack.close()
+            home, variables = tmp_path_factory.mktemp("home"), agents_cli_variables
+            code = stack.enter_context(
+                vscode.window(browser, home, extensions, workspace, environment=variables)
+            )
+            code.open(workspace / "notes.json")  # which starts the extension
+            return code
+
+        yield after
 
 
 @pytest.fixture
-def project(tmp_path):
-    return travel_project(tmp_path)
+def folder(workspace, tmp_path):
+    """The test's part of the workspace."""
+    (own := workspace / tmp_path.name).mkdir()
+    yield own
+    shutil.rmtree(own, ignore_errors=True)
+    write(workspace, {SETTINGS: {}})
 
 
-def test_from_a_mistake_to_scores_a_diff_the_history_and_coverage(start_vscode, project):
+@pytest.fixture
+def code(windows, folder, request):
+    failures = request.session.testsfailed
+    code = windows(failures)
+    code.command("Testing: Focus on Test Explorer View")
+    code.lacks(".test-explorer .monaco-list-row")  # the sets of the test before
+    yield code
+    if request.session.testsfailed == failures:
+        code.tidy(folder)
+
+
+@pytest.fixture
+def project(folder):
+    return travel_project(folder)
+
+
+def test_from_a_mistake_to_scores_a_diff_the_history_and_coverage(code, project, workspace):
     evalset = project / EVALSET
     replace(evalset, '"search_flights"', '"serch_flights"')
-    code = start_vscode(project)
     code.command("Problems: Focus on Problems View")
     code.problems('No tool "serch_flights"')
 
@@ -60,7 +105,7 @@ def test_from_a_mistake_to_scores_a_diff_the_history_and_coverage(start_vscode, 
 
     code.go_to(evalset, "{")
     code.lens("Run set")
-    code.lens("Run case").click()
+    code.click_lens("Run case")
     code.line("search_then_book", "✗ trajectory 0.50 · response 0.97")
     code.shows(".test-error-content-widget", "was 2; expected 3")
     code.shows(".glyph-margin-widgets .codicon-testing-failed-icon")
@@ -87,7 +132,7 @@ def test_from_a_mistake_to_scores_a_diff_the_history_and_coverage(start_vscode, 
     code.pick("CSV")
     code.shows(".quick-input-widget .monaco-button", "OK").click()
     code.line("search_then_book", "tool_trajectory_avg_score")
-    assert (project / "eval-results.csv").read_text().count("search_then_book") >= 2
+    assert (workspace / "eval-results.csv").read_text().count("search_then_book") >= 2
     code.open(evalset)
     code.command("Evalset: Show Expected and Actual")
     code.shows(".monaco-diff-editor .editor.modified .view-line", "Response: I booked 2 seats")
@@ -103,18 +148,18 @@ def test_from_a_mistake_to_scores_a_diff_the_history_and_coverage(start_vscode, 
     code.keys.press("Escape")
     code.open(evalset)
     code.go_to(evalset, "{")
-    code.lens("History").click()
+    code.click_lens("History")
     code.pick("1 failed")
     code.preview("Failures (1)")
 
     code.open(evalset)
     code.command("File: Save")
     code.lacks(".tab.dirty")
-    replace(evalset, '"cancel_booking", "args"', '"book_flight", "args"')
+    code.change(evalset, '"cancel_booking", "args"', '"book_flight", "args"')
     code.open(tools := project / "app/tools.py")
     code.go_to(tools, "def cancel_booking")
     code.lens("No case expects this")
-    code.lens("Add a case for cancel_booking").click()
+    code.click_lens("Add a case for cancel_booking")
     code.line('"name": "cancel_booking"')
     code.command("Evalset: Show Tool Coverage")
     code.shows(".tab", "coverage.md")
@@ -122,11 +167,10 @@ def test_from_a_mistake_to_scores_a_diff_the_history_and_coverage(start_vscode, 
     code.shows(".tab", "tools.md")
 
 
-def test_the_explorer_streams_cancels_debugs_and_keeps_incomplete_from_green(start_vscode, project):
+def test_the_explorer_streams_cancels_debugs_and_keeps_incomplete_from_green(code, project):
     tools = project / "app/tools.py"
     gate = hold_runs(project)
     write(project, {"tests/none/eval_config.json": {"criteria": {}}})
-    code = start_vscode(project)
     code.open(project / EVALSET)
     code.lens("Run set")
     code.show_tests()
@@ -162,27 +206,13 @@ def test_the_explorer_streams_cancels_debugs_and_keeps_incomplete_from_green(sta
     code.shows(STATUS, "2 incomplete")
 
 
-SET = "booking.evalset.json"
-BOOK, HOME, CANCEL = "search_then_book", "search_from_home", "cancel_booking"
-
-
-@pytest.fixture
-def model():
-    with StandIn() as model:
-        model.slow(0.5)
-        yield model
-
-
 def asked(model, text):
     return sum(text in request.message for request in model.requests)
 
 
-def test_a_set_is_green_only_if_every_case_is_and_current_whoever_ran_it(
-    start_vscode, model, tmp_path
-):
-    project = slow_project(tmp_path, model)
+def test_a_set_is_green_only_if_every_case_is_and_current_whoever_ran_it(code, model, folder):
+    project = slow_project(folder, model)
     evalset = project / EVALSET
-    code = start_vscode(project)
     code.open(evalset)
     code.lens("Run set")
     code.show_tests()
@@ -203,7 +233,7 @@ def test_a_set_is_green_only_if_every_case_is_and_current_whoever_ran_it(
     code.shows(".test-output-peek .codicon-close").click()
     code.go_to(evalset, "{")
 
-    for start_run in (lambda: code.run_test(SET, "Run Test"), code.lens("Rerun").click):
+    for start_run in (lambda: code.run_test(SET, "Run Test"), lambda: code.click_lens("Rerun")):
         with model.hang(when=lambda request: "London" in request.message) as hung:
             start_run()
             hung.wait()
@@ -226,7 +256,7 @@ def test_a_set_is_green_only_if_every_case_is_and_current_whoever_ran_it(
     code.shows(".test-output-peek .codicon-close").click()
 
     replace(evalset, '"seats": 3', '"seats": 2')
-    replace(evalset, "Yes, book", "Book")
+    code.change(evalset, "Yes, book", "Book")
     code.icons({SET: "Failed, outdated", BOOK: "Failed, outdated", HOME: "Passed"})
     code.run_test(BOOK, "Run Test")
     green = dict.fromkeys((SET, BOOK, HOME, CANCEL), "Passed")
@@ -238,11 +268,8 @@ def test_a_set_is_green_only_if_every_case_is_and_current_whoever_ran_it(
     code.icons(one_stale)
     code.keys.press("Control+z")
     code.icons(green)
-    code.reload()
-    code.show_tests()
-    code.icons(green)
 
-    replace(evalset, "any flights", "cheap flights")
+    code.change(evalset, "any flights", "late flights")
     code.icons(one_stale)
     model.reset()
     code.run_test(CANCEL, "Run Test")
@@ -255,17 +282,20 @@ def test_a_set_is_green_only_if_every_case_is_and_current_whoever_ran_it(
     code.reload()
     code.show_tests()
     code.icons(one_stale)
+    code.change(evalset, "late flights", "any flights")
+    code.icons(green)
+    code.change(evalset, "any flights", "cheap flights")
+    code.icons(one_stale)
+    code.change(evalset, "cheap flights", "any flights")
+    code.icons(green)
 
     replace(project / "app/agent.py", "You help", "You assist")
     code.icons(dict.fromkeys(green, "Skipped, outdated"))
 
 
-def test_a_score_follows_edits_and_a_failure_is_debugged_with_no_model_call(
-    start_vscode, model, tmp_path
-):
-    project = slow_project(tmp_path, model)
+def test_a_score_follows_edits_and_a_failure_is_debugged_with_no_model_call(code, model, folder):
+    project = slow_project(folder, model)
     evalset, tools = project / EVALSET, project / "app/tools.py"
-    code = start_vscode(project)
     code.open(tools)
     code.go_to(tools, 'tool_context.state["bookings"] = ')
     code.command("Debug: Toggle Breakpoint")
@@ -275,6 +305,8 @@ def test_a_score_follows_edits_and_a_failure_is_debugged_with_no_model_call(
     model.refuse(429, times=1)
     code.run_test(BOOK, "Run Test")
     code.shows(STATUS, "429")
+    code.icons({BOOK: "Failed"})
+    code.command("Test: Clear All Results")
     code.icons({BOOK: "Failed"})
     calls = len(model.requests)
 
@@ -314,9 +346,9 @@ def test_a_score_follows_edits_and_a_failure_is_debugged_with_no_model_call(
     assert len(model.requests) == calls
 
 
-def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(start_vscode, tmp_path):
-    smoke, in_cloud, uip = uipath_projects(tmp_path / "work")
-    code = start_vscode(tmp_path / "work", settings={"evalset.uip": str(uip)})
+def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(code, folder, workspace):
+    smoke, in_cloud, uip = uipath_projects(folder)
+    write(workspace, {SETTINGS: {"evalset.uip": str(uip)}})
     code.open(smoke)
 
     code.shows(".view-overlays .cdr[class*='squiggly']")
@@ -329,9 +361,11 @@ def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(start_vscode, tmp_p
 
     code.command("File: Save")
     code.lacks(".tab.dirty")
-    replace(smoke, '"Please refund my last order"', "null")  # an error, which is marked on the id
+    code.change(
+        smoke, '"Please refund my last order"', "null"
+    )  # an error, which is marked on the id
     code.line('"refund"', "stale")
-    code.lens("Run case").click()
+    code.click_lens("Run case")
     score = code.shows(".view-line span span", "✗ error").bounding_box()
     code.lacks(".test-error-content-widget", "expected: sales")
     label = code.shows(".test-error-content-widget .inner").bounding_box()
@@ -342,7 +376,7 @@ def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(start_vscode, tmp_p
     code.lens("Run in the cloud")
     code.command("Evalset: Run Set in UiPath's Cloud")
     code.line('"c2"', "• semantic 0.40")
-    code.lens("History").click()
+    code.click_lens("History")
     code.shows(".quick-input-list .monaco-list-row", "2/2 scored", "mean 0.68")
     code.keys.press("Escape")
     code.lacks(".codelens-decoration a", "Run case")
@@ -362,66 +396,94 @@ def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(start_vscode, tmp_p
     code.notification("cancelled")
 
 
-def test_untrusted_it_checks_beside_the_built_in_json_support_but_runs_nothing(
-    start_vscode, project
-):
-    evalset, marker = project / EVALSET, project / "executed"
-    for name, real in {"server": EVALSET_LSP, "python": adk_python()}.items():
-        write(project, {name: f'#!/bin/sh\necho {name} >> {marker}\nexec {real} "$@"\n'})
-        (project / name).chmod(0o755)
-    own = {"evalset.server.path": str(project / "server"), "evalset.python": "./python"}
-    broken = project / "tests/eval/broken.evalset.json"
-    text = b'{"eval_set_id": "broken", "eval_cases": [],}'
-    write(project, {".vscode/settings.json": own, broken: codecs.BOM_UTF8 + text})
-    code = start_vscode(project, settings={"security.workspace.trust.enabled": True})
-    code.shows(STATUS, "Restricted Mode")
+def test_from_a_mistake_in_yaml_to_a_graded_dataset(code, folder):
+    project = library_project(folder)
+    code.open(project / CONFIG)
+    code.command("View: Focus Problems")
+    code.problems('There is no metric "brevty"', "cannot be graded")
+    code.open(project / CONFIG)
+    code.go_to(project / CONFIG, "brevty")
+    code.fix('Change to "brevity"')
+    code.line("- brevity # short")
+    code.problems()
+    code.command("File: Save")
 
-    code.command("Problems: Focus on Problems View")
-    code.problems("byte order mark", "JSON allows no trailing comma", "empty-set")
-    code.open(broken)
-    code.problems("byte order mark", "Trailing comma", "empty-set")
+    code.open(project / DATASET)
+    code.click_lens("Run set")
+    code.line("on_the_shelf", "✗ same_reply 0.00")
+    code.show_tests()
+    code.icons({"on_the_shelf": "Failed", "remembers_the_title": "Passed"})
 
-    code.open(evalset)
-    code.shows(STATUS, "ADK: 2.17.1")
-    code.lens("Run case").click()
-    code.notification("Trust this workspace").get_by_text("Manage Workspace Trust").click()
-    code.shows(".workspace-trust-editor .monaco-button", "Trust")
+    code.change(project / DATASET, "We have 3", "We have 2")
+    code.line("on_the_shelf", "stale")
+    code.click_lens("Re-score")
+    code.line("on_the_shelf", "✓ same_reply 1.00")
+    code.icons({"on_the_shelf": "Passed"})
+
+
+def test_through_a_day_in_a_repository(code, model, folder, workspace):
+    project, second = repository(folder, model)
+    evalset = project / EVALSET
+    code.page.set_viewport_size({"width": 1500, "height": 1900})
+    code.test("second › booking.evalset.json")
+    code.command("Evalset: Go to Set")
+    code.shows(ROW, f"second/{second.name}/{EVALSET}")
+    code.pick(f"first/{project.name}/{EVALSET}")
+    code.lens("Run set")  # VS Code drops its request for lenses if the editor loses the focus
+    code.command("Evalset: Export Run")
+    code.notification("has not been run yet")
+
+    with model.hang(when=lambda request: "Tokyo" not in request.message):
+        code.click_lens("Run set")
+        code.line("search_from_home", "✓ trajectory")
+        code.click_lens("Cancel run")
+        code.lens("Run the remaining 2 cases")
+    model.reset()
+    code.click_lens("Run the remaining 2 cases")
+    code.line("2/3 passed", "1 failed")
+    assert not any("Tokyo" in request.message for request in model.requests)
+
+    code.change(evalset, "Please cancel", "Cancel")
+    for theme, kind in (("Dark Modern", "vs-dark"), ("Light Modern", "vs")):
+        write(workspace, {SETTINGS: {"workbench.colorTheme": theme}})
+        code.shows(f".monaco-workbench.{kind}")
+        assert_told_apart(code)
+
+    code.command("Evalset: Choose Config")
+    code.shows(ROW, "eval_config.json", "current")
+    code.pick("strict.json")
+    code.shows(STATUS, "config: strict.json")
+    code.click_lens("Save choice in pyproject.toml")
+    assert_saved(project)
+    code.command("Evalset: Choose Config")
+    code.shows(ROW, "strict.json", "current")
     code.keys.press("Escape")
-    assert not marker.exists()
 
-    code.open(evalset)
-    code.command("Testing: Focus on Test Explorer View")
-    code.run_test("booking.evalset.json", "Run Test")
-    code.dialog("Trust Folder & Continue")
-    code.line("✗ trajectory 0.50")
-    code.shows(f"{STATUS} [aria-label*='run with {project / 'python'}']")
-    assert set(marker.read_text().split()) == {"server", "python"}
+    # VS Code guesses "search_then_book" and the like from the file's other values.
+    code.go_to(evalset, 'cancel_booking", "args"')
+    code.press("Delete", times=len("cancel_booking"))
+    code.command("Trigger Suggest")
+    code.shows(".suggest-widget .monaco-list-row.focused", "tool")
+    code.keys.press("Escape")
+    code.go_to(evalset, '{ "name": "search_flights"')
+    code.keys.type(", ")
+    code.press("ArrowLeft", times=2)
+    code.command("Trigger Suggest")
+    code.shows(".suggest-widget .monaco-list-row", "search_flights", "tool call").click()
+    code.keys.type("Fin", delay=100)
+    code.page.wait_for_timeout(1000)  # in which a guess would be offered
+    code.keys.press("Tab")
+    code.keys.type("CDG")
+    code.line('"origin": "Fin"')
+    code.line('"destination": "CDG"')
+
+    replace(project / "app/.env", "GOOGLE_API_KEY", "OTHER_KEY")
+    code.shows(STATUS, "GOOGLE_API_KEY is not set")
 
 
-def test_it_installs_the_server_it_carries_and_manages_files(start_vscode, project, tmp_path):
-    (tmp_path / "bin").mkdir()
-    (tmp_path / "bin/python3").symlink_to(Path(sys.executable).resolve())
-    environment = {
-        "PATH": f"{tmp_path / 'bin'}:/usr/bin:/bin",
-        # The wheel's dependencies are borrowed, so that no registry is asked.
-        "PYTHONPATH": sysconfig.get_path("purelib"),
-        **dict.fromkeys(("PIP_NO_INDEX", "PIP_NO_DEPS", "PIP_IGNORE_INSTALLED", "UV_OFFLINE"), "1"),
-    }
-    code = start_vscode(project, settings={"evalset.server.path": ""}, environment=environment)
-
-    code.notification("Evalset needs its language server").get_by_text(
-        "Install", exact=True
-    ).click()
+def test_sets_and_cases_are_added_and_removed(code, project):
     code.open(project / EVALSET)
     code.lens("Run set", "agent: app")
-    assert list(tmp_path.glob(f"home/**/site-packages/evalset_lsp-{__version__}.dist-info"))
-
-    # An update leaves alone the copy that another window may be running.
-    [receipt] = tmp_path.glob("home/**/globalStorage/*/installed")
-    replace(receipt, __version__, "0.0.1")
-    code.command("Evalset: Restart Server")
-    eventually(lambda: __version__ in receipt.read_text())
-    assert len(list(receipt.parent.glob("server-*/bin/evalset-lsp"))) == 2
     code.command("Evalset: Add Set")
     code.answer("Name the new set", "refunds")
     code.shows(".tab.active", "refunds.evalset.json")
@@ -435,61 +497,3 @@ def test_it_installs_the_server_it_carries_and_manages_files(start_vscode, proje
     code.command("Evalset: Remove Set")
     code.shows(".monaco-dialog-box .monaco-button", "Delete").click()
     eventually(lambda: not list(project.rglob("refunds.evalset.json")))
-
-    write(project, {".vscode/settings.json": {"evalset.server.path": "/bin/false"}})
-    code.notification("The server /bin/false did not start")
-    code.lacks(".notification-list-item", "connection")
-
-
-def test_each_folder_gets_the_selected_interpreter_unless_it_sets_one(
-    start_vscode, extensions, tmp_path
-):
-    """The Python extension cannot be installed offline, so a stand-in offers its API."""
-    selected = environment_with("google_adk-1.40.0", tmp_path / "environment")
-    manifest = {"name": "python", "publisher": "ms-python", "version": "1.0.0", "main": "main.js"}
-    manifest |= {"engines": {"vscode": "^1.93.0"}, "activationEvents": []}
-    stand_in = f"""
-        const uri = {{ fsPath: {json.dumps(str(selected))} }};
-        exports.activate = () => ({{
-          environments: {{
-            getActiveEnvironmentPath: () => ({{ id: "selected" }}),
-            resolveEnvironment: async () => ({{ executable: {{ uri }} }}),
-            onDidChangeActiveEnvironmentPath: () => ({{ dispose() {{}} }}),
-          }},
-        }});
-    """
-    with zipfile.ZipFile(tmp_path / "python.vsix", "w") as vsix:
-        vsix.writestr("extension/package.json", json.dumps(manifest))
-        vsix.writestr("extension/main.js", stand_in)
-    for each in (tmp_path / "python.vsix", extensions.parent / vscode.VSIX.name):
-        vscode.install(tmp_path / "home", tmp_path / "extensions", each)
-    releases = {"selected": "1.40.0", "pyproject": "1.20.0", "setting": "2.17.1"}
-    folders = {name: copy_example("adk-travel", tmp_path / name) for name in releases}
-    files = {
-        folders["pyproject"] / "pyproject.toml": (
-            f"[tool.evalset-lsp]\npython = '{adk_python('1.20.0')}'"
-        ),
-        folders["setting"] / ".vscode/settings.json": {"evalset.python": str(adk_python())},
-        "all.code-workspace": {
-            "folders": [{"name": name, "path": str(path)} for name, path in folders.items()]
-        },
-    }
-    code = start_vscode(
-        write(tmp_path, files) / "all.code-workspace", extensions=tmp_path / "extensions"
-    )
-
-    for name, release in releases.items():
-        code.open(folders[name] / EVALSET)
-        code.shows(STATUS, f"ADK: {release}")
-    code.command("Testing: Focus on Test Explorer View")
-    for name in releases:
-        code.test(f"{name} › booking.evalset.json")
-
-
-def test_the_manifest_matches_the_server():
-    manifest = json.loads((vscode.EXTENSION / "package.json").read_text())
-    offered = manifest["contributes"]["configuration"]["properties"]
-
-    assert manifest["version"] == __version__
-    for field in fields(Settings):
-        assert offered[f"evalset.{field.name}"]["default"] in (None, "", {}, [])

@@ -12,12 +12,15 @@ import psutil
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect, sync_playwright
 
-from tests.editors.harness import TIMEOUT, eventually, tool
+from tests.editors.harness import TIMEOUT, eventually, replace, tool
 from tests.support.programs import EVALSET_LSP, REPOSITORY, program
 from tests.support.projects import write
 
 EXTENSION = REPOSITORY / "editors/vscode"
 VSIX = EXTENSION / "evalset-lsp.vsix"
+STATUS = ".statusbar-item"
+ROW = ".quick-input-list .monaco-list-row"
+_SIZE = {"width": 1500, "height": 1100}
 _ATTEMPT = 3000  # milliseconds
 SETTINGS = {
     "evalset.server.path": str(EVALSET_LSP),
@@ -63,7 +66,10 @@ def chromium():
     with sync_playwright() as playwright:
         expect.set_options(timeout=TIMEOUT * 1000)
         loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=[loopback_only])
+        yield playwright.chromium.launch(
+            executable_path=program("chromium-headless-shell"),
+            args=[loopback_only, "--disable-gpu"],  # drawing on an emulated one is slower
+        )
 
 
 @contextmanager
@@ -94,7 +100,7 @@ def window(browser, home, extensions, opened, settings=None, environment=None, *
     # A remote window keeps machine-scoped settings, such as the server's path, only from Machine.
     for scope in ("User", "Machine"):
         write(home, {f"data/{scope}/settings.json": SETTINGS | (settings or {})})
-    page_options = {"viewport": {"width": 1500, "height": 1100}} | page_options
+    page_options = {"viewport": _SIZE} | page_options
     with (
         serving(home, extensions, environment or {}) as address,
         browser.new_context(**page_options) as context,
@@ -162,6 +168,19 @@ class VSCode:
         tops = found.evaluate_all("links => links.map(link => link.getBoundingClientRect().top)")
         return found.nth(tops.index(min(tops)) if tops else 0)
 
+    def click_lens(self, *texts):
+        """For a moment after new lenses come, VS Code still draws the old ones, which are dead."""
+        dead = self.find(".notification-list-item", "Actual command not found")
+
+        def is_taken():
+            self.lens(*texts).click()
+            self.page.wait_for_timeout(1000)
+            if refused := dead.count():
+                self.command("Notifications: Clear All Notifications")
+            return not refused
+
+        eventually(is_taken)
+
     def notification(self, text):
         return self.shows(".notification-list-item", text)
 
@@ -176,7 +195,7 @@ class VSCode:
         return score, behind.evaluate(read, "backgroundColor")
 
     def pick(self, *texts):
-        self.shows(".quick-input-list .monaco-list-row", *texts).click()
+        self.shows(ROW, *texts).click()
 
     def answer(self, prompt, text):
         self.shows(".quick-input-message", prompt)
@@ -212,12 +231,20 @@ class VSCode:
         self._quick_open(str(path), path.name)
         self.shows(f".monaco-editor.focused[data-uri$={json.dumps(str(path))}]")
 
+    def change(self, path, old, new):
+        """Change the file in front on disk, and have it reloaded.
+
+        The server goes by the editor's text, and VS Code's watcher can miss a change.
+        """
+        replace(path, old, new)
+        self.command("File: Revert File")
+
     def go_to(self, path, text):
         """Put the cursor before `text`, as the saved file has it."""
         *lines, start = path.read_text().split(text)[0].split("\n")
         place = len(lines) + 1, len(start) + 1
         self._quick_open(":{}:{}".format(*place), "Press 'Enter' to go to line")
-        self.shows(".statusbar-item", "Ln {}, Col {}".format(*place))
+        self.shows(STATUS, "Ln {}, Col {}".format(*place))
 
     def fix(self, title):
         """Apply the preferred quick fix at the cursor, which must be this one."""
@@ -269,7 +296,34 @@ class VSCode:
 
     def reload(self):
         self.page.reload()
-        self.shows(".statusbar-item", "agent:")
+        self.shows(STATUS, "agent:")
+
+    def tidy(self, folder):
+        """Leave nothing on show that the next journey could take for its own."""
+        self.keys.press("Escape")
+        self.command("File: Save All Files")
+        self.lacks(".tab.dirty")
+        self.delete(folder)
+        self.command("View: Close All Editors")
+        self.lacks(".tab")
+        self.command("Remove All Breakpoints")
+        self.command("Notifications: Clear All Notifications")
+        if self.find(".part.panel").count():
+            self.command("View: Toggle Panel Visibility")
+        self.page.set_viewport_size(_SIZE)
+
+    def delete(self, folder):
+        """Deleted on disk, a file that the extension has shown would stay open for some minutes."""
+
+        def attempt():  # the rows move while the view catches up with the disk
+            self.command("File: Focus on Files Explorer")
+            self.find(".explorer-folders-view .label-name", folder.name).click(timeout=_ATTEMPT)
+            self.keys.press("Shift+Delete")
+            question = self.find(".monaco-dialog-box", f"delete '{folder.name}'")
+            question.get_by_role("button", name="Delete").click(timeout=_ATTEMPT)
+
+        _retry(attempt, f"{folder} was not deleted.", reset=lambda: self.keys.press("Escape"))
+        eventually(lambda: not folder.exists())
 
     def show_tests(self):
         """Open the Test Explorer, with the cases of its only set on show."""
