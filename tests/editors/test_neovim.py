@@ -20,7 +20,6 @@ from tests.editors.harness import (
 from tests.support.agents_cli import CONFIG, DATASET
 from tests.support.programs import EVALSET_LSP, REPOSITORY
 from tests.support.projects import write
-from tests.support.stand_in import StandIn
 
 
 @pytest.fixture
@@ -114,7 +113,7 @@ def test_from_a_mistake_to_scores_and_their_history(start_neovim, project):
     nvim.row("search_then_book", "trajectory 1.00", "stale", sign="~")  # the tools were edited
 
 
-def test_nothing_is_green_for_a_cancelled_stale_or_incomplete_result(start_neovim, tmp_path):
+def test_nothing_is_green_for_a_cancelled_stale_or_incomplete_result(start_neovim, model, tmp_path):
     def shows(*signs, summary):
         drawn = """
             local namespace = vim.api.nvim_get_namespaces()['evalset.signs']
@@ -125,87 +124,85 @@ def test_nothing_is_green_for_a_cancelled_stale_or_incomplete_result(start_neovi
         line = nvim.lua("return require('evalset').summary()")
         assert summary in line and not line.startswith("✓"), line
 
-    with StandIn() as model:
-        project = slow_project(tmp_path, model)
-        nvim = start_neovim(project)
-        nvim.command(f"edit {EVALSET}")
-        nvim.row("▶ Run set")
-        with model.hang(when=lambda request: "Tokyo" not in request.message):
-            nvim.command("Evalset set")
-            shows("Running", "Passed", "Running", summary="2 not run")
-            nvim.command("Evalset cancel")
-            shows("Passed", summary="2 not run")
-        nvim.command("Evalset quickfix")
-        nvim.says("no failures to list. • 1/3 passed")
-
+    project = slow_project(tmp_path, model)
+    nvim = start_neovim(project)
+    nvim.command(f"edit {EVALSET}")
+    nvim.row("▶ Run set")
+    with model.hang(when=lambda request: "Tokyo" not in request.message):
         nvim.command("Evalset set")
+        shows("Running", "Passed", "Running", summary="2 not run")
+        nvim.command("Evalset cancel")
+        shows("Passed", summary="2 not run")
+    nvim.command("Evalset quickfix")
+    nvim.says("no failures to list. • 1/3 passed")
+
+    nvim.command("Evalset set")
+    shows("Failed", "Passed", "Passed", summary="1 failed")
+    with model.hang() as hung:
+        nvim.command("Evalset failed")
+        hung.wait()
+        shows("Running", "Passed", "Passed", summary="1 failed")
+        nvim.command("Evalset cancel")
         shows("Failed", "Passed", "Passed", summary="1 failed")
-        with model.hang() as hung:
-            nvim.command("Evalset failed")
-            hung.wait()
-            shows("Running", "Passed", "Passed", summary="1 failed")
-            nvim.command("Evalset cancel")
-            shows("Failed", "Passed", "Passed", summary="1 failed")
 
-        nvim.command("%s/Yes, book two/Yes, book/")
-        shows("Stale", "Passed", "Passed", summary="stale")
-        nvim.row('"eval_id": "search_then_book"', sign="~")
+    nvim.command("%s/Yes, book two/Yes, book/")
+    shows("Stale", "Passed", "Passed", summary="stale")
+    nvim.row('"eval_id": "search_then_book"', sign="~")
 
-        judged = {"final_response_match_v2": 0.5, "response_match_score": 0.1}
-        write(project, {"tests/eval/eval_config.json": {"criteria": judged}})
-        model.nonsense(role="judge")
-        nvim.until(lambda: "3 stale" in nvim.lua("return require('evalset').summary()"))
-        nvim.command("Evalset set")
-        shows(*["Incomplete"] * 3, summary="3 incomplete")
-        nvim.until(nvim.diagnostics)
-        nvim.command("Evalset quickfix")
-        nvim.row("booking.evalset.json|", "warning")
+    judged = {"final_response_match_v2": 0.5, "response_match_score": 0.1}
+    write(project, {"tests/eval/eval_config.json": {"criteria": judged}})
+    model.nonsense(role="judge")
+    nvim.until(lambda: "3 stale" in nvim.lua("return require('evalset').summary()"))
+    nvim.command("Evalset set")
+    shows(*["Incomplete"] * 3, summary="3 incomplete")
+    nvim.until(nvim.diagnostics)
+    nvim.command("Evalset quickfix")
+    nvim.row("booking.evalset.json|", "warning")
 
 
-def test_a_score_follows_edits_with_no_model_call(start_neovim, tmp_path):
-    with StandIn() as model:
-        project = slow_project(tmp_path, model)
-        nvim = start_neovim(project)
-        nvim.command(f"edit {EVALSET}")
-        nvim.row("▶ Run set")
-        nvim.go_to("search_then_book")
-        model.refuse(429, times=1)
-        echoed = "_G.echoed = ''; vim.api.nvim_echo = function(c) echoed = echoed .. c[1][1] end"
-        nvim.lua(f"_G.echo = vim.api.nvim_echo; {echoed}")
-        nvim.command("Evalset run")
-        nvim.row("search_then_book", "✗ trajectory 0.50", sign="✗")
-        nvim.row("▶ Run case (about")
-        assert "429" in nvim.lua("vim.api.nvim_echo = echo; return echoed")
-        calls = len(model.requests)
+def test_a_score_follows_edits_with_no_model_call(start_neovim, model, tmp_path):
+    project = slow_project(tmp_path, model)
+    nvim = start_neovim(project)
+    nvim.command(f"edit {EVALSET}")
+    nvim.row("▶ Run set")
+    nvim.go_to("search_then_book")
+    model.refuse(429, times=1)
+    echoed = "_G.echoed = ''; vim.api.nvim_echo = function(c) echoed = echoed .. c[1][1] end"
+    nvim.lua(f"_G.echo = vim.api.nvim_echo; {echoed}")
+    nvim.command("Evalset run")
+    nvim.row("search_then_book", "✗ trajectory 0.50", sign="✗")
+    nvim.row("▶ Run case (about")
+    assert "429" in nvim.lua("vim.api.nvim_echo = echo; return echoed")
+    calls = len(model.requests)
 
-        nvim.command('%s/"seats": 3/"seats": 2/')
-        nvim.row("search_then_book", "✓ trajectory 1.00", "re-scored", sign="✓")
-        nvim.command('%s/"seats": 2/"seats": 4/')
-        nvim.row("search_then_book", "✗ trajectory 0.50", "re-scored", sign="✗")
-        nvim.go_to('"seats": 4')
-        nvim.choose_next("Accept the actual calls")
-        nvim.api.input("gra")
-        nvim.row("search_then_book", "✓ trajectory 1.00", sign="✓")
+    nvim.command('%s/"seats": 3/"seats": 2/')
+    nvim.row("search_then_book", "✓ trajectory 1.00", "re-scored", sign="✓")
+    nvim.command('%s/"seats": 2/"seats": 4/')
+    nvim.row("search_then_book", "✗ trajectory 0.50", "re-scored", sign="✗")
+    nvim.go_to('"seats": 4')
+    nvim.choose_next("Accept the actual calls")
+    nvim.api.input("gra")
+    nvim.row("search_then_book", "✓ trajectory 1.00", sign="✓")
 
-        nvim.go_to("search_then_book")
-        nvim.command("Evalset trace")
-        nvim.row("evalset://trace")
-        assert "book_flight" in nvim.text()
-        nvim.command("close")
-        nvim.command("Evalset replay")
-        nvim.row("search_then_book", "replayed", sign="✓")
-        nvim.choose_next("Yes")
-        nvim.command("Evalset command")
-        nvim.until(lambda: ".json:search_then_book" in nvim.api.funcs.getreg('"'))
-        nvim.command("Evalset export results.xml")
-        nvim.says("Wrote results.xml")
-        assert "<testcase" in (project / "results.xml").read_text()
-        assert len(model.requests) == calls
+    nvim.go_to("search_then_book")
+    nvim.command("Evalset trace")
+    nvim.row("evalset://trace")
+    assert "book_flight" in nvim.text()
+    nvim.command("close")
+    nvim.command("Evalset replay")
+    nvim.row("search_then_book", "replayed", sign="✓")
+    nvim.choose_next("Yes")
+    nvim.command("Evalset command")
+    nvim.until(lambda: ".json:search_then_book" in nvim.api.funcs.getreg('"'))
+    nvim.command("Evalset export results.xml")
+    nvim.says("Wrote results.xml")
+    assert "<testcase" in (project / "results.xml").read_text()
+    assert len(model.requests) == calls
 
-        nvim.command("Evalset outdated")
-        nvim.says("✓ 3/3 passed")
-        nvim.command("Evalset output")
-        nvim.row(f"Model calls: agent {len(model.requests) - calls} (")
+    nvim.command("Evalset outdated")
+    nvim.says("✓ 3/3 passed")
+    nvim.command("Evalset output")
+    nvim.row(f"Model calls: agent {len(model.requests) - calls} (")
 
 
 def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(start_neovim, tmp_path):

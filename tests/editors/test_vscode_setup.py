@@ -131,8 +131,7 @@ def test_untrusted_it_checks_beside_the_built_in_json_support_but_runs_nothing(
     project = travel_project(tmp_path)
     evalset, marker = project / EVALSET, project / "executed"
     for name, real in {"server": EVALSET_LSP, "python": adk_python()}.items():
-        write(project, {name: f'#!/bin/sh\necho {name} >> {marker}\nexec {real} "$@"\n'})
-        (project / name).chmod(0o755)
+        script(project / name, f'echo {name} >> {marker}\nexec {real} "$@"')
     own = {"evalset.server.path": str(project / "server"), "evalset.python": "./python"}
     broken = project / "tests/eval/broken.evalset.json"
     text = b'{"eval_set_id": "broken", "eval_cases": [],}'

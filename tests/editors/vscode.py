@@ -234,7 +234,7 @@ class VSCode:
     def change(self, path, old, new):
         """Change the file in front on disk, and have it reloaded.
 
-        The server goes by the editor's text, and VS Code's watcher can miss a change.
+        The server goes by the editor's text, so this keeps VS Code's watcher out of the test.
         """
         replace(path, old, new)
         self.command("File: Revert File")
@@ -313,7 +313,7 @@ class VSCode:
         self.page.set_viewport_size(_SIZE)
 
     def delete(self, folder):
-        """Deleted on disk, a file that the extension has shown would stay open for some minutes."""
+        """Deleted on disk, a file that the extension has shown would stay open for a while."""
 
         def attempt():  # the rows move while the view catches up with the disk
             self.command("File: Focus on Files Explorer")
