@@ -280,6 +280,7 @@ def test_a_set_is_green_only_if_every_case_is_and_current_whoever_ran_it(code, m
     code.icons(one_stale)
     assert asked(model, "cancel") == len(model.requests)
     code.reload()
+    code.shows(STATUS, "agent:")
     code.show_tests()
     code.icons(one_stale)
     code.change(evalset, "late flights", "any flights")

@@ -64,9 +64,11 @@ def test_it_leads_from_no_server_set_or_environment_to_a_recorded_case(start_vsc
     code.open(draft)
     code.notification("Evalset needs its language server").get_by_text("Don't Ask Again").click()
     code.command("View: Close All Editors")  # from here on, only the file's name tells of evals
-    code.page.wait_for_timeout(1000)  # for the answer to be stored
-    code.page.reload()
+    code.lacks(".tab")
+    code.page.wait_for_timeout(1000)  # for the extension to pass the answer on
+    code.reload()
     prompt = code.shows(STATUS, "install the server")
+    code.lacks(".tab")
     code.lacks(".notification-list-item", "Evalset")
     code.command("Testing: Focus on Test Explorer View")
     code.shows(".welcome-view .monaco-button", "Install Server")

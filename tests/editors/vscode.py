@@ -295,8 +295,9 @@ class VSCode:
         _retry(attempt, f"The log did not show {text}")
 
     def reload(self):
-        self.page.reload()
-        self.shows(STATUS, "agent:")
+        """By the command, which first stores the window's state. The browser's reload may not."""
+        with self.page.expect_event("load"):
+            self.command("Developer: Reload Window")
 
     def tidy(self, folder):
         """Leave nothing on show that the next journey could take for its own."""
