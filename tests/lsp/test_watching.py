@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.support.lsp import Client
-from tests.support.projects import copy_example
+from tests.support.projects import copy_example, write
 
 SET = "tests/eval/evalsets/booking.evalset.json"
 WATCHING = {"workspace": {"didChangeWatchedFiles": {"dynamicRegistration": True}}}
@@ -35,21 +35,29 @@ def test_the_editor_is_asked_to_watch(crowded, name):
     [request] = crowded.sent("client/registerCapability")
     [registration] = request["registrations"]
     watchers = registration["registerOptions"]["watchers"]
-    of_edits = [each["globPattern"] for each in watchers if "kind" not in each]
 
-    assert any(matches(each, name) for each in of_edits)
-    assert not any(matches(each, name + ".tmp") for each in of_edits)
+    assert any(matches(each["globPattern"], name) for each in watchers)
+    assert not any(matches(each["globPattern"], name + ".tmp") for each in watchers)
 
 
-def test_the_sets_in_a_moved_folder_are_found_from_the_folders_event(tmp_path):
+def test_the_sets_in_a_moved_folder_are_found_with_no_event(tmp_path):
     before = copy_example("adk-travel", tmp_path)
     with Client(tmp_path, capabilities=WATCHING) as client:
         assert [each["uri"] for each in client.command("sets")] == [client.uri(before / SET)]
         after = before.rename(tmp_path / "moved")
 
-        client.announce(after)
-
         assert [each["uri"] for each in client.command("sets")] == [client.uri(after / SET)]
+
+
+def test_a_set_that_no_editor_reports_gets_its_diagnostics(tmp_path):
+    with Client(tmp_path, capabilities=WATCHING) as client:
+        assert client.command("sets") == []
+        path = write(tmp_path, {"new/deep/a.evalset.json": {"eval_cases": []}}) / "new/deep"
+
+        client.wait_until(lambda: client.sent("textDocument/publishDiagnostics"))
+
+        [published] = client.sent("textDocument/publishDiagnostics")
+        assert published["uri"] == client.uri(path / "a.evalset.json")
 
 
 def test_the_next_answer_follows_a_file_event(crowded):

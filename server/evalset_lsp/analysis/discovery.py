@@ -1,7 +1,8 @@
 """Finds the JSON and YAML files under a folder, leaving out what ignore files exclude."""
 
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -11,16 +12,56 @@ from evalset_lsp.document.reading import SUFFIXES
 
 _IGNORE_FILES = (".gitignore", ".ignore")
 _Ignores = tuple[tuple[str, GitIgnoreSpec], ...]  # each with its folder, outermost first
+_COARSEST_CLOCK_SECONDS = 2  # of any file system
+
+
+class Search:
+    """The data files under some folders, and whether another search could find others."""
+
+    def __init__(self, folders: Iterable[Path]) -> None:
+        self._seen: dict[str, tuple[int | None, frozenset[str]]] = {}
+        self.files = [p for folder in folders for p in json_files(folder, SUFFIXES, self._note)]
+
+    def _note(self, folder: str, folders: list[str], names: list[str]) -> None:
+        self._seen[folder] = None, _deciding(folders, names)
+
+    def is_outdated(self) -> bool:
+        """Lists only the folders whose time has changed. Safe to call from any thread."""
+        for folder, (known_time, known_names) in self._seen.items():
+            try:
+                changed_at = os.stat(folder).st_mtime_ns  # noqa: PTH116 - Path is too slow
+            except OSError:
+                return True
+            if changed_at == known_time:
+                continue
+            _, folders, names = next(os.walk(folder), (folder, [], []))
+            if _deciding(folders, names) != known_names:
+                return True
+            # A second change within one tick of the clock would leave the time as it is.
+            if abs(time.time() - changed_at / 1e9) > _COARSEST_CLOCK_SECONDS:
+                self._seen[folder] = changed_at, known_names
+        return False
+
+
+def _deciding(folders: list[str], names: list[str]) -> frozenset[str]:
+    """The entries of a folder that can change what a search finds."""
+    own = (name for name in folders if not is_foreign(name))
+    return frozenset([*own, *(n for n in names if n.endswith(SUFFIXES) or n in _IGNORE_FILES)])
 
 
 def data_files(folder: Path) -> Iterator[Path]:
     return json_files(folder, SUFFIXES)
 
 
-def json_files(folder: Path, suffixes: tuple[str, ...] = (".json",)) -> Iterator[Path]:
+def json_files(
+    folder: Path,
+    suffixes: tuple[str, ...] = (".json",),
+    on_listing: Callable[[str, list[str], list[str]], None] = lambda *listing: None,
+) -> Iterator[Path]:
     """In a stable order. Links to folders are not followed. Safe to call from any thread."""
     inherited: dict[str, _Ignores] = {str(folder): _ignores_above(folder)}
     for current, folders, names in os.walk(folder):
+        on_listing(current, folders, names)
         ignores = inherited.pop(current)
         if "pyvenv.cfg" in names or "conda-meta" in folders:
             folders.clear()

@@ -37,8 +37,8 @@ class _News:
     must_redraw: bool = False
 
 
-def _is_own_folder(path: Path) -> bool:
-    return not is_foreign(path.name) and path.is_dir()
+def _poll_interval(cost: float) -> float:
+    return min(max(_POLL_SECONDS, cost / _IDLE_SHARE), _LONGEST_POLL_SECONDS)
 
 
 class Publisher:
@@ -55,6 +55,7 @@ class Publisher:
         self._edited: set[Path] = set()
         self._wake = asyncio.Event()
         self._scan: asyncio.Task[None] | None = None
+        self._is_search_outdated: Callable[[], bool] = lambda: False
         self._is_due = False
         self.on_change: Callable[[], None] = lambda: None  # hears of edits, and of each sweep
 
@@ -65,6 +66,7 @@ class Publisher:
     def start(self) -> None:
         self.rescan()
         self._editor.spawn(self._watch())
+        self._editor.spawn(self._watch_folders())
 
     def edited(self, path: Path) -> None:
         """Publish a buffer's diagnostics once the edits that have already arrived are applied."""
@@ -85,10 +87,10 @@ class Publisher:
             asyncio.get_running_loop().call_later(_SETTLE_SECONDS, self._wake.set)
 
     def saved(self, path: Path) -> None:
-        """A file or folder changed on disk: it may be new, or may have become an eval file."""
+        """A file changed on disk: it may be new, or may have become an eval file."""
         if path in self._listed:
             self._candidates.append(path)
-        elif path.suffix in SUFFIXES or path.name == ".gitignore" or _is_own_folder(path):
+        elif path.suffix in SUFFIXES or path.name == ".gitignore":
             inside = (path.relative_to(f) for f in self._editor.folders if path.is_relative_to(f))
             # Only the scan knows which files are ignored.
             if any(not any(map(is_foreign, each.parts[:-1])) for each in inside):
@@ -110,8 +112,9 @@ class Publisher:
 
     async def paths(self) -> list[Path]:
         """Every eval file of the workspace, and every open one."""
-        while self._scan and not self._scan.done():
-            await asyncio.wait([self._scan])
+        await self._scanned()
+        await self._rescan_if_outdated()
+        await self._scanned()
         await self._sort_candidates()
         return self.known_paths()
 
@@ -237,18 +240,34 @@ class Publisher:
             try:
                 await self.sweep()
                 if cache.computed == computed:
-                    affordable = (time.thread_time() - started) / _IDLE_SHARE
-                    interval = min(max(_POLL_SECONDS, affordable), _LONGEST_POLL_SECONDS)
+                    interval = _poll_interval(time.thread_time() - started)
                 self.on_change()
             except Exception:
                 logger.exception("Could not refresh the workspace's diagnostics")
 
+    async def _watch_folders(self) -> None:
+        """A client may report no new files, a moved folder alone, or nothing while it starts."""
+        while True:
+            started = time.monotonic()
+            await self._rescan_if_outdated()
+            await asyncio.sleep(_poll_interval(time.monotonic() - started))
+
+    async def _scanned(self) -> None:
+        while self._scan and not self._scan.done():
+            await asyncio.wait([self._scan])
+
+    async def _rescan_if_outdated(self) -> None:
+        scan = self._scan
+        is_idle = scan is not None and scan.done()
+        if is_idle and await asyncio.to_thread(self._is_search_outdated) and scan is self._scan:
+            self.rescan()
+
     async def _find_files(self) -> None:
         await asyncio.sleep(_SCAN_DELAY_SECONDS)  # the file being opened comes first
-        from evalset_lsp.analysis.discovery import data_files
+        from evalset_lsp.analysis.discovery import Search
 
-        folders = self._editor.folders
-        found = await asyncio.to_thread(lambda: [p for f in folders for p in data_files(f)])
+        search = await asyncio.to_thread(Search, self._editor.folders)
+        found, self._is_search_outdated = search.files, search.is_outdated
         self._known = {path: None for path in found if path in self._known}
         self._candidates += reversed([path for path in found if path not in self._listed])
         self._listed = set(found)

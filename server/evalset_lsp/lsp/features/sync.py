@@ -16,15 +16,13 @@ logger = logging.getLogger(__name__)
 
 # Whatever else is read, such as a Makefile or a prompt, waits for the publisher's poll.
 _WATCHED = ("**/*.{json,py,yaml,yml,toml,lock}", "**/{.gitignore,.env,requirements.txt}")
-# A folder that is moved or copied in may be reported alone, and a pattern cannot ask for folders.
-_NEW_FOLDERS = {"globPattern": "**/*", "kind": types.WatchKind.Create}
 
 
 @registry.feature(types.INITIALIZED)
 def initialized(editor: Editor, params: types.InitializedParams) -> None:
     registrations = []
     if editor.can("workspace.did_change_watched_files.dynamic_registration"):
-        watchers = [*({"globPattern": pattern} for pattern in _WATCHED), _NEW_FOLDERS]
+        watchers = [{"globPattern": pattern} for pattern in _WATCHED]
         method = types.WORKSPACE_DID_CHANGE_WATCHED_FILES
         registrations.append(types.Registration("files", method, {"watchers": watchers}))
     if editor.can("workspace.did_change_configuration.dynamic_registration"):
