@@ -110,11 +110,15 @@ class Publisher:
             self._scan.cancel()
         self._scan = self._editor.spawn(self._find_files())
 
+    async def scanned(self) -> None:
+        while self._scan and not self._scan.done():
+            await asyncio.wait([self._scan])
+
     async def paths(self) -> list[Path]:
         """Every eval file of the workspace, and every open one."""
-        await self._scanned()
+        await self.scanned()
         await self._rescan_if_outdated()
-        await self._scanned()
+        await self.scanned()
         await self._sort_candidates()
         return self.known_paths()
 
@@ -251,10 +255,6 @@ class Publisher:
             started = time.monotonic()
             await self._rescan_if_outdated()
             await asyncio.sleep(_poll_interval(time.monotonic() - started))
-
-    async def _scanned(self) -> None:
-        while self._scan and not self._scan.done():
-            await asyncio.wait([self._scan])
 
     async def _rescan_if_outdated(self) -> None:
         scan = self._scan

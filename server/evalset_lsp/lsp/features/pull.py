@@ -28,7 +28,7 @@ async def workspace_report(
     editor: Editor, params: types.WorkspaceDiagnosticParams
 ) -> types.WorkspaceDiagnosticReport:
     publisher = editor.shared(Publisher)
-    await publisher.paths()
+    await publisher.scanned()
     previous = {editor.path(each.uri): each.value for each in params.previous_result_ids}
     reports: list[types.WorkspaceDocumentDiagnosticReport] = []
     for path in dict.fromkeys((*await publisher.sweep(), *previous)):
