@@ -56,6 +56,7 @@ def _scoring_options(command: Callable[..., None]) -> Callable[..., None]:
         project_options,
         option("--repeat", type=_COUNT, metavar="N", help="Run each case N times."),
         option("--max-calls", type=int, metavar="N", help="Stop before model call N + 1."),
+        option("--max-repeats", type=_COUNT, metavar="N", help="Stop a turn at N equal calls."),
         option("--timeout", type=float, metavar="SECONDS", help="Stop the run after this long."),
         option("--parallelism", type=_COUNT, metavar="N", help="Cases at a time."),
         option("--server-url", metavar="URL", help="ADK: run on this `adk web` server."),

@@ -22,6 +22,7 @@ _NARROWER: dict[str, Any] = {
     "parallelism": Annotated[int, Field(ge=1)],
     "keep_evidence": Annotated[int, Field(ge=0, le=1_000_000)],
     "max_calls": Annotated[int, Field(ge=0)],
+    "max_repeats": Annotated[int, Field(ge=1)],
     "threshold": Annotated[float, Field(ge=0, le=1)],
     "thresholds": Annotated[dict[str, FiniteFloat], BeforeValidator(_pairs)],
     "qps": Annotated[float, Field(gt=0, allow_inf_nan=False)],

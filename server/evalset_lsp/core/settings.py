@@ -32,6 +32,7 @@ class Settings:
     rules: Mapping[str, Severity | Literal["off"]] = field(default_factory=dict, hash=False)
     keep_evidence: int = 10
     max_calls: int | None = None
+    max_repeats: int = 10
     compare_final_state: bool = False
     thresholds: Mapping[str, float] | None = field(default=None, hash=False)
     agents_cli: str | None = None

@@ -16,6 +16,7 @@ from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.job import Earlier, Job
 from evalset_lsp.processes.workers import Workers
 from evalset_lsp.results.model import CaseResult, Evidence
+from evalset_lsp.results.trace import shortened
 from evalset_lsp.store import blobs
 from evalset_lsp.store.history import History, Stored
 from evalset_lsp.store.inputs import Inputs, Unobserved, Watch, changes_to_metrics
@@ -254,6 +255,8 @@ class Execution:
     ) -> tuple[CaseResult, Evidence | None]:
         """Both as they may be shown and stored."""
         result = redact_result(result, self.secrets)
+        for trace in result.traces:
+            trace[:] = shortened(trace)
         self.job.stamp(result, self.awaited.get(result.id), judged)
         if evidence and blobs.size(evidence) > MAX_EVIDENCE_BYTES:
             self.remark(

@@ -186,5 +186,5 @@ def _with_vendors(
     stored = Stored(result, "", started_at, Inputs.unknown(started_at))
     theirs = present.held(index, stored, ours.result if ours else None)
     # A failure is worth showing in any case, unless it was by other criteria.
-    is_news = not theirs.stale or not (result.succeeded or result.stale_reason)
+    is_news = not theirs.stale or not (result.has_no_failure or result.stale_reason)
     return theirs if is_news or ours is None else ours

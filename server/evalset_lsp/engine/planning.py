@@ -126,7 +126,9 @@ class _FilePlan:
 
     def _has_failed(self, result: CaseResult) -> bool:
         """A case that only awaits its scores is not paid for again."""
-        return not result.succeeded if self._selection.origin == "rescore" else result.has_failed
+        return (
+            not result.has_no_failure if self._selection.origin == "rescore" else result.has_failed
+        )
 
     def _latest(self, *, drafts: bool) -> dict[str, LatestResult]:
         found = self._results.of(self._file, drafts=drafts).values()

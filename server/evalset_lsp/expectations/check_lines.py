@@ -46,8 +46,9 @@ class Check(NamedTuple):
 
 
 class Turn(NamedTuple):
-    calls: Sequence[str]
-    reply: str
+    calls: Sequence[str]  # at any depth
+    shown: Sequence[str]  # every text that reached the user
+    replies: Sequence[str]  # those of them that are no drafts
 
 
 def is_tool_name(name: str) -> bool:
@@ -109,7 +110,10 @@ def _reply_violations(check: Check, turns: Sequence[Turn]) -> dict[int, str]:
     last = len(turns) - 1
     try:
         is_in = patterns.search if check.kind == "matches" else lambda text, reply: text in reply
-        found = [number for number, turn in enumerate(turns) if is_in(check.text, turn.reply)]
+        read = (turn.shown if check.kind == "lacks" else turn.replies for turn in turns)
+        found = [
+            n for n, texts in enumerate(read) if any(is_in(check.text, t) for t in texts or [""])
+        ]
     except patterns.PatternError as error:
         return {last: f"The pattern {error}."}
     if check.kind == "lacks":

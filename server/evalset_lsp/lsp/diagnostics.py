@@ -124,7 +124,7 @@ def _encoding_fault(files: Files, path: Path) -> Encoding | None:
 def run_failures(editor: Editor, file: EvalFile) -> list[Diagnostic]:
     found: list[Diagnostic] = []
     for index, score in editor.scores.of(file).items():
-        is_wanted = len(found) < MAX_SHOWN and not score.result.succeeded
+        is_wanted = len(found) < MAX_SHOWN and not score.result.has_no_failure
         if is_wanted and (failing := still_failing(file, index, score)):
             findings = failures_of(file, index, failing)
             found += (Diagnostic(finding, file.case_path(index)) for finding in findings)

@@ -40,7 +40,7 @@ class Row:
 
     @property
     def has_failed(self) -> bool:
-        return not (self.is_gone or self.case.succeeded)
+        return not (self.is_gone or self.case.has_no_failure)
 
     @property
     def has_changed(self) -> bool:
@@ -48,7 +48,7 @@ class Row:
 
     @property
     def is_notable(self) -> bool:
-        return self.has_failed or self.has_changed or self.finding is not None
+        return self.has_failed or self.has_changed or bool(self.finding or self.case.notes)
 
     @property
     def mark(self) -> str:
@@ -73,6 +73,7 @@ class Row:
             tags += [
                 f"{runs.passed}/{runs.total} passed" if runs else "",
                 "flaky" if case.flaky else "",
+                *case.notes,
                 "stale" if case.changes or case.stale_reason else "",
                 ORIGINS.get(case.origin, ""),
             ]
@@ -85,6 +86,7 @@ class Row:
         if self.is_gone:
             return lines
         lines += [each.located_message for each in failures(self.case)]
+        lines += self.case.notes.values()
         if at := self.case.error_at:
             lines.append(f"Raised at {PureWindowsPath(at.path).name}:{at.line}")
         if self.case.changes:
@@ -152,7 +154,7 @@ class Content:
         if self.run.gate:
             return "passed" if self.run.gate.passed else "failed"
         if not self.run.succeeded:
-            return "failed"
+            return "scored" if self.verdict.startswith(MARKS["scored"]) else "failed"
         return "passed" if self.verdict.startswith(MARKS["passed"]) else "scored"
 
     @property

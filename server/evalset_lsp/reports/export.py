@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 from evalset_lsp.core.markup import listed, printable
 from evalset_lsp.reports import REPORT_FORMATS, report
 from evalset_lsp.results.failures import failures
+from evalset_lsp.results.gate import FAILING
 from evalset_lsp.results.labels import outcome_labels
 from evalset_lsp.results.model import CaseResult, Run
 from evalset_lsp.store.history import History
@@ -20,8 +21,6 @@ _COLUMNS = (
     *("metric", "score", "threshold", "metric_status", "reason", "origin", "changed_since"),
 )
 _FORMULA_STARTS = ("=", "+", "-", "@")
-# `incomplete` is not `skipped`, because CI systems show a skipped test as harmless.
-_JUNIT_TAGS = {"failed": "failure", "incomplete": "failure", "error": "error"}
 
 
 def to_json(run: Run) -> str:
@@ -59,7 +58,7 @@ def to_junit(run: Run) -> str:
     for case in run.cases:
         if case.file not in suites:
             suites[case.file] = ElementTree.SubElement(root, "testsuite", name=_xml(case.file))
-        _add_case(suites[case.file], case)
+        _add_case(suites[case.file], case, case.succeeded or _is_held(case, run))
     if run.state != "completed":
         suite = ElementTree.SubElement(root, "testsuite", name="evalset-lsp")
         test = ElementTree.SubElement(suite, "testcase", classname="evalset-lsp", name="run")
@@ -74,7 +73,15 @@ def to_junit(run: Run) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
-def _add_case(suite: ElementTree.Element, case: CaseResult) -> None:
+def _is_held(case: CaseResult, run: Run) -> bool:
+    """Whether a baseline stands in for the pass mark that it lacks."""
+    if run.gate is None or case.status != "scored":
+        return False
+    failing = {(each.file, each.id) for each in run.gate.cases if each.finding in FAILING}
+    return not failing & {(case.file, case.id), (case.file_in_project, case.id)}
+
+
+def _add_case(suite: ElementTree.Element, case: CaseResult, is_green: bool) -> None:
     test = ElementTree.SubElement(
         suite,
         "testcase",
@@ -82,13 +89,15 @@ def _add_case(suite: ElementTree.Element, case: CaseResult) -> None:
         name=_xml(case.title),
         time=f"{case.seconds or 0:.3f}",
     )
-    if tag := _JUNIT_TAGS.get(case.status):
+    if not is_green:
+        # Never `skipped`, which CI systems show as harmless.
+        tag = "error" if case.status == "error" else "failure"
         messages = [_xml(failure.located_message) for failure in failures(case)]
         problem = ElementTree.SubElement(test, tag, type=case.status, message=messages[0])
         problem.text = "\n".join(messages)
     # A run's report stays the record of that run, so what has changed since is only noted.
     stale = [f"Stale: {listed(case.changes)}."] if case.changes else []
-    if lines := [*outcome_labels(case), *stale]:
+    if lines := [*outcome_labels(case), *case.notes.values(), *stale]:
         ElementTree.SubElement(test, "system-out").text = _xml("\n".join(lines))
 
 

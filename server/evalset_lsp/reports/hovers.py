@@ -2,17 +2,42 @@
 
 import difflib
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from evalset_lsp.core.markup import code, code_block, counted, one_line, plain
 from evalset_lsp.results.alignment import align, allowed_in, call_text
 from evalset_lsp.results.failures import argument_difference, failures, output_text, why_unchecked
 from evalset_lsp.results.labels import MARKS, ORIGINS, score_and_threshold, score_text, spread_text
-from evalset_lsp.results.model import CaseResult, MetricResult, RubricVerdict, TurnResult, Usage
+from evalset_lsp.results.model import (
+    CaseResult,
+    MetricResult,
+    RubricVerdict,
+    TraceStep,
+    TurnResult,
+    Usage,
+)
+from evalset_lsp.results.trace import is_abnormal, troubles
+from evalset_lsp.worker.trace import Kind
 
 _MAX_TEXT = 3000
 _MAX_STEPS = 40
 _MAX_TURNS = 5
+_STEPS: dict[Kind, str] = {
+    "answer": "{author}'s model ends with {name}: {text}",
+    "text": "{author} says: {text}",
+    "thought": "{author} thinks: {text}",
+    "media": "{author} sends {name}: {text}",
+    "output": "{author} outputs {text}",
+    "call": "{author} calls {name} with {text}",
+    "result": "{name} returns {text}",
+    "confirmation": "{author} asks to confirm {name} with {text}",
+    "state": "{author} sets {name} to {text}",
+    "code": "{author} runs code: {text}",
+    "search": "{author} searches for {text}",
+    "error": "{author} fails: {text}",
+    "stop": "The turn is stopped after {text} equal calls of {name}",
+}
 _WORDS = re.compile(r"\s+|[A-Za-z0-9_]+|.")
 
 
@@ -35,8 +60,10 @@ def explain_case(result: CaseResult) -> str:
     is_explained = result.error or any(each.status == "not_evaluated" for each in requested)
     if result.status == "incomplete" and not (is_explained or result.stale_reason):
         blocks.append(why_unchecked(result))
-    blocks.append(_metrics(requested))
-    failed_turns = sorted({each.turn for each in failures(result) if each.turn is not None})
+    if result.status == "scored":
+        blocks += [plain(each.message) for each in failures(result)]
+    blocks += [*map(plain, result.notes.values()), _metrics(requested)]
+    failed_turns = _turns_to_show(result)
     for index in failed_turns[:_MAX_TURNS]:
         turn = result.turns[index]
         blocks += [f"**Turn {index + 1}**: {plain(turn.user_text, 120)}", *_differences(turn)]
@@ -44,19 +71,27 @@ def explain_case(result: CaseResult) -> str:
         blocks.append(
             _metrics([m for m in turn.metrics if m.status == "failed" and m.reason not in told])
         )
+        blocks += _trace(turn.trace)
     if hidden := failed_turns[_MAX_TURNS:]:
         blocks.append(f"{counted(len(hidden), 'more turn')} failed.")
     if not result.turns:
-        blocks += _outputs(result)
+        blocks += [*_outputs(result), *_trace(result.trace)]
     advice = dict.fromkeys(metric.advice for metric in requested if metric.advice)
     blocks += [f"**Next:** {plain(text)}" for text in advice]
     return _joined(blocks)
 
 
+def _turns_to_show(result: CaseResult) -> list[int]:
+    """Those that failed, or else the last of a case that something else cut short."""
+    blamed = {each.turn for each in failures(result) if each.turn is not None}
+    blamed |= {n for n, turn in enumerate(result.turns) if result.error and troubles(turn.trace)}
+    return sorted(blamed) or ([len(result.turns) - 1] if result.turns and result.error else [])
+
+
 def explain_turn(turn: TurnResult) -> str:
     metrics = _metrics([metric for metric in turn.metrics if metric.requested])
     costs = " · ".join(cost_labels(turn.seconds, turn.tokens))
-    return _joined([metrics, *_differences(turn), costs])
+    return _joined([metrics, *_differences(turn), *_trace(turn.trace), costs])
 
 
 def case_costs(result: CaseResult) -> list[str]:
@@ -73,16 +108,30 @@ def usage_text(usage: Usage) -> str:
     return f"{counted(usage.calls, 'model call')} and {usage.tokens:,} tokens ({split})"
 
 
-def trace_lines(turn: TurnResult) -> list[str]:
-    """Who said and called what, each call's result, and each change to the state."""
-    forms = {
-        "text": "{author} says: {text}",
-        "thought": "{author} thinks: {text}",
-        "call": "{author} calls {name} with {text}",
-        "result": "{name} returns {text}",
-        "state": "{author} sets {name} to {text}",
-    }
-    return [forms[step.kind].format(**step.model_dump()) for step in turn.trace]
+def trace_lines(trace: Sequence[TraceStep]) -> list[str]:
+    """A line for each step, indented by its depth. An answer that ended normally needs none."""
+    return [
+        "  " * step.depth + step_text(step)
+        for step in trace
+        if step.kind != "answer" or is_abnormal(step)
+    ]
+
+
+def step_text(step: TraceStep) -> str:
+    form = (
+        "{name} fails with {text}" if step.failed and step.kind == "result" else _STEPS[step.kind]
+    )
+    return form.format(**step.model_dump()).rstrip(": ")
+
+
+def _trace(trace: Sequence[TraceStep]) -> list[str]:
+    """Unless it only repeats the reply."""
+    lines = trace_lines([s.model_copy(update={"text": one_line(s.text, 200)}) for s in trace])
+    if not lines[1:] and all(each.kind in ("text", "output") for each in trace[-1:]):
+        return []
+    if hidden := lines[_MAX_STEPS // 2 : -_MAX_STEPS // 2]:
+        lines[_MAX_STEPS // 2 : -_MAX_STEPS // 2] = [f"… {counted(len(hidden), 'more step')}"]
+    return ["Trace:", code_block("\n".join(lines))]
 
 
 def cost_labels(seconds: float | None, tokens: int | None) -> list[str]:

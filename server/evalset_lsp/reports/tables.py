@@ -12,6 +12,7 @@ from evalset_lsp.reports.hovers import (
     case_costs,
     metric_outcome,
     rubric_mark,
+    step_text,
     trace_lines,
     usage_text,
 )
@@ -33,7 +34,8 @@ from evalset_lsp.results.labels import (
     score_text,
     set_label,
 )
-from evalset_lsp.results.model import CaseResult, MetricResult, Run, TurnResult
+from evalset_lsp.results.model import CaseResult, MetricResult, Run, TraceStep, TurnResult
+from evalset_lsp.results.trace import is_abnormal
 
 _INDENT = "    "
 
@@ -132,7 +134,7 @@ def _change_rows(case: CaseChange, with_file: bool) -> list[tuple[str, ...]]:
 def _case_lines(case: CaseResult, width: int, verbose: bool) -> list[str]:
     scores = [*outcome_labels(case), "stale"] if case.changes else outcome_labels(case)
     title = _padded(one_line(case.title, 60), width)
-    details = [failure.located_message for failure in failures(case)]
+    details = [*(failure.located_message for failure in failures(case)), *case.notes.values()]
     if case.changes:
         details.append(f"Since then: {listed(case.changes)}.")
     if case.error_at:
@@ -154,11 +156,15 @@ def _verbose_lines(case: CaseResult) -> list[str]:
         texts = (("Expected", turn.expected_response), ("Actual", turn.actual_response))
         responses = [f"{word}: {text}" for word, text in texts if text]
         metrics = _metric_lines([metric for metric in turn.metrics if metric.requested])
-        trace = ["Trace:", *_indented(trace_lines(turn))] if turn.trace else []
         notes = [turn.note] if turn.note else []
-        lines += _indented([*call_lines(turn), *responses, *notes, *metrics, *trace])
+        lines += _indented([*call_lines(turn), *responses, *notes, *metrics, *_trace(turn.trace)])
     outputs = (("Expected", case.expected_output), ("Actual", case.actual_output))
-    return lines + [f"{word}: {output_text(value)}" for word, value in outputs if value is not None]
+    lines += [f"{word}: {output_text(value)}" for word, value in outputs if value is not None]
+    return lines + _trace(case.trace)
+
+
+def _trace(trace: list[TraceStep]) -> list[str]:
+    return ["Trace:", *_indented(lines)] if (lines := trace_lines(trace)) else []
 
 
 def _metric_lines(metrics: list[MetricResult]) -> list[str]:
@@ -218,17 +224,20 @@ def _padded(text: str, width: int) -> str:
 def transcript(turn: TurnResult, *, with_message: bool = True) -> str:
     """As plain text. Only our own lines start at the margin."""
     lines = [f"you: {turn.user_text}"] if with_message else []
-    said = [step for step in turn.trace if step.kind == "text"]
+    said = [step for step in turn.trace if step.kind == "text" and not step.depth]
     for step in turn.trace:
+        indent = "  " * (step.depth + 1)
         if step.kind == "call":
-            lines.append(f"  → {step.name} {step.text}")
+            lines.append(f"{indent}→ {step.name} {step.text}")
         elif step.kind == "result":
-            lines.append(f"  ← {step.name} {step.text}")
+            lines.append(f"{indent}← {step.name} {step.text}")
         elif step.kind == "state":
-            lines.append(f"  state {step.name} = {step.text}")
-        elif step.kind == "text":
+            lines.append(f"{indent}state {step.name} = {step.text}")
+        elif step.kind == "text" and not step.depth:
             # The trace has only the start of a long reply.
             is_cut = step is said[-1] and step.text.endswith("…") and turn.actual_response
             lines.append(f"{step.author}: {turn.actual_response if is_cut else step.text}")
-    lines += [f"  ({remark})" for remark in (turn.refusal, turn.note) if remark]
+        elif step.kind not in ("thought", "answer") or is_abnormal(step):
+            lines.append(f"{indent}({step_text(step)})")
+    lines += [f"  ({turn.note})"] if turn.note else []
     return "\n".join(printable(line).replace("\n", "\n    ") for line in lines)

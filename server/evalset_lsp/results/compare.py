@@ -137,7 +137,7 @@ def _passes(case: CaseResult) -> list[float]:
     return (
         [1.0] * runs.passed + [0.0] * (runs.total - runs.passed)
         if runs
-        else [float(case.succeeded)]
+        else [float(case.has_no_failure)]
     )
 
 
@@ -236,9 +236,9 @@ def _outcome(
         return "only after"
     if not after:
         return "only before"
-    if before.succeeded != after.succeeded:
-        return "improved" if after.succeeded else "regressed"
-    if before.succeeded and "scored" in (before.status, after.status):
+    if before.has_no_failure != after.has_no_failure:
+        return "improved" if after.has_no_failure else "regressed"
+    if before.has_no_failure and "scored" in (before.status, after.status):
         first, second = (statistics.fmean(scores_of(each)) for each in (before, after))
         if change_text(first, second):
             return "improved" if second > first else "regressed"

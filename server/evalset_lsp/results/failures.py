@@ -7,16 +7,18 @@ from typing import Any, Literal
 
 from evalset_lsp.core.markup import one_line, printable, quoted
 from evalset_lsp.results.alignment import Step, as_met, call_problems, call_text, value_text
-from evalset_lsp.results.labels import score_and_threshold
+from evalset_lsp.results.labels import score_and_threshold, score_text
 from evalset_lsp.results.model import CaseResult, MetricResult, Subject, ToolCall, TurnResult
 
 _MAX_MESSAGE = 900
+_Kind = Literal["failed", "skipped", "error"]
+_KINDS: dict[str, _Kind] = {"failed": "failed", "incomplete": "skipped"}
 
 
 @dataclass(frozen=True)
 class Failure:
     message: str
-    kind: Literal["failed", "skipped", "error"] = "failed"
+    kind: _Kind = "failed"
     subject: Subject = "other"
     turn: int | None = None
     call: int | None = None  # index into the turn's expected calls
@@ -34,8 +36,7 @@ def failures(result: CaseResult) -> list[Failure]:
     """Only metrics that failed for the whole case count, whatever single turns scored."""
     if result.succeeded:
         return []
-    is_unfinished = result.status == "incomplete"
-    found = [Failure(result.error, "skipped" if is_unfinished else "error")] if result.error else []
+    found = [Failure(result.error, _KINDS.get(result.status, "error"))] if result.error else []
     for metric in result.metrics:
         if metric.status == "failed":
             found += _turn_failures(result, metric) or _general_failures(metric)
@@ -43,12 +44,14 @@ def failures(result: CaseResult) -> list[Failure]:
                 found.append(Failure(_skip_message(metric), "skipped", metric=metric.name))
         elif metric.status == "not_evaluated" and metric.requested:
             found.append(Failure(_skip_message(metric), "skipped", metric=metric.name))
+        elif metric.lacks_threshold and result.status == "scored":
+            found.append(Failure(_no_threshold_message(metric), "skipped", metric=metric.name))
     if result.stale_reason:
         found.append(Failure(result.stale_reason, "skipped"))
     if not found and result.status == "incomplete":
         found.append(Failure(why_unchecked(result), "skipped"))
     elif not found:
-        kind: Literal["error", "failed"] = "error" if result.status == "error" else "failed"
+        kind = _KINDS.get(result.status, "error")
         found.append(Failure("The runner gave no reason for this result.", kind))
     return list(dict.fromkeys(replace(f, message=one_line(f.message, _MAX_MESSAGE)) for f in found))
 
@@ -59,6 +62,13 @@ def why_unchecked(result: CaseResult) -> str:
     if any(metric.requested for metric in result.metrics):
         return "No metric can fail under its threshold, so nothing was checked."
     return "No metric was requested, so nothing was checked."
+
+
+def _no_threshold_message(metric: MetricResult) -> str:
+    way_out = metric.advice or "Give it one in the `threshold` setting."
+    return (
+        f"{metric.name} has no pass mark, so its {score_text(metric.score)} is no pass. {way_out}"
+    )
 
 
 def _skip_message(metric: MetricResult) -> str:
@@ -87,8 +97,6 @@ def _causes(turn: TurnResult, metric: MetricResult) -> list[Failure]:
             message += " This turn has no expected response."
         if turn.actual_response:
             message += f" The agent answered {quoted(turn.actual_response)}"
-        elif turn.refusal:
-            message += f" The model gave no answer: {quoted(turn.refusal)}"
         else:
             message += " The agent said nothing."
         reason = f" The judge: {metric.reason}" if metric.reason and not metric.gap else ""

@@ -11,7 +11,7 @@ TRIES = 4
 # A score has fallen if the gap is this many times the spread of its new values.
 _SPREADS = 4
 _SMALLEST_DROP = 0.005
-_FAILING: tuple[GateFinding, ...] = ("regression", "new failure", "incomplete")
+FAILING: tuple[GateFinding, ...] = ("regression", "new failure", "incomplete")
 
 
 def suspects(baseline: Run, run: Run) -> list[CaseResult]:
@@ -48,7 +48,7 @@ def judge(baseline: Run, run: Run, is_gone: Callable[[Key], bool] = lambda key: 
                 GateCase(file=key[0], id=case.id, name=case.name, finding=finding, detail=detail)
             )
     is_worse = comparison.verdict == "worse"
-    has_failure = is_worse or any(case.finding in _FAILING for case in cases)
+    has_failure = is_worse or any(case.finding in FAILING for case in cases)
     return Gate(
         baseline=baseline.label or baseline.run_id,
         passed=run.state == "completed" and bool(run.cases) and not has_failure,
@@ -65,8 +65,8 @@ def _findings(
     if before is None:
         if not first.succeeded:
             yield "new failure", f"It is not in the baseline, and is {first.status}."
-    elif not before.succeeded:
-        if first.succeeded:
+    elif not before.has_no_failure:
+        if first.has_no_failure:
             yield "fixed", f"It was {before.status} in the baseline."
         yield "known failure", f"It was {before.status} in the baseline, and is {first.status}."
     elif any(each.status == "incomplete" for each in tries):
@@ -83,7 +83,7 @@ def _findings(
         is_cut_short = first.origin == "run" and count < TRIES
         unsure = " It could not be tried further, so this may be noise." if is_cut_short else ""
         yield "regression", f"It {how} in {where}.{unsure}"
-    elif _looks_regressed(before, tries[:1]) or not first.succeeded:
+    elif _looks_regressed(before, tries[:1]) or not first.has_no_failure:
         yield "flaky", f"It did as in the baseline in some of {count} runs, and worse in others."
 
 
@@ -96,7 +96,7 @@ def _count(tries: Sequence[CaseResult]) -> int:
 
 
 def _looks_regressed(before: CaseResult, tries: Sequence[CaseResult]) -> bool:
-    if not before.succeeded:
+    if not before.has_no_failure:
         return False
     # Also where the baseline had a threshold, or taking that away would open the gate.
     if scored := [each for each in tries if each.status == "scored"]:
@@ -104,7 +104,7 @@ def _looks_regressed(before: CaseResult, tries: Sequence[CaseResult]) -> bool:
         spread = max(scores) - min(scores)
         return min(scores_of(before)) - max(scores) > max(_SMALLEST_DROP, _SPREADS * spread)
     if tries[0].origin != "run":
-        return not tries[0].succeeded
+        return not tries[0].has_no_failure
     return not any(
-        each.succeeded or (each.repetitions and each.repetitions.passed) for each in tries
+        each.has_no_failure or (each.repetitions and each.repetitions.passed) for each in tries
     )

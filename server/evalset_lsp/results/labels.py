@@ -38,7 +38,7 @@ def outcome_labels(result: CaseResult, previous: CaseResult | None = None) -> li
         parts.append(f"{runs.passed}/{runs.total} passed{rule}")
     if result.flaky and not result.repetitions:
         parts.append("flaky")
-    parts += score_labels(result.metrics, previous.metrics if previous else [])
+    parts += [*score_labels(result.metrics, previous.metrics if previous else []), *result.notes]
     return (
         parts if result.origin == "run" or result.says_nothing else [*parts, ORIGINS[result.origin]]
     )

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from evalset_lsp.worker.protocol import Role
+from evalset_lsp.worker.trace import Kind
 
 # Where a result's behaviour came from: the agent now, an earlier run, or the agent on a recording.
 Origin = Literal["run", "rescore", "replay"]
@@ -78,6 +79,10 @@ class MetricResult(BaseModel):
     reads_matchers: bool = False  # in expected arguments, such as {"$any": true}
 
     @property
+    def lacks_threshold(self) -> bool:
+        return self.requested and self.status == "informational" and self.threshold is None
+
+    @property
     def is_idle(self) -> bool:
         """One of our own, whose full marks only mean that the case gave it nothing to compare."""
         is_own = self.reads_matchers or self.subject == "checks"
@@ -87,10 +92,12 @@ class MetricResult(BaseModel):
 class TraceStep(BaseModel):
     """One thing that happened in a turn."""
 
-    kind: Literal["text", "thought", "call", "result", "state"]
+    kind: Kind
     author: str
-    name: str | None = None  # of the tool, or the state's key
+    name: str | None = None  # the tool, the state's key, or a model's finish reason
     text: str  # shortened; the evidence has all of it
+    depth: int = 0  # 1 is inside a tool
+    failed: bool = False  # an answer that holds nothing, or a tool's error
 
 
 class TurnResult(BaseModel):
@@ -99,7 +106,6 @@ class TurnResult(BaseModel):
     actual_calls: list[ToolCall] = []
     expected_response: str | None = None
     actual_response: str | None = None
-    refusal: str | None = None  # what the model reported in place of an answer
     note: str | None = None  # why the runner scored something else than what happened
     trace: list[TraceStep] = []
     metrics: list[MetricResult] = []
@@ -127,6 +133,8 @@ class CaseResult(BaseModel):
     error_at: SourceLine | None = None  # the project's line that raised
     metrics: list[MetricResult] = []
     turns: list[TurnResult] = []
+    notes: dict[str, str] = {}  # what its status does not tell, by a label of two or three words
+    trace: list[TraceStep] = []  # for formats without turns
     expected_output: Any = None  # for formats without turns
     actual_output: Any = None
     repetitions: Repetitions | None = None
@@ -152,7 +160,16 @@ class CaseResult(BaseModel):
 
     @property
     def succeeded(self) -> bool:
+        return self.status == "passed"
+
+    @property
+    def has_no_failure(self) -> bool:
+        """It passed, or lacks only a pass mark, for which a baseline can stand in."""
         return self.status in ("passed", "scored")
+
+    @property
+    def traces(self) -> list[list[TraceStep]]:
+        return [turn.trace for turn in self.turns] or [self.trace]
 
     @property
     def is_unscored(self) -> bool:
@@ -161,7 +178,7 @@ class CaseResult(BaseModel):
 
     @property
     def has_failed(self) -> bool:
-        return not (self.succeeded or self.is_unscored)
+        return not (self.has_no_failure or self.is_unscored)
 
     @property
     def title(self) -> str:

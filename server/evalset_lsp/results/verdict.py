@@ -2,21 +2,64 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from evalset_lsp.results import trace
 from evalset_lsp.results.model import CaseResult, CaseStatus, MetricResult, Repetitions
 
-_WORST_FIRST = ("error", "failed", "incomplete", "passed", "scored")
+CANNOT_FAIL = "No score lies below its threshold, so it cannot fail."
+_MAX_NOTED = 3
+_WORST_FIRST = ("error", "failed", "incomplete", "scored", "passed")
 
 
-def case_status(metrics: Sequence[MetricResult], *, scores_suffice: bool = False) -> CaseStatus:
-    """Runners pass a case whose other metrics were skipped. Green has to mean checked."""
-    statuses = {metric.status for metric in metrics if metric.requested}
-    if "failed" in statuses:
-        return "failed"
-    if not statuses or "not_evaluated" in statuses:
-        return "incomplete"
-    return "passed" if "passed" in statuses else "scored" if scores_suffice else "incomplete"
+def decided(result: CaseResult, repetitions: Sequence[CaseResult] = ()) -> CaseResult:
+    """`result` with its status. Nothing else grants a pass, and this only on evidence for it.
+
+    Every turn of every repetition ended normally, no metric left anything unchecked, each has a
+    pass mark and met it, and at least one could have failed. Whether it is still current is for
+    `engine/freshness.py` to say.
+    """
+    troubles = [found for each in repetitions or [result] for found in _troubles(each)]
+    metrics = [metric for metric in result.metrics if metric.requested]
+    statuses = {metric.status for metric in metrics}
+    doubt = " ".join(dict.fromkeys(each.text for each in troubles)) or result.error
+    status: CaseStatus
+    if "failed" in statuses or any(each.is_fault for each in troubles):
+        status = "failed"
+    elif doubt or not statuses <= {"passed", "informational"}:
+        status = "incomplete"
+    elif any(metric.lacks_threshold for metric in metrics):
+        status = "scored"
+    else:
+        status = "passed" if "passed" in statuses else "incomplete"
+    notes = result.notes | _notes(result)
+    return result.model_copy(update={"status": status, "error": doubt, "notes": notes})
+
+
+def _troubles(result: CaseResult) -> Iterator[trace.Trouble]:
+    for index, steps in enumerate(result.traces):
+        metrics = result.turns[index].metrics if result.turns else ()
+        # Such as the words with which a callback replaces a blocked answer.
+        is_expected = any(m.subject == "response" and m.status == "passed" for m in metrics)
+        for each in trace.troubles(steps):
+            if not (each.is_answered and is_expected):
+                yield each._replace(text=_located(result, index, each.text))
+
+
+def _notes(result: CaseResult) -> dict[str, str]:
+    """An agent may rightly meet these, so they take no pass away."""
+    found: dict[str, list[str]] = {}
+    for index, steps in enumerate(result.traces):
+        for text in map(trace.tool_error_text, trace.tool_errors(steps)):
+            found.setdefault("tool error", []).append(_located(result, index, text))
+        if trace.ends_in_silence(steps) and not trace.troubles(steps):
+            text = "The model's last answer was empty, so the user got no reply."
+            found.setdefault("no reply", []).append(_located(result, index, text))
+    return {label: " ".join(texts[:_MAX_NOTED]) for label, texts in found.items()}
+
+
+def _located(result: CaseResult, index: int, text: str) -> str:
+    return f"Turn {index + 1}: {text}" if result.turns[1:] else text
 
 
 def held_to_threshold(
@@ -30,6 +73,8 @@ def held_to_threshold(
         metric.status = "not_evaluated"
     elif threshold is not None:
         metric.status, metric.threshold = "passed" if score >= threshold else "failed", threshold
+        if threshold == 0 <= score:
+            metric.status, metric.reason = "informational", CANNOT_FAIL
     return metric
 
 
@@ -63,15 +108,14 @@ def combined(attempts: Sequence[CaseResult]) -> CaseResult:
     result = worst.model_copy()
     if worst.status != "scored":  # where nothing can pass, a count of passes would mislead
         result.repetitions = Repetitions(
-            total=len(attempts), passed=sum(each.succeeded for each in attempts)
+            total=len(attempts), passed=sum(each.has_no_failure for each in attempts)
         )
     if worst.metrics:
         runs = [metric for each in attempts for metric in each.metrics]
         result.metrics = [_mean(m, [r for r in runs if r.name == m.name]) for m in worst.metrics]
-        result.status = case_status(result.metrics, scores_suffice=True)
         # A repetition that suspended has no score to bring the mean down.
-        if result.succeeded and (unscored := [each for each in attempts if not each.metrics]):
-            result.status, result.error = "incomplete", unscored[0].error
+        result.error = next((each.error for each in attempts if not each.metrics), None)
+        return decided(result, [each for each in attempts if each.metrics])
     return result
 
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
 from .fingerprints import Aspect
+from .trace import Step, Turn
 
 # Marks the results we save for `adk web`, in their otherwise deprecated `eval_set_file` field.
 OWN_RESULT = "evalset-lsp"
@@ -48,12 +49,21 @@ class Exchange(TypedDict, total=False):
     error: str
 
 
+class ToolNames(TypedDict):
+    """Of the agent's tools, at any depth."""
+
+    names: list[str]
+    is_whole: bool  # or else a toolset was not asked for all that it has
+
+
 class Behaviour(TypedDict, total=False):
     """What the agent did in one repetition."""
 
     inference: dict[str, Any]  # ADK's `InferenceResult`
     session: dict[str, Any]  # every event, and the final state
     exchanges: list[Exchange]  # of the agent and the simulated user
+    trace: list[Turn]
+    tools: ToolNames
     error: Raised
 
 
@@ -82,6 +92,7 @@ class Request:
     needs_project: bool = True  # to score, whatever judge answers are stored
     max_calls: int | None = None
     agent_name: str | None = None  # of the sub-agent to evaluate
+    max_repeats: int | None = None
 
 
 class Attempt(TypedDict, total=False):
@@ -117,6 +128,7 @@ class TurnReport(TypedDict):
 
     invocation: dict[str, Any]  # ADK's `Invocation`
     events: list[dict[str, Any]]
+    steps: list[Step]
     ignored_calls: list[str]
     release: str
 
@@ -156,6 +168,8 @@ class Event(TypedDict, total=False):
         "refused",  # `text`: ADK does not accept the set, the config or an option
         "import_failed",  # `error`: the agent cannot be loaded
         "progress",  # the case `id` has begun, or one of its repetitions has ended
+        "step",  # of the case `id`: a turn begins with `text`, or has a `step`, or asks a model
+        "alive",  # every second, unless the project's code holds up all cases
         "spent",  # `calls` and `tokens` to add to a `role`
         "observed",  # `observed`, and among its paths the `metric_files`
         "generated",  # the `behaviours` of the case `id`, before scoring that may be slow or crash
@@ -187,6 +201,8 @@ class Event(TypedDict, total=False):
     agents: list[DeclaredAgent]
     problems: list[str]
     turn: TurnReport
+    step: Step
+    repetition: int
     write: Callable[[bytes], None]
 
 

@@ -18,6 +18,7 @@ JUDGES = {
 }
 ERRORS = {
     403: ("PERMISSION_DENIED", "This key may not use this model."),
+    404: ("NOT_FOUND", "There is no model of this name for this key."),
     429: ("RESOURCE_EXHAUSTED", "The quota for this model is used up."),
 }
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -130,6 +131,31 @@ def response(request, parts):
             "totalTokenCount": read + written + thought,
         },
     }
+
+
+def finished(body, reason, with_content):
+    kept = body["candidates"][0] if with_content else {}
+    return body | {"candidates": [kept | {"finishReason": reason}]}
+
+
+def without_candidates(body, block_reason):
+    feedback = {"promptFeedback": {"blockReason": block_reason}} if block_reason else {}
+    return {key: value for key, value in body.items() if key != "candidates"} | feedback
+
+
+def refusal(code, model, quota):
+    body = error(code)
+    if code == 429:
+        violation = {
+            "quotaId": f"GenerateRequests{quota}PerProjectPerModel-FreeTier",
+            "quotaDimensions": {"model": model},
+            "quotaValue": "20",
+        }
+        body["error"]["details"] = [
+            {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [violation]},
+            {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "5s"},
+        ]
+    return body
 
 
 def error(code, message=None):

@@ -134,9 +134,20 @@ class StandIn:
     def hang(self, **where):
         return self._add("hang", **where)
 
-    def refuse(self, status, **where):
-        """ADK tries a 429 again after 5 s, and doubles that up to 120 s. A 403 is final."""
-        return self._add("refuse", status, **where)
+    def refuse(self, status, quota="PerMinute", **where):
+        """ADK tries a 429 again after 5 s, and doubles that up to 120 s. A 403 or 404 is final.
+
+        A 429's details name the `quota` that is used up, which may also be "PerDay".
+        """
+        return self._add("refuse", (status, quota), **where)
+
+    def finish(self, reason, with_content=False, **where):
+        """HTTP 200 with that finish reason, as for a blocked, malformed or cut answer."""
+        return self._add("finish", (reason, with_content), **where)
+
+    def no_candidates(self, block_reason=None, **where):
+        """HTTP 200. With a reason, the prompt itself was blocked."""
+        return self._add("no candidates", block_reason, **where)
 
     def nonsense(self, **where):
         return self._add("nonsense", **where)
@@ -174,7 +185,8 @@ class StandIn:
                 quirk.released.wait(quirk.value)
         quirks = {quirk.kind: quirk.value for quirk in met}
         if "refuse" in quirks:
-            return quirks["refuse"], protocol.error(quirks["refuse"])
+            status, quota = quirks["refuse"]
+            return status, protocol.refusal(status, request.model, quota)
         with self._lock:
             self._visits[request.place] += 1
             random = Random(f"{self.seed} {self._visits[request.place]} {request.place}")
@@ -182,6 +194,10 @@ class StandIn:
         if "think" in quirks:
             request.answer.insert(0, {"text": THOUGHT, "thought": True})
         body = protocol.response(request, request.answer)
+        if "finish" in quirks:
+            body = protocol.finished(body, *quirks["finish"])
+        if "no candidates" in quirks:
+            body = protocol.without_candidates(body, quirks["no candidates"])
         request.tokens = body["usageMetadata"]["totalTokenCount"]
         return 200, body
 

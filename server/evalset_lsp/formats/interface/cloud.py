@@ -136,7 +136,7 @@ class Cloud(ABC):
 
     async def only_failed(self, run: Run, run_id: str) -> Run:
         names = await self.failed_names(run_id)
-        cases = [case for case in run.cases if not case.succeeded or case.title in names]
+        cases = [case for case in run.cases if not case.has_no_failure or case.title in names]
         return run.model_copy(update={"cases": cases, "total_cases": len(cases)})
 
 

@@ -1,13 +1,13 @@
 """An evaluator's number as a metric, for local and cloud runs alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.uipath.gaps import Gap
 from evalset_lsp.formats.uipath.scales import RANGE_KEY, ScoreRange
 from evalset_lsp.formats.uipath.scoring import Scoring, criteria_of
 from evalset_lsp.results import verdict
-from evalset_lsp.results.model import CaseStatus, MetricResult
+from evalset_lsp.results.model import MetricResult
 
 
 def scaled(
@@ -55,7 +55,3 @@ def metric_result(
     """`score` is from 0 to 1, or `None` if the evaluator gave none."""
     label = name.removesuffix("Evaluator").rstrip() or name
     return verdict.held_to_threshold(name, score, threshold, reason, label)
-
-
-def case_status(metrics: Sequence[MetricResult]) -> CaseStatus:
-    return verdict.case_status(metrics, scores_suffice=True)

@@ -19,7 +19,7 @@ from google.adk.tools.base_toolset import BaseToolset
 
 from ..errors import describe
 from ..protocol import CaseReport, DeclaredAgent, DeclaredTool
-from .models import plain
+from .plain import plain
 
 _TOOLSET_SECONDS = 30
 # Code that names one of these may change an agent while it runs.

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import functools
 import json
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -22,9 +23,12 @@ from google.adk.evaluation.simulation.user_simulator_provider import UserSimulat
 
 from ..errors import describe
 from ..protocol import Attempt, Behaviour, CaseReport, Raised, Role
-from . import internals, logs, models, registry, release
+from . import internals, logs, metrics, models, registry, release, tracing
 from .call_log import CallLog
 from .models import Caller, Meter
+from .plain import plain
+from .tool_names import tool_names
+from .tracing import Trace
 
 _BULKY = {"app_details": True}
 _NOT_REPORTED = {
@@ -34,7 +38,11 @@ _NOT_REPORTED = {
     },
 }
 # Each repetition of the case that this task runs takes the next one.
-_callers: contextvars.ContextVar[Iterator[Caller]] = contextvars.ContextVar("callers")
+_recorders: contextvars.ContextVar[Iterator[tuple[Caller, Trace]]] = contextvars.ContextVar("next")
+_CUT_OFF = (
+    "It was cut off at max_allowed_invocations, before it was done. "
+    "Raise that, or see why the conversation does not end."
+)
 
 
 def _as(role: Role, metric: str | None = None) -> Any:
@@ -55,7 +63,11 @@ class _Simulators:
 
         async def as_simulator(*args: Any, **kwargs: Any) -> Any:
             with _as("simulator"):
-                return await next_message(*args, **kwargs)
+                message = await next_message(*args, **kwargs)
+            if (status := message.status.value) not in ("success", "stop_signal_detected"):
+                cause = _CUT_OFF if status == "turn_limit_reached" else f"It ended with {status}."
+                tracing.current().add_error("the simulated conversation", cause)
+            return message
 
         simulator.get_next_user_message = as_simulator
         return simulator
@@ -64,10 +76,11 @@ class _Simulators:
 class _Service(internals.HookedService):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self.call_logs: dict[int, CallLog] = {}  # by the id of each inference
+        self.records: dict[int, tuple[CallLog, Trace]] = {}  # by the id of each inference
 
     async def around_inference(self, ids: dict[str, str], infer: Callable[[], Any]) -> Any:
-        with models.calling(asker := next(_callers.get())):
+        asker, trace = next(_recorders.get())
+        with models.calling(asker), tracing.recording(trace):
             try:
                 inference = await infer()
             except SystemExit as error:
@@ -75,7 +88,7 @@ class _Service(internals.HookedService):
                 inference = InferenceResult(
                     **ids, session_id="", status=InferenceStatus.FAILURE, error_message=str(error)
                 )
-        self.call_logs[id(inference)] = asker.call_log
+        self.records[id(inference)] = asker.call_log, trace
         return inference
 
     async def around_metric(self, name: str, compute: Callable[[], Any]) -> Any:
@@ -110,12 +123,15 @@ class Evaluation:
         repeat: int | None,
         parallelism: int | None,
         meter: Meter,
+        max_repeats: int | None = None,
     ) -> None:
         self.results: list[Any] = []  # ADK's `EvalCaseResult`s
         self.meter = meter
         self.cases = {case.eval_id: case for case in eval_set.eval_cases}
         self._ids = {"app_name": app_name, "eval_set_id": eval_set.eval_set_id}
         self._config = config
+        self._root_agent = root_agent
+        self._max_repeats = max_repeats
         self._rules = internals.option(config, "multi_run_config")  # for repetitions
         self.repeat: int = repeat or (self._rules and self._rules.num_runs) or 1
         self._parallelism = (
@@ -166,6 +182,7 @@ class Evaluation:
         call_logs: Sequence[CallLog],
         progress: Callable[[], None] = lambda: None,
         keep: Callable[[list[Behaviour]], None] = lambda behaviours: None,
+        report_step: Callable[..., None] = lambda **news: None,
     ) -> CaseReport:
         """Runs the agent once for each call log, and then scores that.
 
@@ -173,7 +190,16 @@ class Evaluation:
         """
         logs.notes.set(logs.Notes())
         started = time.monotonic()
-        repetitions = await self._generate(case_id, among, call_logs, progress)
+        allowed = functools.partial(self._allowed, self.cases[case_id])
+        traces = [
+            Trace(
+                allowed if self._max_repeats else None, functools.partial(report_step, repetition=n)
+            )
+            for n in range(len(call_logs))
+        ]
+        callers = (Caller(self.meter, call_log) for call_log in call_logs)
+        _recorders.set(zip(callers, traces, strict=True))
+        repetitions = await self._generate(case_id, among, len(call_logs), progress)
         is_whole = not any(each.over_budget or each.mismatch for each in call_logs)
         if is_whole and not self._scores_at_once():
             keep([each.behaviour for each in repetitions])
@@ -197,25 +223,29 @@ class Evaluation:
         return self._report(case_id, scored)
 
     async def _generate(
-        self, case_id: str, among: int, call_logs: Sequence[CallLog], progress: Callable[[], None]
+        self, case_id: str, among: int, repeat: int, progress: Callable[[], None]
     ) -> list[_Repetition]:
-        _callers.set(iter([Caller(self.meter, call_log) for call_log in call_logs]))
+        case = self.cases[case_id]
         # An ADK that cannot repeat gets a new service, and so new sessions, for each round.
-        rounds = 1 if internals.REPEATS else len(call_logs)
+        rounds = 1 if internals.REPEATS else repeat
         self._services += [self._new_service() for _ in range(rounds - len(self._services))]
-        options = self._inference(max(1, self._parallelism // among), len(call_logs))
+        options = self._inference(max(1, self._parallelism // among), repeat)
         request = InferenceRequest(**self._ids, eval_case_ids=[case_id], inference_config=options)
         repetitions = []
         for service in self._services[:rounds]:
             progress()
             for inference in [each async for each in service.perform_inference(request)]:
-                if (call_log := service.call_logs.pop(id(inference), None)) is None:
+                if (record := service.records.pop(id(inference), None)) is None:
                     raise release.IncompatibleError("it runs the agent without our hook")
-                session = await service.session(self.cases[case_id], inference)
+                call_log, trace = record
+                session = await service.session(case, inference)
+                named = {tool for check in metrics.checks_of(case) for tool in check.tools}
                 behaviour: Behaviour = {
-                    "inference": models.plain(inference),
-                    "session": models.plain(session) if session else {},
+                    "inference": plain(inference),
+                    "session": plain(session) if session else {},
                     "exchanges": list(call_log.exchanges),
+                    "trace": trace.turns,
+                    "tools": await tool_names(self._root_agent, call_log.exchanges, named),
                 }
                 if inference.inferences is None:
                     message = inference.error_message or ""
@@ -223,6 +253,10 @@ class Evaluation:
                     behaviour["error"] = logs.notes.get().crashes.get(message, unlogged)
                 repetitions.append(_Repetition(service, inference, behaviour, call_log))
         return repetitions
+
+    def _allowed(self, case: Any, turn: int, tool: str) -> int:
+        """How often the turn may call the tool with equal arguments."""
+        return metrics.times_expected(case, turn, tool) + (self._max_repeats or 0)
 
     def _scores_at_once(self) -> bool:
         """Whether scoring asks no judge and runs none of the project's code."""
@@ -252,7 +286,7 @@ class Evaluation:
             evaluate_config=EvaluateConfig(eval_metrics=self._metrics),
         )
         try:
-            with models.calling(Caller(self.meter, call_log)):
+            with models.calling(Caller(self.meter, call_log)), metrics.reading(behaviour):
                 (found,) = [each async for each in repetition.service.evaluate(request)]
             dumped = found.model_dump(mode="json", exclude_none=True, exclude=_NOT_REPORTED)
             attempt["result"], attempt["reasons"], result = dumped, notes.reasons, found

@@ -1,8 +1,10 @@
 """The `calls` and `checks` metrics, as ADK calls a custom metric. See `evalset_lsp.checks`."""
 
+import contextlib
+import contextvars
 import json
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from google.adk.evaluation.eval_case import get_all_tool_calls
@@ -11,9 +13,24 @@ from google.adk.evaluation.evaluator import EvalStatus, EvaluationResult, PerInv
 
 from ...expectations import check_lines
 from ...expectations.matchers import FRAMEWORK_CALLS, Call, is_true, match_type_of, unmatched
+from .. import trace
+from ..protocol import Behaviour
 from . import release
+from .plain import plain
 
 _PRINTS_REASONS_SINCE = (2, 17)  # the oldest release on which it is tested
+# Empty where ADK's own runner calls these metrics.
+_traced: contextvars.ContextVar[Sequence[trace.Turn]] = contextvars.ContextVar("trace", default=())
+
+
+@contextlib.contextmanager
+def reading(behaviour: Behaviour) -> Iterator[None]:
+    """Lets `checks` see the whole trace, of which ADK hands a metric only the top."""
+    token = _traced.set(behaviour.get("trace", ()))
+    try:
+        yield
+    finally:
+        _traced.reset(token)
 
 
 def calls(metric: Any, actual: list[Any], expected: list[Any] | None, scenario: Any = None) -> Any:
@@ -41,9 +58,8 @@ def calls(metric: Any, actual: list[Any], expected: list[Any] | None, scenario: 
 
 def checks(metric: Any, actual: list[Any], expected: list[Any] | None, scenario: Any = None) -> Any:
     """The mean, over the turns, of the share of checks that hold."""
-    turns = [
-        check_lines.Turn([call.name for call in _calls(each)], _reply(each)) for each in actual
-    ]
+    traced = trace.by_invocation(_traced.get(), [each.invocation_id for each in actual])
+    turns = [_seen(steps or _steps(each)) for steps, each in zip(traced, actual, strict=True)]
     own = [dict(_lines(each)) for each in expected or ()] or [{} for _ in actual]
     verdicts: list[list[Any]] = [[] for _ in actual]
     # ADK gives a metric no case, but puts the case's rubrics on each actual turn.
@@ -56,6 +72,22 @@ def checks(metric: Any, actual: list[Any], expected: list[Any] | None, scenario:
             if (faults := _faults(line, [turn])) is not None:
                 found.append(_verdict(name, faults.get(0)))
     return _result(metric, actual, expected, verdicts)
+
+
+def checks_of(case: Any, turn: int | None = None) -> Iterator[check_lines.Check]:
+    """The case's own, and those of one turn or of all. What is no check is left out."""
+    turns = case.conversation or []
+    for owner in (case, *(turns if turn is None else turns[turn : turn + 1])):
+        for _, line in _lines(owner):
+            with contextlib.suppress(check_lines.CheckError):
+                yield check_lines.parse(line)
+
+
+def times_expected(case: Any, turn: int, tool: str) -> int:
+    """The most calls of a tool that the turn lists, or that a line allows."""
+    listed = [c for each in (case.conversation or [])[turn : turn + 1] for c in _calls(each)]
+    limits = (c for c in checks_of(case, turn) if c.kind == "at most" and c.tools == (tool,))
+    return max([sum(call.name == tool for call in listed), *(int(each.text) for each in limits)])
 
 
 def printable(result: Any) -> Any:
@@ -93,8 +125,22 @@ def _reply_parts(invocation: Any) -> list[Any]:
     return (invocation.final_response and invocation.final_response.parts) or []
 
 
-def _reply(invocation: Any) -> str:
-    return "\n".join(p.text for p in _reply_parts(invocation) if p.text and not p.thought)
+def _steps(invocation: Any) -> list[trace.Step]:
+    """As much of the trace as an invocation holds."""
+    events = getattr(invocation.intermediate_data, "invocation_events", ())
+    contents = filter(None, [*(each.content for each in events), invocation.final_response])
+    said = (step for each in contents for step in trace.steps_of({"content": plain(each)}))
+    called = (trace.step("call", "agent", call.name) for call in _calls(invocation))
+    return [*called, *(step for step in said if step["kind"] == "text")]
+
+
+def _seen(steps: list[trace.Step]) -> check_lines.Turn:
+    calls = [each["name"] or "" for each in steps if each["kind"] == "call"]
+    shown = [each for each in steps if each["kind"] in ("text", "output") and not each["depth"]]
+    texts = [trace.as_text(each["value"]) for each in shown]
+    # Before a workflow's output, what its agents wrote is only a draft.
+    ends_in_output = bool(shown) and shown[-1]["kind"] == "output"
+    return check_lines.Turn(calls, texts, texts[-1:] if ends_in_output else texts)
 
 
 def _shown(call: Call) -> str:

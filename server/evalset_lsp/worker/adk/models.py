@@ -1,9 +1,7 @@
 """Stands between ADK and every model, whatever its class, to count, record and reuse answers."""
 
-import base64
 import contextlib
 import contextvars
-import enum
 import functools
 import json
 import time
@@ -16,7 +14,9 @@ from google.adk.models.registry import LLMRegistry
 
 from ..errors import describe
 from ..protocol import Exchange, Role
+from . import tracing
 from .call_log import NO_VERDICT, CallLog
+from .plain import plain
 
 # These say how a request travels, not what it asks.
 _TRANSPORT = {"http_options", "labels"}
@@ -110,6 +110,7 @@ def install() -> None:
         classes += each.__subclasses__()
         _tap(each)
     BaseLlm.__pydantic_init_subclass__ = classmethod(lambda new, **options: _tap(new))
+    tracing.install()
 
 
 def _tap(model_class: Any) -> None:
@@ -120,11 +121,12 @@ def _tap(model_class: Any) -> None:
     @functools.wraps(original)
     def tapped(model: Any, llm_request: Any, *args: Any, **kwargs: Any) -> Any:
         ask = functools.partial(original, model, llm_request, *args, **kwargs)
-        asker = caller()
         # A model that hands the request on to another is still one call.
-        if asker is None or _inside_model.get():
+        if _inside_model.get():
             return ask()
-        return _exchange(asker, _request(model, llm_request), ask)
+        if asker := caller():
+            ask = functools.partial(_exchange, asker, _request(model, llm_request), ask)
+        return tracing.answers(llm_request, ask)
 
     tapped.is_tapped = True  # type: ignore[attr-defined]
     model_class.generate_content_async = tapped
@@ -194,23 +196,6 @@ def _request(model: Any, llm_request: Any) -> dict[str, Any]:
         "config": plain(llm_request.config, exclude=_TRANSPORT) if llm_request.config else {},
         "contents": [plain(content) for content in llm_request.contents],
     }
-
-
-def plain(value: Any, exclude: Any = None) -> dict[str, Any]:
-    """One of ADK's objects as JSON, whatever a tool has put into it."""
-    fields = value.model_dump(exclude_none=True, exclude=exclude, warnings=False)
-    converted: dict[str, Any] = json.loads(json.dumps(fields, default=_json_for, skipkeys=True))
-    return converted
-
-
-def _json_for(value: Any) -> Any:
-    if isinstance(value, bytes):
-        return base64.urlsafe_b64encode(value).decode()
-    if isinstance(value, (set, frozenset)):
-        return sorted(value, key=str)
-    if isinstance(value, type) and hasattr(value, "model_json_schema"):
-        return value.model_json_schema()
-    return value.value if isinstance(value, enum.Enum) else str(value)
 
 
 class _Absent(BaseLlm):  # type: ignore[misc]

@@ -135,10 +135,11 @@ class _Work:
                 CallLog() for _ in range(evaluation.repeat)
             ]
             keep = functools.partial(self._report_generated, case_id)
+            step = functools.partial(self._channel.send, "step", id=case_id)
             among = len(request.case_ids)
-            self._report(await evaluation.run_case(case_id, among, call_logs, progress, keep))
+            self._report(await evaluation.run_case(case_id, among, call_logs, progress, keep, step))
 
-        _complete(evaluation.each(request.case_ids, run_case))
+        _complete(self._showing_life(evaluation.each(request.case_ids, run_case)))
         try:
             if evaluation.results and request.task == "run":
                 redactor, summaries = Redactor(request.secrets), evaluation.summaries()
@@ -146,6 +147,13 @@ class _Work:
         except Exception as error:
             cause = describe(error)["text"]
             self._notice(f"`adk web` will not show this run, as saving failed: {cause}")
+
+    async def _showing_life(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        while not task.done():
+            self._channel.send("alive")
+            await asyncio.wait([task], timeout=1)
+        task.result()
 
     def _check_recording(self) -> None:
         for case_id, repetitions in self._request.recorded.items():
@@ -243,6 +251,7 @@ class _Work:
                 request.repeat,
                 request.parallelism,
                 self._meter,
+                request.max_repeats,
             )
 
     def report_observed(self) -> None:

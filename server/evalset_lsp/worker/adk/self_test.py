@@ -43,6 +43,7 @@ _TURN = {
 _REPEAT = 2
 # Of one repetition: the user is asked for a turn, the agent calls and replies, the user ends.
 _CALLS: list[Role] = ["simulator", "agent", "agent", "simulator"]
+_STEPS = ["answer", "call", "result", "state", "answer", "text"]
 # The prefixes of variables that change how ADK runs an agent, such as ADK_MAX_LLM_CALLS.
 _SETTINGS = ("ADK_", "GOOGLE_", "OTEL_")
 
@@ -135,6 +136,8 @@ def _check_attempt(attempt: Attempt) -> None:
     answered = [each["role"] for each in behaviour["exchanges"] if each["responses"]]
     _expect("agent" in answered, "the agent's model calls are not seen")
     _expect(answered == _CALLS, "a simulated user's model calls are not told from the agent's")
+    steps = [each["kind"] for turn in behaviour["trace"] for each in turn["steps"]]
+    _expect(steps == _STEPS, "what the agent does is not traced")
     state = behaviour["session"].get("state", {})
     _expect(state.get("pinged") == "hello", "a case's session is not found")
 

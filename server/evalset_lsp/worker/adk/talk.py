@@ -10,10 +10,10 @@ from google.genai import types
 
 from ..protocol import CaseReport, Channel, Exchange, Request, TurnReport
 from ..redaction import Redactor
-from . import internals, release
+from . import internals, release, tracing
 from .call_log import NotRecordedError, Replay
 from .evaluation import Evaluation
-from .models import plain
+from .plain import plain
 
 _DIVERGED = "The earlier turns no longer go as recorded, so the model is asked from here on."
 
@@ -87,6 +87,7 @@ class _Person:
         turn: TurnReport = {
             "invocation": plain(invocations[-1]),
             "events": [plain(each) for each in events],
+            "steps": tracing.current().turns[-1]["steps"],
             "ignored_calls": internals.IGNORED_CALLS,
             "release": release.INSTALLED,
         }

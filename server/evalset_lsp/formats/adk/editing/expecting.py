@@ -144,7 +144,7 @@ def _events_with(
     order = [partners.get(position, -1) for position in range(len(values))]
     matcher = difflib.SequenceMatcher(None, range(len(expected)), order, autojunk=False)
     staying = {b + i: a + i for a, b, size in matcher.get_matching_blocks() for i in range(size)}
-    authors = [step.author for step in actual.trace if step.kind == "call"]
+    authors = [step.author for step in actual.trace if step.kind == "call" and not step.depth]
     key = turn.field(Ref({}), "function_call").name
 
     def place_of(index: int) -> tuple[Any, Any]:

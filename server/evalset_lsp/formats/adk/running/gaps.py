@@ -18,15 +18,17 @@ from evalset_lsp.formats.adk.metrics import (
     TRAJECTORY,
 )
 from evalset_lsp.formats.adk.running import judges
-from evalset_lsp.formats.adk.running.turns import calls_of, has_thoughts, lost_calls
+from evalset_lsp.formats.adk.running.turns import OTHER_OUTPUT, calls_of, has_thoughts, lost_calls
 from evalset_lsp.formats.adk.versions import AdkVersion
 from evalset_lsp.results.model import MetricResult, TurnResult
 from evalset_lsp.results.verdict import leave_unchecked
-from evalset_lsp.worker.protocol import Exchange
+from evalset_lsp.worker.protocol import Behaviour, Exchange
+from evalset_lsp.worker.trace import CONFIRMATION_CALL
 
 Json = dict[str, Any]
 
 _READ_ONLY_THE_REPLY = (RESPONSE_MATCH, judges.MATCH, "safety_v1", "response_evaluation_score")
+_TOOL_RUBRICS = "TOOL_USE_QUALITY"
 _LETTER = re.compile(r"[^\W\d_]")
 
 
@@ -41,6 +43,7 @@ class Scored:
     case_rubrics: list[Json]
     answers: list[Exchange]
     version: AdkVersion
+    behaviour: Behaviour  # empty where no worker of ours ran it
 
     def raw_metric(self, name: str) -> Json:
         return next(each for each in self.raw_metrics if each["metric_name"] == name)
@@ -53,6 +56,12 @@ class Scored:
 
     def is_built_in(self, name: str) -> bool:
         return name in METRICS and "custom_function_path" not in self.raw_metric(name)
+
+    def reads_the_reply(self, metric: MetricResult) -> bool:
+        """Any metric of the project's may."""
+        if not self.is_built_in(metric.name):
+            return not self.is_own(metric.name)
+        return metric.subject != "calls" and METRICS[metric.name].rubric_type != _TOOL_RUBRICS
 
 
 def close_gaps(metrics: list[MetricResult], scored: Scored, logged: Mapping[str, str]) -> None:
@@ -79,6 +88,28 @@ def close_gaps(metrics: list[MetricResult], scored: Scored, logged: Mapping[str,
         if gaps := gaps or list(_case_gaps(metric, own, scored)):
             is_void = had_failed and all(each.status != "failed" for each in own)
             leave_unchecked(metric, " ".join(gaps), even_if_failed=is_void)
+
+
+def unread_reply(metrics: list[MetricResult], scored: Scored) -> tuple[str, bool] | None:
+    """If no metric compares the replies that the case expects: that, and if it expects no more."""
+    able = [each for each in metrics if each.requested and each.status != "informational"]
+    if not any(turn.expected_response for turn in scored.turns) or any(
+        each.subject == "response"
+        or (each.subject == "other" and _may_compare_replies(each.name, scored))
+        for each in able
+    ):
+        return None
+    expects_calls = any(turn.expected_calls for turn in scored.turns)
+    is_all = not expects_calls and all(each.subject == "calls" for each in able)
+    text = (
+        "No metric compares the reply with the expected one. "
+        f"Add {RESPONSE_MATCH} or {judges.MATCH} to the config's criteria."
+    )
+    return text, is_all
+
+
+def _may_compare_replies(name: str, scored: Scored) -> bool:
+    return not scored.is_built_in(name) or METRICS[name].needs_reference
 
 
 def _name_unscored_turns(metric: MetricResult, own: list[MetricResult], scored: Scored) -> None:
@@ -111,12 +142,9 @@ def _lost_call(metric: MetricResult, scored: Scored, index: int) -> str | None:
 
 def _turn_gaps(metric: MetricResult, scored: Scored, index: int) -> Iterator[str]:
     name, turn, version = metric.name, scored.turns[index], scored.version
-    if (
-        metric.status == "passed"
-        and turn.refusal
-        and not (turn.actual_response or turn.actual_calls)
-    ):
-        yield f"the model gave no answer ({one_line(turn.refusal, 80)})"
+    is_draft = (turn.note or "").startswith(OTHER_OUTPUT)
+    if is_draft and metric.status == "passed" and scored.reads_the_reply(metric):
+        yield "the user got the workflow's output, and not the reply that ADK scored"
     # A custom metric chooses its own turns.
     if not scored.is_built_in(name) or _is_skipped_by_design(metric, scored, index):
         return
@@ -178,7 +206,11 @@ def _reply_gaps(name: str, turn: TurnResult, actual: Json, version: AdkVersion) 
 
 
 def _call_gaps(name: str, turn: TurnResult, raw: Json) -> Iterator[str]:
-    made = {step.name for step in turn.trace if step.kind == "call"}
+    made = {
+        CONFIRMATION_CALL if step.kind == "confirmation" else step.name
+        for step in turn.trace
+        if step.kind in ("call", "confirmation")
+    }
     compared = {call.name for call in turn.expected_calls or ()}
     for call in calls_of(raw.get("expected_invocation", {})):
         if call.get("name") not in compared | made:

@@ -80,6 +80,11 @@ def misreading(
     return None
 
 
+def prompts(turn: TurnResult, metric: str, answers: list[Exchange]) -> str:
+    """All that a metric's judge was told about a turn."""
+    return "\n".join(dict.fromkeys(map(_prompt, _about(turn, metric, answers))))
+
+
 def _about(turn: TurnResult, metric: str, answers: list[Exchange]) -> list[Exchange]:
     """A judge's request names no turn, but quotes it."""
     quotes = [turn.user_text]

@@ -1,17 +1,17 @@
 """What `calls`, `checks` and the final state say of one repetition, beyond ADK's scores."""
 
 import contextlib
+import difflib
 from collections.abc import Iterator
 from typing import Any
 
 from evalset_lsp.core.markup import listed, quoted
 from evalset_lsp.expectations import check_lines, matchers
 from evalset_lsp.formats.adk.metrics import CALLS, CHECKS, FINAL_STATE, OWN_METRICS
-from evalset_lsp.formats.adk.running import advice
 from evalset_lsp.formats.adk.running.gaps import Scored
 from evalset_lsp.results.alignment import value_text
 from evalset_lsp.results.model import CallMatching, MetricResult, RubricVerdict
-from evalset_lsp.results.verdict import leave_unchecked
+from evalset_lsp.results.verdict import CANNOT_FAIL, leave_unchecked
 
 Json = dict[str, Any]
 
@@ -38,7 +38,7 @@ def interpret(metrics: list[MetricResult], scored: Scored) -> None:
         if (metric.threshold or 0) > 0:
             in_force.add(own.name)
         else:
-            idle = advice.CANNOT_FAIL
+            idle = CANNOT_FAIL
         for each in (metric, *by_turn) if idle and metric.status == "passed" else ():
             each.status, each.reason = "informational", idle
     for name, ids in _readers(scored).items():
@@ -77,8 +77,34 @@ def _read_checks(metric: MetricResult, by_turn: list[MetricResult], scored: Scor
         each.subject = "checks"
         for verdict in each.rubrics:
             verdict.text = lines.get(verdict.id)
-    written = (line for _, line in _lines(scored.written_rubrics()))
+    written = [line for _, line in _lines(scored.written_rubrics())]
+    if unknown := unknown_tools(scored):
+        leave_unchecked(metric, _no_such_tools(unknown, scored))
     return "This case has no check." if all(map(check_lines.chosen_match_type, written)) else None
+
+
+def unknown_tools(scored: Scored) -> list[str]:
+    """Those that the case's lines name and the agent lacks, so that forbidding them is idle."""
+    if "tools" not in scored.behaviour:
+        return []
+    real = {*scored.behaviour["tools"]["names"]}
+    real |= {step.name or "" for turn in scored.turns for step in turn.trace if step.kind == "call"}
+    named: list[str] = []
+    for _, line in _lines(scored.written_rubrics()):
+        with contextlib.suppress(check_lines.CheckError):
+            named += check_lines.parse(line).tools
+    return [name for name in dict.fromkeys(named) if name not in real]
+
+
+def _no_such_tools(unknown: list[str], scored: Scored) -> str:
+    tools = scored.behaviour["tools"]
+    by_lower_case = {name.lower(): name for name in tools["names"]}
+    lead = f"The agent has no tool {listed(map(quoted, unknown))}, so no call can break its line."
+    if close := difflib.get_close_matches(unknown[0].lower(), by_lower_case, 1):
+        return f"{lead} Did you mean {quoted(by_lower_case[close[0]])}?"
+    if not tools["is_whole"]:
+        return f"The last run saw no tool {listed(map(quoted, unknown))}. Run the case again."
+    return f"{lead} Correct the name, or remove the line."
 
 
 def _lines(rubrics: list[Json]) -> Iterator[tuple[str, str]]:

@@ -41,7 +41,8 @@ class EvalsetRunning(Running[EvalsetFile]):
         project = self.file.project
         folder = os.path.relpath(project.agent.folder, self.file.root) if project.agent else None
         live = project.config.options.get("live_model_config")
-        return digest([folder, live, self._num_runs, *filter(None, [project.agent_name])])
+        limit = self.file.settings.max_repeats
+        return digest([folder, live, self._num_runs, limit, project.agent_name])
 
     def asked(self, case: Ref) -> Any:
         view = self.file.view(case)

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from evalset_lsp.formats.adk.metrics import METRICS, label
-from evalset_lsp.formats.adk.running import advice, judges, own_metrics
-from evalset_lsp.formats.adk.running.gaps import Scored, close_gaps
+from evalset_lsp.formats.adk.running import advice, causes, judges, own_metrics
+from evalset_lsp.formats.adk.running.gaps import Scored, close_gaps, unread_reply
 from evalset_lsp.formats.adk.running.shapes import snake_keys
-from evalset_lsp.formats.adk.running.turns import read_turn
+from evalset_lsp.formats.adk.running.turns import read_turns, unfinished_turns
 from evalset_lsp.formats.adk.versions import AdkVersion
 from evalset_lsp.results.model import (
     CallMatching,
@@ -24,7 +24,7 @@ from evalset_lsp.results.model import (
     TurnResult,
     Usage,
 )
-from evalset_lsp.results.verdict import case_status, leave_unchecked
+from evalset_lsp.results.verdict import CANNOT_FAIL, decided, leave_unchecked
 from evalset_lsp.worker.protocol import Attempt, Behaviour, CaseReport, Raised
 
 Json = dict[str, Any]
@@ -59,15 +59,24 @@ def error_result(case_id: str, lead: str, raised: Raised) -> CaseResult:
     )
 
 
+def crash_result(case_id: str, lead: str, raised: Raised, behaviour: Behaviour) -> CaseResult:
+    """With what the agent had done by then. A turn that we stopped has failed, and not crashed."""
+    turns = unfinished_turns(behaviour.get("trace", ()))
+    if any(step.kind == "stop" for turn in turns for step in turn.trace):
+        return decided(CaseResult(id=case_id, status="incomplete", turns=turns))
+    return error_result(case_id, lead, raised).model_copy(update={"turns": turns})
+
+
 def unscored_result(case_id: str, behaviours: list[Behaviour], version: AdkVersion) -> CaseResult:
     """It shows the turns of the first repetition."""
     first = behaviours[0]
     events = first["session"].get("events", [])
     invocations = snake_keys(first["inference"]).get("inferences", [])
+    raw_turns = [{"actual_invocation": each} for each in invocations]
     return CaseResult(
         id=case_id,
         status="incomplete",
-        turns=[read_turn({"actual_invocation": each}, events, (), version) for each in invocations],
+        turns=read_turns(raw_turns, events, (), version, first["trace"]),
         repetitions=Repetitions(total=len(behaviours), passed=0) if behaviours[1:] else None,
         models=sorted({e["request"]["model"] for each in behaviours for e in each["exchanges"]}),
     )
@@ -109,9 +118,7 @@ def result_and_worst(report: CaseReport) -> tuple[CaseResult, int]:
         result.metrics += [
             _cross_run_criterion(raw) for raw in verdict.get("cross_run_results", [])
         ]
-        result.status = case_status(result.metrics)
-        for metric in result.metrics:
-            metric.advice = advice.after_metric(metric, result.turns)
+        result = decided(result, scored)
     if mismatch := next((a["mismatch"] for a in report["attempts"] if "mismatch" in a), None):
         result.status, result.error, result.error_at = "incomplete", mismatch, None
         result.needs, result.metrics = "run", []
@@ -119,10 +126,11 @@ def result_and_worst(report: CaseReport) -> tuple[CaseResult, int]:
 
 
 def _attempt(report: CaseReport, attempt: Attempt) -> CaseResult:
+    behaviour = attempt.get("behaviour", {})
     if raised := attempt.get("error"):
-        return error_result(report["id"], "The case raised", raised)
+        return crash_result(report["id"], "The case raised", raised, behaviour)
     raw = snake_keys(attempt["result"])
-    session = attempt.get("behaviour", {}).get("session") or raw.get("session_details", {})
+    session = behaviour.get("session") or raw.get("session_details", {})
     events = session.get("events", [])
     overall = raw.get("overall_eval_metric_results", [])
     if not overall and raw["final_eval_status"] == _ADK_FAILED:
@@ -133,15 +141,18 @@ def _attempt(report: CaseReport, attempt: Attempt) -> CaseResult:
     raw_turns = raw.get("eval_metric_result_per_invocation", [])
     rubrics = _rubric_texts(overall, raw_turns)
     answers, version = attempt.get("answers", []), AdkVersion.parse(report.get("release"))
-    causes = judges.failures(attempt)
-    reasons = attempt["reasons"] | causes if "reasons" in attempt else None
-    turns = [read_turn(t, events, report.get("ignored_calls", []), version) for t in raw_turns]
+    unjudged = judges.failures(attempt)
+    reasons = attempt["reasons"] | unjudged if "reasons" in attempt else None
+    ignored = report.get("ignored_calls", [])
+    turns = read_turns(raw_turns, events, ignored, version, behaviour.get("trace", ()))
     for turn, raw_turn in zip(turns, raw_turns, strict=True):
         turn.metrics = [
             _metric(m, rubrics, reasons) for m in raw_turn.get("eval_metric_results", [])
         ]
     metrics = [_metric(each, rubrics, reasons) for each in overall]
-    scored = Scored(turns, raw_turns, overall, events, report.get("rubrics", []), answers, version)
+    scored = Scored(
+        turns, raw_turns, overall, events, report.get("rubrics", []), answers, version, behaviour
+    )
     judges.add_reasoning(turns, answers)
     _lift_rationales(metrics, turns)
     close_gaps(metrics, scored, reasons or {})
@@ -149,18 +160,30 @@ def _attempt(report: CaseReport, attempt: Attempt) -> CaseResult:
     metrics += own_metrics.final_state(report.get("expected_state", {}), session)
     for metric in metrics:
         if metric.name in attempt.get("unanswered", ()):
-            metric.score, metric.status, metric.reason = None, "not_evaluated", causes[metric.name]
+            metric.score, metric.status, metric.reason = (
+                None,
+                "not_evaluated",
+                unjudged[metric.name],
+            )
             metric.gap = None  # the judge was never asked, so it left nothing out
-    is_mendable = any(m.name in causes and (m.gap or m.score is None) for m in metrics)
-    return CaseResult(
+    for metric in metrics:
+        metric.advice = causes.advice_for(metric, scored)
+    is_mendable = any(m.name in unjudged and (m.gap or m.score is None) for m in metrics)
+    result = CaseResult(
         id=report["id"],
-        status=case_status(metrics),
+        status="incomplete",
         metrics=metrics,
         turns=turns,
         seconds=_total(turn.seconds for turn in turns),
         tokens=_total(turn.tokens for turn in turns),
         needs="rescore" if is_mendable else None,
     )
+    if own_metrics.unknown_tools(scored) and not behaviour["tools"]["is_whole"]:
+        result.needs = "run"
+    if unread := unread_reply(metrics, scored):
+        text, is_all = unread
+        result.notes["reply not checked"], result.error = text, text if is_all else None
+    return decided(result)
 
 
 def _lift_rationales(metrics: list[MetricResult], turns: list[TurnResult]) -> None:
@@ -223,7 +246,7 @@ def _metric(
             and threshold is not None
             and threshold <= limits[0]
         ):
-            metric.status, metric.reason = "informational", advice.CANNOT_FAIL
+            metric.status, metric.reason = "informational", CANNOT_FAIL
     if name == _TRAJECTORY and metric.subject == "calls":
         match_type = "".join(filter(str.isalnum, str(criterion.get("match_type")).lower()))
         metric.call_matching = _MATCHINGS.get(match_type, "exact")
@@ -252,6 +275,8 @@ def _combined(shown: MetricResult, attempts: list[CaseResult], judged: Json | No
         is_void = all(metric.status != "failed" for metric in runs)
         leave_unchecked(combined, unchecked.gap or unchecked.reason or "", even_if_failed=is_void)
         combined.gap = unchecked.gap
+    alike = (each.advice for each in (shown, *runs) if each.status == combined.status)
+    combined.advice = next(alike, None)
     return combined
 
 
@@ -263,6 +288,8 @@ def _cross_run_criterion(raw: Json) -> MetricResult:
         threshold=raw.get("threshold"),
         status=_STATUSES.get(raw["status"], "not_evaluated"),
         reason=raw.get("note"),
+        requested=raw.get("threshold") is not None
+        or _STATUSES.get(raw["status"]) != "informational",
     )
 
 

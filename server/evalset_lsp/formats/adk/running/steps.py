@@ -107,6 +107,7 @@ class AdkSteps(Steps):
             needs_project=self.needs_project or any(map(used_project_metrics, stored.values())),
             max_calls=context.calls_left,
             agent_name=self.agent_name,
+            max_repeats=self.settings.max_repeats,
         )
 
     def expected_state(self, case_id: str) -> dict[str, Any]:

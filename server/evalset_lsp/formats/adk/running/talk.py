@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from evalset_lsp.formats.adk.running.evidence import evidence_of
-from evalset_lsp.formats.adk.running.results import error_result
+from evalset_lsp.formats.adk.running.results import crash_result
 from evalset_lsp.formats.adk.running.steps import AdkSteps, WorkerRun
 from evalset_lsp.formats.adk.running.turns import read_turn
 from evalset_lsp.formats.adk.versions import AdkVersion
@@ -41,14 +41,20 @@ class _TalkRun(WorkerRun):
             invocation, version = raw["invocation"], AdkVersion.parse(raw["release"])
             self._partner.turn_finished(
                 read_turn(
-                    {"actual_invocation": invocation}, raw["events"], raw["ignored_calls"], version
+                    {"actual_invocation": invocation},
+                    raw["events"],
+                    raw["ignored_calls"],
+                    version,
+                    raw["steps"],
                 )
             )
         else:
             super()._handle(event)
 
     def _finish_case(self, report: CaseReport) -> None:
-        if raised := report["attempts"][0]["behaviour"].get("error"):
-            self._finish(error_result(report["id"], "The agent raised", raised))
+        if "error" in (behaviour := report["attempts"][0]["behaviour"]):
+            self._finish(
+                crash_result(report["id"], "The agent raised", behaviour["error"], behaviour)
+            )
         else:
             self._finish(CaseResult(id=report["id"], status="incomplete"), evidence_of(report, 0))

@@ -1,32 +1,69 @@
 """One turn of ADK's result: what was expected, what ADK scored, and what really happened."""
 
+import contextlib
 import json
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from evalset_lsp.core.markup import listed, quoted
 from evalset_lsp.formats.adk.versions import AdkVersion
-from evalset_lsp.results.model import ToolCall, TraceStep, TurnResult
+from evalset_lsp.results.model import ToolCall, TurnResult
+from evalset_lsp.results.trace import shown
+from evalset_lsp.worker import trace
 
 Json = dict[str, Any]
 
-_MAX_STEP_TEXT = 1000
-_MAX_STEPS = 200
-_ADKS_OWN_KEY = "__llm_request_key__"
+OTHER_OUTPUT = "The user got the workflow's output"
 _WAITS_FOR = {"adk_request_confirmation": "a confirmation", "adk_request_credential": "a sign-in"}
 
 
+def read_turns(
+    raw_turns: list[Json],
+    session_events: list[Json],
+    ignored_calls: Collection[str],
+    version: AdkVersion,
+    traced: Sequence[trace.Turn],
+) -> list[TurnResult]:
+    ids = [each["actual_invocation"].get("invocation_id") for each in raw_turns]
+    return [
+        read_turn(raw, session_events, ignored_calls, version, steps)
+        for raw, steps in zip(raw_turns, trace.by_invocation(traced, ids), strict=True)
+    ]
+
+
+def unfinished_turns(traced: Sequence[trace.Turn]) -> list[TurnResult]:
+    """Of a conversation that raised or was stopped, of which ADK hands over nothing."""
+    return [
+        TurnResult(
+            user_text=turn["user"],
+            actual_calls=[
+                ToolCall(
+                    name=s["name"] or "", args=s["value"] if isinstance(s["value"], dict) else None
+                )
+                for s in turn["steps"]
+                if s["kind"] == "call" and not s["depth"]
+            ],
+            trace=shown(turn["steps"]),
+        )
+        for turn in traced
+    ]
+
+
 def read_turn(
-    raw: Json, session_events: list[Json], ignored_calls: Collection[str], version: AdkVersion
+    raw: Json,
+    session_events: list[Json],
+    ignored_calls: Collection[str],
+    version: AdkVersion,
+    steps: Sequence[trace.Step] = (),
 ) -> TurnResult:
-    """Without its metrics."""
+    """Without its metrics. Where no worker recorded `steps`, the events give the top of them."""
     actual, expected = raw["actual_invocation"], raw.get("expected_invocation", {})
     # Before 2.x only the session's events carry token counts.
     events = _own_events(actual, session_events)
     closing = [] if events else [{"content": actual.get("final_response", {})}]
     events = events or actual.get("intermediate_data", {}).get("invocation_events", [])
     counts = [e["usage_metadata"].get("total_token_count") for e in events if "usage_metadata" in e]
+    steps = steps or [each for event in (*events, *closing) for each in trace.steps_of(event)]
     has_calls = "intermediate_data" in expected
     return TurnResult(
         user_text=text_of(actual.get("user_content")) or "",
@@ -36,9 +73,8 @@ def read_turn(
         ),
         expected_response=text_of(expected.get("final_response")),
         actual_response=text_of(actual.get("final_response")),
-        refusal=next(filter(None, map(_refusal, reversed(events))), None),
-        note=_note(actual, events, version),
-        trace=[step for event in (*events, *closing) for step in steps_of(event)][:_MAX_STEPS],
+        note=_other_output(actual, steps) or _note(actual, events, version),
+        trace=shown(steps),
         seconds=actual.get("duration"),
         tokens=sum(filter(None, counts)) if any(n is not None for n in counts) else None,
     )
@@ -90,9 +126,17 @@ def _shown(calls: list[Json], ignored: Collection[str]) -> list[ToolCall]:
     return [ToolCall(name=call.get("name", ""), args=call.get("args")) for call in kept]
 
 
-def _refusal(event: Json) -> str:
-    """Such as SAFETY or MAX_TOKENS, which ADK scores as an empty reply."""
-    return ": ".join(event[key] for key in ("error_code", "error_message") if event.get(key))
+def _other_output(actual: Json, steps: Sequence[trace.Step]) -> str | None:
+    said = [each for each in steps if each["kind"] in ("text", "output") and not each["depth"]]
+    if not said or said[-1]["kind"] != "output":
+        return None
+    output, scored = said[-1]["value"], (text_of(actual.get("final_response")) or "").strip()
+    with contextlib.suppress(ValueError):
+        if json.loads(scored) == output:
+            return None
+    if trace.as_text(output).strip() == scored:
+        return None
+    return f"{OTHER_OUTPUT}, and ADK scores {'a draft' if scored else 'an empty reply'} instead."
 
 
 def _note(actual: Json, events: list[Json], version: AdkVersion) -> str | None:
@@ -112,29 +156,3 @@ def _note(actual: Json, events: list[Json], version: AdkVersion) -> str | None:
     if any("function_response" in part for part in _parts(reply)):
         return "The turn ends with a tool's result, which ADK scores as an empty reply."
     return None
-
-
-def steps_of(event: Json) -> Iterator[TraceStep]:
-    author = event.get("author", "agent")
-    for part in () if author == "user" else _parts(event.get("content")):
-        if part.get("text"):
-            kind: Any = "thought" if part.get("thought") else "text"
-            yield TraceStep(kind=kind, author=author, text=_short(part["text"]))
-        elif call := part.get("function_call"):
-            text = _short(call.get("args", {}))
-            yield TraceStep(kind="call", author=author, name=call.get("name"), text=text)
-        elif result := part.get("function_response"):
-            text = _short(result.get("response", {}))
-            yield TraceStep(kind="result", author=author, name=result.get("name"), text=text)
-    for key, value in event.get("actions", {}).get("state_delta", {}).items():
-        if key != _ADKS_OWN_KEY:
-            text = _short(json.dumps(value, ensure_ascii=False))
-            yield TraceStep(kind="state", author=author, name=key, text=text)
-
-
-def _short(value: Any) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    if len(text) <= _MAX_STEP_TEXT:
-        return text
-    # Without the last word, since half of a secret would not be recognised and redacted.
-    return re.sub(r"(?<![!-~])[!-~]+\Z", "", text[:_MAX_STEP_TEXT]) + "…"

@@ -30,7 +30,10 @@ def exchanges_of(turns: Sequence[TurnResult]) -> list[Exchange]:
         Exchange(
             content("user", turn.user_text),
             content("model", turn.actual_response) if turn.actual_response else None,
-            next((s.author for s in reversed(turn.trace) if s.kind == "text"), ROOT_AGENT),
+            next(
+                (s.author for s in reversed(turn.trace) if s.kind == "text" and not s.depth),
+                ROOT_AGENT,
+            ),
         )
         for turn in turns
     ]

@@ -8,16 +8,15 @@ from typing import Any
 
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.adk.conversation import text_of
-from evalset_lsp.formats.adk.running.turns import steps_of
 from evalset_lsp.formats.agents_cli.cases import CaseView
 from evalset_lsp.formats.agents_cli.running import advice
 from evalset_lsp.formats.agents_cli.running.metrics import Metric
 from evalset_lsp.results.model import CaseResult, MetricResult, RubricVerdict, ToolCall, TurnResult
-from evalset_lsp.results.verdict import case_status, held_to_threshold
+from evalset_lsp.results.trace import shown
+from evalset_lsp.results.verdict import decided, held_to_threshold
+from evalset_lsp.worker.trace import steps_of
 
 Json = dict[str, Any]
-
-_MAX_STEPS = 200
 
 
 def is_answer(row: Any) -> bool:
@@ -42,7 +41,7 @@ def turn_of(case: Json, generated: Json) -> TurnResult:
         actual_calls=[ToolCall(name=c.get("name", ""), args=c.get("args")) for c in calls],
         expected_response=text_of(view.reference) if view.reference.present else None,
         actual_response=text_of(reply) if reply.present else None,
-        trace=[step for event in as_adks for step in steps_of(event)][:_MAX_STEPS],
+        trace=shown(step for event in as_adks for step in steps_of(event)),
     )
 
 
@@ -54,8 +53,7 @@ class Reader:
 
     def result(self, case_id: str, turn: TurnResult, rows: Mapping[str, Any]) -> CaseResult:
         metrics = [self._metric(each, Ref(rows.get(each.name))) for each in self.metrics]
-        status = case_status(metrics, scores_suffice=True)
-        return CaseResult(id=case_id, status=status, metrics=metrics, turns=[turn])
+        return decided(CaseResult(id=case_id, status="incomplete", metrics=metrics, turns=[turn]))
 
     def _metric(self, metric: Metric, row: Ref) -> MetricResult:
         name, score = metric.name, row.key("score").value

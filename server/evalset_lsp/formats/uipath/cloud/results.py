@@ -13,7 +13,6 @@ from evalset_lsp.formats.uipath.cloud import answers
 from evalset_lsp.formats.uipath.cloud.program import UPDATE
 from evalset_lsp.formats.uipath.gaps import certain_gap
 from evalset_lsp.formats.uipath.metrics import (
-    case_status,
     metric_result,
     scaled,
     skipped_criteria,
@@ -22,6 +21,9 @@ from evalset_lsp.formats.uipath.metrics import (
 from evalset_lsp.formats.uipath.scales import ScoreRange
 from evalset_lsp.formats.uipath.scoring import Scoring, written_expectations
 from evalset_lsp.results.model import CaseResult, CaseStatus
+from evalset_lsp.results.trace import shown
+from evalset_lsp.results.verdict import decided
+from evalset_lsp.worker.trace import step
 
 
 def case_results(
@@ -60,7 +62,7 @@ def case_results(
 
 def withhold_unchecked(result: CaseResult, case: Ref, scoring: Scoring) -> None:
     """The service sends no output or trace, so only the gaps that the files show count here."""
-    if not result.succeeded:
+    if not result.has_no_failure:
         return
     expected = written_expectations(case, scoring)
     gaps = {e.evaluator.name: gap for e in expected if (gap := certain_gap(e, scoring))}
@@ -72,7 +74,7 @@ def withhold_unchecked(result: CaseResult, case: Ref, scoring: Scoring) -> None:
         reason = "The service gave no score for it."
         result.metrics += [metric_result(name, None, None, reason) for name in absent]
     result.metrics += skipped_criteria(case, scoring)
-    result.status = case_status(result.metrics)
+    result.status = decided(result).status
 
 
 def _why_unpaired(case: PlannedCase, rows: int, namesakes: int, is_over: bool) -> str:
@@ -116,8 +118,8 @@ def _result(
     elif state != "completed":
         status, error = "incomplete", "The service has not finished this case."
     else:
-        status = case_status(metrics)
-    return CaseResult(
+        status = "incomplete"
+    result = CaseResult(
         id="",
         name=row.key("TestCase").text or "",
         status=status,
@@ -126,6 +128,10 @@ def _result(
         seconds=answers.seconds_of(row.key("Duration")),
         tokens=answers.count_of(row.key("Tokens")),
     )
+    if error:
+        return result
+    result.trace = shown([step("output", "the agent", value="what only the service has seen")])
+    return decided(result)
 
 
 def _justifications(given: Ref, names: Collection[str]) -> dict[str, str]:

@@ -11,7 +11,6 @@ from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.uipath.code import TRACING
 from evalset_lsp.formats.uipath.kinds import EXACT, OUTPUT, SIMILARITY
 from evalset_lsp.formats.uipath.metrics import (
-    case_status,
     metric_result,
     scaled,
     skipped_criteria,
@@ -35,8 +34,11 @@ from evalset_lsp.formats.uipath.scoring import (
 )
 from evalset_lsp.processes.tracebacks import users_line, without_traceback
 from evalset_lsp.results.model import CaseResult, MetricResult
+from evalset_lsp.results.trace import shown
+from evalset_lsp.results.verdict import decided
 from evalset_lsp.schema.shape import Shape
 from evalset_lsp.schema.validation import validate
+from evalset_lsp.worker.trace import step
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,8 @@ class Reader:
             result.error = self._why_abandoned(case)
         else:
             result.metrics = list(self._metrics(case, rows, behaviour_of(execution), unscored))
-            result.status = case_status(result.metrics)
+            result.trace = shown([step("output", "the agent", value=result.actual_output)])
+            return decided(result)
         return result
 
     def _metrics(
