@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import asyncio
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from evalset_lsp.core.errors import HistoryError, RunError
 from evalset_lsp.core.files import Files
-from evalset_lsp.core.markup import listed, quoted
+from evalset_lsp.core.markup import listed, one_line, quoted
 from evalset_lsp.engine.planning import choices_of
+from evalset_lsp.engine.underway import Underway
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.job import Earlier, Job
 from evalset_lsp.processes.workers import Workers
-from evalset_lsp.results.model import CaseResult, Evidence
+from evalset_lsp.results.model import CaseResult, Evidence, TurnResult
 from evalset_lsp.results.trace import shortened
 from evalset_lsp.store import blobs
 from evalset_lsp.store.history import History, Stored
@@ -49,10 +51,12 @@ class Execution:
         self.watch = Watch(job.file.root, job.file.running.env_folder, job.file.interpreter)
         self.awaited = {case.id: case for case in job.cases}
         self.last_wait: str | None = None
+        self.underway = Underway()
         self._session = session
         self._choices = choices_of(job.file)
         self._started_at = time.time()
-        self._underway: set[str] = set()
+        self._generating: asyncio.Task[None] | None = None
+        self._slow: dict[str, str] = {}  # the cases that `generate` was ended for, and why
         self._kept: dict[str, _Kept] = {}
         self._stored: list[Stored] = []
         self._scoring: dict[str, Earlier] = {}  # the cases of the score step, once it has begun
@@ -61,8 +65,11 @@ class Execution:
         self._score_read = Inputs()
         self._scored_inputs: dict[tuple[int, bool], Inputs] = {}  # most cases share theirs
 
-    async def run(self) -> None:
-        """Raises `RunError` and `RunStoppedError`. What was kept waits for `settle`."""
+    async def run(self) -> list[str]:
+        """Returns the cases that still have to run, since a slow one was stopped.
+
+        Raises `RunError` and `RunStoppedError`. What was kept then waits for `settle`.
+        """
         job = self.job
         for notice in job.notices:
             self.remark(notice)
@@ -70,7 +77,7 @@ class Execution:
             if job.options.origin == "rescore":
                 self._scoring = self._stored_behaviour()
             else:
-                await job.steps.generate(list(self.awaited), self)
+                await self._generate()
                 self._scoring = {
                     case_id: Earlier(kept.evidence, kept.result, self._inputs(kept.result))
                     for case_id, kept in self._kept.items()
@@ -81,9 +88,36 @@ class Execution:
         except RunError as error:
             raise RunError(self.secrets.text(str(error))) from None
         self.settle()
-        for case_id in list(self.awaited):
+        for case_id in () if self._slow else list(self.awaited):
             text = "The runner ended without a result for this case."
             self.case_finished(CaseResult(id=case_id, status="error", error=text, needs="run"))
+        return list(self.awaited)
+
+    async def _generate(self) -> None:
+        work = self._generating = asyncio.create_task(
+            self.job.steps.generate(list(self.awaited), self)
+        )
+        try:
+            await asyncio.wait([work])
+        except asyncio.CancelledError:
+            work.cancel()
+            await asyncio.wait([work])
+            raise
+        finally:
+            self._generating = None
+        if not work.cancelled():
+            work.result()
+        for case_id, reason in self._slow.items():
+            self._give_up(case_id, reason)
+        self.underway = Underway()
+
+    def stop(self, slow: Collection[str], reason: str) -> bool:
+        """Give up these cases alone, which can only be done while the agent runs."""
+        if self._generating is None or self._slow:
+            return False
+        self._slow = {each: self._explained(each, reason) for each in slow}
+        self._generating.cancel()
+        return True
 
     def settle(self, reason: str = _NOT_SCORED) -> None:
         """Make what was kept of each unfinished case its result."""
@@ -92,18 +126,35 @@ class Execution:
 
     def give_up(self, reason: str) -> None:
         """After a timeout. Or an earlier pass would stand for a case that now hangs."""
-        text, hung = f"{reason} {self.last_wait or ''}".rstrip(), self.unfinished()
-        for case_id in hung if self.job.options.origin != "rescore" else ():
-            if self._is_answered(case_id):
-                self._settle(case_id, text)
-            else:
-                result = CaseResult(id=case_id, status="incomplete", error=text, needs="run")
-                self._finish(result, None, ())
+        hung = self.unfinished() if self.job.options.origin != "rescore" else ()
+        for case_id, text in [(each, self._explained(each, reason)) for each in hung]:
+            self._give_up(case_id, text)
+
+    def _explained(self, case_id: str, reason: str) -> str:
+        doing = "" if self._is_answered(case_id) else self.underway.doing(case_id)
+        return f"{reason} {self.last_wait or self.underway.looping(case_id) or doing}".rstrip()
+
+    def _give_up(self, case_id: str, text: str) -> None:
+        if self._is_answered(case_id):
+            self._settle(case_id, text)
+        elif case_id in self.awaited:
+            result = CaseResult(id=case_id, status="incomplete", error=text, needs="run")
+            self._finish(result, None, ())
+
+    def show_life(self) -> None:
+        for case_id, seconds in self.underway.due_a_mention():
+            if case_id in self.awaited and not (self.last_wait or self.job.waits_for_a_person):
+                title = one_line(self.awaited[case_id].name or case_id, 60)
+                self.notice(f"{title}: {seconds:.0f} s so far. {self._doing(case_id)}".rstrip())
+
+    def _doing(self, case_id: str) -> str:
+        is_answered = self._is_answered(case_id) or case_id in self._scoring
+        return "It waits for its scores." if is_answered else self.underway.doing(case_id)
 
     def unfinished(self) -> list[str]:
         """Those that are under way. If the job has shown no sign of life, any may be."""
-        if self._underway or self._stored or self._kept:
-            return [each for each in self.awaited if each in self._underway]
+        if self.underway or self._stored or self._kept:
+            return [each for each in self.awaited if each in self.underway]
         return list(self.awaited)
 
     def close(self) -> None:
@@ -156,15 +207,22 @@ class Execution:
         return inputs is not None and not changes_to_metrics(self._disk, self.job.file.root, inputs)
 
     def progressed(self, case_ids: Iterable[str]) -> None:
-        self._underway.update(case_ids)
+        self.underway.begin(each for each in case_ids if each in self.awaited)
         self._session.progressed()
+
+    def stepped(self, case_id: str, turns: Sequence[TurnResult]) -> None:
+        if case_id in self.awaited:
+            self.underway.stepped(case_id, turns)
+
+    def alive(self) -> None:
+        self.underway.alive()
 
     def keep(self, result: CaseResult, evidence: Evidence | None = None) -> None:
         shown, stored = self._prepared(_unscored(result, _NOT_SCORED), evidence, ())
         self._kept[result.id] = _Kept(result, evidence, self._write(shown, stored).number)
         self._session.progressed()
         if not self.job.steps.scores_as_it_goes or evidence is None:
-            self._underway.discard(result.id)
+            self.underway.end(result.id)
         if evidence and not self.job.steps.scores_as_it_goes:
             self._session.listener.case_answered(shown)
 
@@ -177,6 +235,7 @@ class Execution:
         reuses_scores: bool = False,
     ) -> None:
         case_id = result.id
+        self._session.slow_in_a_row = 0
         # Trouble in scoring takes nothing away from what the agent did.
         if evidence is None and self._is_answered(case_id):
             self._settle(case_id, result.error or _NOT_SCORED)
@@ -239,6 +298,9 @@ class Execution:
         self, result: CaseResult, evidence: Evidence | None, judged: Collection[str] | None
     ) -> None:
         session, job = self._session, self.job
+        if not any(result.traces):
+            result = _with_trace(result, self.underway.turns(result.id))
+        self.underway.end(result.id)
         result, evidence = self._prepared(result, evidence, judged)
         (session.run.reruns if job.is_rerun else session.run.cases).append(result)
         session.run.models = sorted({*session.run.models, *result.models})
@@ -302,6 +364,13 @@ class Execution:
 def secrets_of(file: EvalFile) -> Redactor:
     running = file.running
     return find_secrets(env_files(running.env_folder), running.secrets)
+
+
+def _with_trace(result: CaseResult, turns: list[TurnResult]) -> CaseResult:
+    """For a case that was stopped, or whose process died."""
+    if turns and not (turns[1:] or turns[0].user_text):
+        return result.model_copy(update={"trace": turns[0].trace})
+    return result.model_copy(update={"turns": turns}) if turns else result
 
 
 def _unscored(result: CaseResult, reason: str) -> CaseResult:

@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import math
 import time
 import uuid
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
@@ -23,6 +25,9 @@ from evalset_lsp.store.provenance import commit_of
 logger = logging.getLogger(__name__)
 _T = TypeVar("_T")
 _FIRST = asyncio.FIRST_COMPLETED
+_TICK_SECONDS = 1
+# When this many cases in a row are slow, so is the model, and the rest would be too.
+_MAX_SLOW_IN_A_ROW = 3
 # Hears of each result before the listener does, and again, without evidence, if its inputs grow.
 OnStored = Callable[[Job, Stored, Evidence | None], object]
 
@@ -75,7 +80,9 @@ class Session:
         self._timeout = _timeout(jobs)
         self._gating = gating
         self._is_stored = is_stored
-        self._progressed_at = time.monotonic()
+        self.slow_in_a_row = 0
+        self._deadline = math.inf
+        self._timed_out: list[str] = []  # a sentence for each time that slow cases were stopped
         planned = [(str(job.file.path), case.id) for job in jobs for case in job.cases]
         self._positions = {key: position for position, key in enumerate(planned)}
         self._errors: list[str] = []
@@ -95,6 +102,7 @@ class Session:
     async def execute(self) -> Run:
         work = asyncio.create_task(self._run_jobs())
         state: RunState = "cancelled"
+        has_expired = False
         try:
             await self._wait_for(work)
             if self._stop_asked.is_set():
@@ -102,22 +110,25 @@ class Session:
             elif work.done():
                 if error := work.exception():
                     self._errors.append(_our_fault(error))
-                state = "failed" if self._errors else "completed"
+                state = (
+                    "failed" if self._errors else "timed_out" if self._timed_out else "completed"
+                )
             else:
-                state = "timed_out"
+                state, has_expired = "timed_out", True
                 self._errors += self._explain_timeout()
         finally:
             work.cancel()
             try:
                 await asyncio.wait((work,))
-                if state == "timed_out" and self._begun:
-                    self._begun[-1].give_up(f"This case did not finish in {self._timeout:g} s.")
+                if has_expired and self._begun:
+                    self._begun[-1].give_up(self._too_slow)
             finally:
                 self._finish(state)
         return self.run
 
     def progressed(self) -> None:
-        self._progressed_at = time.monotonic()
+        if isinstance(self._timeout, IdleTimeout):
+            self._deadline = time.monotonic() + self._timeout
 
     def position(self, result: CaseResult) -> int:
         return self._positions.get((result.file, result.id), len(self._positions))
@@ -134,27 +145,54 @@ class Session:
             return None
 
     async def _wait_for(self, work: asyncio.Task[None]) -> None:
-        stop, seconds = asyncio.create_task(self._stop_asked.wait()), self._timeout
-        self.progressed()
+        """Returns before it is done if the user stops it, or its time is up."""
+        stop = asyncio.create_task(self._stop_asked.wait())
+        self._deadline = time.monotonic() + (self._timeout or math.inf)
         try:
-            while not (await asyncio.wait((work, stop), timeout=seconds, return_when=_FIRST))[0]:
-                if not isinstance(self._timeout, IdleTimeout):
+            while time.monotonic() < self._deadline or self._stop_slow_cases():
+                seconds = min(self._deadline - time.monotonic(), _TICK_SECONDS)
+                if (await asyncio.wait((work, stop), timeout=seconds, return_when=_FIRST))[0]:
                     return
-                if (seconds := self._progressed_at + self._timeout - time.monotonic()) <= 0:
-                    return
+                for execution in self._begun[-1:]:
+                    execution.show_life()
         finally:
             stop.cancel()
+
+    def _stop_slow_cases(self) -> bool:
+        """If some have taken up most of the time, the others get that time back."""
+        if not (self._begun and self._timeout) or self._left_running():
+            return False
+        current = self._begun[-1]
+        slow = current.underway.slower_than(self._timeout / 2)
+        has_others = len(self.run.cases) + len(slow) < self.run.total_cases
+        self.slow_in_a_row += 1
+        is_worth_it = slow and has_others and self.slow_in_a_row < _MAX_SLOW_IN_A_ROW
+        if not (is_worth_it and current.stop(slow, self._too_slow)):
+            return False
+        names = listed(current.awaited[each].name or each for each in slow)
+        text = f"Stopped after {self._timeout:g} s, so that the other cases could run: {names}."
+        self._timed_out.append(text)
+        self.listener.notice(text)
+        self._deadline = time.monotonic() + max(slow.values())
+        return True
+
+    @property
+    def _too_slow(self) -> str:
+        return f"This case did not finish in {self._timeout:g} s."
 
     def _explain_timeout(self) -> list[str]:
         remote, current = self._left_running(), self._begun[-1] if self._begun else None
         lead = f"{'Stopped waiting' if remote else 'The run was stopped'} after {self._timeout:g} s"
         is_idle = isinstance(self._timeout, IdleTimeout)
         sentences = [f"{lead} in which no case ended." if is_idle else f"{lead}."]
-        if current and (hung := current.unfinished()):
+        hung = current.unfinished() if current else []
+        if current and hung:
             names = (current.awaited[each].name or each for each in hung)
             sentences.append(f"Unfinished: {listed(names)}.")
         if wait := self.last_wait:
             sentences.append(f"It was waiting: {wait} Lower `parallelism`, or check the quota.")
+        elif loops := [s for each in hung if current and (s := current.underway.looping(each))]:
+            sentences.append(loops[0])
         else:
             sentences.append("Raise the `timeout` setting if it needs longer.")
         return [" ".join(sentences), *remote]
@@ -170,7 +208,7 @@ class Session:
             root = self.jobs[0].file.root
             self.run.commit, self.run.dirty = await asyncio.to_thread(commit_of, root)
         await self._run_each(self.jobs)
-        while self._gating and not (self._errors or self._stop_asked.is_set()):
+        while self._gating and not (self._errors or self._timed_out or self._stop_asked.is_set()):
             if not (reruns := self._gating.reruns(self.run)):
                 break
             names = (case.name or case.id for job in reruns for case in job.cases)
@@ -187,7 +225,7 @@ class Session:
         self._begun.append(execution := Execution(job, self))
         self.store(job, lambda history: history.begin(self.run, job.file.path))
         try:
-            await execution.run()
+            left = await execution.run()
         except RunStoppedError as reason:
             self.cancel()
             return str(reason) or None
@@ -196,7 +234,8 @@ class Session:
         except Exception as error:
             failure = _our_fault(error)
         else:
-            return None
+            cases = tuple(case for case in job.cases if case.id in left)
+            return await self._run_job(replace(job, cases=cases)) if cases else None
         execution.settle(failure)
         return failure
 
@@ -205,7 +244,7 @@ class Session:
             execution.settle()
             execution.close()
         self.run.state = state
-        self.run.error = "\n".join(self._errors) or None
+        self.run.error = "\n".join([*self._timed_out, *self._errors]) or None
         self.run.finished_at = datetime.now(UTC)
         self.run.cases.sort(key=self.position)
         if self._gating:

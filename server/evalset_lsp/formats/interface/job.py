@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from evalset_lsp.core.settings import Settings
     from evalset_lsp.formats.interface.evalfile import EvalFile
     from evalset_lsp.processes.workers import Workers
-    from evalset_lsp.results.model import CaseResult, Evidence, Origin
+    from evalset_lsp.results.model import CaseResult, Evidence, Origin, TurnResult
     from evalset_lsp.store.inputs import Inputs, Watch
     from evalset_lsp.worker.protocol import Role
     from evalset_lsp.worker.redaction import Redactor
@@ -96,6 +96,15 @@ class Context(Protocol):
 
     def progressed(self, case_ids: Iterable[str]) -> None:
         """A sign of life: these have begun, or one of their repetitions has ended."""
+
+    def stepped(self, case_id: str, turns: Sequence[TurnResult]) -> None:
+        """What a case has done so far: shown as progress, and kept if it never finishes.
+
+        A format without turns gives one that holds only the trace.
+        """
+
+    def alive(self) -> None:
+        """A step that says so every second can be told from one that a single case holds up."""
 
     def keep(self, result: CaseResult, evidence: Evidence | None = None) -> None:
         """What stands for a case unless it is finished later. With evidence, it can be scored."""

@@ -31,7 +31,8 @@ from evalset_lsp.formats.interface.job import (
     ScoreMode,
     Steps,
 )
-from evalset_lsp.results.model import CaseResult, Evidence
+from evalset_lsp.results.model import CaseResult, Evidence, TurnResult
+from evalset_lsp.results.trace import shown
 from evalset_lsp.store.inputs import Inputs
 from evalset_lsp.store.secrets import OutputStream
 from evalset_lsp.worker.protocol import CaseReport, DeclaredAgent, Event, Request, Task
@@ -130,6 +131,7 @@ class WorkerRun:
         self._ending: Exception | None = None
         self._inputs: Inputs | None = None
         self._declared: list[DeclaredAgent] = []
+        self._so_far: dict[tuple[str, int], list[TurnResult]] = {}  # by case and repetition
 
     async def run(self) -> None:
         steps, context = self._steps, self._context
@@ -162,6 +164,10 @@ class WorkerRun:
                 context.waiting(event["text"])
             case "progress":
                 context.progressed([event["id"]])
+            case "step":
+                self._follow(event)
+            case "alive":
+                context.alive()
             case "spent":
                 context.spent(event["role"], event["calls"], event["tokens"])
             case "observed":
@@ -189,6 +195,14 @@ class WorkerRun:
             case "case":
                 self._finish_case(event["report"])
 
+    def _follow(self, event: Event) -> None:
+        turns = self._so_far.setdefault((event["id"], event["repetition"]), [])
+        if "text" in event:
+            turns.append(TurnResult(user_text=event["text"]))
+        elif "step" in event:
+            turns[-1].trace += shown([event["step"]])
+        self._context.stepped(event["id"], turns)
+
     def _finish_case(self, report: CaseReport) -> None:
         # An agent that the budget cut short has done nothing wrong.
         if any(each.get("over_budget") in ("agent", "simulator") for each in report["attempts"]):
@@ -203,6 +217,7 @@ class WorkerRun:
 
     def _finish(self, result: CaseResult, evidence: Evidence | None = None) -> None:
         del self._awaited[result.id]
+        self._so_far = {key: each for key, each in self._so_far.items() if key[0] != result.id}
         self._context.case_finished(result, evidence)
 
     def _report_death(self, exit_code: int, output: str) -> None:
