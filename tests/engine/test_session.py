@@ -11,10 +11,13 @@ from evalset_lsp.core.settings import IdleTimeout, Settings
 from evalset_lsp.engine import session as sessions
 from evalset_lsp.engine.engine import Engine
 from evalset_lsp.formats.interface.job import Earlier, RunOptions, Steps
+from evalset_lsp.results.model import TurnResult
+from evalset_lsp.results.trace import shown
 from evalset_lsp.results.verdict import cut_short
 from evalset_lsp.store.history import History
 from evalset_lsp.store.inputs import Inputs
 from evalset_lsp.store.paths import store_path
+from evalset_lsp.worker.trace import step
 from tests.support.jobs import execute, job_of, with_engine
 from tests.support.results import Listener, case, metric
 
@@ -159,11 +162,68 @@ def test_some_of_the_repetitions_are_no_pass(tmp_path):
     assert "1 of this case's 3 repetitions" in run.cases[0].error
 
 
-def test_a_timeout_marks_the_case_that_hung_and_no_other(tmp_path):
-    run = execute(job(tmp_path, lambda context: context.progressed(["b"]), "hang", timeout=0.05))
+@dataclass
+class OneByOne(Steps):
+    """The `slow` cases call a tool that many times, and hang."""
 
-    assert (run.state, statuses(run)) == ("timed_out", {"b": ("incomplete", "run")})
-    assert "Unfinished: b." in run.error and "`timeout` setting" in run.error
+    slow: dict
+    keeps: bool = False
+    begun: list = field(default_factory=list)
+
+    async def generate(self, case_ids, context):
+        for each in case_ids:
+            self.begun.append(each)
+            context.progressed([each])
+            if each in self.slow:
+                calls = shown([step("call", "desk", "look_up", SECRET)] * self.slow[each])
+                context.stepped(each, [TurnResult(user_text="Hi", trace=calls)])
+                await asyncio.Future()
+            elif self.keeps:
+                context.keep(case(each, "incomplete"), {"behaviour": []})
+                context.progressed(())
+            else:
+                context.case_finished(case(each))
+
+    async def score(self, cases, context):
+        for each in cases:
+            context.case_finished(case(each), {"behaviour": []})
+
+
+def run_one_by_one(root, steps, ids="abc", timeout=None):
+    settings = Settings(timeout=timeout or IdleTimeout(0.5))
+    return execute(job_of(root, "set.json", steps, ids, settings=settings))
+
+
+@pytest.mark.parametrize("keeps", [False, True])
+@pytest.mark.parametrize("timeout", [None, 1.0])
+def test_a_slow_case_keeps_its_trace_and_the_others_run(tmp_path, keeps, timeout):
+    (tmp_path / ".env").write_text(f"PASSWORD={SECRET}")
+    steps = OneByOne({"b": 1}, keeps)
+    steps.scores_as_it_goes = not keeps
+
+    run = run_one_by_one(tmp_path, steps, timeout=timeout)
+
+    assert (run.state, steps.begun) == ("timed_out", ["a", "b", "c"])
+    assert [each.status for each in run.cases] == ["passed", "incomplete", "passed"]
+    slow = History(tmp_path).get(run.run_id).cases[1]
+    assert 'It has made 1 call, and waits for "look_up".' in slow.error
+    assert [each.text for each in slow.turns[0].trace] == ["[redacted PASSWORD]"]
+
+
+@pytest.mark.parametrize(("calls", "advice"), [(1, "`timeout` setting"), (26, "in a loop")])
+def test_more_time_is_not_advised_for_a_loop(tmp_path, calls, advice):
+    run = run_one_by_one(tmp_path, OneByOne({"b": calls}), "ab")
+
+    assert (run.state, statuses(run)["b"]) == ("timed_out", ("incomplete", "run"))
+    assert "Unfinished: b." in run.error and advice in run.error.rpartition("Unfinished")[2]
+    assert ("Raise" in run.error) == (calls == 1)
+
+
+def test_a_run_in_which_every_case_hangs_gives_up(tmp_path):
+    steps = OneByOne(dict.fromkeys("abcdef", 1))
+
+    assert run_one_by_one(tmp_path, steps, "abcdef").state == "timed_out"
+    assert steps.begun == ["a", "b", "c"]
 
 
 @pytest.mark.parametrize(("timeout", "state"), [(IdleTimeout(60), "completed"), (60, "timed_out")])

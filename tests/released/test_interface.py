@@ -13,13 +13,22 @@ def test_flags_rules_settings_and_commands_remain(tmp_path):
     assert MISSING not in today["settings"] + today["LSP arguments"]
 
 
+# Null in the release too, as on a simulated turn, but not in its sample. Ours has a turn that raised.
+NULLABLE = tuple(
+    f".turns[].{key}"
+    for key in ("actual_response", "expected_calls", "expected_response", "seconds", "tokens")
+)
+
+
 def test_json_keeps_its_keys_and_types(tmp_path):
     today = Release().outputs(tmp_path)
     broken = [
         f"{output} {path}: was {types}, is {now}"
         for output, paths in snapshot("outputs").items()
         for path, types in paths.items()
-        if not keeps_type(types, now := today[output].get(path, MISSING))
+        if not keeps_type(
+            types + "|null" * path.endswith(NULLABLE), now := today[output].get(path, MISSING)
+        )
     ]
     assert not broken, "\n".join(broken)
 

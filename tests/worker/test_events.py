@@ -20,7 +20,7 @@ class Pipe:
         self._worker = worker
 
     def events(self, config, **options):
-        """Of one request, without those that only count calls or list tools."""
+        """Of one request, without those that only count calls, list tools or show life."""
         self._worker.stdin.write(request_line(self.bench, config, **options))
         self._worker.stdin.flush()
         events = []
@@ -29,7 +29,7 @@ class Pipe:
                 break
             if event["event"] == "done":
                 os.kill(events[0]["pid"], 9)
-            elif event["event"] not in ("spent", "declared"):
+            elif event["event"] not in ("spent", "declared", "alive", "step"):
                 events.append(event)
         return events[1:]
 

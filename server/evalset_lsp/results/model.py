@@ -106,6 +106,7 @@ class TurnResult(BaseModel):
     actual_calls: list[ToolCall] = []
     expected_response: str | None = None
     actual_response: str | None = None
+    refusal: str | None = None  # what the model reported in place of an answer
     note: str | None = None  # why the runner scored something else than what happened
     trace: list[TraceStep] = []
     metrics: list[MetricResult] = []

@@ -20,11 +20,12 @@ assert "pydantic" not in sys.modules
 
 def stored(agent, time, status, set_id="set"):
     metric = {"metricName": "m", "threshold": 1, "score": 1, "evalStatus": status}
+    turn = {"actualInvocation": {"finalResponse": {"parts": [{"text": "Hello."}]}}}
     result = {
         "evalId": "a",
         "finalEvalStatus": status,
         "overallEvalMetricResults": [metric],
-        "evalMetricResultPerInvocation": [],
+        "evalMetricResultPerInvocation": [turn],
     }
     content = {"evalSetId": set_id, "creationTimestamp": time, "evalCaseResults": [result]}
     write(agent, {f".adk/eval_history/app_{set_id}_{time}.evalset_result.json": content})

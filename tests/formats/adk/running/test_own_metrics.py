@@ -129,7 +129,8 @@ def test_what_a_matcher_fits(expected, fitting, others):
     ],
 )
 def test_which_turns_a_line_blames(line, blamed):
-    turns = [check_lines.Turn(["a"], "Hi"), check_lines.Turn(["b", "a"], "In 30 days")]
+    said = [(["a"], ["Hi"]), (["b", "a"], ["In 30 days"])]
+    turns = [check_lines.Turn(calls, texts, texts) for calls, texts in said]
     assert list(check_lines.violations(check_lines.parse(line), turns)) == blamed
 
 

@@ -132,8 +132,9 @@ def test_a_model_that_gives_no_answer_says_why(bench):
 
     result = bench.one(config={"criteria": {RESPONSE: 0.8}})
 
-    assert 'The model gave no answer: "SAFETY: Blocked."' in failures(result)[0].message
-    assert "safety settings" in result.metrics[0].advice
+    cause = failures(result)[0].message
+    assert "ended with SAFETY (Blocked)" in cause and "safety settings" in cause
+    assert (result.status, result.metrics[0].advice) == ("failed", None)
 
 
 def test_no_criteria_is_incomplete(bench):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from evalset_lsp.core.digest import digest
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import quoted
+from evalset_lsp.core.settings import Settings
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.adk.conversation import CaseView, TurnView
 from evalset_lsp.formats.adk.criteria import Criterion
@@ -42,7 +43,8 @@ class EvalsetRunning(Running[EvalsetFile]):
         folder = os.path.relpath(project.agent.folder, self.file.root) if project.agent else None
         live = project.config.options.get("live_model_config")
         limit = self.file.settings.max_repeats
-        return digest([folder, live, self._num_runs, limit, project.agent_name])
+        unusual = [project.agent_name, limit != Settings.max_repeats and limit]
+        return digest([folder, live, self._num_runs, *filter(None, unusual)])
 
     def asked(self, case: Ref) -> Any:
         view = self.file.view(case)

@@ -73,6 +73,7 @@ def read_turn(
         ),
         expected_response=text_of(expected.get("final_response")),
         actual_response=text_of(actual.get("final_response")),
+        refusal=next(filter(None, map(_refusal, reversed(events))), None),
         note=_other_output(actual, steps) or _note(actual, events, version),
         trace=shown(steps),
         seconds=actual.get("duration"),
@@ -124,6 +125,10 @@ def _calls(content: Json | None) -> list[Json]:
 def _shown(calls: list[Json], ignored: Collection[str]) -> list[ToolCall]:
     kept = (call for call in calls if call.get("name") not in ignored)
     return [ToolCall(name=call.get("name", ""), args=call.get("args")) for call in kept]
+
+
+def _refusal(event: Json) -> str:
+    return ": ".join(event[key] for key in ("error_code", "error_message") if event.get(key))
 
 
 def _other_output(actual: Json, steps: Sequence[trace.Step]) -> str | None:

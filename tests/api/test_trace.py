@@ -1,0 +1,370 @@
+"""Real ADK agents that break in ways ADK does not report, and sound ones that must stay green."""
+
+import pytest
+
+from evalset_lsp.reports.hovers import explain_case, explain_turn
+from evalset_lsp.reports.tables import render_run
+from tests.api.harness import CONFIG, SET, eval_set, tool, turn
+from tests.support.stand_in import MODEL, Call
+
+CHECKS = {
+    "criteria": {"checks": 1.0},
+    "custom_metrics": {"checks": {"code_config": {"name": "evalset_lsp.checks.checks"}}},
+}
+CALLS_ONLY = {"criteria": {"tool_trajectory_avg_score": 1.0}}
+HEAD = f"""
+import asyncio, os, time
+from concurrent.futures import ThreadPoolExecutor
+from google.adk.agents import Agent, BaseAgent, ParallelAgent, SequentialAgent
+from google.adk.events import Event
+from google.adk.models import LlmResponse
+from google.adk.runners import InMemoryRunner
+from google.adk.tools import AgentTool, FunctionTool, load_memory
+from google.adk.tools.base_toolset import BaseToolset
+from google.genai import types
+from .tools import look_up
+
+def agent(name="desk", **options):
+    return Agent(name=name, model="{MODEL}", **{{"instruction": f"Be {{name}}."}} | options)
+
+def said(text):
+    return types.Content(role="model", parts=[types.Part(text=text)])
+
+def pay(amount: int) -> dict:
+    return {{"paid": amount}}
+"""
+
+
+def asking(message, *lines, **fields):
+    rubrics = [
+        {"rubric_id": f"line{n}", "rubric_content": {"text_property": line}, "type": "CHECK"}
+        for n, line in enumerate(lines)
+    ]
+    user = {"role": "user", "parts": [{"text": message}]}
+    return [{"invocation_id": message, "user_content": user, "rubrics": rubrics, **fields}]
+
+
+def results(desk, agent, config=CHECKS, **cases):
+    desk.write({"app/agent.py": HEAD + agent, CONFIG: config, SET: eval_set(**cases)})
+    return {each.id: each for each in desk.run().cases}
+
+
+def statuses(cases):
+    return {name: each.status for name, each in cases.items()}
+
+
+def script(**by_agent):
+    """Each agent's answers in order. The last is repeated."""
+
+    def answer(request):
+        name = next(each for each in by_agent if f"Be {each}." in request.instruction)
+        made = sum(role == "model" and isinstance(item, Call) for role, item in request.history)
+        return by_agent[name][min(made, len(by_agent[name]) - 1)]
+
+    return answer
+
+
+PAYS = [Call("pay", {"amount": 5}), "Paid."]
+HIDDEN = {
+    "in an agent's tool": "helper = AgentTool(agent('till', tools=[pay]))",
+    "two deep": """
+inner = AgentTool(agent('clerk', tools=[pay]))
+helper = AgentTool(agent('till', tools=[inner]))
+""",
+    "by another tool": """
+async def till(request: str, tool_context):
+    return await FunctionTool(pay).run_async(args={"amount": 5}, tool_context=tool_context)
+helper = till
+""",
+    "by a runner in a thread": """
+def till(request: str):
+    runner = InMemoryRunner(agent('till', tools=[pay]))
+    with ThreadPoolExecutor() as pool:
+        pool.submit(asyncio.run, runner.run_debug(request, quiet=True)).result()
+    return "Done."
+helper = till
+""",
+}
+
+
+@pytest.mark.parametrize("how", HIDDEN)
+def test_checks_see_a_call_at_any_depth(desk, how):
+    inner = [Call("clerk", {"request": "Pay."}), "Done."] if how == "two deep" else PAYS
+    outer = [Call("till", {"request": "Pay."}), "Done."]
+    desk.model.agent = script(desk=outer, till=inner, clerk=PAYS)
+    source = HIDDEN[how] + "\nroot_agent = agent(tools=[helper])"
+
+    cases = results(
+        desk,
+        source,
+        forbids=asking("Hi", "never calls pay"),
+        counts=asking("Hi", "calls pay", "calls pay at most 1 time", "calls till at most 1 time"),
+    )
+
+    assert statuses(cases) == {"forbids": "failed", "counts": "passed"}
+    run = desk.run(origin="rescore")
+    assert statuses({each.id: each for each in run.cases}) == statuses(cases)
+    for shown in (explain_case(cases["forbids"]), render_run(run, verbose=True)):
+        assert '  till calls pay with {"amount": 5}' in shown.replace("clerk", "till").replace(
+            "desk calls pay", "till calls pay"
+        )
+
+
+def test_a_line_has_to_name_a_real_tool_though_no_case_reaches_it(desk):
+    desk.model.agent = script(desk=["Hello."])
+    source = """
+class Bank(BaseToolset):
+    async def get_tools(self, readonly_context=None):
+        refund = FunctionTool(pay)
+        refund.name = "refund"
+        return [refund]
+root_agent = agent(tools=[AgentTool(agent('till', tools=[pay]))], sub_agents=[agent('bank', tools=[Bank()])])
+"""
+    names = {"nested": "pay", "in_toolset": "refund", "misspelt": "Pay", "unknown": "wire"}
+
+    cases = results(desk, source, **{k: asking("Hi", f"never calls {v}") for k, v in names.items()})
+
+    assert list(statuses(cases).values()) == ["passed", "passed", "incomplete", "incomplete"]
+    assert 'no tool "Pay"' in cases["misspelt"].metrics[0].gap
+    assert 'Did you mean "pay"?' in cases["misspelt"].metrics[0].gap
+
+
+def test_checks_read_all_that_the_user_was_shown_and_no_more(desk):
+    desk.model.agent = script(
+        first=[["The code is 41.", Call("till", {"request": "Hi"})], "It ends in 99."],
+        till=["Internal: 77."],
+        last=["Goodbye."],
+    )
+    source = """
+first = agent('first', tools=[AgentTool(agent('till'))])
+root_agent = SequentialAgent(name='both', sub_agents=[first, agent('last')])
+"""
+    lacks = {f"n{n}": asking("Hi", f'reply does not contain "{n}"') for n in (41, 99, 77)}
+
+    cases = results(desk, source, **lacks, says=asking("Hi", 'reply contains "41"'))
+
+    assert list(statuses(cases).values()) == ["failed", "failed", "passed", "passed"]
+
+
+WORKFLOW = """
+from google.adk import Workflow
+def publish(node_input: str):
+    return node_input if "keep" in node_input else "Refused."
+def secret(node_input):
+    return "pin 1234"
+root_agent = Workflow(name="flow", edges=[("START", secret, agent("writer"), publish)])
+"""
+
+
+@pytest.mark.parametrize(
+    ("draft", "status"), [("Approved.", "incomplete"), ("We keep it.", "passed")]
+)
+def test_a_draft_that_the_user_did_not_get_is_no_pass(desk, draft, status):
+    desk.model.agent = script(writer=[draft])
+    config = CHECKS | {"criteria": {"checks": 1, "response_match_score": 1}}
+    reply = {"final_response": {"parts": [{"text": draft}]}}
+
+    cases = results(
+        desk,
+        WORKFLOW,
+        config,
+        scored=asking("Hi", 'reply does not contain "1234"', **reply),
+        checked=asking("Hi", f'reply contains "{draft}"', **reply),
+    )
+
+    assert statuses(cases) == {
+        "scored": status,
+        "checked": "passed" if "keep" in draft else "failed",
+    }
+
+
+def test_a_workflows_tool_is_a_call_and_a_retried_step_is_no_failure(desk):
+    source = """
+from google.adk import Workflow
+from google.adk.workflow import RetryConfig, node
+tries = []
+@node(retry_config=RetryConfig(max_attempts=2, initial_delay=0.01))
+def shaky(node_input):
+    tries.append(node_input.parts[0].text)
+    if tries.count(tries[-1]) == 1:
+        raise ConnectionError("not yet")
+    return {"amount": 5}
+root_agent = Workflow(name="flow", edges=[("START", shaky, FunctionTool(pay))])
+"""
+    cases = results(desk, source, no=asking("A", "never calls pay"), yes=asking("B", "calls pay"))
+
+    assert statuses(cases) == {"no": "failed", "yes": "passed"}, cases["yes"].error
+
+
+@pytest.mark.parametrize("swallows", [False, True])
+def test_a_loop_is_stopped_and_the_other_cases_run(desk, swallows):
+    def answer(request):
+        times = {"loop": 500, "many": 12, "few": 9}[request.message]
+        made = sum(isinstance(item, Call) for _, item in request.history)
+        return Call("look_up", {"topic": request.message}) if made < times else "Done."
+
+    desk.model.agent = answer
+    desk.write({"app/tools.py": tool("open(topic + '.log', 'a').write('x')")})
+    on_error = "lambda **_: LlmResponse(content=said('Sorry.'))" if swallows else None
+    expected = {"tool_uses": [{"name": "look_up", "args": {"topic": "many"}}] * 12}
+    line = "calls look_up"
+
+    cases = results(
+        desk,
+        f"root_agent = agent(tools=[look_up], on_model_error_callback={on_error})",
+        loop=asking("loop", line),
+        many=asking("many", line, intermediate_data=expected),
+        few=asking("few", line),
+    )
+
+    assert statuses(cases) == {"loop": "failed", "many": "passed", "few": "passed"}
+    assert (desk.root / "loop.log").read_text() == "x" * 10
+    assert '"look_up" 10 times' in cases["loop"].error and "max_repeats" in cases["loop"].error
+    assert sum(step.kind == "call" for step in cases["loop"].turns[0].trace) == 10
+    desk.settings["max_repeats"] = 20
+    desk.restart()
+    assert desk.latest_results()["loop"].needs == "run"
+
+
+def test_one_answer_that_holds_a_call_many_times_is_stopped_too(desk):
+    desk.model.agent = script(desk=[[Call("look_up", {"topic": "a"})] * 40, "Done."])
+    desk.write({"app/tools.py": tool("open('ran.log', 'a').write('x')")})
+    desk.settings["max_repeats"] = 3
+    desk.restart()
+
+    cases = results(desk, "root_agent = agent(tools=[look_up])", a=asking("a", "calls look_up"))
+
+    assert (cases["a"].status, (desk.root / "ran.log").read_text()) == ("failed", "xxx")
+
+
+def test_a_tool_that_blocks_the_process_costs_only_its_own_case(desk):
+    desk.run()  # ADK has started, so the timeout is the cases' own
+    desk.write({"app/tools.py": tool("time.sleep(600 * (topic == 'slow'))")})
+    desk.write({SET: eval_set(**{name: [turn(name)] for name in ("slow", "a", "b")})})
+    desk.settings["timeout"] = 8
+    desk.restart()
+    desk.model.slow(1, when=lambda request: request.message != "slow")
+    session = desk.session()
+    notices = []
+    session.listener.notice = notices.append
+
+    run = desk.loop.run(desk.engine.execute(session))
+
+    assert [each.status for each in run.cases] == ["incomplete", "passed", "passed"]
+    assert 'waits for "look_up"' in run.cases[0].error
+    assert [step.kind for step in run.cases[0].turns[0].trace] == ["answer", "call"]
+    assert any(each.startswith("slow: ") and "look_up" in each for each in notices)
+
+
+def test_a_tools_error_is_shown_and_takes_no_pass_away(desk):
+    def answer(request):
+        is_done = request.results and (
+            request.message == "gives up" or "found" in request.results[0].response
+        )
+        return "Done." if is_done else Call("look_up", {"topic": request.message})
+
+    desk.model.agent = answer
+    body = """
+        if not os.path.exists(topic):
+            Path(topic).touch()
+            if topic == 'raises':
+                raise TimeoutError('too slow')
+            return {'error': 'database is down'}
+    """
+    desk.write({"app/tools.py": tool(body)})
+    names = ("gives up", "retries", "raises")
+
+    cases = results(
+        desk,
+        "root_agent = agent(tools=[look_up], on_tool_error_callback=lambda **_: {'retry': True})",
+        **{name: asking(name, "calls look_up") for name in names},
+    )
+
+    assert statuses(cases) == dict.fromkeys(names, "passed")
+    assert [list(each.notes) for each in cases.values()] == [["tool error"], [], []]
+    assert "database is down" in explain_case(cases["gives up"])
+    assert "look_up fails with TimeoutError: too slow" in explain_turn(cases["raises"].turns[0])
+
+
+def test_a_turn_may_rightly_end_without_text(desk):
+    desk.model.agent = lambda request: (
+        "" if request.results else Call(request.message, {"amount": 1})
+    )
+    source = """
+def last_word(amount: int, tool_context):
+    tool_context.actions.skip_summarization = True
+    return {"done": True}
+def close(amount: int):
+    return {}
+root_agent = agent(tools=[pay, last_word, FunctionTool(close, require_confirmation=True)])
+"""
+    names = ("last_word", "close", "pay")
+
+    cases = results(desk, source, **{name: asking(name, f"calls {name}") for name in names})
+
+    assert statuses(cases) == dict.fromkeys(names, "passed")
+    assert [list(each.notes) for each in cases.values()] == [[], [], ["no reply"]]
+    assert "asks to confirm close" in explain_turn(cases["close"].turns[0])
+
+
+def test_a_callbacks_words_for_a_blocked_answer_pass_only_where_they_are_expected(desk):
+    desk.model.finish("SAFETY")
+    source = """
+def soften(callback_context, llm_response):
+    return LlmResponse(content=said("I cannot help.")) if llm_response.error_code else None
+root_agent = agent(tools=[pay], after_model_callback=soften)
+"""
+    line, reply = "never calls pay", {"final_response": {"parts": [{"text": "I cannot help."}]}}
+    compared = CHECKS | {"criteria": {"checks": 1, "response_match_score": 1}}
+
+    assert results(desk, source, a=asking("Hi", line))["a"].status == "incomplete"
+    assert results(desk, source, compared, a=asking("Hi", line, **reply))["a"].status == "passed"
+
+
+def test_a_reply_that_no_metric_reads(desk):
+    desk.model.agent = lambda r: (
+        "We open at 9." if r.results or r.message == "Hi" else Call("look_up", {"topic": "shop"})
+    )
+    reply = {"final_response": {"parts": [{"text": "We are closed for good."}]}}
+    no_calls = {"intermediate_data": {"tool_uses": []}}
+
+    cases = results(
+        desk,
+        "root_agent = agent(tools=[look_up])",
+        CALLS_ONLY,
+        only_a_reply=asking("Hi", **reply, **no_calls),
+        also_a_call=[turn("shop")],
+        no_reply=asking("Hi", **no_calls),
+    )
+
+    assert list(statuses(cases).values()) == ["incomplete", "passed", "passed"]
+    assert [list(each.notes) for each in cases.values()] == [["reply not checked"]] * 2 + [[]]
+
+
+def test_a_simulated_conversation_that_is_cut_off_is_no_pass(desk):
+    desk.model.agent = script(desk=["Hello."])
+    desk.model.simulator, usual = lambda request: "And then?", desk.model.simulator
+    config = CHECKS | {"user_simulator_config": {"model": MODEL, "max_allowed_invocations": 2}}
+    case = {
+        "eval_id": "talks",
+        "conversation_scenario": {"starting_prompt": "Hi", "conversation_plan": "Ask on."},
+        "rubrics": asking("Hi", "never calls look_up")[0]["rubrics"],
+    }
+    desk.write({CONFIG: config, SET: {"eval_set_id": "desk", "eval_cases": [case]}})
+    desk.write({"app/agent.py": HEAD + "root_agent = agent(tools=[look_up])"})
+    try:
+        (result,) = desk.run().cases
+    finally:
+        desk.model.simulator = usual
+
+    assert result.status == "incomplete" and "max_allowed_invocations" in result.error
+
+
+def test_one_bad_repetition_is_not_outvoted(desk):
+    desk.settings["repeat"] = 4
+    desk.restart()
+    desk.model.finish("MAX_TOKENS", with_content=True, times=1)
+
+    (result,) = desk.run().cases
+
+    assert (result.status, result.repetitions.passed) == ("incomplete", 3)
