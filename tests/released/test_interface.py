@@ -13,7 +13,7 @@ def test_flags_rules_settings_and_commands_remain(tmp_path):
     assert MISSING not in today["settings"] + today["LSP arguments"]
 
 
-# Null in the release too, as on a simulated turn, but not in its sample. Ours has a turn that raised.
+# The release gave null for these too, though not in its sample. A turn that raised now does.
 NULLABLE = tuple(
     f".turns[].{key}"
     for key in ("actual_response", "expected_calls", "expected_response", "seconds", "tokens")

@@ -117,6 +117,12 @@ def trace_lines(trace: Sequence[TraceStep]) -> list[str]:
     ]
 
 
+def call_outline(case: CaseResult) -> str:
+    """Only the names, each marked with its depth, for places that should hold no data."""
+    calls = (step for trace in case.traces for step in trace if step.kind == "call")
+    return ", ".join(f"{'› ' * step.depth}{step.name}" for step in calls)
+
+
 def step_text(step: TraceStep) -> str:
     form = (
         "{name} fails with {text}" if step.failed and step.kind == "result" else _STEPS[step.kind]

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from evalset_lsp.core.markup import code, code_block, counted, one_line, plain
 from evalset_lsp.reports.content import Content, Row
+from evalset_lsp.reports.hovers import call_outline
 from evalset_lsp.results.labels import score_labels
 
 # In bytes. With the bounded heading they stay under GitHub's 65,536, however that is counted.
@@ -50,6 +51,8 @@ def _details(row: Row, with_file: bool) -> str:
     scores = "" if row.is_gone or row.moves else " · ".join(score_labels(row.case.metrics, []))
     differences = row.change.differences if row.change else []
     lines = list(filter(None, [scores, " · ".join(row.moves), *row.reasons, *differences]))
+    if row.has_failed and (calls := call_outline(row.case)):
+        lines.insert(_LINES_OF_A_CASE - 1, f"Calls: {calls}")
     if hidden := lines[_LINES_OF_A_CASE:]:
         lines[_LINES_OF_A_CASE:] = [f"… and {counted(len(hidden), 'more line')}"]
     body = "\n".join(one_line(line, _LINE) for line in lines)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from evalset_lsp.core.markup import counted
 from evalset_lsp.results.compare import CaseChange, Key, by_key, compare, scores_of
 from evalset_lsp.results.model import CaseResult, Gate, GateCase, GateFinding, Run
+from evalset_lsp.results.trace import troubles
 
 # A case that passes four times in five fails this often in a row once in 625.
 TRIES = 4
@@ -23,7 +24,7 @@ def suspects(baseline: Run, run: Run) -> list[CaseResult]:
         if key in old
         and case.origin == "run"
         and _looks_regressed(old[key], tries := _tries(run, case))
-        and all(each.status != "incomplete" for each in tries)
+        and not any(map(_is_unchecked, tries))
         and _count(tries) < TRIES
     ]
 
@@ -69,7 +70,7 @@ def _findings(
         if first.has_no_failure:
             yield "fixed", f"It was {before.status} in the baseline."
         yield "known failure", f"It was {before.status} in the baseline, and is {first.status}."
-    elif any(each.status == "incomplete" for each in tries):
+    elif any(map(_is_unchecked, tries)):
         yield "incomplete", "It was checked in the baseline, and now it is not."
     elif change.beyond_noise and change.outcome == "regressed":
         yield "regression", "Its repeats did worse than chance explains."
@@ -85,6 +86,12 @@ def _findings(
         yield "regression", f"It {how} in {where}.{unsure}"
     elif _looks_regressed(before, tries[:1]) or not first.has_no_failure:
         yield "flaky", f"It did as in the baseline in some of {count} runs, and worse in others."
+
+
+def _is_unchecked(case: CaseResult) -> bool:
+    """A turn that did not end normally may do so by chance, as one that failed may."""
+    has_trouble = case.metrics and any(troubles(turn.trace) for turn in case.turns if turn.trace)
+    return case.status == "incomplete" and not has_trouble
 
 
 def _tries(run: Run, case: CaseResult) -> list[CaseResult]:

@@ -3,7 +3,7 @@
 import itertools
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, TypedDict
 
 Json = dict[str, Any]
@@ -179,6 +179,11 @@ def brief(each: Step) -> str:
 def abridged(each: Step) -> Step:
     """For progress, which a tool's result of many megabytes should not hold up."""
     return {**each, "value": brief(each)} if len(as_text(each["value"])) > _MAX_TEXT else each
+
+
+def with_top(steps: Sequence[Step], top: Iterable[Step]) -> list[Step]:
+    """`top` is what ADK's events show. It counts where our hooks saw no more than the inside."""
+    return list(steps) if any(not each["depth"] for each in steps) else [*steps, *top]
 
 
 def by_invocation(turns: Sequence[Turn], ids: Sequence[str | None]) -> list[list[Step]]:

@@ -197,6 +197,8 @@ class Evaluation:
             )
             for n in range(len(call_logs))
         ]
+        for each in traces:
+            each.is_live = bool(internals.option(self._config, "live_model_config"))
         callers = (Caller(self.meter, call_log) for call_log in call_logs)
         _recorders.set(zip(callers, traces, strict=True))
         repetitions = await self._generate(case_id, among, len(call_logs), progress)

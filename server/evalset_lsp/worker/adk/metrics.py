@@ -59,7 +59,10 @@ def calls(metric: Any, actual: list[Any], expected: list[Any] | None, scenario: 
 def checks(metric: Any, actual: list[Any], expected: list[Any] | None, scenario: Any = None) -> Any:
     """The mean, over the turns, of the share of checks that hold."""
     traced = trace.by_invocation(_traced.get(), [each.invocation_id for each in actual])
-    turns = [_seen(steps or _steps(each)) for steps, each in zip(traced, actual, strict=True)]
+    turns = [
+        _seen(trace.with_top(steps, _steps(each)))
+        for steps, each in zip(traced, actual, strict=True)
+    ]
     own = [dict(_lines(each)) for each in expected or ()] or [{} for _ in actual]
     verdicts: list[list[Any]] = [[] for _ in actual]
     # ADK gives a metric no case, but puts the case's rubrics on each actual turn.

@@ -1,9 +1,12 @@
 """The names of the agent's real tools, so that a line that forbids a misspelt one is no pass."""
 
+import ast
 import asyncio
 import contextlib
+import functools
 import sys
 from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -35,8 +38,8 @@ async def tool_names(
         if not unasked or names.issuperset(wanted):
             break
         await _ask(unasked.pop())
-    if toolsets or any(map(_may_hide_tools, nodes)):
-        names |= set(_functions_of_the_project())
+    if any(map(_may_hide_tools, [*nodes, *toolsets])):
+        names |= set(_possible_tools()) - {each.name for each in nodes}
     return {"names": sorted(filter(None, names)), "is_whole": not unasked}
 
 
@@ -72,7 +75,8 @@ def _may_hide_tools(node: Any) -> bool:
     """Its own code may add a tool, or run an agent that is not in the tree."""
     if isinstance(node, LlmAgent):
         return bool(node.before_model_callback or node.before_agent_callback)
-    return not (isinstance(node, BaseAgent) and type(node).__module__.startswith("google.adk."))
+    is_adks = type(node).__module__.startswith("google.adk.")
+    return not (is_adks and isinstance(node, (BaseAgent, BaseToolset)))
 
 
 def _declared(exchanges: Iterable[Exchange]) -> Iterator[str]:
@@ -82,12 +86,23 @@ def _declared(exchanges: Iterable[Exchange]) -> Iterator[str]:
             yield from (each.get("name", "") for each in functions)
 
 
-def _functions_of_the_project() -> Iterator[str]:
-    for module in list(sys.modules.values()):
-        names = vars(module) if type(module) is ModuleType else {}  # a lazy one would wake
-        if isinstance(path := names.get("__file__"), str) and is_users_code(path):
-            for each in list(names.values()):
-                if isinstance(each, BaseTool):
-                    yield each.name
-                elif isinstance(each, FunctionType) and is_users_code(each.__code__.co_filename):
-                    yield each.__name__
+def _possible_tools() -> Iterator[str]:
+    """The project's functions that it hands to something, as it would a tool, and does not call."""
+    modules = [vars(each) for each in list(sys.modules.values()) if type(each) is ModuleType]
+    own = {path: names for names in modules if is_users_code(path := str(names.get("__file__")))}
+    handed_on = {name for path in own for name in _handed_on(path)}
+    for each in (value for names in own.values() for value in list(names.values())):
+        if isinstance(each, BaseTool):
+            yield each.name
+        elif isinstance(each, FunctionType) and each.__name__ in handed_on:
+            yield each.__name__
+
+
+@functools.cache
+def _handed_on(path: str) -> set[str]:
+    try:
+        nodes = list(ast.walk(ast.parse(Path(path).read_bytes())))
+    except (OSError, SyntaxError, ValueError, RecursionError):
+        return set()
+    called = {each.func for each in nodes if isinstance(each, ast.Call)}
+    return {getattr(each, "id", getattr(each, "attr", "")) for each in nodes if each not in called}

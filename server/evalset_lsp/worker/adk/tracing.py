@@ -51,6 +51,7 @@ class Trace:
     ) -> None:
         """`report` hears the `text` that begins a turn, each `step`, and that a model is asked."""
         self.turns: list[Turn] = []
+        self.is_live = False  # then only what runs inside tools passes through the hooks
         self.allowed = allowed
         self.report = report
         # The calls and results that events have shown, and those that were seen before any did.
@@ -176,7 +177,7 @@ def current() -> Trace:
 
 def recording(whole: Trace) -> contextlib.AbstractContextManager[None]:
     """Each run of a `Runner` in this block is a turn, unless it lies within another."""
-    return _at(_Place(whole))
+    return _at(_Place(whole, depth=int(whole.is_live)))
 
 
 def install() -> None:
@@ -202,7 +203,7 @@ def _traced_runner(run: Callable[..., Any]) -> Callable[..., Any]:
 
 async def _events(events: Any, outer: _Place, message: Any) -> AsyncGenerator[Any, None]:
     recorder = outer.recorder or _TurnRecorder(outer.whole, message)
-    place = _Place(outer.whole, recorder, outer.depth + 1 if outer.recorder else 0)
+    place = _Place(outer.whole, recorder, outer.depth + bool(outer.recorder))
     try:
         async with contextlib.aclosing(events):
             while True:

@@ -74,8 +74,9 @@ def _in_the_agent(turns: list[TurnResult], scored: Scored) -> Iterator[str]:
     for key in (key for text in _instructions(scored) for key in _PLACEHOLDER.findall(text)):
         if key in state:
             yield (
-                f"The model was sent {{{key}}} as it stands: ADK fills in no placeholder when the "
-                "instruction is a function. Read the state there, or call inject_session_state."
+                f"The model was sent {{{key}}} as it stands: ADK fills in no placeholder in an "
+                "instruction that is a function, or static. "
+                "A function can call inject_session_state."
             )
 
 
@@ -118,11 +119,11 @@ def _kept_from_the_judge(
         )
     if metric.name != judges.GROUNDED and is_missing(earlier):
         yield (
-            f"The judge saw only the agent's last text, and not {quoted(earlier[0])}. "
+            f"The judge saw only the agent's last text, and not the earlier {quoted(earlier[0])} "
             f'If that counts, set "{_ALL_TEXTS}": true in the criterion.'
         )
     first_lines = [text.strip().partition("\n")[0] for text in _instructions(scored)]
-    if metric.rubrics and is_missing(first_lines):
+    if metric.rubrics and not scored.turns[index].actual_calls and is_missing(first_lines):
         yield (
             f"{release} shows the judge no instruction on a turn without calls. Write what is "
             "needed into the rubric, or use a newer release."

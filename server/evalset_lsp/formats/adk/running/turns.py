@@ -63,7 +63,7 @@ def read_turn(
     closing = [] if events else [{"content": actual.get("final_response", {})}]
     events = events or actual.get("intermediate_data", {}).get("invocation_events", [])
     counts = [e["usage_metadata"].get("total_token_count") for e in events if "usage_metadata" in e]
-    steps = steps or [each for event in (*events, *closing) for each in trace.steps_of(event)]
+    steps = trace.with_top(steps, (s for e in (*events, *closing) for s in trace.steps_of(e)))
     has_calls = "intermediate_data" in expected
     return TurnResult(
         user_text=text_of(actual.get("user_content")) or "",
