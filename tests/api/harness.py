@@ -17,6 +17,13 @@ from tests.support.stand_in import MODEL, Call
 SET = "evals/desk.evalset.json"
 CONFIG = "evals/test_config.json"
 LOCAL = {"tool_trajectory_avg_score": 1.0, "response_match_score": 1.0}
+# What may differ between two shells, an editor and a CI job.
+_SHELLS_OWN = """
+PWD OLDPWD SHLVL _ TERM TERM_PROGRAM COLORTERM COLUMNS NO_COLOR LANG LC_ALL USER EDITOR VSCODE_PID
+ELECTRON_RUN_AS_NODE SSH_AUTH_SOCK XDG_CACHE_HOME VIRTUAL_ENV PYTHONUNBUFFERED CI GITHUB_RUN_ID
+CI_JOB_ID no_proxy SOME_TERMINALS_OWN
+"""
+OTHER_SHELL = dict.fromkeys(_SHELLS_OWN.split(), "7")
 AGENT = f"""
 from google.adk.agents import Agent
 

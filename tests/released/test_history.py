@@ -107,19 +107,19 @@ def test_it_is_listed_from_a_read_only_copy(tmp_path, commit):
         ("uipath", '"billing"', '"sales"'),
     ],
 )
-def test_stored_behaviour_is_scored_again_and_the_history_stays_whole(
+def test_stored_behaviour_has_to_run_again_and_the_history_stays_whole(
     request, project, today, name, wrong, right
 ):
     variables = request.getfixturevalue("agents_cli_variables") if name == "agents-cli" else {}
     edit(project / stored.SETS[name], wrong, right)
     run = today("rescore", *stored.arguments(name), **variables)
 
-    assert statuses(run) == {"shop": "failed" if name == "uipath" else "passed", "bank": "passed"}
-    assert {case["origin"] for case in run["cases"]} == {"rescore"}
+    assert statuses(run) == {"shop": "incomplete", "bank": "incomplete"}
+    assert all("run again: an earlier version" in case["error"] for case in run["cases"])
     assert_whole(today("runs", "list")[-3:], project, "9a6cebd")
 
 
-def test_stored_results_are_current_until_what_they_read_changes(project):
+def test_stored_results_show_as_stale(project):
     def labels(name):
         python = project / stored.arguments(name)[-1]
         with Release().editor(project, python=python) as client:
@@ -127,9 +127,7 @@ def test_stored_results_are_current_until_what_they_read_changes(project):
 
     for name in stored.SETS:
         shown = labels(name)
-        assert "1/2 passed" in shown[0] and not any("stale" in label for label in shown), shown
-    edit(project / "app/tools.py", "open", "shut")
-    assert "2 stale" in labels("adk")[0]
+        assert "2 stale" in shown[0], shown
 
 
 @pytest.mark.parametrize("source", ["history", "recording"])
@@ -157,4 +155,6 @@ def test_the_exported_run_is_compared_with_a_new_one(project, today):
 
 def test_the_exported_run_is_written_again_with_every_value(project, today):
     exported = json.loads(json.dumps(today("runs", "export")).replace(str(project), "/project"))
+    for case in exported["cases"]:
+        assert "an earlier version" in case["changes"].pop()
     assert_holds(exported, snapshot("9a6cebd/run"))

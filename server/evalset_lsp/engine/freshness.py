@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -34,21 +35,34 @@ class LatestResult(NamedTuple):
         return self.result.succeeded and not self.stale
 
 
+class _Changes(NamedTuple):
+    to_behaviour: Sequence[str]
+    # By the run itself. It has to run again, but what it did is still today's agent's doing.
+    own: Sequence[str] = ()
+    to_scores: Sequence[str] = ()
+
+
 class Present:
     """A file as it is now, to hold results against."""
 
-    def __init__(self, file: EvalFile, is_eval_file: Callable[[Path], bool]) -> None:
+    def __init__(
+        self,
+        file: EvalFile,
+        is_eval_file: Callable[[Path], bool],
+        newest_versions: Callable[[str], list[str] | None],
+    ) -> None:
+        self._newest_versions = newest_versions
         self._file = file
         self._is_eval_file = is_eval_file
         self._running = file.running
-        self._changes: dict[str, tuple[list[str], list[str]]] = {}
+        self._changes: dict[str, _Changes] = {}
 
     def held(self, index: int, stored: Stored, previous: CaseResult | None = None) -> LatestResult:
         from evalset_lsp.store.restoring import shown_result
 
         result = shown_result(stored, self._file.root)
         case_changed = result.case_digest != self._running.case_digest(index)
-        to_behaviour, to_scores = self._changed_inputs(stored.inputs)
+        to_behaviour, own, to_scores = self._changed_inputs(stored.inputs)
         asked = self._running.asked_digest(index)
         if result.stale_reason:
             to_behaviour = [result.stale_reason.rstrip(".")]
@@ -61,10 +75,11 @@ class Present:
         if stored.inputs and result.context_digest != self._context:
             to_scores = [*to_scores, "the criteria changed"]
         needs: Needs | None = result.needs
-        if to_behaviour or to_scores or needs:
-            can_rescore = self._running.can_rescore and stored.has_evidence and not to_behaviour
+        if to_behaviour or own or to_scores or needs:
+            is_same = not (to_behaviour or own)
+            can_rescore = self._running.can_rescore and stored.has_evidence and is_same
             needs = "rescore" if can_rescore and needs != "run" else "run"
-        changes = tuple([*to_behaviour, *to_scores][:_MAX_CHANGES])
+        changes = tuple([*to_behaviour, *own, *to_scores][:_MAX_CHANGES])
         return LatestResult(
             result,
             previous,
@@ -80,22 +95,27 @@ class Present:
     def _context(self) -> str:
         return self._running.context_digest()
 
-    def _changed_inputs(self, inputs: Inputs | None) -> tuple[list[str], list[str]]:
-        """Those that the agent read, and those that only the metrics did."""
+    def _changed_inputs(self, inputs: Inputs | None) -> _Changes:
         if inputs is None:
-            return ["an earlier version stored this without what the run read"], []
+            return _Changes(["an earlier version stored this without what the run read"])
         if inputs.key not in self._changes:
             from evalset_lsp.store import inputs as reading
 
+            if inputs.edition < reading.EDITION:
+                return _Changes(["an earlier version of evalset-lsp stored this, and checked less"])
             files, root = self._file.files, self._file.root
             to_behaviour = files.cached(
-                ("changes", root, inputs.key),
+                # A program that uses the Python API may change its environment between runs.
+                ("changes", root, inputs.key, hash(frozenset(os.environ.items()))),
                 lambda: reading.changes_to_behaviour(files, root, inputs, self._is_eval_file),
             )
+            newest = {m: v for m in inputs.model_versions if (v := self._newest_versions(m))}
+            to_behaviour = [*to_behaviour, *reading.changes_to_models(inputs, newest)]
             if reading.uses_other_python(root, inputs, self._file.interpreter):
                 to_behaviour = ["the interpreter changed", *to_behaviour]
-            self._changes[inputs.key] = (
+            self._changes[inputs.key] = _Changes(
                 to_behaviour,
+                reading.own_changes(files, root, inputs),
                 reading.changes_to_metrics(files, root, inputs),
             )
         return self._changes[inputs.key]

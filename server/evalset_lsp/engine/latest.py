@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from evalset_lsp.analysis.workspace import Workspace
+from evalset_lsp.core.markup import listed
 from evalset_lsp.document.reading import SUFFIXES
 from evalset_lsp.engine.freshness import LatestResult, Present
 from evalset_lsp.formats.interface.evalfile import EvalFile
@@ -15,6 +17,9 @@ from evalset_lsp.store.paths import store_path
 if TYPE_CHECKING:
     from evalset_lsp.results.model import CaseResult, CaseStatus, Run
     from evalset_lsp.store.history import Stored
+
+
+_Versions = tuple[float, list[str]]
 
 
 class _Entry(NamedTuple):
@@ -33,6 +38,9 @@ class Results:
         self._read: dict[Path, tuple[float, dict[str, _Entry]]] = {}
         # Scores that follow unsaved edits, each with the result that it was made from.
         self._drafts: dict[Path, dict[str, tuple[Stored, Stored]]] = {}
+        # By project and model, the versions that last answered, with the time that they did.
+        self._own_versions: dict[tuple[Path, str], _Versions] = {}
+        self._read_versions: dict[tuple[Path, str], tuple[float, _Versions | None]] = {}
         self.running: dict[str, dict[Path, set[str]]] = {}  # the cases that each run still owes
 
     def of(self, file: EvalFile, *, drafts: bool = True) -> dict[int, LatestResult]:
@@ -73,14 +81,14 @@ class Results:
                     total += 1
                     if (key := (str(file.path), case.id)) in made:
                         cases.append(made[key])
-                    elif index in latest_results and not latest_results[index].stale:
-                        cases.append(
-                            latest_results[index].result.model_copy(update={"file": key[0]})
-                        )
+                    elif (latest := latest_results.get(index)) and not latest.stale:
+                        cases.append(latest.result.model_copy(update={"file": key[0]}))
+                    elif latest and run.state == "completed":
+                        cases.append(_gone_stale(latest, key[0]))
         return run.model_copy(update={"cases": cases, "total_cases": total})
 
     def present(self, file: EvalFile) -> Present:
-        return Present(file, self._is_eval_file)
+        return Present(file, self._is_eval_file, lambda model: self._newest_versions(file, model))
 
     @property
     def files_run(self) -> list[Path]:
@@ -114,6 +122,12 @@ class Results:
         is_update = newest and newest.stored.result is result
         previous = newest and (newest.previous if is_update else newest.stored.result)
         self._own.setdefault(file.path, {})[result.id] = _Entry(stored, previous)
+        if stored.inputs and result.origin == "run":
+            for model, versions in stored.inputs.model_versions.items():
+                before = self._own_versions.get((file.root, model))
+                self._own_versions[file.root, model] = stored.finished_at, versions
+                if not before or before[1] != versions:
+                    file.files.announce(f"versions of {model}")
         self.changed(file)
         return previous
 
@@ -129,6 +143,21 @@ class Results:
             return bool(self._workspace and path.suffix in SUFFIXES and self._workspace.open(path))
         except OSError:
             return False
+
+    def _newest_versions(self, file: EvalFile, model: str) -> list[str] | None:
+        """A run of any of the project's sets can show that an alias has moved."""
+        from evalset_lsp.core.errors import HistoryError
+        from evalset_lsp.store.history import History
+
+        file.files.depend_on(f"versions of {model}")
+        key, saved_at = (file.root, model), file.files.saved_at(store_path(file.root))
+        read_at, read = self._read_versions.get(key, (0.0, None))
+        if saved_at != read_at and not (read_at and self.running_cases(file.path)):
+            with contextlib.suppress(HistoryError):  # reading the results has said why
+                read = History(file.root).model_versions(model)
+            self._read_versions[key] = saved_at, read
+        known = [each for each in (read, self._own_versions.get(key)) if each]
+        return max(known)[1] if known else None
 
     def _entries(self, file: EvalFile) -> dict[str, _Entry]:
         file.files.depend_on(f"scores {file.path}")
@@ -163,6 +192,22 @@ class Results:
             case_id: _Entry(newest, older[0].result if older else None)
             for case_id, (newest, *older) in recent.items()
         }
+
+
+def _gone_stale(latest: LatestResult, file: str) -> CaseResult:
+    """A run of other cases can change what this one reads, or show that its model has moved."""
+    from evalset_lsp.results.model import CaseResult
+
+    result, why = latest.result, listed(latest.changes, 3)
+    return CaseResult(
+        id=result.id,
+        name=result.name,
+        file=file,
+        file_in_project=result.file_in_project,
+        status="incomplete",
+        error=f"Its result went stale during this run: {why}. Run it again.",
+        needs=latest.needs,
+    )
 
 
 def _with_draft(

@@ -100,6 +100,20 @@ class History:
         fresh = _newest_results(f"case_id = :case_id AND {_ORIGIN} = 'run'", limit)
         return self._stored(f"number IN ({fresh})", file=self._relative(str(file)), case_id=case_id)
 
+    def model_versions(self, model: str) -> tuple[float, list[str]] | None:
+        """When a model of that name last answered a run, and as which versions."""
+        query = f"""SELECT finished_at, (
+                SELECT digest FROM holdings WHERE holdings.result = number AND part = '{_INPUTS}')
+            FROM results WHERE {_ORIGIN} = 'run' ORDER BY number DESC"""
+        tried = {None}
+        with reading(self.path) as db:
+            for finished_at, key in db.execute(query) if db else ():
+                if db and key not in tried:
+                    if versions := _inputs(db, key).model_versions.get(model):
+                        return finished_at, versions
+                    tried.add(key)
+        return None
+
     def labelled(self, label: str) -> Run | None:
         """The newest run of that name."""
         query = """SELECT run, pid, pid_started FROM runs WHERE json_extract(run, '$.label') = ?
@@ -210,7 +224,7 @@ class History:
         with reading(self.path) as db:
             rows = db.execute(query, values).fetchall() if db else []
             keys = {row[-1] for row in rows} - {None}
-            inputs = {key: Inputs.model_validate(blobs.get(db, key)) for key in keys if db}
+            inputs = {key: _inputs(db, key) for key in keys if db}
             return [
                 Stored(self._result(text), run_id, finished_at, inputs.get(key), number, bool(kept))
                 for text, run_id, finished_at, number, kept, key in rows
@@ -245,6 +259,10 @@ class History:
     def _relative(self, path: str) -> str:
         inside = Path(path).is_relative_to(self.root)
         return Path(path).relative_to(self.root).as_posix() if inside else path
+
+
+def _inputs(db: sqlite3.Connection, key: str) -> Inputs:
+    return Inputs.model_validate({"edition": 1} | blobs.get(db, key))  # the first had no number
 
 
 def _is_row_of(db: sqlite3.Connection, number: int, run_id: str, result: CaseResult) -> bool:

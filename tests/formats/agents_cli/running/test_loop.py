@@ -1,7 +1,9 @@
 """From scores to verdicts, re-scoring, staleness, comparison and the gate."""
 
+from tests.api.harness import OTHER_SHELL, tool
 from tests.formats.agents_cli.running.harness import METRICS, RATING, case
 from tests.support.agents_cli import CONFIG, DATASET
+from tests.support.stand_in import MODEL, protocol
 
 # Says which cases it grades, and calls a model for those that ask for it.
 COUNTING = """
@@ -58,6 +60,26 @@ def test_only_a_change_to_the_agent_makes_it_run_again(project_with, model, tmp_
     assert [each["finding"] for each in gated.run["gate"]["cases"]] == ["regression"] * 2
     compared = project.cli("runs", "compare", baseline, gated.run["run_id"])
     assert "regress" in compared.out
+
+
+def test_variables_and_the_models_version_count(project_with, monkeypatch):
+    project, respond = project_with(case("shop"), case("bank")), protocol.response
+    project.write({"desk_app/tools.py": tool("os.environ.copy().get('DESK_SHIFT')")})
+    project.write({"tests/eval/rating.py": f"import os\nos.getenv('STRICTNESS')\n{RATING}"})
+    assert project.json("run").code == 0
+
+    def changes(**variables):
+        return project.json("runs", "show", **variables).cases["shop"]["changes"]
+
+    assert changes(**OTHER_SHELL) == []
+    assert changes(DESK_SHIFT="night", STRICTNESS="1") == [
+        "the variable DESK_SHIFT differs",
+        "the variable STRICTNESS differs",
+    ]
+    monkeypatch.setattr(protocol, "response", lambda *a: respond(*a) | {"modelVersion": "next"})
+    project.json("run", "--case", "bank")
+    error = project.json("rescore", "--case", "shop").cases["shop"]["error"]
+    assert f"the model {MODEL} changed from {MODEL} to next" in error
 
 
 def test_a_threshold_up_to_1_does_not_pass_a_wider_scale(project_with):
