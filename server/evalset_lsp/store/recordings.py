@@ -24,6 +24,7 @@ class _Strict(BaseModel):
 class _Exchange(_Strict):
     role: Role
     at: float
+    utc_offset: int = 0
     answered_at: float = 0
     request: dict[str, Any]
     responses: list[dict[str, Any]]

@@ -42,6 +42,7 @@ class Exchange(TypedDict, total=False):
     role: Role
     metric: str  # that asked, for a judge
     at: float
+    utc_offset: int  # of that machine's clock, in seconds
     answered_at: float
     request: dict[str, Any]
     responses: list[dict[str, Any]]  # ADK's `LlmResponse`s
@@ -138,12 +139,23 @@ class DeclaredAgent(TypedDict):
     is_fixed: bool  # it can have no other tools at another time
 
 
+class Asked(TypedDict):
+    """Variables, in capitals, whether or not they are set. One that ends in `*` is a prefix."""
+
+    by_project: list[str]
+    by_libraries: list[str]
+    whole: bool  # it was copied or gone through, so the names that mattered were not seen
+
+
 class Observed(TypedDict):
     """What a run has read so far."""
 
     paths: dict[Aspect, dict[str, str]]  # each with its fingerprint
-    variables: list[str]  # of the environment
+    rewritten: list[str]  # those of them that the run has changed
+    variables: Asked
+    model_versions: dict[str, list[str]]  # by the name that was asked for
     packages: dict[str, list[str]]  # by folder
+    libraries: dict[str, str]  # the small ones that the project imports, each with its fingerprint
     unobserved: str | None  # what it did that hides further reading
 
 

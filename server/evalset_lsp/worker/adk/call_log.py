@@ -78,6 +78,7 @@ class Replay(CallLog):
         super().__init__(stored)
         self._case_text = case_text
         self._redactor = redactor
+        self._began = min((each["at"] for each in stored), default=0.0), time.time()
         self._due = sorted(each["answered_at"] for each in stored if _is_ordered(each))
 
     async def await_turn(self, stored: Exchange) -> None:
@@ -110,7 +111,7 @@ class Replay(CallLog):
     def _swaps(self, stored: Exchange, old: Any, new: Any) -> dict[str, str] | None:
         # Spaces in place of escapes, or the "n" of a line break would join the value after it.
         a, b = (json.dumps(each, sort_keys=True).replace("\\n", "\\n ") for each in (old, new))
-        return volatile.swaps(a, b, time.time() - stored["at"], self._case_text)
+        return volatile.swaps(a, b, volatile.Since.of(stored, *self._began), self._case_text)
 
     def _describe(self, exchange: Exchange, candidates: list[Exchange]) -> str:
         asker = f"judge of {exchange['metric']}" if "metric" in exchange else exchange["role"]

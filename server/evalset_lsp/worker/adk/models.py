@@ -14,6 +14,7 @@ from typing import Any
 from google.adk.models import BaseLlm, LlmResponse
 from google.adk.models.registry import LLMRegistry
 
+from .. import model_versions
 from ..errors import describe
 from ..protocol import Exchange, Role
 from .call_log import NO_VERDICT, CallLog
@@ -134,7 +135,7 @@ async def _exchange(
     asker: Caller, request: dict[str, Any], ask: Callable[[], Any]
 ) -> AsyncGenerator[Any, None]:
     exchange: Exchange = {"role": asker.role, "request": request, "responses": []}
-    exchange["at"] = time.time()
+    exchange["at"], exchange["utc_offset"] = time.time(), time.localtime().tm_gmtoff
     if asker.metric:
         exchange["metric"] = asker.metric
     if stored := asker.call_log.answer(exchange):
@@ -146,6 +147,7 @@ async def _exchange(
         await asker.call_log.await_turn(stored)
         exchange["answered_at"] = time.time()
         for response in stored["responses"]:
+            model_versions.note(request["model"], response)
             yield response_from(response)
         if "error" in stored:
             raise RuntimeError(f"The recorded call failed with {stored['error']}")
@@ -156,6 +158,7 @@ async def _exchange(
         async with contextlib.aclosing(_answers(ask, bill)) as answers:
             async for answer in answers:
                 exchange["responses"].append(plain(answer))
+                model_versions.note(request["model"], exchange["responses"][-1])
                 exchange["answered_at"] = time.time()
                 bill.answered(getattr(answer.usage_metadata, "total_token_count", None))
                 yield answer

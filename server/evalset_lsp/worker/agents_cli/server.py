@@ -10,6 +10,7 @@ from typing import Any
 
 from ..errors import describe
 from ..observing import Observer
+from .versions import watch_models
 
 
 def main() -> None:
@@ -76,6 +77,7 @@ def _announce_port(target: Path) -> None:
 
     async def announcing(self: Any, *arguments: Any, **options: Any) -> None:
         Server.startup = startup  # the agent may start servers of its own
+        watch_models()  # only now has the project chosen whether to import ADK
         await startup(self, *arguments, **options)
         if self.started:
             partial = target.with_suffix(".partial")
