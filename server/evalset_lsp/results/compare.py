@@ -13,7 +13,15 @@ from evalset_lsp.results import noise
 from evalset_lsp.results.alignment import call_text
 from evalset_lsp.results.failures import output_text
 from evalset_lsp.results.labels import change_text
-from evalset_lsp.results.model import UNKNOWN, CaseResult, CaseStatus, MetricStatus, Run, TurnResult
+from evalset_lsp.results.model import (
+    MODEL_VERSION,
+    UNKNOWN,
+    CaseResult,
+    CaseStatus,
+    MetricStatus,
+    Run,
+    TurnResult,
+)
 
 Outcome = Literal["regressed", "improved", "changed", "unchanged", "only after", "only before"]
 Verdict = Literal["better", "worse", "within noise"]
@@ -157,7 +165,9 @@ def _changed_inputs(before: Run, after: Run, *, same_cases: bool) -> Iterator[st
     ):
         yield f"the models ({', '.join(before.models)} → {', '.join(after.models)})"
     # Runs of different cases read different files, so only those that both read can be compared.
-    yield from (k for k, v in before.inputs.items() if after.inputs.get(k, v) != v != UNKNOWN)
+    for name, old in before.inputs.items():
+        if (new := after.inputs.get(name, old)) != old != UNKNOWN:
+            yield f"{name} ({old} → {new})" if name.startswith(MODEL_VERSION) else name
     if same_cases and before.inputs and after.inputs:
         either = before.inputs | after.inputs
         yield from sorted(k for k in before.inputs.keys() ^ after.inputs if either[k] != UNKNOWN)

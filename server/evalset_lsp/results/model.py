@@ -21,6 +21,7 @@ GateFinding = Literal[
     "regression", "new failure", "incomplete", "flaky", "known failure", "fixed", "vanished"
 ]
 UNKNOWN = "?"
+MODEL_VERSION = "the version of "  # starts the name of an input that is given in place of a digest
 
 
 class Spend(BaseModel):

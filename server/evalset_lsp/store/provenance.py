@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 from evalset_lsp.core.digest import digest
-from evalset_lsp.results.model import UNKNOWN, CaseResult
+from evalset_lsp.results.model import MODEL_VERSION, UNKNOWN, CaseResult
 from evalset_lsp.store.history import History
 from evalset_lsp.store.inputs import Inputs
 from evalset_lsp.store.secrets import is_secret
@@ -54,7 +54,7 @@ def has_flipped(history: History, result: CaseResult, inputs: Inputs | None) -> 
 
 
 def _everything(inputs: Inputs) -> dict[str, object]:
-    return inputs.model_dump(exclude={"choices", "python"})
+    return inputs.model_dump(exclude={"choices", "python", "asked_variables"})
 
 
 def exportable(inputs: Inputs | None) -> dict[str, str]:
@@ -68,6 +68,7 @@ def exportable(inputs: Inputs | None) -> dict[str, str]:
         found["files outside the project"] = digest(outside)
     found |= {k: v for k, v in inputs.dotenv.items() if not is_secret(k.partition(" ")[0])}
     found |= {f"the variable {name}": value for name, value in inputs.variables.items()}
+    found |= {f"{MODEL_VERSION}{k}": ", ".join(v) for k, v in inputs.model_versions.items()}
     if inputs.packages:
         found["the packages"] = digest(sorted(p for each in inputs.packages.values() for p in each))
     return found | ({"other files": UNKNOWN} if inputs.unobserved else {})
