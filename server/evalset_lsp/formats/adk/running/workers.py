@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import json
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from evalset_lsp.core.errors import RunError
 from evalset_lsp.processes import children
 from evalset_lsp.processes.workers import LOCKS_PACKAGES, START_SCRIPT, Worker, Workers
 from evalset_lsp.store.secrets import env_files
+from evalset_lsp.store.variables import is_session_noise
 from evalset_lsp.worker.protocol import Event, Request
 
 IDLE_SECONDS = 120.0 if LOCKS_PACKAGES else 900.0
@@ -25,10 +27,12 @@ class WorkerKey:
     root: Path
     agent: Path
     env_files: tuple[tuple[Path, bytes], ...]
+    environment: frozenset[tuple[str, str]] = dataclasses.field(repr=False)
 
     @classmethod
     def of(cls, python: Path, root: Path, agent: Path) -> "WorkerKey":
-        return cls(python, root, agent, tuple(env_files(agent).items()))
+        own = frozenset(each for each in os.environ.items() if not is_session_noise(each[0]))
+        return cls(python, root, agent, tuple(env_files(agent).items()), own)
 
 
 async def run_in_worker(

@@ -179,11 +179,9 @@ def report_reading(rounds: Sequence[Served], context: Context) -> None:
 
 def _read_by_metrics(watch: Watch, seen: Sequence[Observed | None]) -> Inputs:
     """What code metrics read in the project. The rest is agents-cli's own."""
-    read = (watch.inputs(each).paths["content"] for each in seen if each)
+    known = [each for each in seen if each]
+    read = watch.inputs(merged(known)) if known else Inputs()
+    files = {k: v for k, v in read.paths.get("content", {}).items() if not Path(k).is_absolute()}
     is_watched = all(each and not each["unobserved"] for each in seen)
-    return Inputs(
-        metric_files={k: v for each in read for k, v in each.items() if not Path(k).is_absolute()},
-        unobserved=None
-        if is_watched
-        else watch.unobserved("had a metric that could not be watched"),
-    )
+    blind = None if is_watched else watch.unobserved("had a metric that could not be watched")
+    return read.model_copy(update={"paths": {}, "metric_files": files, "unobserved": blind})
