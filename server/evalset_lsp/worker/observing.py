@@ -154,6 +154,10 @@ class Observer:
                 rewritten.update([path] if differs else [])
             elif aspect == "listing":
                 paths[aspect][path] = fingerprint(aspect, path)
+        # A file that is there vouches for its folders, which only some runs happen to look at.
+        for path in (path for path, found in paths["content"].items() if found):
+            for each in set(_with_parents(path)) - rewritten:
+                paths["presence"].pop(each, None)
         return paths, sorted(rewritten)
 
     def _is_logged_to(self, aspect: Aspect, path: str) -> bool:

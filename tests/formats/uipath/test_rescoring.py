@@ -143,6 +143,8 @@ def test_only_a_judge_whose_question_changed_is_asked_again(tmp_path, login, mon
     criteria = {"judge": None, "steps": {"expectedAgentBehavior": "Looks it up"}}
     case = coded_case(evaluationCriterias=criteria, expectedOutput={"team": "billing"})
     path = coded_project(tmp_path, case, evaluators=evaluators, beside=COUNTING_AGENT)
+    for name, value in login.items():  # the judge's address is among the inputs
+        monkeypatch.setenv(name, value)
     run(path, **login)
     assert len(asked) == 2
 
