@@ -107,19 +107,19 @@ def test_it_is_listed_from_a_read_only_copy(tmp_path, commit):
         ("uipath", '"billing"', '"sales"'),
     ],
 )
-def test_stored_behaviour_has_to_run_again_and_the_history_stays_whole(
+def test_stored_behaviour_is_scored_again_and_the_history_stays_whole(
     request, project, today, name, wrong, right
 ):
     variables = request.getfixturevalue("agents_cli_variables") if name == "agents-cli" else {}
     edit(project / stored.SETS[name], wrong, right)
     run = today("rescore", *stored.arguments(name), **variables)
 
-    assert statuses(run) == {"shop": "incomplete", "bank": "incomplete"}
-    assert all("run again: an earlier version" in case["error"] for case in run["cases"])
+    assert statuses(run) == {"shop": "failed" if name == "uipath" else "passed", "bank": "passed"}
+    assert {case["origin"] for case in run["cases"]} == {"rescore"}
     assert_whole(today("runs", "list")[-3:], project, "9a6cebd")
 
 
-def test_stored_results_show_as_stale(project):
+def test_stored_results_show_as_stale_since_their_release_saw_less(project):
     def labels(name):
         python = project / stored.arguments(name)[-1]
         with Release().editor(project, python=python) as client:
@@ -127,7 +127,7 @@ def test_stored_results_show_as_stale(project):
 
     for name in stored.SETS:
         shown = labels(name)
-        assert "2 stale" in shown[0], shown
+        assert "2 stale" in shown[0] and "1/2 passed" in shown[0], shown
 
 
 @pytest.mark.parametrize("source", ["history", "recording"])

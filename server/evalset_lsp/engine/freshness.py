@@ -37,8 +37,8 @@ class LatestResult(NamedTuple):
 
 class _Changes(NamedTuple):
     to_behaviour: Sequence[str]
-    # By the run itself. It has to run again, but what it did is still today's agent's doing.
-    own: Sequence[str] = ()
+    # Only a run ends these, but today's agent did what is stored, so that can be scored again.
+    doubts: Sequence[str] = ()
     to_scores: Sequence[str] = ()
 
 
@@ -62,7 +62,7 @@ class Present:
 
         result = shown_result(stored, self._file.root)
         case_changed = result.case_digest != self._running.case_digest(index)
-        to_behaviour, own, to_scores = self._changed_inputs(stored.inputs)
+        to_behaviour, doubts, to_scores = self._changed_inputs(stored.inputs)
         asked = self._running.asked_digest(index)
         if result.stale_reason:
             to_behaviour = [result.stale_reason.rstrip(".")]
@@ -75,11 +75,11 @@ class Present:
         if stored.inputs and result.context_digest != self._context:
             to_scores = [*to_scores, "the criteria changed"]
         needs: Needs | None = result.needs
-        if to_behaviour or own or to_scores or needs:
-            is_same = not (to_behaviour or own)
+        if to_behaviour or doubts or to_scores or needs:
+            is_same = not (to_behaviour or doubts)
             can_rescore = self._running.can_rescore and stored.has_evidence and is_same
             needs = "rescore" if can_rescore and needs != "run" else "run"
-        changes = tuple([*to_behaviour, *own, *to_scores][:_MAX_CHANGES])
+        changes = tuple([*to_behaviour, *doubts, *to_scores][:_MAX_CHANGES])
         return LatestResult(
             result,
             previous,
@@ -101,8 +101,9 @@ class Present:
         if inputs.key not in self._changes:
             from evalset_lsp.store import inputs as reading
 
+            doubts = reading.own_changes(self._file.files, self._file.root, inputs)
             if inputs.edition < reading.EDITION:
-                return _Changes(["an earlier version of evalset-lsp stored this, and checked less"])
+                doubts.append("an earlier version of evalset-lsp ran this, and saw less")
             files, root = self._file.files, self._file.root
             to_behaviour = files.cached(
                 # A program that uses the Python API may change its environment between runs.
@@ -115,7 +116,7 @@ class Present:
                 to_behaviour = ["the interpreter changed", *to_behaviour]
             self._changes[inputs.key] = _Changes(
                 to_behaviour,
-                reading.own_changes(files, root, inputs),
+                doubts,
                 reading.changes_to_metrics(files, root, inputs),
             )
         return self._changes[inputs.key]

@@ -153,7 +153,11 @@ class _FilePlan:
                 found[case_id] = f"A case of this {self._file.kind} has to run to be scored."
             elif latest is None or latest.stored is None:
                 found[case_id] = "This case has not been run, so there is nothing to score."
-            elif latest.needs == "run" or not latest.stored.has_evidence:
+            elif (
+                latest.behaviour_changed
+                or latest.result.needs == "run"
+                or not latest.stored.has_evidence
+            ):
                 why = listed(latest.changes, 3) or "what it did is not stored"
                 found[case_id] = f"The agent has to run again: {why}."
             else:

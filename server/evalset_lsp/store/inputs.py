@@ -247,7 +247,9 @@ def changes_to_behaviour(
     if inputs.dotenv_folder is not None:
         now = _dotenv_digests(files, root, _all_dotenvs(root, inputs))
         names = inputs.dotenv | now
-        found += [f"{name} changed" for name in names if inputs.dotenv.get(name) != now.get(name)]
+        # Earlier releases stored more digits of a secret's digest.
+        same = (n for n in now if inputs.dotenv.get(n, "").startswith(now[n]))
+        found += [f"{name} changed" for name in sorted(names.keys() - same)]
     environment = _environment(files, root / (inputs.dotenv_folder or ""))
     counted = _counted_variables(files, root, inputs, environment)
     differing = variables.differing(
