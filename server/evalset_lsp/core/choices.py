@@ -1,4 +1,4 @@
-"""Records settings for one set in `pyproject.toml`."""
+"""Records settings in `pyproject.toml`."""
 
 import os
 import tomllib
@@ -13,11 +13,14 @@ from evalset_lsp.core.location import Location
 from evalset_lsp.core.project import project_root
 from evalset_lsp.document.text import Text
 
-Values = Mapping[str, Path | str | None]
+Value = str | float | Mapping[str, float] | None  # a mapping adds to its table
+Values = Mapping[str, Path | Value]
 
 
-def record_choice(files: Files, path: Path, values: Values) -> NewFile | Replacement:
-    """The edit that gives the set at `path` these settings. `None` takes one away.
+def record_choice(
+    files: Files, path: Path, values: Values, *, for_all: bool = False
+) -> NewFile | Replacement:
+    """The edit that gives the set at `path`, or all sets, these settings. `None` takes one away.
 
     Raises `ValueError`, with a message for the user, if the file cannot take them.
     """
@@ -27,35 +30,40 @@ def record_choice(files: Files, path: Path, values: Values) -> NewFile | Replace
     except OSError as error:
         raise ValueError(f"Cannot read {pyproject}: {error.strerror or error}.") from None
 
-    def written(value: Path | str | None) -> str | None:
+    def written(value: Path | Value) -> Value:
         if isinstance(value, Path) and value.anchor == pyproject.anchor:
             value = Path(os.path.relpath(value, pyproject.parent))
         return value.as_posix() if isinstance(value, Path) else value
 
     key, given = str(written(path)), {name: written(value) for name, value in values.items()}
     try:
-        new = _with_choice(old or "", key, given)
+        new = _with_choice(old or "", None if for_all else key, given)
     except (ValueError, TypeError, AttributeError) as error:
         raise ValueError(f"{pyproject} cannot take the choice. Mend it first: {error}") from None
     return NewFile(pyproject, new) if old is None else _difference(pyproject, old, new)
 
 
-def _with_choice(text: str, key: str, values: Mapping[str, str | None]) -> str:
+def _with_choice(text: str, key: str | None, values: Mapping[str, Value]) -> str:
     import tomlkit  # slow to import, and only an edit needs it
     from tomlkit.items import InlineTable
 
     is_crlf = 0 < text.count("\r\n") == text.count("\n")
     document = tomlkit.parse(text.replace("\r\n", "\n") if is_crlf else text)
-    steps = ("tool", "evalset-lsp", "sets", key)
+    steps = ("tool", "evalset-lsp", "sets", key) if key else ("tool", "evalset-lsp")
     tables: list[Any] = [document]
     for step in steps:
         if step not in tables[-1]:
             is_inline = isinstance(tables[-1], InlineTable)
-            tables[-1][step] = tomlkit.inline_table() if is_inline else tomlkit.table(step != key)
+            is_above = step != steps[-1]
+            tables[-1][step] = tomlkit.inline_table() if is_inline else tomlkit.table(is_above)
         tables.append(tables[-1][step])
     for name, value in values.items():
         if value is None:
             tables[-1].pop(name, None)
+        elif isinstance(value, Mapping):
+            if name not in tables[-1]:
+                tables[-1][name] = tomlkit.inline_table()
+            tables[-1][name].update(value)
         else:
             tables[-1][name] = value
     # tomlkit misplaces a table below a dotted key.
