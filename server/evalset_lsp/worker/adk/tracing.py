@@ -174,6 +174,10 @@ def current() -> Trace:
     return place.whole
 
 
+def is_recording() -> bool:
+    return _place.get() is not None
+
+
 def recording(whole: Trace) -> contextlib.AbstractContextManager[None]:
     """Each run of a `Runner` in this block is a turn, unless it lies within another."""
     return _at(_Place(whole))

@@ -126,15 +126,20 @@ def _shown(calls: list[Json], ignored: Collection[str]) -> list[ToolCall]:
     return [ToolCall(name=call.get("name", ""), args=call.get("args")) for call in kept]
 
 
-def _other_output(actual: Json, steps: Sequence[trace.Step]) -> str | None:
+def has_other_output(steps: Sequence[trace.Step], scored: str) -> bool:
+    """Whether the user last got a workflow's output, which is not the text that was scored."""
     said = [each for each in steps if each["kind"] in ("text", "output") and not each["depth"]]
     if not said or said[-1]["kind"] != "output":
-        return None
-    output, scored = said[-1]["value"], (text_of(actual.get("final_response")) or "").strip()
+        return False
     with contextlib.suppress(ValueError):
-        if json.loads(scored) == output:
-            return None
-    if trace.as_text(output).strip() == scored:
+        if json.loads(scored) == said[-1]["value"]:
+            return False
+    return trace.as_text(said[-1]["value"]).strip() != scored.strip()
+
+
+def _other_output(actual: Json, steps: Sequence[trace.Step]) -> str | None:
+    scored = (text_of(actual.get("final_response")) or "").strip()
+    if not has_other_output(steps, scored):
         return None
     return f"{OTHER_OUTPUT}, and ADK scores {'a draft' if scored else 'an empty reply'} instead."
 
