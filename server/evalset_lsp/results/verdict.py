@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from evalset_lsp.results import trace
-from evalset_lsp.results.model import CaseResult, CaseStatus, MetricResult, Repetitions
+from evalset_lsp.results.model import CaseResult, CaseStatus, MetricResult, Repetitions, TurnResult
 
 CANNOT_FAIL = "No score lies below its threshold, so it cannot fail."
 _MAX_NOTED = 3
@@ -37,13 +37,19 @@ def decided(result: CaseResult, repetitions: Sequence[CaseResult] = ()) -> CaseR
 
 
 def _troubles(result: CaseResult) -> Iterator[trace.Trouble]:
+    if result.cloud_run_id:
+        return  # the service sends no trace, and `error` is set unless it says "completed"
     for index, steps in enumerate(result.traces):
-        metrics = result.turns[index].metrics if result.turns else ()
         # Such as the words with which a callback replaces a blocked answer.
-        is_expected = any(m.subject == "response" and m.status == "passed" for m in metrics)
+        is_expected = bool(result.turns) and _has_expected_reply(result.turns[index])
         for each in trace.troubles(steps):
             if not (each.is_answered and is_expected):
                 yield each._replace(text=_located(result, index, each.text))
+
+
+def _has_expected_reply(turn: TurnResult) -> bool:
+    is_same = bool(turn.expected_response) and turn.actual_response == turn.expected_response
+    return is_same or any(m.subject == "response" and m.status == "passed" for m in turn.metrics)
 
 
 def _notes(result: CaseResult) -> dict[str, str]:
