@@ -5,6 +5,7 @@ import functools
 from functools import cached_property
 
 from evalset_lsp.core.files import BOM
+from evalset_lsp.python.scores import Scores, scores_of
 from evalset_lsp.python.source import Code
 from evalset_lsp.python.syntax import (
     Definition,
@@ -97,6 +98,32 @@ class MetricCode(Code):
     def case_keys(self) -> list[str]:
         nodes = ast.walk(self.evaluate) if self.evaluate else ()
         return list(dict.fromkeys(filter(None, map(self.case_key, nodes))))
+
+    def may_read(self, key: str) -> bool:
+        """Unless the case is only ever asked for other keys."""
+        if key in self.strings or not (self.evaluate and self.instance):
+            return True
+        holders = [(self.evaluate, self.instance)]
+        for function, name in holders:
+            known: set[ast.AST | None] = set()
+            for node in ast.walk(function):
+                owner, asked = lookup(node)
+                if string_of(asked) is not None:
+                    known.add(owner)
+                elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+                    called = self.functions.get(node.func.id)
+                    parameters = positional(called) if called else []
+                    for given, parameter in zip(node.args, parameters, strict=False):
+                        if called and is_name(given, name):
+                            known.add(given)
+                            holders += {(called, parameter.arg)}.difference(holders)
+            if any(is_name(node, name) and node not in known for node in ast.walk(function)):
+                return True
+        return False
+
+    @cached_property
+    def scores(self) -> Scores:
+        return scores_of(self.evaluate, self.functions) if self.evaluate else Scores()
 
     @cached_property
     def required_keys(self) -> list[str]:

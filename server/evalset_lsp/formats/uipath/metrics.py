@@ -3,17 +3,22 @@
 from collections.abc import Iterator
 
 from evalset_lsp.document.ref import Ref
+from evalset_lsp.formats.interface.pass_marks import USUAL_MARK, WHERE, YES
 from evalset_lsp.formats.uipath.gaps import Gap
 from evalset_lsp.formats.uipath.scales import RANGE_KEY, ScoreRange
 from evalset_lsp.formats.uipath.scoring import Scoring, criteria_of
 from evalset_lsp.results import verdict
 from evalset_lsp.results.model import MetricResult
 
+SET_THRESHOLD = f"Write `threshold = {USUAL_MARK}`, or your own mark, {WHERE}."
+
 
 def scaled(
     name: str, raw: float, scale: ScoreRange | None, threshold: float | None, told: str | None
 ) -> MetricResult:
     """Without a known range the score stays as it is. It can then fail, but never pass."""
+    if threshold is None and scale and scale.is_yes_or_no:
+        threshold = YES
     if scale and (fraction := scale.fraction(raw)) is not None:
         if not scale.is_usual:
             told = f"{raw:g} on a scale from {scale.low:g} to {scale.high:g}. {told or ''}".strip()
@@ -54,4 +59,7 @@ def metric_result(
 ) -> MetricResult:
     """`score` is from 0 to 1, or `None` if the evaluator gave none."""
     label = name.removesuffix("Evaluator").rstrip() or name
-    return verdict.held_to_threshold(name, score, threshold, reason, label)
+    metric = verdict.held_to_threshold(name, score, threshold, reason, label)
+    if metric.lacks_threshold:
+        metric.advice = SET_THRESHOLD
+    return metric

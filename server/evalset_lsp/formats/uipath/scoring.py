@@ -44,6 +44,10 @@ class Scoring:
             return dict(self.custom_ranges).get(evaluator)
         return built_in_range(evaluator)
 
+    def is_yes_or_no(self, evaluator: Evaluator) -> bool:
+        scale = self.range_of(evaluator)
+        return scale is not None and scale.is_yes_or_no
+
     def requested(self, case: Ref) -> list[Evaluator]:
         """The evaluators that must score a case."""
         named = criteria_of(case)

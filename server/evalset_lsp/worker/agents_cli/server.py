@@ -1,5 +1,7 @@
 """Serves an agent as agents-cli would, but watched, and on a port that the system assigns."""
 
+import contextlib
+import importlib.util
 import json
 import logging
 import os
@@ -10,24 +12,25 @@ from typing import Any
 
 from ..errors import describe
 from ..observing import Observer
+from .files import OBSERVED, PORT
 
 
 def main() -> None:
     """Serves until a line on stdin, at which it writes what it has read and ends."""
-    agent_directory, port_file, observed_file = sys.argv[1:]
-    observer = Observer(".", [str(Path(port_file).parents[1])]).start()
+    agent_directory, folder, max_repeats = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
+    observer = Observer(".", [str(folder.parent)]).start()
     commands = os.fdopen(os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
     def await_the_end() -> None:
         commands.readline()
         try:
-            Path(observed_file).write_text(json.dumps(observer.observed()))
+            (folder / OBSERVED).write_text(json.dumps(observer.observed()))
         finally:
             os._exit(0)
 
     threading.Thread(target=await_the_end, daemon=True).start()
-    _announce_port(Path(port_file))
+    _on_startup(folder, max_repeats)
     _log_briefly()
     address = ["--host", "127.0.0.1", "--port", "0"]
     if Path(agent_directory, "fast_api_app.py").is_file():
@@ -69,15 +72,28 @@ def _log_briefly() -> None:
     logging.getLogger("uvicorn.error").addFilter(brief)
 
 
-def _announce_port(target: Path) -> None:
+def _has_adk() -> bool:
+    """A project's own server may only speak ADK's protocol."""
+    with contextlib.suppress(ModuleNotFoundError):
+        return importlib.util.find_spec("google.adk") is not None
+    return False
+
+
+def _on_startup(folder: Path, max_repeats: int) -> None:
+    """Our hooks come after the project's own imports, and the port once it is open."""
     from uvicorn import Server
 
     startup = Server.startup
 
     async def announcing(self: Any, *arguments: Any, **options: Any) -> None:
         Server.startup = startup  # the agent may start servers of its own
+        if _has_adk():
+            from .turns import record_turns
+
+            record_turns(folder, max_repeats)
         await startup(self, *arguments, **options)
         if self.started:
+            target = folder / PORT
             partial = target.with_suffix(".partial")
             partial.write_text(str(self.servers[0].sockets[0].getsockname()[1]))
             partial.replace(target)

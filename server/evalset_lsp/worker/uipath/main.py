@@ -1,6 +1,7 @@
-"""Starts a process for UiPath: `EVENTS eval ARGUMENT...` or `EVENTS score REQUEST`."""
+"""Starts a process for UiPath: `EVENTS eval LIMITS ARGUMENT...` or `EVENTS score REQUEST`."""
 
 import atexit
+import json
 import sys
 from pathlib import Path
 from typing import Any
@@ -30,4 +31,4 @@ def main() -> None:
     else:
         from .evaluation import evaluate
 
-        evaluate(send)
+        evaluate(send, json.loads(Path(sys.argv.pop(2)).read_bytes()))

@@ -1,6 +1,6 @@
 """The rules of this format in the order of the documentation, and the checks on one case."""
 
-from evalset_lsp.formats.agents_cli.rules import cases, datasets, instance, metrics, returns
+from evalset_lsp.formats.agents_cli.rules import cases, datasets, instance, marks, metrics, returns
 
 RULES = (
     cases.STALE_RESPONSE,
@@ -9,6 +9,7 @@ RULES = (
     cases.STATE_REFUSED,
     cases.HISTORY_COUNTED,
     datasets.METRIC_NEEDS_FIELD,
+    marks.NO_PASS_MARK,
     metrics.NO_CRITERIA,
     metrics.UNKNOWN_METRIC,
     metrics.DUPLICATE_METRIC,

@@ -105,7 +105,7 @@ def missing_fields(cases: Sequence[Case], around: Surroundings) -> Iterator[Find
                 path,
                 f"{which.capitalize()} has several turns. By Google's guide, its service refuses "
                 f'those for {names}. Use a metric whose name starts with "multi_turn".',
-                related=_listing(metrics[0], around),
+                related=listing(metrics[0], around),
             )
 
 
@@ -120,11 +120,11 @@ def _lacks(path: JsonPath, which: str, key: str, metric: Metric, around: Surroun
         + advice,
         fix('Add a "reference"', Put((*path[:2], key), blank)) if can_add else None,
         severity="error" if metric.kind == "code" else None,
-        related=_listing(metric, around),
+        related=listing(metric, around),
     )
 
 
-def _listing(metric: Metric, around: Surroundings) -> RelatedPlaces:
+def listing(metric: Metric, around: Surroundings) -> RelatedPlaces:
     config = around.project.config
     name = next(each for each in config.listed if each.value == metric.name)
     return [(config.file.location(name.path) if config.file else None, "The metric is listed here")]

@@ -10,21 +10,17 @@ from typing import Any
 
 from evalset_lsp.core.digest import digest
 from evalset_lsp.core.files import Files
+from evalset_lsp.document.ref import Ref
+from evalset_lsp.formats.agents_cli.built_ins import built_in
+from evalset_lsp.formats.agents_cli.code import read_code
 from evalset_lsp.formats.agents_cli.config import Config
+from evalset_lsp.formats.agents_cli.needs import PLACEHOLDER
+from evalset_lsp.formats.agents_cli.scales import Scale, scale_of
 
 # These may reach a model from native code, where an offline re-score could not stop them.
 _MODEL_CLIENTS = re.compile(
     r"^\s*(import|from)\s+(google|vertexai|agentplatform|litellm|openai|anthropic|grpc)\b",
     re.MULTILINE,
-)
-_WIDER_SCALE = re.compile(r"\b[01]\b[^\n\d]{0,30}(-|–|\bto\b|\band\b)\s*([3-9]|10|100)\b(?!\.\d)")
-_RATED_BUILT_INS = (
-    "coherence",
-    "fluency",
-    "verbosity",
-    "summarization",
-    "question",
-    "multi_turn_c",
 )
 
 
@@ -37,6 +33,7 @@ class Metric:
     code: str | None
     is_local: bool
     is_built_in: bool
+    scale: Scale
 
     @cached_property
     def digest(self) -> str:
@@ -46,12 +43,14 @@ class Metric:
     def asks_a_model(self) -> bool:
         return not self.is_local or bool(_MODEL_CLIENTS.search(self.code or ""))
 
-    @cached_property
-    def has_wider_scale(self) -> bool:
-        """Where 1 may be the worst score, which a threshold up to 1 would pass."""
-        if self.is_built_in:
-            return self.name.lower().startswith(_RATED_BUILT_INS)
-        return bool(_WIDER_SCALE.search(self.code or str(self.definition)))
+    def may_read(self, key: str) -> bool:
+        """Of a case, such as "response" or "reference"."""
+        if self.code is not None:
+            return read_code(self.code).may_read(key)
+        if template := Ref(self.definition).key("prompt_template").text:
+            return key in PLACEHOLDER.findall(template)
+        known = built_in(self.name) if self.is_built_in else None
+        return not known or key == known.needs or (key == "response" and not known.reads_calls)
 
     def key(self, case_digest: str) -> str:
         """Equal for as long as the same trace would get the same score."""
@@ -60,7 +59,14 @@ class Metric:
 
 def metrics_of(files: Files, config: Config) -> tuple[Metric, ...]:
     return tuple(
-        Metric(m.name, m.definition.value, m.code(files), not m.needs_cloud, m.kind == "built-in")
+        Metric(
+            m.name,
+            m.definition.value,
+            code := m.code(files),
+            not m.needs_cloud,
+            m.kind == "built-in",
+            scale_of(m, code),
+        )
         for m in config.metrics
     )
 

@@ -15,11 +15,12 @@ from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.findings import did_you_mean
 from evalset_lsp.core.markup import listed, quoted
 from evalset_lsp.core.packages import installing
-from evalset_lsp.core.project import installed_version
+from evalset_lsp.core.project import installed_version, nearby_files
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import nearest
 from evalset_lsp.formats.agents_cli.cases import CaseView
-from evalset_lsp.formats.agents_cli.detection import MANIFEST
+from evalset_lsp.formats.agents_cli.config import read_config
+from evalset_lsp.formats.agents_cli.detection import CONFIG_NAMES, MANIFEST
 from evalset_lsp.formats.agents_cli.files import DatasetFile
 from evalset_lsp.formats.agents_cli.running.metrics import Metric, metrics_of
 from evalset_lsp.formats.agents_cli.setup import PROGRAM, REQUIREMENTS, find_program
@@ -48,7 +49,10 @@ class DatasetRunning(Running[DatasetFile]):
         folder = os.path.relpath(self.file.project.agent_folder, self.file.root)
         # A new token is no new agent. The digests are too short to confirm a guess.
         headers = [digest(each)[:8] for each in self._headers if not _CREDENTIAL.search(each[0])]
-        return digest([Path(folder).as_posix(), self.file.settings.server_url, *headers])
+        settings = self.file.settings
+        return digest(
+            [Path(folder).as_posix(), settings.server_url, settings.max_repeats, *headers]
+        )
 
     def asked(self, case: Ref) -> Any:
         """All of `agent_data`, since a stored trace holds that as it was."""
@@ -96,12 +100,11 @@ class DatasetRunning(Running[DatasetFile]):
         if is_graded:
             _require_config(file)
         server, program = _server(file), _program(file)
-        thresholds = {name.lower(): mark for name, mark in (settings.thresholds or {}).items()}
         steps = DatasetSteps(
             program=program,
             server=server,
             written=written,
-            reader=Reader(self.metrics, thresholds, settings.threshold),
+            reader=Reader(self.metrics, settings),
             settings=settings,
             repeat=options.repeat or self.repetitions,
             mode=options.mode,
@@ -178,7 +181,14 @@ def _server(file: DatasetFile) -> Server:
             f"{project.manifest.name}, or start the agent's server and set `server_url`."
         )
     steps = installing(file.files, file.root, file.settings.python, *REQUIREMENTS)
-    return Server(project.root, project.agent_folder, file.interpreter, url, str(steps))
+    return Server(
+        project.root,
+        project.agent_folder,
+        file.interpreter,
+        url,
+        str(steps),
+        file.settings.max_repeats,
+    )
 
 
 def _require_config(file: DatasetFile) -> None:
@@ -208,9 +218,15 @@ def _require_config(file: DatasetFile) -> None:
         )
     known = [each.lower() for each in (*config.defined, *(m.name for m in config.metrics))]
     for each in file.settings.thresholds or ():
-        if each.lower() not in known:
+        if each.lower() not in known and each.lower() not in _named_in_any_config(file):
             guess = did_you_mean(nearest(each, known), list(dict.fromkeys(known)))
             raise RunError(f"`thresholds` names {quoted(each)}, which {name} has not.{guess}")
+
+
+def _named_in_any_config(file: DatasetFile) -> set[str]:
+    """One table of marks may serve datasets with different configs."""
+    paths = (each for each in nearby_files(file.files, file.root) if each.name in CONFIG_NAMES)
+    return {m.name.lower() for each in paths for m in read_config(file.files, each).metrics}
 
 
 def _notices(file: DatasetFile, answered: Sequence[str]) -> Iterator[str]:

@@ -15,13 +15,16 @@ from evalset_lsp.core.settings import Settings
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.agents_cli.running import advice
 from evalset_lsp.formats.agents_cli.running.metrics import Metric, config_text, paired
+from evalset_lsp.formats.agents_cli.running.results import STEPS, dropped_result, unfinished_turn
 from evalset_lsp.formats.agents_cli.running.server import Served, Server
+from evalset_lsp.formats.agents_cli.running.traces import Traces
 from evalset_lsp.formats.interface.job import Context
 from evalset_lsp.processes.children import Sink, run_to_end
 from evalset_lsp.processes.programs import OUTPUT_STYLE, following, new_folder, written_json
 from evalset_lsp.processes.workers import START_SCRIPT
 from evalset_lsp.results.model import CaseResult
 from evalset_lsp.store.secrets import OutputStream
+from evalset_lsp.worker.agents_cli.files import LIVE_STEPS
 from evalset_lsp.worker.protocol import Observed
 
 Json = dict[str, Any]
@@ -37,7 +40,8 @@ import importlib.util, runpy, sys
 sys.path.remove({folder!a})
 ours = sys.modules.pop(__name__)
 sys.modules[__name__] = __import__(__name__) if importlib.util.find_spec(__name__) else ours
-runpy.run_path({start!a})["load"]("agents_cli.generation").report_cases({events!a}, {folder!a})
+hook = runpy.run_path({start!a})["load"]("agents_cli.generation")
+hook.report_cases({events!a}, {folder!a}, {limit})
 """
 _GENERATED = ("agent_data", "responses")
 _NEVER_GENERATED = {"prompt": {"role": "user", "parts": [{"text": "Hello"}]}}
@@ -74,22 +78,40 @@ class Program:
         arguments = ["generate", "--dataset", _dataset(folder, numbered), "--output", target]
         answered: set[str] = set()
         causes: dict[str, str] = {}
+        traces = Traces(served.folder, self.server.max_repeats)
 
         def take_trace(trace: Json) -> None:
             if (case_id := ids[int(trace["eval_case_id"])]) not in answered:
                 answered.add(case_id)
-                take(case_id, {key: trace[key] for key in _GENERATED if key in trace})
+                added = {key: trace[key] for key in _GENERATED if key in trace}
+                take(case_id, added | {STEPS: traces.whole(case_id)})
+
+        def show_steps(case_id: str | None) -> None:
+            if case_id is not None and case_id not in answered and case_id not in causes:
+                context.stepped(case_id, [unfinished_turn(cases[case_id], traces.so_far(case_id))])
 
         def on_event(event: Json) -> None:
             context.progressed([case_id := ids[int(event["id"])]])
-            if event["event"] == "answered":
+            if event["event"] == "session":
+                traces.begin(case_id, event["session"])
+                show_steps(case_id)
+            elif event["event"] == "heard":
+                traces.add_event(case_id, event["heard"])
+                show_steps(case_id)
+            elif event["event"] == "answered":
                 take_trace(event["trace"])
             elif event["event"] == "dropped":
                 causes[case_id] = context.secrets.text(event["cause"]).strip()
 
         try:
-            call = self._call([*arguments, *self._options(served)], _reporting(folder, events))
-            errors = await following(events, on_event, call)
+            limit = self.server.max_repeats if self.server.url else None
+            variables = _reporting(folder, events, limit)
+            call = self._call([*arguments, *self._options(served)], variables)
+            errors = await following(
+                served.folder / LIVE_STEPS,
+                lambda news: show_steps(traces.add_news(news)),
+                following(events, on_event, call),
+            )
             for trace in Ref(written_json(target)).key("eval_cases").items():
                 take_trace(trace.value)
             said = {
@@ -105,7 +127,8 @@ class Program:
             log = "".join(served.log)
             for case_id, cause in causes.items():
                 error, line = advice.why_dropped(cause, log, self.server.root)
-                take(case_id, CaseResult(id=case_id, status="error", error=error, error_at=line))
+                turn = unfinished_turn(cases[case_id], traces.whole(case_id))
+                take(case_id, dropped_result(case_id, turn, error, line))
 
     def _options(self, served: Served) -> list[str]:
         options = ["--url", served.url, f"--app-name={self.server.app_name}"]
@@ -181,17 +204,19 @@ class Program:
         return "".join(errors)
 
 
-def _reporting(folder: Path, events: Path) -> dict[str, str]:
+def _reporting(folder: Path, events: Path, limit: int | None) -> dict[str, str]:
     """Variables under which the program's interpreter starts by loading our reporter."""
     (folder / "sitecustomize.py").write_text(
-        _SITECUSTOMIZE.format(start=str(START_SCRIPT), events=str(events), folder=str(folder))
+        _SITECUSTOMIZE.format(
+            start=str(START_SCRIPT), events=str(events), folder=str(folder), limit=limit
+        )
     )
     return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.getenv("PYTHONPATH")]))}
 
 
 def trace_of(case: Json, generated: Json) -> Json:
     """Today's case with what the agent did. An answer that the case came with is not graded."""
-    return _without(case, "agentData", *_GENERATED) | generated
+    return _without(case, "agentData", *_GENERATED) | _without(generated, STEPS)
 
 
 def _without(case: Json, *keys: str) -> Json:

@@ -15,6 +15,7 @@ from evalset_lsp.formats.interface.job import Context
 from evalset_lsp.processes.children import start
 from evalset_lsp.processes.programs import OUTPUT_STYLE, new_folder, worker_arguments, written_json
 from evalset_lsp.store.secrets import OutputStream
+from evalset_lsp.worker.agents_cli.files import OBSERVED, PORT
 from evalset_lsp.worker.protocol import Observed
 
 # The first is agents-cli's own. The second keeps sessions, and so `user:` state, off the disk.
@@ -26,6 +27,7 @@ _ENDING_SECONDS = 10  # only a server that hangs takes this long
 @dataclass
 class Served:
     url: str
+    folder: Path  # where our own server writes
     log: list[str] = field(default_factory=list)
     observed: Observed | None = None  # once it has ended, unless it died
 
@@ -37,6 +39,7 @@ class Server:
     python: Path
     url: str | None  # of one that the user runs
     how_to_install: str
+    max_repeats: int
 
     @property
     def app_name(self) -> str:
@@ -44,7 +47,7 @@ class Server:
 
     @contextlib.asynccontextmanager
     async def running(self, parent: Path, context: Context) -> AsyncIterator[Served]:
-        served = Served(self.url or "")
+        served = Served(self.url or "", folder := new_folder(parent))
         if self.url:
             yield served
             return
@@ -54,11 +57,11 @@ class Server:
             if shown := advice.without_noise(text):
                 context.output(shown)
 
-        folder = new_folder(parent)
-        port, observed = folder / "port", folder / "observed.json"
+        port, observed = folder / PORT, folder / OBSERVED
+        arguments = (self.app_name, folder, str(self.max_repeats))
         stdout, stderr = OutputStream(context.secrets, emit), OutputStream(context.secrets, emit)
         child = await start(
-            [self.python, *worker_arguments("agents_cli.server", self.app_name, port, observed)],
+            [self.python, *worker_arguments("agents_cli.server", *arguments)],
             cwd=self.root,
             stdout=stdout.feed,
             stderr=stderr.feed,

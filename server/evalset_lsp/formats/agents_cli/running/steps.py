@@ -112,12 +112,14 @@ class DatasetSteps(Steps):
             )
             context.keep(result, ungraded_evidence(case.generated))
         else:
-            context.case_finished(combined(attempts).model_copy(update={"needs": "run"}))
+            result = combined(attempts)
+            result.needs = "run" if result.status == "error" else None
+            context.case_finished(result)
 
     def _with_stored_grades(self, case_id: str, earlier: Earlier, context: Context) -> _Case:
         evidence, result, _ = earlier
         case = _Case(case_id, self.written[case_id], evidence["behaviour"])
-        if result and result.status == "error":
+        if result and result.status in ("error", "failed") and not result.metrics:
             error = result.model_copy(update={"repetitions": None})
             case.dropped = [error] * (result.times_run - len(case.generated))
         case.reuses_code_scores = context.is_metric_code_current(case_id)

@@ -2,13 +2,14 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from evalset_lsp.core.markup import counted, quoted
 from evalset_lsp.core.naming import free_name
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.interface.job import PlannedCase
+from evalset_lsp.formats.interface.pass_marks import YES
 from evalset_lsp.formats.uipath.cloud import answers
 from evalset_lsp.formats.uipath.cloud.program import UPDATE
 from evalset_lsp.formats.uipath.gaps import certain_gap
@@ -21,9 +22,9 @@ from evalset_lsp.formats.uipath.metrics import (
 from evalset_lsp.formats.uipath.scales import ScoreRange
 from evalset_lsp.formats.uipath.scoring import Scoring, written_expectations
 from evalset_lsp.results.model import CaseResult, CaseStatus
-from evalset_lsp.results.trace import shown
 from evalset_lsp.results.verdict import decided
-from evalset_lsp.worker.trace import step
+
+NO_TRACE = "The service sends no trace, so these verdicts rest on its status and scores alone."
 
 
 def case_results(
@@ -32,13 +33,19 @@ def case_results(
     evaluator_names: Collection[str],
     threshold: float | None,
     *,
+    run_id: str,
     is_over: bool = True,
+    yes_or_no: Collection[str] = (),
     own_scales: Mapping[str, ScoreRange | None] | None = None,
 ) -> list[CaseResult]:
     """One for each of `cases`, then one for each row that is not certainly one of them."""
     scales = own_scales or {}
     scored = zip(rows, answers.scores_by_row(rows, evaluator_names, scales), strict=True)
-    results = [_result(row, score, named, threshold, scales) for row, (score, named) in scored]
+    marks = dict.fromkeys(yes_or_no if threshold is None else (), YES)
+    results = [
+        _result(row, score, named, lambda name: marks.get(name, threshold), scales, run_id)
+        for row, (score, named) in scored
+    ]
     theirs, ours = Counter(r.name for r in results), Counter(case.name for case in cases)
     paired = {r.name: r for r in results if theirs[r.name] == ours[r.name] == 1}
     found = []
@@ -48,6 +55,7 @@ def case_results(
         else:
             reason = _why_unpaired(case, theirs[case.name], ours[case.name], is_over)
             result = CaseResult(id=case.id, name=case.name, status="incomplete", error=reason)
+            result.cloud_run_id = run_id
         found.append(result)
     taken = {case.id for case in cases}
     for result in results:
@@ -93,8 +101,9 @@ def _result(
     row: Ref,
     score: float | None,
     named: dict[str, float | None],
-    threshold: float | None,
+    mark_of: Callable[[str], float | None],
     scales: Mapping[str, ScoreRange | None],
+    run_id: str,
 ) -> CaseResult:
     state, error = answers.status_of(row.key("Status")), answers.text_of(row.key("Error"))
     if not named and score is not None:
@@ -103,9 +112,9 @@ def _result(
             scales = {"score": None}
     reasons = _justifications(row.key("Justifications"), named)
     metrics = [
-        scaled(name, each, scales[name], threshold, reasons.get(name))
+        scaled(name, each, scales[name], mark_of(name), reasons.get(name))
         if name in scales and each is not None
-        else metric_result(name, each, threshold, reasons.get(name))
+        else metric_result(name, each, mark_of(name), reasons.get(name))
         for name, each in named.items()
     ]
     status: CaseStatus
@@ -127,11 +136,9 @@ def _result(
         metrics=metrics,
         seconds=answers.seconds_of(row.key("Duration")),
         tokens=answers.count_of(row.key("Tokens")),
+        cloud_run_id=run_id,
     )
-    if error:
-        return result
-    result.trace = shown([step("output", "the agent", value="what only the service has seen")])
-    return decided(result)
+    return result if error else decided(result)
 
 
 def _justifications(given: Ref, names: Collection[str]) -> dict[str, str]:

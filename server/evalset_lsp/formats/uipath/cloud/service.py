@@ -25,7 +25,7 @@ from evalset_lsp.formats.uipath.cloud.program import (
     run_argument,
     solution_option,
 )
-from evalset_lsp.formats.uipath.cloud.results import case_results, withhold_unchecked
+from evalset_lsp.formats.uipath.cloud.results import NO_TRACE, case_results, withhold_unchecked
 from evalset_lsp.formats.uipath.files import SetFile
 from evalset_lsp.formats.uipath.project import eval_sets, evaluators, project_of
 from evalset_lsp.results.model import CaseResult, Run
@@ -57,7 +57,7 @@ class UipCloud(Cloud):
     def job(self) -> Job:
         steps = _CloudSteps(self, self._unsaved())
         return self._file.running.job_with(
-            steps, self._cases, RunOptions(cloud=True), runner=RUNNER
+            steps, self._cases, RunOptions(cloud=True), runner=RUNNER, notices=(NO_TRACE,)
         )
 
     async def start(self, notice: Notice) -> CloudRun:
@@ -102,6 +102,7 @@ class UipCloud(Cloud):
             error=_failure(state),
             cases=cases,
             total_cases=len(cases),
+            notices=[NO_TRACE],
         )
 
     async def case_results(self, run: CloudRun) -> list[CaseResult]:
@@ -115,19 +116,23 @@ class UipCloud(Cloud):
                 f"exist only here. {UPDATE}"
             )
         threshold = self._file.settings.threshold
+        # Of two evaluators with one name, the service's score may be either's.
+        scoring = self._scoring
+        graded = {each.name for each in scoring.evaluators if not scoring.is_yes_or_no(each)}
         results = case_results(
             rows,
             self._cases,
             self._names,
             threshold,
+            run_id=run_id,
             is_over=run.is_over,
+            yes_or_no={each.name for each in scoring.evaluators} - graded,
             own_scales=self._own_scales,
         )
         indexes = {case.id: index for index, case in enumerate(self._file.cases)}
         for result in results:
             if result.id in indexes:
                 withhold_unchecked(result, self._file.case(indexes[result.id]), self._scoring)
-            result.cloud_run_id = run_id
         return results
 
     async def failed_names(self, run_id: str) -> set[str]:

@@ -1,12 +1,21 @@
 """Every UiPath rule in the order of the documentation, and the checks by what they look at."""
 
-from evalset_lsp.formats.uipath.rules import agent, cases, criteria, evaluators, expectations, refs
+from evalset_lsp.formats.uipath.rules import (
+    agent,
+    cases,
+    criteria,
+    evaluators,
+    expectations,
+    marks,
+    refs,
+)
 
 RULES = (
     refs.UNKNOWN_EVALUATOR,
     refs.BROKEN_EVALUATOR,
     refs.UNUSED_CRITERIA,
     criteria.UNSCORED_CASE,
+    marks.NO_PASS_MARK,
     criteria.INVALID_CRITERION,
     criteria.UNUSABLE_MOCK,
     agent.INPUT_MISMATCH,
@@ -43,6 +52,7 @@ SET_CHECKS = (
     refs.dropped_configs,
     criteria.no_refs,
     criteria.unfit_evaluators,
+    marks.no_pass_mark,
 )
 EVALUATOR_CHECKS = (
     evaluators.repeated_id,

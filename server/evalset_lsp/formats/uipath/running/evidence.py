@@ -12,6 +12,7 @@ from evalset_lsp.formats.uipath.keys import member
 from evalset_lsp.formats.uipath.kinds import BEHAVIOR, OUTPUT
 from evalset_lsp.formats.uipath.project import Evaluator
 from evalset_lsp.formats.uipath.scoring import Scoring, criteria_of, target_path
+from evalset_lsp.worker.uipath.spans import STEPS
 
 THROWN = "Exception thrown by evaluator:"
 _CONVERSATION = "conversationalExpectedOutput"
@@ -92,6 +93,11 @@ def answered(keys: Mapping[str, str], reports: Sequence[Any]) -> dict[str, str]:
         return bool(rows) and THROWN not in json.dumps([row.value for row in rows])
 
     return {name: key for name, key in keys.items() if all(has_answer(r, name) for r in scored)}
+
+
+def was_stopped(report: Any) -> bool:
+    """Then there is nothing to score again, and a case that expects more calls has to run."""
+    return any(each["kind"] == "stop" for each in report.get(STEPS, ()))
 
 
 def is_scorable(report: Any) -> bool:

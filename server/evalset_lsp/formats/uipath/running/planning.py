@@ -58,7 +58,8 @@ class SetRunning(Running[SetFile]):
         entry_point = file.entry_point.name if file.entry_point else settings.entrypoint
         options = [member(file.shell, key).value for key in _RUN_OPTIONS]
         chosen = filter(None, [settings.model_settings_id])
-        return digest([entry_point, agent_digest(file.files, file.project.root), options, *chosen])
+        agent = agent_digest(file.files, file.project.root)
+        return digest([entry_point, agent, options, settings.max_repeats, *chosen])
 
     @property
     def env_folder(self) -> Path:
@@ -94,7 +95,13 @@ class SetRunning(Running[SetFile]):
         only = [f"--eval-ids={[case.id for case in cases]!a}"] if options.case_ids else []
         steps = SetSteps(
             program=program,
-            reader=Reader(file.project.root, file.scoring, case_shape, settings.threshold),
+            reader=Reader(
+                file.project.root,
+                file.scoring,
+                case_shape,
+                settings.threshold,
+                settings.max_repeats,
+            ),
             entry_point=entry_point,
             flags=[*only, *_flags(file)],
             repeat=options.repeat or self.repetitions,

@@ -25,6 +25,7 @@ from evalset_lsp.formats.uipath.rules.criteria import (
 from evalset_lsp.formats.uipath.running import advice
 from evalset_lsp.formats.uipath.running.evidence import THROWN, is_filler
 from evalset_lsp.formats.uipath.running.gaps import Behaviour, behaviour_of, gap_in_run
+from evalset_lsp.formats.uipath.running.traces import call_limits, trace_of
 from evalset_lsp.formats.uipath.scoring import (
     Expectation,
     Scoring,
@@ -34,11 +35,10 @@ from evalset_lsp.formats.uipath.scoring import (
 )
 from evalset_lsp.processes.tracebacks import users_line, without_traceback
 from evalset_lsp.results.model import CaseResult, MetricResult
-from evalset_lsp.results.trace import shown
 from evalset_lsp.results.verdict import decided
 from evalset_lsp.schema.shape import Shape
 from evalset_lsp.schema.validation import validate
-from evalset_lsp.worker.trace import step
+from evalset_lsp.worker.uipath.mocks import mock_failure
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,10 @@ class Reader:
     scoring: Scoring
     case_shape: Shape | None
     threshold: float | None
+    max_repeats: int
+
+    def limits(self, case: Ref) -> dict[str, int]:
+        return call_limits(case, self.scoring, self.max_repeats)
 
     def result(self, case: Ref, report: Ref, unscored: Mapping[str, str]) -> CaseResult:
         """`unscored` says, by evaluator, why the report has no row for it."""
@@ -59,24 +63,31 @@ class Reader:
             expected_output=max(outputs, key=lambda each: len(json.dumps(each)), default=None),
             actual_output=None if state == "faulted" else outcome.key("output").value,
             seconds=execution.key("execution_time").value,
+            trace=trace_of(report, self.limits(case)),
         )
         if execution.key("trace").is_object:
             calls = behaviour_of(execution).calls
             result.tools_called = [str(each.key("tool.name").value) for each in calls]
         rows = report.key("evaluationRunResults").items()
         rows = [row for row in rows if not row.key("isLineResult").value]
+        if state != "successful" and any(each.kind == "stop" for each in result.trace):
+            result.tools_called = [each.name or "" for each in result.trace if each.kind == "call"]
+            result.seconds = None
+            return decided(result)
         if state == "faulted":
             detail = outcome.at(("error", "detail")).text or "UiPath kept no reason."
-            result.error = without_traceback(detail.removeprefix("Error: "))
+            result.error = mock_failure(detail) or without_traceback(detail.removeprefix("Error: "))
             result.error_at = users_line(detail, self.root)
         elif state == "suspended":
             result.status = "incomplete"
             result.error = "The agent suspended to wait for something, so nothing was scored."
+        elif state != "successful":
+            result.status = "incomplete"
+            result.error = f"UiPath does not say that the agent succeeded: its status is {state}."
         elif any(map(is_filler, rows)):
             result.error = self._why_abandoned(case)
         else:
             result.metrics = list(self._metrics(case, rows, behaviour_of(execution), unscored))
-            result.trace = shown([step("output", "the agent", value=result.actual_output)])
             return decided(result)
         return result
 

@@ -20,7 +20,8 @@ from evalset_lsp.formats.uipath.running.program import Ending, Program
 from evalset_lsp.formats.uipath.running.results import Reader
 from evalset_lsp.processes.programs import new_folder, own_folder, written_json
 from evalset_lsp.processes.tracebacks import users_line, without_traceback
-from evalset_lsp.results.model import CaseResult, Needs
+from evalset_lsp.results.model import CaseResult, Needs, TraceStep, TurnResult
+from evalset_lsp.results.trace import shown
 from evalset_lsp.results.verdict import combined, cut_short
 from evalset_lsp.store.inputs import merged
 from evalset_lsp.worker.protocol import Observed
@@ -38,6 +39,7 @@ class _Case:
     kept: list[str] = field(default_factory=list)  # the evaluators whose stored rows stand
     unscored: dict[str, str] = field(default_factory=dict)  # why not, by evaluator
     needs: Needs | None = None
+    last_seen: list[TraceStep] = field(default_factory=list)  # of the repetition under way
 
     def leave(self, evaluator_id: str, reason: str, needs: Needs) -> None:
         self.unscored[evaluator_id] = reason
@@ -103,13 +105,17 @@ class SetSteps(Steps):
         def take(key: str, report: Any, altered: list[str]) -> None:
             case = awaited.pop(key)
             case.reports.append(report)
+            case.last_seen = []
             case.altered.update(altered)
             self._report(case, context, repeat=self.repeat)
 
         target = new_folder(folder) / "results.json"
+        limits = target.with_name("limits.json")
+        by_case = {key: self.reader.limits(self._written[case.id]) for key, case in awaited.items()}
+        limits.write_text(json.dumps(by_case))
         options = ["--no-report", "--verbose", *self.flags, "--output-file"]
         ending = await self.program.call(
-            ["eval", *options, target, "--", self.entry_point, copy],
+            ["eval", limits, *options, target, "--", self.entry_point, copy],
             folder,
             context,
             self._listener(
@@ -123,7 +129,8 @@ class SetSteps(Steps):
         if not (awaited or reports):  # as in a dataset's evaluator, which runs after the last case
             raise RunError(self.program.why_no_results(ending))
         for case in awaited.values():
-            case.crashes.append(self._crash(case.id, ending))
+            case.crashes.append(crash := self._crash(case.id, ending))
+            crash.trace, case.last_seen = case.last_seen, []
             self._report(case, context, repeat=self.repeat)
 
     async def _evaluate(self, cases: list[_Case], context: Context) -> None:
@@ -169,6 +176,10 @@ class SetSteps(Steps):
                 context.observed(context.watch.inputs(whole, self._metric_files(whole)))
             elif event["event"] == "started":
                 context.progressed([awaited[event["id"]].id])
+            elif event["event"] == "steps":
+                case = awaited[event["id"]]
+                case.last_seen = shown(event["steps"])
+                context.stepped(case.id, [TurnResult(trace=case.last_seen)])
             else:
                 on_case(event)
 
@@ -210,7 +221,7 @@ class SetSteps(Steps):
         attempts = [*case.crashes, *scored]
         if len(attempts) < repeat:
             context.keep(cut_short(attempts, repeat))
-        elif case.crashes:
+        elif case.crashes or any(map(evidence.was_stopped, case.reports)):
             context.case_finished(combined(attempts), judged=())
         else:
             basis = self._basis(case.id)

@@ -1,0 +1,42 @@
+"""Records the trace of each turn that the agent's server is asked for."""
+
+import contextlib
+import functools
+import json
+from collections.abc import AsyncGenerator
+from pathlib import Path
+from typing import Any
+
+from google.adk.runners import Runner
+
+from ..adk import models, tracing
+from ..event_file import EventFile
+from .files import LIVE_STEPS, whole_trace
+
+
+def record_turns(folder: Path, max_repeats: int) -> None:
+    models.install()
+    live, run = EventFile(str(folder / LIVE_STEPS)), Runner.run_async
+    # A project's own server may answer one message with several runs.
+    traces: dict[str, tracing.Trace] = {}
+
+    async def recorded(*args: Any, **options: Any) -> AsyncGenerator[Any, None]:
+        session = str(options.get("session_id"))
+        report = functools.partial(live.send, "news", session=session)
+        whole = traces.setdefault(session, tracing.Trace(lambda turn, tool: max_repeats, report))
+        with tracing.recording(whole):
+            events = run(*args, **options)
+        try:
+            async with contextlib.aclosing(events):
+                async for event in events:
+                    yield event
+        finally:
+            # Before the answer ends, so it is there when agents-cli reports the case.
+            steps = [step for turn in whole.turns for step in turn["steps"]]
+            whole_trace(folder, session).write_text(json.dumps(steps))
+
+    @functools.wraps(run)
+    def run_async(*args: Any, **options: Any) -> Any:
+        return (run if tracing.is_recording() else recorded)(*args, **options)
+
+    Runner.run_async = run_async
