@@ -53,6 +53,13 @@ def outcomes(run):
     return [(c["id"], c["status"], [m["score"] for m in c["metrics"]]) for c in run["cases"]]
 
 
+def unmarked(folder, *arguments):
+    """The JSON of a command whose cases have no pass mark."""
+    done = cli(folder, *arguments, "--format", "json")
+    assert done.exit_code == 1
+    return json.loads(done.stdout)
+
+
 SCORED = [("c1", "scored", [0.95]), ("c2", "scored", [0.4])]
 
 
@@ -62,9 +69,10 @@ def test_a_run_is_started_polled_and_kept(agent, uip):
     done = cli(agent.parent, "run", SET, "--cloud", "--format", "json")
 
     run = json.loads(done.stdout)
-    assert (done.exit_code, outcomes(run)) == (0, SCORED)
+    assert (done.exit_code, outcomes(run)) == (1, SCORED)
     assert run["cases"][1]["metrics"][0]["reason"] == "Too curt."
     assert (run["cases"][0]["tokens"], run["cases"][0]["seconds"]) == (320, 1.8)
+    assert "sends no trace" in run["notices"][0] and not run["cases"][0]["trace"]
     assert "as you last uploaded it" in done.stderr
     assert done.stderr.count(f"Cloud run {RUN}: running") == 1
     assert [call["action"] for call in uip.calls] == ["start", *["status"] * 4, "results"]
@@ -75,7 +83,7 @@ def test_a_run_is_started_polled_and_kept(agent, uip):
         str(agent),
     )
     assert answer(agent, "runs", "export") == run
-    assert answer(agent, "cloud", "results", RUN, *DEFAULT) == run
+    assert unmarked(agent, "cloud", "results", RUN, *DEFAULT) == run
     assert len(answer(agent, "runs", "list")) == 1
 
 
@@ -85,6 +93,18 @@ def test_a_threshold_decides_the_exit_code(agent):
     assert done.exit_code == 1
     assert "1/2 passed · 1 failed" in done.stdout
     assert "Too curt." in done.stdout
+
+
+@pytest.mark.parametrize(("score", "outcome"), [(1, (0, "passed")), (0, (1, "failed"))])
+def test_a_yes_or_no_evaluator_needs_no_threshold(agent, uip, score, outcome):
+    (evaluator,) = agent.glob("evals/evaluators/*.json")
+    evaluator.write_text(json.dumps(json.loads(evaluator.read_text()) | {"category": 0, "type": 1}))
+    rows = [row(name, f"semantic: {score}") for name in ("greeting", "farewell")]
+    uip.script(results=success("Results", rows))
+
+    done = cli(agent, *WAIT, "--format", "json")
+
+    assert (done.exit_code, json.loads(done.stdout)["cases"][0]["status"]) == outcome
 
 
 PERCENT = [row("farewell", "semantic: 40", Score=40), row("greeting", "semantic: 95", Score=95)]
@@ -112,7 +132,7 @@ NOISE = 'Update available {soon}\n{"level": "info"}\n'
 def test_every_documented_form_gives_the_same_scores(agent, uip, script):
     uip.script(**script)
 
-    assert outcomes(answer(agent, *WAIT)) == SCORED
+    assert outcomes(unmarked(agent, *WAIT)) == SCORED
 
 
 @pytest.mark.parametrize("exit_code", [0, 1])
@@ -240,7 +260,7 @@ def test_ctrl_c_says_so_too(agent, uip):
 
 
 def test_results_fetched_later_are_stale_if_the_files_are_newer(agent, uip):
-    fresh, old = (answer(agent, "cloud", "results", each, *DEFAULT) for each in (RUN, OLDER))
+    fresh, old = (unmarked(agent, "cloud", "results", each, *DEFAULT) for each in (RUN, OLDER))
 
     assert (outcomes(fresh), fresh["cases"][0]["stale_reason"]) == (SCORED, None)
     assert "default.json was saved after" in old["cases"][0]["stale_reason"]
@@ -259,13 +279,13 @@ def test_an_unfinished_run_is_shown_but_not_kept(agent, uip):
 
 def test_results_can_be_narrowed_and_exported(agent, uip):
     results = ("cloud", "results", RUN, *DEFAULT)
-    assert cli(agent, *results, "--only-failed").stdout == "No case failed.\n"
+    assert "No pass mark is set for 2 cases" in cli(agent, *results, "--only-failed").stdout
     assert "Too curt." not in cli(agent, *results).stdout
     assert "Too curt." in cli(agent, *results, "--verbose").stdout
     uip.script(only_failed=success("Results", [row("farewell", "exact: false")]))
 
-    as_csv = answer(agent, *results, "--only-failed", "--export-format", "csv")
-    as_json = answer(agent, *results, "--export-format", "json")
+    as_csv = unmarked(agent, *results, "--only-failed", "--export-format", "csv")
+    as_json = unmarked(agent, *results, "--export-format", "json")
 
     [line] = csv.DictReader((agent / as_csv["file"]).read_text().splitlines())
     assert (line["name"], line["score"], as_csv["records"]) == ("farewell", "0.4", 1)

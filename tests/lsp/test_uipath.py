@@ -219,7 +219,7 @@ def test_a_low_code_case_runs_from_its_lens_and_a_crash_links_to_its_line(tmp_pa
                 client.execute(lens)
         assert client.hints(expenses)[-2:] == [
             "✗ error: IndexError: list index out of range",
-            "• Category 1.00 · Similarity 0.88",
+            "✓ Category 1.00 · Similarity 0.88",
         ]
         (crash,) = client.diagnostics(expenses, bool)
         assert crash["relatedInformation"][0]["location"]["uri"].endswith("main.py")

@@ -19,6 +19,7 @@ from evalset_lsp.core.naming import free_stem
 from evalset_lsp.core.writing import write_atomically
 from evalset_lsp.formats.interface.cloud import Cloud, keep, render_pairs, render_runs
 from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.pass_marks import SET_THRESHOLD
 from evalset_lsp.reports.export import EXPORTERS
 from evalset_lsp.reports.tables import render_run
 from evalset_lsp.results.model import Run
@@ -129,8 +130,12 @@ def results(
         run = target.within_timeout(target.cloud.only_failed(whole, run_id))
     if export_format:
         _export(target, run, export_format)
-    elif whole.succeeded and not run.cases:
-        target.output.show("No case failed.", run.model_dump(mode="json"))
+    elif whole.cases and not run.cases:
+        unmarked = sum(case.status == "scored" for case in whole.cases)
+        doubt = f" No pass mark is set for {counted(unmarked, 'case')}. {SET_THRESHOLD}"
+        target.output.show(
+            f"No case failed.{doubt if unmarked else ''}", run.model_dump(mode="json")
+        )
     else:
         target.show(run, verbose)
     raise SystemExit(0 if whole.succeeded else 1)

@@ -32,7 +32,8 @@ def checked(root, example, files=()):
 
 def with_agent(root, *cases, instruction="Help."):
     agent = {"app/agent.py": AGENT.format(repr(instruction)), "app/__init__.py": ""}
-    return checked(root, dataset_example(*cases), agent)
+    marks = {"pyproject.toml": "[tool.evalset-lsp]\nthresholds = { mine = 1 }"}
+    return checked(root, dataset_example(*cases), agent | marks)
 
 
 def call(name):
@@ -44,7 +45,7 @@ def test_an_example_fires_alone_and_every_fix_removes_the_finding(tmp_path, rule
     before = checked(tmp_path, rule.example)
     diagnostic = before.first(rule.code)
     assert {each.code for each in before.findings if each.severity == "error"} <= {rule.code}
-    for fix in diagnostic.finding.fixes:
+    for fix in (each for each in diagnostic.finding.fixes if each.changes):
         after = Checked(before.file.path, before.text_after(diagnostic, fix), workspace(tmp_path))
         assert not {rule.code, "syntax", "schema"} & set(after.codes), fix.title
 

@@ -57,6 +57,7 @@ CLAIMS = {
         lambda run: scores(run) == {} and "completed successfully" in run["printed"],
         lambda run: scores(run) == {"exact": 1},
     ),
+    "no-pass-mark": (lambda run: (scores(run), run["exit_code"]) == ({"exact": 1}, 0),) * 2,
     "invalid-criterion": (
         lambda run: rows(run) == {"exact": {"score": 0, "evaluationTime": None}},
         lambda run: scores(run) == {"exact": 1},
@@ -106,6 +107,8 @@ def lay_out(root, rule):
     )
     set_file = next(iter(around.files))
     write(root, {**AGENT, set_file: around.files[set_file], **rule.example.files})
+    if rule.code != "no-pass-mark":
+        write(root, {"pyproject.toml": "[tool.evalset-lsp]\nthreshold = 0.8"})
     return root / first, CODED_SET if set_file == CODED_SET else LOW_CODE_SET
 
 

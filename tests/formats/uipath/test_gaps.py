@@ -15,7 +15,7 @@ from evalset_lsp.formats.uipath.rules.examples import (
     low_code_case,
     low_code_evaluator,
 )
-from evalset_lsp.results.model import CaseResult
+from evalset_lsp.results.model import CaseResult, TraceStep
 from evalset_lsp.results.verdict import combined
 from tests.formats.uipath.harness import coded_project, low_code_project, uipath_python
 from tests.formats.uipath.test_running import cases, run
@@ -185,7 +185,7 @@ class Outcome:
     """What a check, a plain `uipath eval` and our run each say about the cases of one set."""
 
     def __init__(self, path, login):
-        root, checked = path.parents[2], Checked(path)
+        root, checked = path.parents[2], Checked(path, threshold=0.5)
         names = [each.id for each in checked.file.cases]
         self.findings = {name: [] for name in names}
         for each in checked.diagnostics:
@@ -325,9 +325,11 @@ def test_an_empty_list_of_targets_is_reported_on_the_evaluator(tmp_path):
 
 
 def test_every_repetition_needs_a_score():
+    output = TraceStep(kind="output", author="the agent", text="{}")
+
     def scored(score):
         metric = metric_result("exact", score, 0.5, None)
-        return CaseResult(id="a", status=metric.status, metrics=[metric])
+        return CaseResult(id="a", status=metric.status, metrics=[metric], trace=[output])
 
     suspended = CaseResult(id="a", status="incomplete", error="Suspended.")
     assert combined([scored(0.4), scored(1)]).status == "passed"

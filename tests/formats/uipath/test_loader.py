@@ -143,6 +143,7 @@ def test_real_files_are_recognised_and_none_that_loads_gets_an_error():
     assert not any(refusals([p for p in loadable if p.parent.name == "evaluators"]))
     # Each of these was read, and is true of its file.
     assert codes == {
+        "no-pass-mark": 21,
         "ignored-key": 15,
         "stale-reference": 8,
         "empty-set": 7,

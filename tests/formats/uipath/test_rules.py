@@ -2,6 +2,7 @@
 
 import json
 import socket
+from functools import partial
 
 import pytest
 
@@ -21,9 +22,11 @@ from tests.formats.uipath.harness import (
     coded_project,
     low_code_project,
 )
-from tests.support.checking import Checked, workspace
+from tests.support import checking
+from tests.support.checking import workspace
 from tests.support.projects import write
 
+Checked = partial(checking.Checked, threshold=0.8)
 GUID = "0b7c1f0e-52d1-4a44-9b0c-6f1d2a3e4b5c"
 EXACT = coded_evaluator()
 TRAJECTORY = low_code_evaluator(3, 7, prompt="{{ExpectedAgentBehavior}} {{AgentRunHistory}}")

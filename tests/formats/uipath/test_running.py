@@ -22,6 +22,7 @@ from evalset_lsp.formats.uipath.rules.examples import (
     low_code_evaluator,
 )
 from evalset_lsp.formats.uipath.running import steps
+from evalset_lsp.worker.uipath.spans import STEPS
 from tests.formats.uipath.harness import (
     AGENT,
     CODED_SET,
@@ -115,8 +116,8 @@ def test_the_low_code_example_is_scored_from_0_to_1(tmp_path):
     done = run(project / "evals/eval-sets/expenses.json", "--parallelism", "2")
     assert done.returncode == 0
     assert [(c["name"], c["status"], scores(c)) for c in cases(done).values()] == [
-        ("Taxi", "scored", {"Category": 1, "Similarity": 1}),
-        ("Lunch", "scored", {"Category": 1, "Similarity": 0.88}),
+        ("Taxi", "passed", {"Category": 1, "Similarity": 1}),
+        ("Lunch", "passed", {"Category": 1, "Similarity": 0.88}),
     ]
 
 
@@ -157,14 +158,14 @@ def mixed(tmp_path_factory):
 def test_each_case_gets_its_own_result(mixed):
     assert [(key, case["status"], scores(case)) for key, case in cases(mixed[1]).items()] == [
         ("crash", "error", {}),
-        ("-it's 😀", "scored", {"exact": 1}),
+        ("-it's 😀", "passed", {"exact": 1}),
         ("input", "error", {}),
         ("criteria", "error", {}),
         ("unscored", "incomplete", {}),
         ("lines", "scored", {"lines": 0.5}),
         ("judge", "incomplete", {"judge": None}),
         ("absent", "incomplete", {"absent": None}),
-        ("old", "scored", {"old": 1}),
+        ("old", "passed", {"old": 1}),
     ]
     assert mixed[1].returncode == 1
 
@@ -291,7 +292,7 @@ def test_a_cancel_keeps_the_finished_cases_and_leaves_no_process_or_copy(tmp_pat
 
     assert (ended.state, [(c.id, c.status) for c in ended.cases]) == (
         "cancelled",
-        [("first", "scored")],
+        [("first", "failed")],
     )
     assert is_gone(int(pid.read_text()))
     assert [each.name for each in (tmp_path / "temporary").iterdir()] == ["kept"]
@@ -300,31 +301,46 @@ def test_a_cancel_keeps_the_finished_cases_and_leaves_no_process_or_copy(tmp_pat
     assert "has to run again: main.py changed." in stale.stdout
 
 
-def test_a_timeout_keeps_the_finished_cases_and_marks_the_one_that_hangs(tmp_path, monkeypatch):
-    path = coded_project(tmp_path, *map(ticket, ["first", "hang", "last"]), beside=MOODY_AGENT)
-    real, skipped = time.monotonic, [0]
+def test_a_timeout_stops_only_the_case_that_hangs_and_keeps_its_trace(tmp_path, monkeypatch):
+    hanging = """
+        import time
+        from uipath.tracing import traced
+
+        @traced(span_type="tool")
+        def wait():
+            time.sleep(600)
+
+        def main(given: dict) -> dict:
+            if given["ticket"] == "hang":
+                wait()
+            return {"team": "billing"}
+    """
+    listed = map(ticket, ["first", "hang", "last"])
+    path = coded_project(tmp_path, *listed, beside=AGENT | {"main.py": hanging})
+    real, skipped, stepped = time.monotonic, [0], Execution.stepped
     monkeypatch.setattr(time, "monotonic", lambda: real() + skipped[0])
 
-    async def until_timeout():
-        async with Engine() as engine:
-            running = asyncio.create_task(engine.execute(engine.session([job_for(path)])))
-            while not (tmp_path / "pid").exists():
-                await asyncio.sleep(0.05)
-            while not running.done():
-                skipped[0] += 100
-                await asyncio.sleep(0.01)
-            return await running
+    def let_time_pass(*arguments):
+        stepped(*arguments)
+        skipped[0] = 700
 
-    ended = asyncio.run(until_timeout())
+    monkeypatch.setattr(Execution, "stepped", let_time_pass)
+
+    async def until_the_end():
+        async with Engine() as engine:
+            return await engine.execute(engine.session([job_for(path)]))
+
+    ended = asyncio.run(until_the_end())
 
     assert ended.state == "timed_out"
-    assert [(c.id, c.status) for c in ended.cases] == [("first", "scored"), ("hang", "incomplete")]
+    assert [c.status for c in ended.cases] == ["passed", "incomplete", "passed"]
+    assert [(step.kind, step.name) for step in ended.cases[1].trace] == [("call", "wait")]
 
 
 def test_a_process_that_dies_costs_only_the_cases_that_it_had_not_finished(tmp_path):
     done = run(coded_project(tmp_path, *map(ticket, ["first", "die", "last"]), beside=MOODY_AGENT))
 
-    assert [each["status"] for each in cases(done).values()] == ["scored", "error", "error"]
+    assert [each["status"] for each in cases(done).values()] == ["failed", "error", "error"]
     assert "[1/3]" in done.stderr
 
 
@@ -348,7 +364,8 @@ def test_each_case_is_reported_as_uipaths_own_file_has_it(tmp_path, monkeypatch)
 
     execute(job_for(path))
 
-    assert [each["behaviour"][0] for each in reported[:2]] == files[0]["evaluationSetResults"]
+    theirs = [each | {STEPS: []} for each in files[0]["evaluationSetResults"]]
+    assert [each["behaviour"][0] for each in reported[:2]] == theirs
 
 
 def test_model_settings_are_applied_by_id_and_an_unknown_id_is_refused(tmp_path):
@@ -391,4 +408,4 @@ def test_a_debugger_stops_in_the_agent(tmp_path, monkeypatch):
             await debugger.resume()
             return frame["name"], (await running).cases[0].status
 
-    assert with_engine(debug) == ("main", "scored")
+    assert with_engine(debug) == ("main", "failed")

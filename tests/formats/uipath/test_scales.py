@@ -71,7 +71,8 @@ def verdicts(found):
 
 def test_custom_scores_in_a_local_run(tmp_path):
     path = project(tmp_path, CUSTOM, SCORES)
-    assert Checked(path).codes == Checked(path.parents[1] / "evaluators/stars.json").codes == []
+    assert Checked(path).codes == ["no-pass-mark"]
+    assert Checked(path.parents[1] / "evaluators/stars.json").codes == []
     found = cases(run(path, "--threshold", "0.8"))
     assert verdicts(found.values()) == [each[2:] for each in SCORES]
     assert "scoreRange" in found["unknown1"]["metrics"][0]["advice"]

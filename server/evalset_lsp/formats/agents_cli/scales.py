@@ -14,6 +14,7 @@ _STATED = re.compile(
     r"(?<![\w.])[01](?:\.0)?\b(?: ?\([^)\n]{0,30}\))? ?(?:-|–|to|and) ?"
     r"([1-9]|10|100)(?:\.0)?\b(?!\.\d)"
 )
+_GRADE = re.compile(r"(?<![\w.-])([2-9]|10|100)\b(?!\.\d)")
 _UNIT_BUILT_INS = ("groundedness", "multi_turn_safety")
 # What to offer where the scale is not known.
 _USUAL_SCALES = {"from 0 to 1": USUAL_MARK, "from 1 to 5": 4}
@@ -56,6 +57,8 @@ def scale_of(metric: Metric, code: str | None) -> Scale:
 def _stated(text: str) -> Scale:
     """By words such as "from 1 to 5", if they agree."""
     stated = set(_STATED.findall(text))
+    if stated == {"1"} and _GRADE.search(text):
+        return Scale()  # as in "5 for 0-1 mistakes"
     return Scale(int(stated.pop())) if len(stated) == 1 else Scale()
 
 

@@ -14,6 +14,7 @@ from evalset_lsp.formats.interface.evalfile import Source
 USUAL_MARK = 0.8
 YES = 1  # what a yes-or-no metric has to reach, unless a setting says otherwise
 WHERE = "under [tool.evalset-lsp] in pyproject.toml"
+SET_THRESHOLD = f"Write `threshold = {USUAL_MARK}`, or your own mark, {WHERE}."
 
 
 def thresholds_line(marks: Mapping[str, float]) -> str:

@@ -12,6 +12,7 @@ from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.project import nearby_files
 from evalset_lsp.document.spelling import nearest
+from evalset_lsp.formats.uipath.calls import Use, uses_in
 from evalset_lsp.python.imports import absolute_imports
 from evalset_lsp.python.source import CodeFile, Site, parse_python
 from evalset_lsp.python.syntax import Definition, argument, last_name, parameters_of, string_of
@@ -31,6 +32,7 @@ class Function(NamedTuple):
     parameters: tuple[str, ...]  # those that a trace records
     returns_object: bool  # and one with no "content", the only key that UiPath reads
     location: Location | None = None  # of its name
+    is_method: bool = False
     parameter_locations: tuple[tuple[str, Location], ...] = ()
 
 
@@ -39,6 +41,7 @@ class AgentCode:
     functions: tuple[Function, ...] = ()
     is_readable: bool = False  # every module parses, and spells out the names that it declares
     is_complete: bool = False  # and no package could add tools or mocks
+    mock_uses: frozenset[Use] = frozenset()  # of the `@mockable` functions
 
     @cached_property
     def tool_names(self) -> list[str]:
@@ -76,6 +79,7 @@ class _Module(NamedTuple):
     functions: tuple[Function, ...]
     imports: frozenset[str]
     is_readable: bool
+    uses: frozenset[Use] = frozenset()
 
 
 @tracked
@@ -93,10 +97,13 @@ def agent_code(files: Files, root: Path, evaluators_folder: Path) -> AgentCode:
     own = {part for path in paths for part in path.relative_to(root).with_suffix("").parts}
     plain = own | _PLAIN_PACKAGES | (sys.stdlib_module_names - {"importlib"})
     is_readable = all(each.is_readable for each in modules)
+    functions = tuple(function for each in modules for function in each.functions)
+    mockable = {each.name for each in functions if each.mock_name}
     return AgentCode(
-        tuple(function for each in modules for function in each.functions),
+        functions,
         is_readable,
         is_readable and all(each.imports <= plain for each in modules),
+        frozenset(use for each in modules for use in each.uses if use.name in mockable),
     )
 
 
@@ -127,7 +134,7 @@ def _module(files: Files, path: Path) -> _Module:
         if "BaseModel" in map(last_name, each.bases) and not _has_content(each)
     }
     functions = tuple(_function(source, each, models | {"dict", "Dict"}) for each in definitions)
-    return _Module(functions, frozenset(imports), is_readable)
+    return _Module(functions, frozenset(imports), is_readable, uses_in(nodes))
 
 
 def _is_spelt_out(decorator: ast.Call) -> bool:
@@ -155,7 +162,10 @@ def _function(source: CodeFile, node: Definition, object_types: set[str]) -> Fun
         and last_name(node.returns) in object_types
         and not _has_content(node)
     )
-    function = Function(node.name, tool_name, mock_name, parameters, returns_object)
+    is_method = any(each.arg in ("self", "cls") for each in given[:1])
+    function = Function(
+        node.name, tool_name, mock_name, parameters, returns_object, is_method=is_method
+    )
     if tool_name is None:
         return function
     places = tuple((each.arg, Site(source, each).location) for each in given)

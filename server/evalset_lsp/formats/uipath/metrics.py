@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.formats.interface.pass_marks import USUAL_MARK, WHERE, YES
+from evalset_lsp.formats.interface.pass_marks import SET_THRESHOLD, YES
 from evalset_lsp.formats.uipath.gaps import Gap
 from evalset_lsp.formats.uipath.scales import RANGE_KEY, ScoreRange
 from evalset_lsp.formats.uipath.scoring import Scoring, criteria_of
 from evalset_lsp.results import verdict
 from evalset_lsp.results.model import MetricResult
-
-SET_THRESHOLD = f"Write `threshold = {USUAL_MARK}`, or your own mark, {WHERE}."
 
 
 def scaled(

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 import rich.console
-from opentelemetry import trace
 from uipath._cli import cli
 
 from .spans import STEPS
@@ -35,7 +34,7 @@ def _report_cases(send: Callable[..., None], limits: dict[str, dict[str, int]]) 
         provider.add_span_processor(Follower())
 
     async def noting(self: Any, item: Any, *arguments: Any, **options: Any) -> Any:
-        follow(trace.get_tracer_provider())
+        follow(self.trace_manager.tracer_provider)
         recorder = recorders[item.id] = Recorder(limits[item.id])
         try:
             with recording(recorder, lambda steps: send("steps", id=item.id, steps=steps)):

@@ -2,7 +2,7 @@
 
 import re
 
-_WRAPPER = "UiPathMockResponseGenerationError"
+WRAPPER = "UiPathMockResponseGenerationError"
 _CAUSED = "The above exception was the direct cause of the following exception:"
 _UNMATCHED = re.compile(
     r"Called but not expected:\s+(.+?)\s+Stubbed invocations are:\s+(.+)", re.DOTALL
@@ -12,7 +12,7 @@ _UNMATCHED = re.compile(
 def mock_failure(traceback: str) -> str | None:
     """If a mock's failure is what this traceback is about."""
     *causes, last = traceback.split(_CAUSED)
-    if not causes or not last.rstrip().endswith(_WRAPPER):
+    if not causes or not last.rstrip().endswith(WRAPPER):
         return None
     # The cause's own words follow its last frame, at the margin.
     after_frames = re.split(r'(?m)^ +File ".*\n(?: .*\n)*', causes[-1])[-1]
@@ -27,6 +27,6 @@ def mock_failure(traceback: str) -> str | None:
     name = raised.partition(":")[0].rpartition(".")[2]
     return (
         f"UiPath wraps a mock's exception, so `except {name}` never sees it. The mock raised "
-        f"{raised.rstrip('.')}, and the agent got a {_WRAPPER}. Catch that too, or have the mock "
+        f"{raised.rstrip('.')}, and the agent got a {WRAPPER}. Catch that too, or have the mock "
         "return an error."
     )

@@ -31,7 +31,7 @@ def test_only_a_change_to_the_agent_makes_it_run_again(project_with, model, tmp_
         done = project.json(*command or ("run", "--outdated"))
         return done.statuses, sorted(log.read_text().split()), len(model.requests)
 
-    assert update("run") == ({"shop": "scored", "bank": "scored"}, ["bank", "shop"], 4)
+    assert update("run") == ({"shop": "scored", "bank": "failed"}, ["bank", "shop"], 4)
 
     project.settings("thresholds = { same = 1, rating = 4 }")
     assert update() == ({"shop": "passed", "bank": "failed"}, [], 0)
@@ -68,7 +68,10 @@ def test_a_threshold_up_to_1_does_not_pass_a_wider_scale(project_with):
 
     assert done.statuses == {"worst": "incomplete", "best": "incomplete"}
     assert done.metric("worst", "Same")["scores"] == [1, 1]
-    assert "`thresholds`" in done.metric("worst", "rating")["advice"]
+    assert "`thresholds = { rating = 4 }`" in done.metric("worst", "rating")["advice"]
+
+    project.write({"tests/eval/rating.py": 'def evaluate(case):\n    return case.get("rating", 5)'})
+    assert project.json("rescore", "--case", "worst").statuses == {"worst": "incomplete"}
 
 
 def test_the_projects_own_server_is_used_and_a_failed_grading_keeps_the_traces(project_with, model):

@@ -106,7 +106,13 @@ def test_a_turn_holds_what_the_agent_did_and_not_what_was_seeded(done):
 
     assert (turn["user_text"], turn["actual_response"]) == ("again", "again open")
     assert turn["actual_calls"] == [{"name": "look_up", "args": {"topic": "again"}}]
-    assert [step["kind"] for step in turn["trace"]] == ["call", "result", "text"]
+    assert [step["kind"] for step in turn["trace"]] == [
+        "answer",
+        "call",
+        "result",
+        "answer",
+        "text",
+    ]
 
 
 def test_an_answer_that_a_case_came_with_is_not_graded(done):

@@ -12,7 +12,7 @@ from tests.formats.uipath.cloud.harness import row
 
 def results(rows, names=("a",), threshold=None, known=()):
     cases = [PlannedCase(f"id{number}", "", name) for number, name in enumerate(names)]
-    return case_results(Ref(rows).items(), cases, known, threshold)
+    return case_results(Ref(rows).items(), cases, known, threshold, run_id="run")
 
 
 @pytest.mark.parametrize(

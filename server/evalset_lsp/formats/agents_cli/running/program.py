@@ -66,8 +66,12 @@ class Program:
         cases: Mapping[str, Json],
         served: Served,
         take: Callable[[str, Json | CaseResult], None],
+        on_dropped: Callable[[CaseResult], None] = lambda result: None,
     ) -> None:
-        """`take` gets each case once: what the agent added to it, or else its error."""
+        """`take` gets each case once: what the agent added to it, or else its error.
+
+        An error comes last, when its cause is best known, and so `on_dropped` hears of it at once.
+        """
         ids, folder, context = list(cases), new_folder(self.folder), self.context
         # Traces leave out dropped cases, and users' ids are optional, so ours are positions.
         numbered = [
@@ -90,8 +94,15 @@ class Program:
             if case_id is not None and case_id not in answered and case_id not in causes:
                 context.stepped(case_id, [unfinished_turn(cases[case_id], traces.so_far(case_id))])
 
+        def dropped(case_id: str) -> CaseResult:
+            error, line = advice.why_dropped(causes[case_id], "".join(served.log), self.server.root)
+            turn = unfinished_turn(cases[case_id], traces.whole(case_id))
+            return dropped_result(case_id, turn, error, line)
+
         def on_event(event: Json) -> None:
-            context.progressed([case_id := ids[int(event["id"])]])
+            case_id = ids[int(event["id"])]
+            if event["event"] != "heard":
+                context.progressed([case_id])
             if event["event"] == "session":
                 traces.begin(case_id, event["session"])
                 show_steps(case_id)
@@ -102,6 +113,7 @@ class Program:
                 take_trace(event["trace"])
             elif event["event"] == "dropped":
                 causes[case_id] = context.secrets.text(event["cause"]).strip()
+                on_dropped(dropped(case_id))
 
         try:
             limit = self.server.max_repeats if self.server.url else None
@@ -124,11 +136,8 @@ class Program:
             causes = dict.fromkeys(left, "It gave no reason.") | said | causes
         finally:
             # Only now, since the server's log of an error may come after its answer.
-            log = "".join(served.log)
-            for case_id, cause in causes.items():
-                error, line = advice.why_dropped(cause, log, self.server.root)
-                turn = unfinished_turn(cases[case_id], traces.whole(case_id))
-                take(case_id, dropped_result(case_id, turn, error, line))
+            for case_id in causes:
+                take(case_id, dropped(case_id))
 
     def _options(self, served: Served) -> list[str]:
         options = ["--url", served.url, f"--app-name={self.server.app_name}"]

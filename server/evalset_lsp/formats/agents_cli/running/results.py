@@ -80,7 +80,7 @@ def unfinished_turn(case: Json, steps: Sequence[Step]) -> TurnResult:
 
 
 def dropped_result(case_id: str, turn: TurnResult, error: str, at: SourceLine | None) -> CaseResult:
-    """A turn that we stopped has failed. Of an answer's end, the trace says more than agents-cli."""
+    """A turn that we stopped has failed. The trace says best how an answer ended."""
     result = CaseResult(id=case_id, status="error", turns=[turn] if turn.trace else [])
     if any(step.kind == "stop" for step in turn.trace):
         return decided(result)

@@ -68,6 +68,9 @@ class DatasetSteps(Steps):
                 case.generated.append(outcome)
             self._report_ungraded(case, context)
 
+        def keep(dropped: CaseResult) -> None:
+            context.keep(dropped.model_copy(update={"needs": "run"}))
+
         with self.calling(context) as program:
             if not context.has_scored_before:
                 context.notice("Loading the config in agents-cli, before the agent runs.")
@@ -78,7 +81,7 @@ class DatasetSteps(Steps):
                     async with self.server.running(program.folder, context) as served:
                         rounds.append(served)
                         await program.generate(
-                            {k: c.written for k, c in cases.items()}, served, take
+                            {k: c.written for k, c in cases.items()}, served, take, keep
                         )
             finally:
                 report_reading(rounds, context)

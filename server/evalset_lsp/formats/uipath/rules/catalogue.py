@@ -7,6 +7,7 @@ from evalset_lsp.formats.uipath.rules import (
     evaluators,
     expectations,
     marks,
+    mocks,
     refs,
 )
 
@@ -39,6 +40,7 @@ CASE_CHECKS = (
     expectations.unusable_expectations,
     expectations.unfilled_case,
     criteria.unknown_mocks,
+    mocks.unfit_mocks,
     cases.stale_set_id,
 )
 FLOW_CHECKS = (cases.no_cases, cases.repeated_names)

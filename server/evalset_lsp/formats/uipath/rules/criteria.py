@@ -59,8 +59,10 @@ UNUSABLE_MOCK = Rule(
     "warning",
     what="A `mockingStrategy` has an unknown type, lacks what its type needs, or names a function "
     "that is not `@mockable`. A mock goes by the function's own name or by "
-    "`@mockable(name=...)`, never by the name in `@traced`.",
-    why="The set loads, but UiPath ignores the mock, so the agent calls its real tools.",
+    "`@mockable(name=...)`, never by the name in `@traced`. Or its `arguments` are passed "
+    "otherwise than in any call, or it raises an error that the agent catches by type.",
+    why="The set loads, but UiPath ignores the mock, so the agent calls its real tools. It never "
+    "matches an argument by position with one by name, and wraps a mock's error in its own.",
     remedy="Apply the fix, or start from a snippet.",
     example=coded_example(
         coded_case(
@@ -217,7 +219,11 @@ def _mocked_names(case: Ref) -> list[Ref]:
     strategy = member(case, "mockingStrategy")
     if strategy.key("type").value == "llm":
         return [each.key("name") for each in member(strategy, "toolsToSimulate").items()]
-    if strategy.key("type").value == "mockito":
-        behaviours = strategy.key("config").items() or strategy.key("behaviors").items()
-        return [each.key("function") for each in behaviours]
-    return []
+    return [each.key("function") for each in mock_behaviours(case)]
+
+
+def mock_behaviours(case: Ref) -> list[Ref]:
+    strategy = member(case, "mockingStrategy")
+    if strategy.key("type").value != "mockito":
+        return []
+    return strategy.key("config").items() or strategy.key("behaviors").items()

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from evalset_lsp.core.findings import Finding, Rule
 from evalset_lsp.core.markup import listed, quoted
-from evalset_lsp.formats.interface.pass_marks import threshold_fix
-from evalset_lsp.formats.uipath.metrics import SET_THRESHOLD
+from evalset_lsp.formats.interface.pass_marks import SET_THRESHOLD, threshold_fix
 from evalset_lsp.formats.uipath.rules.examples import coded_case, coded_evaluator, coded_example
 from evalset_lsp.formats.uipath.scoring import criteria_paths
 

@@ -92,7 +92,6 @@ class SetRunning(Running[SetFile]):
             evaluators={each.path.name: _portable_text(file, each) for each in file.evaluators},
         )
         case_shape = file.schema.root.at({}, file.case_path(0))
-        only = [f"--eval-ids={[case.id for case in cases]!a}"] if options.case_ids else []
         steps = SetSteps(
             program=program,
             reader=Reader(
@@ -103,7 +102,7 @@ class SetRunning(Running[SetFile]):
                 settings.max_repeats,
             ),
             entry_point=entry_point,
-            flags=[*only, *_flags(file)],
+            flags=_flags(file),
             repeat=options.repeat or self.repetitions,
             mode=options.mode,
             scoring_digest=self.scoring_digest(),

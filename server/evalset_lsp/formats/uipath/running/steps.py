@@ -20,7 +20,7 @@ from evalset_lsp.formats.uipath.running.program import Ending, Program
 from evalset_lsp.formats.uipath.running.results import Reader
 from evalset_lsp.processes.programs import new_folder, own_folder, written_json
 from evalset_lsp.processes.tracebacks import users_line, without_traceback
-from evalset_lsp.results.model import CaseResult, Needs, TraceStep, TurnResult
+from evalset_lsp.results.model import CaseResult, Needs, TurnResult
 from evalset_lsp.results.trace import shown
 from evalset_lsp.results.verdict import combined, cut_short
 from evalset_lsp.store.inputs import merged
@@ -39,7 +39,6 @@ class _Case:
     kept: list[str] = field(default_factory=list)  # the evaluators whose stored rows stand
     unscored: dict[str, str] = field(default_factory=dict)  # why not, by evaluator
     needs: Needs | None = None
-    last_seen: list[TraceStep] = field(default_factory=list)  # of the repetition under way
 
     def leave(self, evaluator_id: str, reason: str, needs: Needs) -> None:
         self.unscored[evaluator_id] = reason
@@ -105,7 +104,6 @@ class SetSteps(Steps):
         def take(key: str, report: Any, altered: list[str]) -> None:
             case = awaited.pop(key)
             case.reports.append(report)
-            case.last_seen = []
             case.altered.update(altered)
             self._report(case, context, repeat=self.repeat)
 
@@ -113,7 +111,9 @@ class SetSteps(Steps):
         limits = target.with_name("limits.json")
         by_case = {key: self.reader.limits(self._written[case.id]) for key, case in awaited.items()}
         limits.write_text(json.dumps(by_case))
-        options = ["--no-report", "--verbose", *self.flags, "--output-file"]
+        is_all = len(cases) == len(json.loads(self.program.text)["evaluations"])
+        only = [] if is_all else [f"--eval-ids={[case.id for case in cases]!a}"]
+        options = ["--no-report", "--verbose", *only, *self.flags, "--output-file"]
         ending = await self.program.call(
             ["eval", limits, *options, target, "--", self.entry_point, copy],
             folder,
@@ -129,8 +129,7 @@ class SetSteps(Steps):
         if not (awaited or reports):  # as in a dataset's evaluator, which runs after the last case
             raise RunError(self.program.why_no_results(ending))
         for case in awaited.values():
-            case.crashes.append(crash := self._crash(case.id, ending))
-            crash.trace, case.last_seen = case.last_seen, []
+            case.crashes.append(self._crash(case.id, ending))
             self._report(case, context, repeat=self.repeat)
 
     async def _evaluate(self, cases: list[_Case], context: Context) -> None:
@@ -177,9 +176,7 @@ class SetSteps(Steps):
             elif event["event"] == "started":
                 context.progressed([awaited[event["id"]].id])
             elif event["event"] == "steps":
-                case = awaited[event["id"]]
-                case.last_seen = shown(event["steps"])
-                context.stepped(case.id, [TurnResult(trace=case.last_seen)])
+                context.stepped(awaited[event["id"]].id, [TurnResult(trace=shown(event["steps"]))])
             else:
                 on_case(event)
 
