@@ -16,6 +16,7 @@ from evalset_lsp.core.findings import did_you_mean
 from evalset_lsp.core.markup import listed, quoted
 from evalset_lsp.core.packages import installing
 from evalset_lsp.core.project import installed_version, nearby_files
+from evalset_lsp.core.settings import Settings
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import nearest
 from evalset_lsp.formats.agents_cli.cases import CaseView
@@ -50,9 +51,8 @@ class DatasetRunning(Running[DatasetFile]):
         # A new token is no new agent. The digests are too short to confirm a guess.
         headers = [digest(each)[:8] for each in self._headers if not _CREDENTIAL.search(each[0])]
         settings = self.file.settings
-        return digest(
-            [Path(folder).as_posix(), settings.server_url, settings.max_repeats, *headers]
-        )
+        limit = [settings.max_repeats] if settings.max_repeats != Settings.max_repeats else []
+        return digest([Path(folder).as_posix(), settings.server_url, *headers, *limit])
 
     def asked(self, case: Ref) -> Any:
         """All of `agent_data`, since a stored trace holds that as it was."""

@@ -15,6 +15,7 @@ from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.findings import did_you_mean
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.core.project import installed_version
+from evalset_lsp.core.settings import Settings
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import nearest
 from evalset_lsp.formats.interface.job import Job, JudgeRequest, PlannedCase, RunOptions
@@ -57,9 +58,10 @@ class SetRunning(Running[SetFile]):
         file, settings = self.file, self.file.settings
         entry_point = file.entry_point.name if file.entry_point else settings.entrypoint
         options = [member(file.shell, key).value for key in _RUN_OPTIONS]
-        chosen = filter(None, [settings.model_settings_id])
+        limit = settings.max_repeats != Settings.max_repeats and settings.max_repeats
+        chosen = filter(None, [settings.model_settings_id, limit])
         agent = agent_digest(file.files, file.project.root)
-        return digest([entry_point, agent, options, settings.max_repeats, *chosen])
+        return digest([entry_point, agent, options, *chosen])
 
     @property
     def env_folder(self) -> Path:
