@@ -68,6 +68,9 @@ class DatasetSteps(Steps):
                 case.generated.append(outcome)
             self._report_ungraded(case, context)
 
+        def keep(dropped: CaseResult) -> None:
+            context.keep(dropped.model_copy(update={"needs": "run"}))
+
         with self.calling(context) as program:
             if not context.has_scored_before:
                 context.notice("Loading the config in agents-cli, before the agent runs.")
@@ -78,7 +81,7 @@ class DatasetSteps(Steps):
                     async with self.server.running(program.folder, context) as served:
                         rounds.append(served)
                         await program.generate(
-                            {k: c.written for k, c in cases.items()}, served, take
+                            {k: c.written for k, c in cases.items()}, served, take, keep
                         )
             finally:
                 report_reading(rounds, context)
@@ -112,12 +115,14 @@ class DatasetSteps(Steps):
             )
             context.keep(result, ungraded_evidence(case.generated))
         else:
-            context.case_finished(combined(attempts).model_copy(update={"needs": "run"}))
+            result = combined(attempts)
+            result.needs = "run" if result.status == "error" else None
+            context.case_finished(result)
 
     def _with_stored_grades(self, case_id: str, earlier: Earlier, context: Context) -> _Case:
         evidence, result, _ = earlier
         case = _Case(case_id, self.written[case_id], evidence["behaviour"])
-        if result and result.status == "error":
+        if result and result.status in ("error", "failed") and not result.metrics:
             error = result.model_copy(update={"repetitions": None})
             case.dropped = [error] * (result.times_run - len(case.generated))
         case.reuses_code_scores = context.is_metric_code_current(case_id)

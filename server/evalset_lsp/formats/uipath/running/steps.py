@@ -20,7 +20,8 @@ from evalset_lsp.formats.uipath.running.program import Ending, Program
 from evalset_lsp.formats.uipath.running.results import Reader
 from evalset_lsp.processes.programs import new_folder, own_folder, written_json
 from evalset_lsp.processes.tracebacks import users_line, without_traceback
-from evalset_lsp.results.model import CaseResult, Needs
+from evalset_lsp.results.model import CaseResult, Needs, TurnResult
+from evalset_lsp.results.trace import shown
 from evalset_lsp.results.verdict import combined, cut_short
 from evalset_lsp.store.inputs import merged
 from evalset_lsp.worker.protocol import Observed
@@ -107,9 +108,14 @@ class SetSteps(Steps):
             self._report(case, context, repeat=self.repeat)
 
         target = new_folder(folder) / "results.json"
-        options = ["--no-report", "--verbose", *self.flags, "--output-file"]
+        limits = target.with_name("limits.json")
+        by_case = {key: self.reader.limits(self._written[case.id]) for key, case in awaited.items()}
+        limits.write_text(json.dumps(by_case))
+        is_all = len(cases) == len(json.loads(self.program.text)["evaluations"])
+        only = [] if is_all else [f"--eval-ids={[case.id for case in cases]!a}"]
+        options = ["--no-report", "--verbose", *only, *self.flags, "--output-file"]
         ending = await self.program.call(
-            ["eval", *options, target, "--", self.entry_point, copy],
+            ["eval", limits, *options, target, "--", self.entry_point, copy],
             folder,
             context,
             self._listener(
@@ -169,6 +175,8 @@ class SetSteps(Steps):
                 context.observed(context.watch.inputs(whole, self._metric_files(whole)))
             elif event["event"] == "started":
                 context.progressed([awaited[event["id"]].id])
+            elif event["event"] == "steps":
+                context.stepped(awaited[event["id"]].id, [TurnResult(trace=shown(event["steps"]))])
             else:
                 on_case(event)
 
@@ -210,7 +218,7 @@ class SetSteps(Steps):
         attempts = [*case.crashes, *scored]
         if len(attempts) < repeat:
             context.keep(cut_short(attempts, repeat))
-        elif case.crashes:
+        elif case.crashes or any(map(evidence.was_stopped, case.reports)):
             context.case_finished(combined(attempts), judged=())
         else:
             basis = self._basis(case.id)
