@@ -13,11 +13,14 @@ from evalset_lsp.core.location import Location
 from evalset_lsp.core.project import project_root
 from evalset_lsp.document.text import Text
 
-Values = Mapping[str, Path | str | None]
+Value = Path | str | float | Mapping[str, float] | None
+Values = Mapping[str, Value]
 
 
-def record_choice(files: Files, path: Path, values: Values) -> NewFile | Replacement:
-    """The edit that gives the set at `path` these settings. `None` takes one away.
+def record_choice(
+    files: Files, path: Path, values: Values, *, for_all: bool = False
+) -> NewFile | Replacement:
+    """The edit that gives the set at `path`, or all sets, these settings. `None` takes one away.
 
     Raises `ValueError`, with a message for the user, if the file cannot take them.
     """
@@ -27,31 +30,32 @@ def record_choice(files: Files, path: Path, values: Values) -> NewFile | Replace
     except OSError as error:
         raise ValueError(f"Cannot read {pyproject}: {error.strerror or error}.") from None
 
-    def written(value: Path | str | None) -> str | None:
+    def written(value: Value) -> Value:
         if isinstance(value, Path) and value.anchor == pyproject.anchor:
             value = Path(os.path.relpath(value, pyproject.parent))
         return value.as_posix() if isinstance(value, Path) else value
 
     key, given = str(written(path)), {name: written(value) for name, value in values.items()}
     try:
-        new = _with_choice(old or "", key, given)
+        new = _with_choice(old or "", None if for_all else key, given)
     except (ValueError, TypeError, AttributeError) as error:
         raise ValueError(f"{pyproject} cannot take the choice. Mend it first: {error}") from None
     return NewFile(pyproject, new) if old is None else _difference(pyproject, old, new)
 
 
-def _with_choice(text: str, key: str, values: Mapping[str, str | None]) -> str:
+def _with_choice(text: str, key: str | None, values: Values) -> str:
     import tomlkit  # slow to import, and only an edit needs it
     from tomlkit.items import InlineTable
 
     is_crlf = 0 < text.count("\r\n") == text.count("\n")
     document = tomlkit.parse(text.replace("\r\n", "\n") if is_crlf else text)
-    steps = ("tool", "evalset-lsp", "sets", key)
+    steps = ("tool", "evalset-lsp", *(() if key is None else ("sets", key)))
     tables: list[Any] = [document]
+    last = steps[-1]
     for step in steps:
         if step not in tables[-1]:
             is_inline = isinstance(tables[-1], InlineTable)
-            tables[-1][step] = tomlkit.inline_table() if is_inline else tomlkit.table(step != key)
+            tables[-1][step] = tomlkit.inline_table() if is_inline else tomlkit.table(step != last)
         tables.append(tables[-1][step])
     for name, value in values.items():
         if value is None:
@@ -62,7 +66,7 @@ def _with_choice(text: str, key: str, values: Mapping[str, str | None]) -> str:
     if tomllib.loads(tomlkit.dumps(document)) != document.unwrap():
         raise ValueError("give [tool.evalset-lsp] a heading of its own.")
     if not tables[-1]:
-        del tables[-2][key]
+        del tables[-2][last]
     new = tomlkit.dumps(document) or "[tool.evalset-lsp.sets]\n"  # an empty file would mark a root
     return new.replace("\n", "\r\n") if is_crlf else new
 
