@@ -1,6 +1,6 @@
 """Descriptions, snippets and common slips for eval configs."""
 
-from evalset_lsp.formats.adk.metrics import DEFAULT_CRITERIA, METRICS, Metric
+from evalset_lsp.formats.adk.metrics import DEFAULT_CRITERIA, JUDGE_PLACEHOLDER, METRICS, Metric
 from evalset_lsp.schema.building import JsonSchema
 from schemas.generate.adk_evalset_notes import RUBRIC, snippets
 from schemas.generate.models import Definitions
@@ -13,6 +13,7 @@ _SCORE_METHODS = {
         "The worst run's score.",
     ],
 }
+_JUDGE = f"${{8:{JUDGE_PLACEHOLDER}}}"
 _FUNCTION = {"code_config": {"name": "$1"}}
 
 # By key, for every criterion or simulator model that has it.
@@ -27,7 +28,7 @@ _CRITERION_NOTES: dict[str, str | JsonSchema] = {
     "judge_model_options": {
         "description": "Which model judges, and how often it is asked.\n\n"
         "Pitfall: a typo in here gets the metric skipped, and ADK can still report a pass.",
-        **snippets(judge={"judge_model": "${1:gemini-2.5-flash}", "num_samples": "^${2:5}"}),
+        **snippets(judge={"judge_model": _JUDGE, "num_samples": "^${9:5}"}),
     },
     "rubrics": "The statements that the judge checks in every case.",
     "match_type": {
@@ -83,7 +84,8 @@ _NOTES: dict[str, str | JsonSchema] = {
     "ToolParameterMatchCriterion.match_type": {"default": "IN_ORDER"},
     "JudgeModelOptions": {"x-renames": {"model": "judge_model", "samples": "num_samples"}},
     "JudgeModelOptions.judge_model": "The judge, by a name that ADK's model registry knows.\n\n"
-    "Pitfall: with an unknown name or no API key, the metric is skipped.",
+    "Pitfall: with an unknown name or no API key, the metric is skipped. Without a name, ADK takes "
+    "a Gemini model that may be retired.",
     "JudgeModelOptions.judge_model_config": "Generation options for the judge, such as "
     "`temperature`.",
     "JudgeModelOptions.num_samples": "How often the judge is asked about each turn. The majority "
@@ -158,12 +160,12 @@ _NOTES: dict[str, str | JsonSchema] = {
 
 def _criterion_snippets(metric: Metric) -> JsonSchema:
     threshold = f"^${{9:{metric.usual_threshold}}}"
-    if metric.rubric_type:
-        return snippets(criterion={"threshold": threshold, "rubrics": [RUBRIC]})
     options: JsonSchema = {"threshold": threshold}
     if metric.judge == "model":
-        options["judge_model_options"] = {"judge_model": "${1:gemini-2.5-flash}"}
-    elif metric.criterion.startswith("Tool"):
+        # A bare threshold would leave the judge to ADK's default model, which may be retired.
+        options["judge_model_options"] = {"judge_model": _JUDGE}
+        return snippets(criterion=options | ({"rubrics": [RUBRIC]} if metric.rubric_type else {}))
+    if metric.criterion.startswith("Tool"):
         options["match_type"] = "${1:IN_ORDER}"
     return snippets(threshold=threshold, criterion=options)
 
@@ -176,6 +178,10 @@ def annotate(definitions: Definitions) -> None:
             own = definitions[model]["properties"]
             definitions.annotate({f"{model}.{k}": note for k, note in notes.items() if k in own})
     definitions.annotate(_NOTES)
+    # Completion would insert these names, and models are retired sooner than ADK's releases.
+    definitions.member("JudgeModelOptions.judge_model").pop("default")
+    for model in simulators:
+        definitions.member(f"{model}.model").pop("default")
     definitions.member("RubricsBasedCriterion.rubrics")["items"].update(snippets(rubric=RUBRIC))
     for name, member in definitions.member("EvalConfig.criteria")["properties"].items():
         metric = METRICS[name]

@@ -139,7 +139,10 @@ def test_severity_by_rule_and_by_path(tmp_path):
 def test_flags_choose_the_agent_the_config_and_the_release(project):
     other = "from google.adk.agents import Agent\nroot_agent = Agent(name='other')\n"
     write(project, {"other/agent.py": other, "other/__init__.py": ""})
-    write(project, {"judged.json": {"criteria": {"tool_parameter_match": 1}}})
+    write(
+        project,
+        {"judged.json": {"criteria": {"tool_parameter_match": 1, "response_match_score": 1}}},
+    )
     assert (SET, "unknown-tool") in found(project, SET, "--agent", "other")
     assert found(project, SET, "judged.json", "--config", "judged.json") == []
     assert found(project, "judged.json", "--adk-version", "1.31.1") == [

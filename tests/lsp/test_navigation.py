@@ -117,7 +117,8 @@ def test_creating_a_config_puts_it_in_force(travel):
     travel.open(SET)
     assert "config: ADK's defaults" in travel.lenses(SET)[0]["title"]
     after(travel, SET, '"eval_set_id"', "Create eval_config.json for invented facts")
-    assert json.loads(travel.text(CONFIG)) == {"criteria": {"hallucinations_v1": 0.8}}
+    (criterion,) = json.loads(travel.text(CONFIG))["criteria"].values()
+    assert criterion["judge_model_options"]["judge_model"] == "JUDGE_MODEL"
     assert "config: eval_config.json" in travel.lenses(SET)[0]["title"]
 
 

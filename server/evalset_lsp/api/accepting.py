@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from evalset_lsp.core.findings import Fix
 from evalset_lsp.core.markup import counted, listed, quoted
-from evalset_lsp.document.edits import edits_for
+from evalset_lsp.document.edits import Change, edits_for
 from evalset_lsp.engine.freshness import LatestResult
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.formats.interface.accepting import Difference, accept_fixes, explanations
@@ -44,7 +44,7 @@ def offers(results: Results, file: EvalFile, place: Place) -> tuple[list[Fix], l
     turns = enumerate(file.cases[place.case].turns)
     turn = next((i for i, each in turns if place.inner[: len(each.path)] == each.path), None)
     loose = _differences(results, file, place.case, latest)
-    fixes = list(accept_fixes(loose, turn, file.accepting.enabling_matchers()))
+    fixes = list(accept_fixes(loose, turn, (file.accepting, place.case)))
     titles = {each.title for each in fixes}
     fixes += [each for each in plain if each.title not in titles]
     return fixes, [e.remark for e in loose if e.remark and not e.changes and e.turn == turn]
@@ -60,8 +60,8 @@ def plan(
     require_json(file.path, file.document)
     entries = [Entry(case.id, case.name, file.path) for case in file.cases]
     named = [pick(key, "case", f"in {file.path.name}", list(enumerate(entries))) for key in keys]
-    latest_results, edits, notes = results.of(file), [], []
-    accepted, left, needs_matchers = [], [], False
+    latest_results, notes, left = results.of(file), [], []
+    accepted: dict[int, list[Change]] = {}
     for index in dict.fromkeys(named or range(len(entries))):
         latest, entry = latest_results.get(index), entries[index]
         if (reason := why_not(latest)) or not latest:
@@ -73,26 +73,25 @@ def plan(
             if literal
             else _differences(results, file, index, latest)
         )
-        changes = [change for each in found for change in each.changes]
-        own = edits_for(file.document, changes, file.case_path(index))
-        edits += own
-        accepted += [entry] if own else []
-        left += [entry.id or ""] if any(not each.changes for each in found) else []
-        needs_matchers |= any(each.loosened for each in found)
-        remarks = [*explanations(found), *_beyond_accepting(latest.result)]
+        if changes := [change for each in found for change in each.changes]:
+            accepted[index] = changes
+        is_refused = any(not each.changes for each in found)
+        left += [entry.id or ""] if is_refused else []
+        remarks = [*explanations(found), *(() if is_refused else _beyond_accepting(latest.result))]
         notes += [f"{quoted(entry.title)}: {each}" for each in remarks]
-    if not edits:
+    if not accepted:
         return Plan("There is nothing to accept.", [], notes=notes), left
-    rewritten, enabling = (
-        [Rewrite(file.path, file.document, edits)],
-        file.accepting.enabling_matchers(),
+    needed, edits = file.accepting.enforcement(accepted), []
+    for index, changes in accepted.items():
+        more = needed.changes.get(index, ())
+        edits += edits_for(file.document, [*changes, *more], file.case_path(index))
+    planned = Plan(
+        f"Accepted what the agent did in {counted(len(accepted), 'case')}.",
+        [entries[index] for index in accepted],
+        rewritten=[Rewrite(file.path, file.document, edits)],
+        notes=notes,
     )
-    message = f"Accepted what the agent did in {counted(len(accepted), 'case')}."
-    if not (needs_matchers and enabling and enabling.summary):
-        return Plan(message, accepted, rewritten=rewritten, notes=notes), left
-    notes.append(f"For the matchers, this edit will also {enabling.summary}.")
-    rewritten += enabling.rewritten
-    return Plan(message, accepted, enabling.created, rewritten, notes=notes), left
+    return planned.along_with(needed.config, *needed.notes), left
 
 
 def diff(planned: Plan, name: Callable[[Path], str]) -> str:

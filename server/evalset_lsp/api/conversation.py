@@ -24,7 +24,6 @@ from evalset_lsp.formats.interface.job import Earlier, Job, RunOptions
 from evalset_lsp.formats.interface.manager import Manager
 from evalset_lsp.formats.interface.plan import ManageError, NewCase, Plan
 from evalset_lsp.results.failures import failures
-from evalset_lsp.results.labels import score_labels
 from evalset_lsp.results.model import Evidence, TurnResult, Usage
 from evalset_lsp.store.history import History, Stored
 from evalset_lsp.store.inputs import Inputs
@@ -163,10 +162,10 @@ class Conversation:
         transcript = replace(self._start, name=self._saved_as, turns=turns, notes=notes)
         return manager.record(file, transcript, literal=literal)
 
-    async def score(self, file: EvalFile) -> str:
-        """Store the conversation as the saved case's run, and say how that went.
+    async def score(self, file: EvalFile) -> str | None:
+        """Store the conversation as the saved case's run, and say what keeps it from passing.
 
-        No model is asked.
+        No model is asked. A pass is no news, since the conversation is compared with itself.
         """
         side, name = self._side, self._saved_as
         is_its_run = self._is_as_asked and file.running.setup_digest == self._setup
@@ -186,16 +185,14 @@ class Conversation:
         if not run.cases:
             return f"It could not be scored. {run.error or ''}".strip()
         (result,) = run.cases
-        if result.status == "scored":
-            return f"It scores {', '.join(score_labels(result.metrics, []))}."
-        if result.succeeded:
-            return "It passes."
+        if result.status in ("passed", "scored"):
+            return None
         if result.needs == "rescore":
             return "No judge has been asked. A re-score does that, without running the agent."
         return f"It does not pass: {failures(result)[0].located_message}"
 
     async def _rescore_others(self, file: EvalFile) -> None:
-        """Putting matchers in force changes the criteria, which would leave them stale."""
+        """Putting a metric in force changes the criteria, which would leave them stale."""
         ids = tuple(
             each.result.id
             for index, each in self._engine.results.of(file, drafts=False).items()
@@ -255,7 +252,6 @@ def from_session(
         else:
             state[key] = value
     turns = [TurnResult.model_validate(secrets.hidden(each.model_dump())) for each in found.turns]
-    notes.append("The case expects what the agent did. If that was wrong, correct it there.")
     transcript = replace(found, turns=turns, state=state, notes=notes)
     return manager.record(file, transcript, literal=literal)
 

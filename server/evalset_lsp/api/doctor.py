@@ -25,6 +25,7 @@ def examine(file: EvalFile) -> dict[str, Any]:
         "project": str(file.root),
         "found": [{"name": n, "value": value, "why": why} for n, value, why in _found(file)],
         "missing": [missing_json(each) for each in (*file.setup.missing(), *_refusal(file))],
+        "advice": list(file.setup.advice()),
     }
 
 
@@ -71,6 +72,7 @@ def render(report: dict[str, Any], base: Path) -> str:
             f"    Missing: {one_line(lack['problem'] + ' ' + lack['step'], _LONGEST)}"
             for lack in each["missing"]
         ]
+        lines += [f"    Note: {one_line(advice, _LONGEST)}" for advice in each["advice"]]
         lines.append("")
     if not report["sets"]:
         return "No eval set was found.\n"

@@ -1,7 +1,8 @@
 """Opens the files that a user names."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -71,6 +72,35 @@ def open_sets(workspace: Workspace, paths: Iterable[str | Path]) -> list[EvalFil
             raise NoSetError(f"There is no eval set in {given}.")
         files |= sets
     return list(files.values())
+
+
+def open_selected(
+    workspace: Workspace, paths: Iterable[str | Path], case_ids: Sequence[str] = ()
+) -> tuple[list[EvalFile], dict[Path, tuple[str, ...]]]:
+    """As `open_sets`, with the cases that a `set.json:a,b` names in its file."""
+    files: dict[Path, EvalFile] = {}
+    named: dict[Path, tuple[str, ...]] = {}
+    whole: set[Path] = set()
+    for path, ids in map(_split_cases, paths):
+        for file in open_sets(workspace, [path]):
+            files[file.path] = file
+            if ids:
+                named[file.path] = tuple(dict.fromkeys((*named.get(file.path, ()), *ids)))
+            else:
+                whole.add(file.path)
+    if named and case_ids:
+        raise UsageError("Name the cases either after their file or by themselves, not both ways.")
+    return list(files.values()), {path: ids for path, ids in named.items() if path not in whole}
+
+
+def _split_cases(given: str | Path) -> tuple[str | Path, list[str]]:
+    """What exists decides, since a drive, a file's name and an id may all hold a colon."""
+    text = str(given)
+    for colon in () if os.path.lexists(text) else re.finditer(":", text):
+        if os.path.isfile(text[: colon.start()]):  # noqa: PTH113 (never raises)
+            ids = map(str.strip, text[colon.end() :].split(","))
+            return text[: colon.start()], [each for each in ids if each]
+    return given, []
 
 
 def open_agents_sets(workspace: Workspace, paths: Iterable[str | Path]) -> list[EvalFile]:

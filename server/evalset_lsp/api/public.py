@@ -6,13 +6,14 @@ import functools
 import inspect
 import logging
 from collections.abc import Callable, Coroutine, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self
 
 from evalset_lsp.api.blocking import PrivateLoop
 from evalset_lsp.api.findings import Problem, check_all, entries_in, in_order
 from evalset_lsp.api.history import PastRuns, read_run
-from evalset_lsp.api.project import UsageError, absolute, open_sets, open_workspace
+from evalset_lsp.api.project import UsageError, absolute, open_selected, open_workspace
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.engine.engine import Engine
 from evalset_lsp.engine.latest import Results
@@ -138,7 +139,8 @@ class Runner:
     ) -> Run:
         async with self._turn:
             workspace = open_workspace(settings, _ORIGIN)
-            files = open_sets(workspace, paths or ["."])
+            files, named = open_selected(workspace, paths or ["."], selection.case_ids)
+            selection = replace(selection, named=named)
             if isinstance(baseline, str | Path):
                 baseline = read_run(Path(baseline))
             self._engine.results = Results(logger.warning, workspace)

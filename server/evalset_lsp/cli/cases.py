@@ -13,6 +13,7 @@ from evalset_lsp.analysis.applying import write
 from evalset_lsp.analysis.managing import Catalogue
 from evalset_lsp.api import accepting
 from evalset_lsp.api.project import absolute
+from evalset_lsp.cli.logs import with_logging
 from evalset_lsp.cli.manage import (
     change_set,
     comma_list,
@@ -72,6 +73,7 @@ def cases() -> None:
 @_file_option("scenarios_file", "ADK: add a case for each scenario in it.")
 @_file_option("session_input_file", "ADK: the session that the cases start from.")
 @path_option
+@with_logging
 @with_output
 def add_case(output: Output, path: Path, set_key: str, **options: Any) -> None:
     """Add a case at the end of a set."""
@@ -83,6 +85,7 @@ def add_case(output: Output, path: Path, set_key: str, **options: Any) -> None:
 @cases.command("list")
 @set_option
 @path_option
+@with_logging
 @with_output
 def list_cases(output: Output, path: Path, set_key: str) -> None:
     """List a set's cases."""
@@ -95,6 +98,7 @@ def list_cases(output: Output, path: Path, set_key: str) -> None:
 @click.argument("key", metavar="CASE")
 @set_option
 @path_option
+@with_logging
 @with_output
 def remove_case(output: Output, path: Path, set_key: str, key: str) -> None:
     """Remove a case. CASE is its id or name."""
@@ -113,6 +117,7 @@ def remove_case(output: Output, path: Path, set_key: str, key: str) -> None:
 @click.option("--max-calls", type=int, metavar="N", help="Stop before model call N + 1.")
 @click.option("--timeout", type=float, metavar="SECONDS", help="How long a turn may take.")
 @path_option
+@with_logging
 @with_output
 def record(
     output: Output,
@@ -152,6 +157,7 @@ def record(
 @_literal_option
 @project_options
 @path_option
+@with_logging
 @with_output
 def accept(
     output: Output,

@@ -78,7 +78,8 @@ class Talk:
             self._save(talk)
             signal.signal(signal.SIGINT, signal.default_int_handler)
             saved = Catalogue(open_workspace(**self.flags), self.path).find_set(self.set_key)
-            note(await talk.score(saved))
+            if obstacle := await talk.score(saved):
+                note(obstacle)
         return not (error or is_cut_short)
 
     def _save(self, talk: Conversation) -> None:

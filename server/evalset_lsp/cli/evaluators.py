@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from evalset_lsp.analysis.managing import Catalogue
+from evalset_lsp.cli.logs import with_logging
 from evalset_lsp.cli.manage import change, json_option, kind_option, show_entries
 from evalset_lsp.cli.options import open_workspace, path_option
 from evalset_lsp.cli.output import Output, with_output
@@ -27,6 +28,7 @@ def evaluators() -> None:
 @json_option("--evaluator-config", help="Coded: more keys for evaluatorConfig.")
 @kind_option
 @path_option
+@with_logging
 @with_output
 def add_evaluator(output: Output, path: Path, **options: Any) -> None:
     """Create an evaluator. Sets that exist do not get its ref."""
@@ -40,6 +42,7 @@ def add_evaluator(output: Output, path: Path, **options: Any) -> None:
 
 @evaluators.command("list")
 @path_option
+@with_logging
 @with_output
 def list_evaluators(output: Output, path: Path) -> None:
     """List the project's evaluators."""
@@ -50,6 +53,7 @@ def list_evaluators(output: Output, path: Path) -> None:
 @evaluators.command("remove")
 @click.argument("key", metavar="EVALUATOR")
 @path_option
+@with_logging
 @with_output
 def remove_evaluator(output: Output, path: Path, key: str) -> None:
     """Delete an evaluator and its refs in every set. EVALUATOR is its id or name."""
@@ -59,6 +63,7 @@ def remove_evaluator(output: Output, path: Path, key: str) -> None:
 @evaluators.command("types")
 @kind_option
 @path_option
+@with_logging
 @with_output
 def list_types(output: Output, path: Path, kind: str | None) -> None:
     """List what --type takes in this project."""

@@ -1,6 +1,7 @@
 """What the commands that add, list and remove share: their options, and carrying out a plan."""
 
 import functools
+import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,14 @@ from evalset_lsp.analysis.formats import KINDS
 from evalset_lsp.analysis.managing import Catalogue
 from evalset_lsp.cli.options import open_workspace
 from evalset_lsp.cli.output import Output, note, shown
+from evalset_lsp.core.markup import printable
 from evalset_lsp.document.document import Document
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.listing import entry_json, render_entries
 from evalset_lsp.formats.interface.manager import Manager
 from evalset_lsp.formats.interface.plan import Entry, Plan
 
+logger = logging.getLogger(__name__)
 # Each lost race means that another command got through, so this many can run at once.
 _ATTEMPTS = 32
 
@@ -54,13 +57,17 @@ def change(
     for remaining in reversed(range(_ATTEMPTS)):
         workspace = open_workspace(**flags or {})
         plan = make_plan(Catalogue(workspace, path))
-        notes = [*plan.notes, *new_findings(workspace, plan)]
         try:
             write(plan)
             break
         except OutdatedError:
             if not remaining:
                 raise
+    # Only now, since a file that a set refers to has to be there to be found.
+    for each in plan.rewritten:
+        workspace.files.set_buffer(each.path, each.document.text)
+    workspace.files.refresh(changed=True)
+    notes = [*plan.notes, *new_findings(workspace, plan)]
     for message in notes:
         note(message)
     touched = {
@@ -69,6 +76,8 @@ def change(
         "deleted": [shown(each) for each in plan.deleted],
     }
     lines = [f"  {verb} {name}" for verb, names in touched.items() for name in names]
+    for line in lines:
+        logger.info("%s", printable(line.strip()))
     result = {"message": plan.message, "entries": _as_json(plan.entries), "notes": notes}
     output.show("\n".join([plan.message, *lines]), result | touched)
 

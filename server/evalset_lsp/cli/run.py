@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalset_lsp.api.project import absolute, open_sets
+from evalset_lsp.api.project import absolute, open_selected
 from evalset_lsp.cli.options import (
     Misuse,
     Paths,
@@ -104,6 +104,8 @@ def run(
 ) -> None:
     """Run eval sets, or every one found in folders, and print their scores.
 
+    PATH may be `set.json:a,b`, for those cases of that set.
+
     Exits with 0 if every case passed or was scored, 1 if not, and 2 if nothing could start.
     """
     from evalset_lsp.engine.planning import Selection
@@ -126,10 +128,8 @@ def run(
         cloud=cloud,
     )
     if print_command:
-        with misuse_on(RunError):
-            settings = {k: v for k, v in flags.items() if k not in ("label", "baseline", "output")}
-            for file in open_sets(open_workspace(**settings), paths or ["."]):
-                click.echo(file.setup.runner_command(case_ids))
+        settings = {k: v for k, v in flags.items() if k not in ("label", "baseline", "output")}
+        _print_commands(paths, case_ids, settings)
         return
     _score(paths, selection, format_, verbose, **flags)
 
@@ -161,9 +161,23 @@ def rescore(
     _score(paths, selection, format_, verbose, **flags)
 
 
+def _print_commands(paths: Sequence[str], case_ids: Sequence[str], flags: dict[str, Any]) -> None:
+    from evalset_lsp.api.runner_command import runner_command
+
+    workspace = open_workspace(**flags)
+    results = Results(note, workspace)
+    with misuse_on(RunError):
+        files, named = open_selected(workspace, paths or ["."], case_ids)
+        for file in files:
+            command, warnings = runner_command(results, file, named.get(file.path, case_ids))
+            click.echo(command)
+            for warning in warnings:
+                note(f"warning: {warning}")
+
+
 def _holds_sets(path: str) -> bool:
     try:
-        return all(each.is_runnable for each in open_sets(open_workspace(), [path]))
+        return all(each.is_runnable for each in open_selected(open_workspace(), [path])[0])
     except RunError:
         return False
 
@@ -189,7 +203,8 @@ def _score(
     workspace = open_workspace(**flags)
     engine = Engine(Results(note, workspace), reused=False)
     with misuse_on(RunError, HistoryError):
-        files = open_sets(workspace, paths or ["."])
+        files, named = open_selected(workspace, paths or ["."], selection.case_ids)
+        selection = replace(selection, named=named)
         before = read_run(Path(baseline)) if baseline else None
         result = _until_interrupted(
             engine,

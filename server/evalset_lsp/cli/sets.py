@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from evalset_lsp.analysis.managing import Catalogue
+from evalset_lsp.cli.logs import with_logging
 from evalset_lsp.cli.manage import change, change_set, comma_list, kind_option, show_entries
 from evalset_lsp.cli.options import open_workspace, path_option
 from evalset_lsp.cli.output import Output, with_output
@@ -14,12 +15,15 @@ from evalset_lsp.formats.interface.plan import NewSet, Plan
 
 @click.command("init")
 @click.argument("name", required=False)
-@click.option("--judge", is_flag=True, help="ADK: also have a judge compare replies.")
+@click.option(
+    "--judge", is_flag=True, help="Have a judge compare replies, even if its model must be named."
+)
 @kind_option
 @path_option
+@with_logging
 @with_output
 def init(output: Output, path: Path, name: str | None, kind: str | None, judge: bool) -> None:
-    """Create a project's first set, and a config that suits a real model."""
+    """Create a project's first set, and a config under which a wrong reply fails."""
 
     def plan(catalogue: Catalogue) -> Plan:
         request = NewSet(name or catalogue.first_set_name(), kind=kind)
@@ -40,6 +44,7 @@ def sets() -> None:
 )
 @kind_option
 @path_option
+@with_logging
 @with_output
 def add_set(output: Output, path: Path, **options: Any) -> None:
     """Create an empty set."""
@@ -49,6 +54,7 @@ def add_set(output: Output, path: Path, **options: Any) -> None:
 
 @sets.command("list")
 @path_option
+@with_logging
 @with_output
 def list_sets(output: Output, path: Path) -> None:
     """List the project's sets."""
@@ -58,6 +64,7 @@ def list_sets(output: Output, path: Path) -> None:
 @sets.command("remove")
 @click.argument("key", metavar="SET")
 @path_option
+@with_logging
 @with_output
 def remove_set(output: Output, path: Path, key: str) -> None:
     """Delete a set's file. SET is its id, name or file."""

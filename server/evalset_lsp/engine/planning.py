@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -44,6 +44,11 @@ class Selection(RunOptions):
     # "outdated" takes each case that needs it, for a run or a re-score, whichever will do.
     among: Literal["all", "failed", "outdated", "rescorable"] = "all"
     recording: str | Path | None = None  # to replay: a run's id or a file; by default the newest
+    named: Mapping[Path, tuple[str, ...]] = field(default_factory=dict)  # as in `set.json:a,b`
+
+    def ids_in(self, file: EvalFile) -> tuple[str, ...]:
+        """None means every case."""
+        return self.case_ids or self.named.get(file.path, ())
 
     def options(self, case_ids: Iterable[str], origin: Origin) -> RunOptions:
         given = {each.name: getattr(self, each.name) for each in fields(RunOptions)}
@@ -62,6 +67,24 @@ class _Unavailable(Steps):
             context.case_finished(result)
 
 
+@dataclass(frozen=True)
+class _Empty(Steps):
+    """For a set without cases, which fails the run and stops no other set."""
+
+    path: Path
+
+    async def generate(self, case_ids: Sequence[str], context: Context) -> None:
+        raise RunError(empty_set_message(self.path))
+
+
+def empty_set_message(path: Path) -> str:
+    return f"{path.name} has no cases, so it checks nothing. Add one, or remove the set."
+
+
+def is_empty(file: EvalFile) -> bool:
+    return file.is_runnable and not file.cases and file.document.is_valid()
+
+
 def plan(results: Results, files: Sequence[EvalFile], selection: Selection) -> list[Job]:
     """Raises `RunError`."""
     known = {case.id for file in files for case in file.cases}
@@ -71,8 +94,14 @@ def plan(results: Results, files: Sequence[EvalFile], selection: Selection) -> l
     try:
         for file in files:
             own = {case.id for case in file.cases}
-            ids = tuple(each for each in selection.case_ids if each in own or not files[1:])
-            if ids or not selection.case_ids:
+            ids = selection.ids_in(file)
+            if selection.case_ids and files[1:]:
+                ids = tuple(each for each in ids if each in own)
+            if is_empty(file) and known and not ids:
+                if selection.among in ("all", "outdated") and not selection.case_ids:
+                    job = file.running.job_with(_Empty(file.path), (), RunOptions(), runner="")
+                    jobs.append(replace(job, origin=selection.origin, counts_calls=True))
+            elif ids or not selection.case_ids:
                 jobs += _FilePlan(results, file, replace(selection, case_ids=ids)).jobs()
     except HistoryError as error:
         raise RunError(str(error)) from None

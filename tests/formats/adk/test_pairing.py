@@ -9,7 +9,7 @@ from tests.support.checking import Checked
 from tests.support.projects import write
 
 SET = "evals/one.test.json"
-STRICT = {"criteria": {"tool_trajectory_avg_score": 1.0}}
+STRICT = {"criteria": {"tool_trajectory_avg_score": 1.0, "response_match_score": 1.0}}
 HEAD = "from google.adk.agents import Agent, SequentialAgent\n"
 
 

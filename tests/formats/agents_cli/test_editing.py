@@ -100,6 +100,6 @@ def test_a_dataset_follows_unsaved_edits_to_its_config(client):
     client.open(CONFIG)
     assert client.codes(DATASET) == []
     client.replace(CONFIG, 'instance["reference"]', 'instance["expected"]')
-    assert client.codes(DATASET, ["metric-needs-field"])
+    assert client.codes(DATASET, ["metric-needs-field", "metric-not-in-force"])
     client.close(CONFIG)
     assert client.codes(DATASET, []) == []

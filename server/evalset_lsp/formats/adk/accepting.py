@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from evalset_lsp.core.findings import Fix
+from evalset_lsp.document.edits import Change
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.adk.conversation import CaseView
 from evalset_lsp.formats.adk.editing import after_run
-from evalset_lsp.formats.adk.editing.enabling import ConfigEdit, in_force
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
-from evalset_lsp.formats.adk.metrics import CALLS
-from evalset_lsp.formats.interface.accepting import Accepting, Difference, accept_fixes
+from evalset_lsp.formats.interface.accepting import Accepting, Difference, Enforcement, accept_fixes
 from evalset_lsp.formats.interface.evalfile import Place
 
 if TYPE_CHECKING:
@@ -35,7 +34,8 @@ class EvalsetAccepting(Accepting[EvalsetFile]):
         # user's words are the same, and it is accepted literally.
         pairs = enumerate(zip(view.turns, result.turns, strict=False))
         ran = {i: made for i, (t, made) in pairs if t.user_text.split() == made.user_text.split()}
-        yield from accept_fixes(list(differences(view, ran)), view.turn_index(place.inner))
+        case = None if place.case is None else (self, place.case)
+        yield from accept_fixes(list(differences(view, ran)), view.turn_index(place.inner), case)
 
     def differences(
         self,
@@ -51,8 +51,11 @@ class EvalsetAccepting(Accepting[EvalsetFile]):
         turns = dict(enumerate(result.turns)) if len(result.turns) == len(view.turns) else {}
         return list(differences(view, turns, None if literal else self.file.project, earlier))
 
-    def enabling_matchers(self) -> ConfigEdit | None:
-        return in_force(self.file.project, CALLS)
+    def enforcement(self, changes: Mapping[int, Sequence[Change]]) -> Enforcement:
+        from evalset_lsp.formats.adk.editing.enforcing import changed, enforce
+
+        file = self.file
+        return enforce(file, {i: changed(file.case(i).value, own) for i, own in changes.items()})
 
     def unsettled(self, index: int, result: CaseResult) -> CaseResult:
         from evalset_lsp.formats.adk.editing.expecting import unsettled

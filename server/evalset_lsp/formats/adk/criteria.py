@@ -17,12 +17,16 @@ from evalset_lsp.expectations.matchers import match_type_of
 from evalset_lsp.formats.adk.metrics import (
     CALLS,
     DEFAULT_CRITERIA,
+    MEANING_MATCH,
     METRICS,
     OWN_METRICS,
     PARAMETER_MATCH,
+    REPLY_METRICS,
+    RESPONSE_MATCH,
     TRAJECTORY,
     Metric,
 )
+from evalset_lsp.formats.adk.models import Judge
 from evalset_lsp.formats.adk.versions import AdkVersion
 
 _OPTIONS = (
@@ -64,6 +68,14 @@ class Criterion:
             return None
 
     @property
+    def asks_a_model(self) -> bool:
+        return self.metric is not None and self.metric.judge == "model"
+
+    @property
+    def judge_model(self) -> Ref:
+        return self.ref.field("judge_model_options").field("judge_model")
+
+    @property
     def match_type(self) -> str | None:
         """`None` if ADK would not understand it."""
         given = self.ref.field("match_type")
@@ -95,6 +107,34 @@ def criteria_of(config: Ref, version: AdkVersion) -> list[Criterion]:
         )
         for ref in config.key("criteria").members()
     ]
+
+
+def new_criterion(name: str, judge: Judge) -> Any:
+    """A built-in metric's entry. It never leaves a judge to ADK's default, which may be retired."""
+    metric = METRICS[name]
+    if metric.judge != "model":
+        return metric.usual_threshold
+    # This one scores the share of right turns, so below 1 a long case passes with a wrong reply.
+    threshold = 1.0 if name == MEANING_MATCH else metric.usual_threshold
+    return {"threshold": threshold, "judge_model_options": judge.options()}
+
+
+def reply_metric(judge: Judge) -> str:
+    """The best way to compare replies that needs no further choice."""
+    return MEANING_MATCH if judge.name else RESPONSE_MATCH
+
+
+def reply_note(judge: Judge) -> str:
+    """How `reply_metric` compares, and at what cost."""
+    if judge.name:
+        return (
+            f"A judge on the agent's own model, {judge.name}, compares what replies mean. "
+            "That costs one more model call for each turn of a run."
+        )
+    return (
+        f"Replies are compared by the words that they share, with no model: {judge.obstacle}. "
+        f'To allow other wording, use "{MEANING_MATCH}" with a "judge_model".'
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +169,11 @@ class Config:
         """`calls` or `checks`, under whatever name it is listed, if it can fail."""
         listed = (c for c in self.criteria.values() if c.own and c.own.name == name)
         return next((each for each in listed if (each.threshold or 0) > 0), None)
+
+    @cached_property
+    def reply(self) -> Criterion | None:
+        """The criterion that compares replies, if one is in force."""
+        return next(filter(None, map(self.scoring, REPLY_METRICS)), None)
 
     @cached_property
     def has_foreign_metric(self) -> bool:

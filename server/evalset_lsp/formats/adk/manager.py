@@ -14,11 +14,13 @@ from evalset_lsp.document.document import Document
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.style import Style
 from evalset_lsp.formats.adk.agent.locate import is_agent_folder, locate_agents
+from evalset_lsp.formats.adk.criteria import new_criterion, reply_metric, reply_note
+from evalset_lsp.formats.adk.editing.enforcing import changed, enforce
 from evalset_lsp.formats.adk.files.base import AdkFile
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile, NamedListFile
-from evalset_lsp.formats.adk.metrics import TRAJECTORY
+from evalset_lsp.formats.adk.metrics import JUDGE_PLACEHOLDER, MEANING_MATCH, TRAJECTORY
 from evalset_lsp.formats.adk.new_cases import scenario_cases, scripted_case
-from evalset_lsp.formats.adk.project import Project, knows_all_tools
+from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.interface.conversation import Partner, Transcript
 from evalset_lsp.formats.interface.evalfile import EvalFile, Source
 from evalset_lsp.formats.interface.job import Job
@@ -30,11 +32,11 @@ from evalset_lsp.formats.interface.plan import (
     NewEvaluator,
     NewSet,
     Plan,
+    option,
     several,
 )
 from evalset_lsp.schema.completion import respelt, uses_aliases
 
-_JUDGE = "final_response_match_v2"
 _SUFFIX = ".evalset.json"
 
 
@@ -79,14 +81,14 @@ class AdkManager(Manager):
         source = Source(new.path, Document(new.text), scope.files, scope.root, scope.settings)
         project = EvalsetFile(source).project
         if project.config.path:
-            return replace(plan, notes=[f"It is scored by {project.config.path.name}."])
-        config, note = _first_config(project, judge)
+            return _under_given_config(plan, project, judge)
+        config, notes = _first_config(project, judge)
         style = source.document.style
         # The one name and place that ADK's own runners look for.
         created = NewFile(
             new.path.with_name("test_config.json"), style.render(config) + style.newline
         )
-        return replace(plan, created=[new, created], notes=[note])
+        return replace(plan, created=[new, created], notes=notes)
 
     def talk(self, file: EvalFile, start: Transcript, partner: Partner) -> Job:
         from evalset_lsp.formats.adk.saving import talk
@@ -115,13 +117,18 @@ class AdkManager(Manager):
             cases, notes = scenario_cases(file, request, request.scenarios_file)
         else:
             cases, notes = [scripted_case(file, request)], []
+        needed = enforce(file, dict(enumerate(cases, len(file.cases))))
+        cases = [
+            changed(c, needed.changes.get(i, ())) for i, c in enumerate(cases, len(file.cases))
+        ]
         entries = [_case_entry(file, case["eval_id"], Ref(case)) for case in cases]
         shape = file.schema.root.at(file.shell.value, file.case_path(0))
         aliased = uses_aliases(file.schema, file.document.text)
         rewrite = appending(file, [respelt(shape, case, aliased) for case in cases])
         added = f"the case {quoted(entries[0].title)}" if len(cases) == 1 else None
         message = f"Added {added or counted(len(cases), 'case')}."
-        return Plan(message, entries, rewritten=[rewrite] if cases else [], notes=notes)
+        plan = Plan(message, entries, rewritten=[rewrite] if cases else [], notes=notes)
+        return plan.along_with(needed.config, *needed.notes)
 
     def evaluator_types(self, kind: str | None = None) -> dict[str, str]:
         return {}
@@ -188,16 +195,32 @@ def _case_entry(file: EvalsetFile, case_id: str | None, case: Ref) -> Entry:
     return Entry(case_id, None, file.path, details)
 
 
-def _first_config(project: Project, judge: bool) -> tuple[dict[str, Any], str]:
-    """With a note on what it checks. A real model rewords its replies, so no words are counted."""
-    if knows_all_tools(project.agents) and not project.tools and len(project.agents) == 1:
-        note = "The agent has no tools, so a Gemini judge compares the meaning of its replies."
-        return {"criteria": {_JUDGE: 0.8}}, note
-    if judge:
-        note = "Calls must be as expected, and a Gemini judge compares the meaning of replies."
-        return {"criteria": {TRAJECTORY: 1.0, _JUDGE: 0.8}}, note
-    note = (
-        f'Calls must be as expected. Replies are not compared until you add "{_JUDGE}", '
-        "which asks a judge."
-    )
-    return {"criteria": {TRAJECTORY: 1.0}}, note
+def _under_given_config(plan: Plan, project: Project, wants_judge: bool) -> Plan:
+    """The config is the user's, and may score other sets, so `init` leaves it as it is."""
+    config = project.config
+    name = config.path.name if config.path else ""
+    if wants_judge and not config.scoring(MEANING_MATCH):
+        raise ManageError(
+            f'{name} applies already, and has no judge. Add "{MEANING_MATCH}" to it, and leave '
+            f"out {option('judge')}."
+        )
+    later = "" if config.reply else " It compares no replies until a case expects one."
+    return replace(plan, notes=[f"It is scored by {name}.{later}"])
+
+
+def _first_config(project: Project, wants_judge: bool) -> tuple[dict[str, Any], list[str]]:
+    """With notes on what it checks."""
+    judge, criteria, notes = project.judge, dict[str, Any](), []
+    if not project.calls_nothing:
+        criteria[TRAJECTORY] = 1.0
+        notes.append("Tool calls must be as expected.")
+    if wants_judge and not judge.name:
+        name = MEANING_MATCH
+        notes.append(
+            f'Name the judge\'s model in place of "{JUDGE_PLACEHOLDER}": {judge.obstacle}. '
+            "It will cost one more model call for each turn of a run."
+        )
+    else:
+        name = reply_metric(judge)
+        notes.append(reply_note(judge))
+    return {"criteria": criteria | {name: new_criterion(name, judge)}}, notes

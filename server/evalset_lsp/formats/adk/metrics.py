@@ -7,12 +7,16 @@ TRAJECTORY = "tool_trajectory_avg_score"
 PARAMETER_MATCH = "tool_parameter_match"
 RESPONSE_MATCH = "response_match_score"
 MEANING_MATCH = "final_response_match_v2"
+REPLY_METRICS = (MEANING_MATCH, RESPONSE_MATCH)  # those that compare a reply with the expected one
+REPLY_RUBRICS = "rubric_based_final_response_quality_v1"
+HALLUCINATIONS = "hallucinations_v1"
 SIMULATOR_QUALITY = "per_turn_user_simulator_quality_v1"
 SAFETY = "safety_v1"
 CALLS = "calls"
 CHECKS = "checks"
 CALLS_OPTIONS = ("match_type", "ignore_args")
 FINAL_STATE = "final_session_state"
+JUDGE_PLACEHOLDER = "JUDGE_MODEL"  # where no model can be named; `check` reports it
 OWN_MODULE = "evalset_lsp.checks"
 DEFAULT_CRITERIA = {TRAJECTORY: 1.0, RESPONSE_MATCH: 0.8}
 
@@ -92,7 +96,7 @@ METRICS = {
             needs_reference=True,
         ),
         Metric(
-            "rubric_based_final_response_quality_v1",
+            REPLY_RUBRICS,
             "response rubrics",
             "The share of your rubrics that a judge finds the reply to meet.",
             choose="To grade tone, completeness or policy without a reference answer.",
@@ -122,7 +126,7 @@ METRICS = {
             rubric_type="TRAJECTORY_QUALITY",
         ),
         Metric(
-            "hallucinations_v1",
+            HALLUCINATIONS,
             "grounded",
             "The share of the reply's sentences that the instructions, the user or a tool's "
             "output supports. Higher is better.",

@@ -3,13 +3,16 @@
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from evalset_lsp.core.errors import RunError
-from evalset_lsp.core.markup import quoted
+from evalset_lsp.core.markup import listed, quoted
+from evalset_lsp.core.project import installed_version, package_folders
 from evalset_lsp.formats.adk.differences import AdkCommands
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
+from evalset_lsp.formats.adk.metrics import CHECKS, FINAL_STATE
 from evalset_lsp.formats.adk.rules.no_agent import why_no_agent
+from evalset_lsp.formats.adk.versions import upgrade_advice
 
 
 def notices(file: EvalsetFile) -> list[str]:
@@ -47,6 +50,47 @@ def adk_eval_command(file: EvalsetFile, case_ids: Sequence[str]) -> str:
         command = " ".join(map(_for_cmd, words))
         return f'set "PYTHONPATH={roots}" && {command}' if roots else command
     return f"PYTHONPATH={shlex.quote(roots)} {shlex.join(words)}" if roots else shlex.join(words)
+
+
+def adk_eval_warnings(file: EvalsetFile, case_ids: Sequence[str]) -> Iterator[str]:
+    """Where that command would pass what fails here."""
+    project, version = file.project, file.version
+    config = project.config
+    chosen = (i for i, case in enumerate(file.cases) if case.id in case_ids or not case_ids)
+    views = [file.view(file.case(index)) for index in chosen]
+    own = [quoted(each.name) for each in config.criteria.values() if each.own]
+    if own and not _has_our_package(file):
+        yield (
+            f"`adk eval` skips {' and '.join(own)} unless evalset-lsp is installed in the "
+            "project's environment, and can then pass a case that fails here. Install it there."
+        )
+    checks = [line.check for view in views for line in view.check_lines if config.own(CHECKS)]
+    named = (name for check in checks if check for name in check.tools)
+    if inner := dict.fromkeys(name for name in named if name in project.inner_tools):
+        yield (
+            f"`adk eval` does not see {listed(map(quoted, inner))} inside an AgentTool, so it "
+            "can pass a check that fails here."
+        )
+    if any(check and check.kind == "lacks" for check in checks):
+        yield (
+            "`adk eval` shows checks only a turn's last reply, so it can pass forbidden text "
+            "that comes earlier."
+        )
+    if project.compares_state and any(view.ref.field(FINAL_STATE).members() for view in views):
+        yield f'`adk eval` does not compare "{FINAL_STATE}", so it passes a wrong state.'
+    if not version.has("cli exits by verdict"):
+        yield (
+            f"`adk eval` {version.text} exits with 0 even if cases fail. "
+            + upgrade_advice("cli exits by verdict")
+        )
+
+
+def _has_our_package(file: EvalsetFile) -> bool:
+    files, python = file.files, file.interpreter
+    on_path = filter(None, os.getenv("PYTHONPATH", "").split(os.pathsep))
+    folders = (*package_folders(files, python), *(file.root / each for each in on_path))
+    is_there = any(files.is_file(each / "evalset_lsp" / "checks.py") for each in folders)
+    return is_there or bool(installed_version(files, python, "evalset_lsp"))
 
 
 def _for_cmd(word: str) -> str:

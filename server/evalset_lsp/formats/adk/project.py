@@ -9,12 +9,13 @@ from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.project import find_interpreter
 from evalset_lsp.expectations.matchers import is_true
 from evalset_lsp.formats.adk.agent.builtin_tools import TRANSFER_TO_AGENT
-from evalset_lsp.formats.adk.agent.facts import Agent, AgentFacts, Tool
+from evalset_lsp.formats.adk.agent.facts import Agent, AgentFacts, Model, Tool
 from evalset_lsp.formats.adk.agent.learning import with_declarations
 from evalset_lsp.formats.adk.agent.reader import read_agent
 from evalset_lsp.formats.adk.conversation import CaseView, TurnView
 from evalset_lsp.formats.adk.criteria import Config, Criterion, config_in_force
 from evalset_lsp.formats.adk.metrics import CALLS, FINAL_STATE, PARAMETER_MATCH, TRAJECTORY
+from evalset_lsp.formats.adk.models import Judge, agent_models, own_judge
 from evalset_lsp.formats.adk.pairing import Pairing
 from evalset_lsp.formats.adk.versions import AdkVersion
 from evalset_lsp.formats.interface.evalfile import Source
@@ -34,6 +35,12 @@ class Project:
     folder: Path = Path()  # of the set
     compares_state: bool = False  # the `compare_final_state` setting
     agent_name: str | None = None  # of the sub-agent that is evaluated
+    models: tuple[Model, ...] = ()  # the root agent's first
+    registers_models: bool = False  # so that any name may resolve
+
+    @cached_property
+    def judge(self) -> Judge:
+        return own_judge(self.models, self.version)
 
     @cached_property
     def trajectory(self) -> Criterion | None:
@@ -89,6 +96,20 @@ class Project:
             for tool in agent.tools:
                 by_name.setdefault(tool.name, []).append((agent, tool))
         return by_name
+
+    @cached_property
+    def inner_tools(self) -> dict[str, Tool]:
+        """Those inside an `AgentTool`, at any depth. ADK records none of their calls."""
+        return {tool.name: tool for agent in self.inner_agents for tool in agent.tools}
+
+    @cached_property
+    def inner_agents(self) -> list[Agent]:
+        wrapped = (tool.agent for agent in self.agents for tool in agent.tools if tool.agent)
+        return list(dict.fromkeys(a for each in wrapped for a in each.tree(inside_tools=True)))
+
+    @property
+    def calls_nothing(self) -> bool:
+        return knows_all_tools(self.agents) and not self.tools and len(self.agents) == 1
 
     @property
     def callable_names(self) -> list[str]:
@@ -158,15 +179,18 @@ def load_project(
         # What is set before the first model call was worked out for the root.
         agent = replace(agent, all_early_state_known=False)
     sources = agent.sources if agent else ()
-    transfers = _transfers_in_code(files, sources)
+    transfers = _mentions(files, sources, f"actions.{TRANSFER}")
+    registers = _mentions(files, sources, "LLMRegistry")
+    models = agent_models(files, agent) if agent else ()
     return Project(
-        version, config, candidates, agent, transfers, folder, compares_state, agent_name
+        *(version, config, candidates, agent, transfers),
+        *(folder, compares_state, agent_name, models, registers),
     )
 
 
 @tracked
-def _transfers_in_code(files: Files, sources: tuple[Path, ...]) -> bool:
-    return any(f"actions.{TRANSFER}" in (files.text(path) or "") for path in sources)
+def _mentions(files: Files, sources: tuple[Path, ...], text: str) -> bool:
+    return any(text in (files.text(path) or "") for path in sources)
 
 
 def context_digest(files: Files, project: Project) -> str:

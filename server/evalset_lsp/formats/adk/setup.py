@@ -1,18 +1,21 @@
 """What an ADK set lacks before it can run, and the agents that it could run on."""
 
-import os
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.markup import quoted
-from evalset_lsp.formats.adk.agent.facts import Agent, AgentFacts
+from evalset_lsp.document.ref import Ref
+from evalset_lsp.formats.adk.agent.facts import Model
 from evalset_lsp.formats.adk.agent.locate import is_agent_folder
 from evalset_lsp.formats.adk.agent.walk import project_folders
 from evalset_lsp.formats.adk.files.base import AdkFile
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
+from evalset_lsp.formats.adk.metrics import JUDGE_PLACEHOLDER
+from evalset_lsp.formats.adk.models import by_name, is_gemini, lacking_behaviour
+from evalset_lsp.formats.adk.needs import Use, agent_uses, missing_for
 from evalset_lsp.formats.adk.project import Project
+from evalset_lsp.formats.adk.versions import upgrade_advice
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.setup import (
     ChoiceKind,
@@ -20,23 +23,11 @@ from evalset_lsp.formats.interface.setup import (
     Missing,
     Setup,
     missing_package,
-    variable_names,
 )
 
 REQUIREMENTS = ("google-adk[eval]",)
 
-_VERTEX = ("GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_ENTERPRISE")
-# By the start of a model's name: the variables of which any will do.
-_KEYS = {
-    "gemini-": ("GOOGLE_API_KEY", "GEMINI_API_KEY", *_VERTEX),
-    "gemini/": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-    "openai/": ("OPENAI_API_KEY",),
-    "anthropic/": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
-}
-_MAY_BRING_KEY = re.compile(
-    r"api_key|api_base|load_dotenv\(\s*[^\s)]|environ\s*(\[[^\]]*\]\s*=|\.setdefault|\.update)"
-    r"|LLMRegistry"
-)
+_ADKS_DEFAULT = Model("gemini-")  # which one depends on the release
 
 
 class EvalsetSetup(Setup[EvalsetFile]):
@@ -58,7 +49,27 @@ class EvalsetSetup(Setup[EvalsetFile]):
         if settings.server_url:
             return ()
         runner = missing_package(files, root, settings.python, "google-adk", REQUIREMENTS)
-        return [*([runner] if runner else []), *_missing_keys(files, self.file.project, root)]
+        needed = _needed(files, self.file.project, root, settings.python, self._is_simulated)
+        # One cause: without ADK, there is no point in naming what comes with it.
+        return [runner, *(e for e in needed if e.kind != "runner")] if runner else needed
+
+    def advice(self) -> Sequence[str]:
+        project, found = self.file.project, []
+        has_other = _has_other_model(project)
+        for who, key, name in _helpers(project, self._is_simulated):
+            if name is None:
+                problem = f'{who} has no "{key}", so ADK uses a Gemini model of its own choice'
+                found.append(f"{problem}, which may be retired. {_set(key, project)}.")
+            elif has_other and is_gemini(by_name(name)):
+                problem = f"{who} is a Gemini model, and the agent's is not"
+                found.append(f"{problem}, so a run needs both providers. {_set(key, project)}.")
+        return found
+
+    @property
+    def _is_simulated(self) -> bool:
+        file = self.file
+        unwritten = (file.case(i) for i, case in enumerate(file.cases) if not case.turns)
+        return any(case.field("conversation_scenario").is_object for case in unwritten)
 
     def choosable(self, subject: ChoiceKind, configs: Sequence[EvalFile]) -> Choosable:
         files, project = self.file.files, self.file.project
@@ -74,39 +85,46 @@ class EvalsetSetup(Setup[EvalsetFile]):
 
         return adk_eval_command(self.file, case_ids)
 
+    def runner_warnings(self, case_ids: Sequence[str]) -> Sequence[str]:
+        from evalset_lsp.formats.adk.other_runners import adk_eval_warnings
+
+        return list(adk_eval_warnings(self.file, case_ids))
+
 
 @tracked
-def _missing_keys(files: Files, project: Project, root: Path) -> tuple[Missing, ...]:
-    return keys_of_agent(files, project.agent, root, _models(project)) if project.agent else ()
-
-
-def keys_of_agent(
-    files: Files, agent: AgentFacts, root: Path, models: Iterable[tuple[str, str]] | None = None
+def _needed(
+    files: Files, project: Project, root: Path, python: str | None, is_simulated: bool
 ) -> tuple[Missing, ...]:
-    """Silent for a model that we do not know, and where the code may provide the key."""
-    if models is None:
-        models = _agent_models(agent.root.tree(inside_tools=True) if agent.root else ())
-    code = {*agent.sources, agent.folder / "__init__.py"}
-    if any(_MAY_BRING_KEY.search(files.text(path) or "") for path in code):
+    if project.agent is None:
         return ()
-    given, found = variable_names(files, agent.folder), dict[str, Missing]()
-    dotenv = Path(os.path.relpath(agent.folder / ".env", root)).as_posix()
-    for user, model in models:
-        keys = next((keys for start, keys in _KEYS.items() if model.startswith(start)), ())
-        if keys and given.isdisjoint(keys):
-            other = f", or set {_VERTEX[0]} there to use Vertex AI" if _VERTEX[0] in keys else ""
-            step = f"{user} needs it. Put it in {dotenv}{other}."
-            found.setdefault(keys[0], Missing("key", f"{keys[0]} is not set.", step))
-    return tuple(found.values())
+    uses, unnamed = agent_uses(project.models), []
+    for who, key, name in _helpers(project, is_simulated):
+        model = _ADKS_DEFAULT if name is None else by_name(name)
+        can_change = is_gemini(model) and (name is None or _has_other_model(project))
+        uses.append(Use(who, model, _set(key, project) if can_change else ""))
+        if name is not None and name.strip() in ("", JUDGE_PLACEHOLDER):
+            unnamed.append(Missing("set", f"{who} has no model.", f"{_set(key, project)}."))
+        elif needed := not project.registers_models and lacking_behaviour(model, project.version):
+            problem = f"ADK {project.version.text} cannot make a model of {quoted(model.name)}."
+            step = f'{upgrade_advice(needed)} Or change "{key}".'
+            unnamed.append(Missing("runner", problem, step))
+    return (*unnamed, *missing_for(files, project.agent, root, python, uses))
 
 
-def _agent_models(agents: Iterable[Agent]) -> Iterator[tuple[str, str]]:
-    return ((f"The model {quoted(each.model)}", each.model) for each in agents if each.model)
-
-
-def _models(project: Project) -> Iterator[tuple[str, str]]:
-    yield from _agent_models(project.all_agents)
+def _helpers(project: Project, is_simulated: bool) -> Iterator[tuple[str, str, str | None]]:
+    """The other models of a run: who each is, the key that names it, and that name."""
     for name, criterion in project.config.criteria.items():
-        if criterion.metric and criterion.metric.judge not in (None, "vertex"):
-            judge = criterion.ref.field("judge_model_options").field("judge_model").text
-            yield f"The judge of {quoted(name)}", judge or "gemini-"
+        if criterion.asks_a_model:
+            yield f"The judge of {quoted(name)}", "judge_model", criterion.judge_model.text
+    if is_simulated:
+        simulator = Ref(project.config.options.get("user_simulator_config"))
+        yield "The simulated user", "user_simulator_config.model", simulator.key("model").text
+
+
+def _has_other_model(project: Project) -> bool:
+    return bool(project.models) and not any(map(is_gemini, project.models))
+
+
+def _set(key: str, project: Project) -> str:
+    name = project.judge.name
+    return f'Set "{key}" to ' + (f"the agent's {quoted(name)}" if name else "a model that you use")

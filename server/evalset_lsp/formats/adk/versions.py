@@ -100,6 +100,11 @@ Behaviour = Literal[
     "pytest honours lower-is-better",
     "state schemas",
     "refuses seeded state",
+    "names common providers",
+    "names any provider",
+    "gives the judge a config",
+    "match judge reads earlier text",
+    "cli exits by verdict",
 ]
 # From a release on, or from one release up to another. 1.x went on after 2.0 came out.
 BEHAVIOURS: dict[Behaviour, list[tuple[Release, Release | None]]] = {
@@ -136,10 +141,16 @@ BEHAVIOURS: dict[Behaviour, list[tuple[Release, Release | None]]] = {
     "passes the metric to custom code": [((1, 24), None)],
     "scores a crashed case": [((1, 38), (2, 0)), ((2, 3), None)],
     "finds the session": [((2, 15), None)],
+    "match judge reads earlier text": [((2, 2), None)],
+    # A judge from a name
+    "gives the judge a config": [((1, 21), None)],  # without one, LiteLlm raises
+    "names common providers": [((1, 26), None)],  # of LiteLLM's, beyond the first three
+    "names any provider": [((2, 7), None)],
     # Loading, by `adk eval` ("cli") and by `AgentEvaluator` ("pytest")
     "runs the App": [((2, 7), None)],
     "cli loads get_agent_async": [((2, 6), None)],
     "cli reads test_config": [((2, 7), None)],
+    "cli exits by verdict": [((2, 13), None)],
     "pytest custom metrics": [((2, 8), None)],
     "pytest fails on a crash": [((2, 7), None)],
     "pytest fails on no cases": [((2, 10), None)],

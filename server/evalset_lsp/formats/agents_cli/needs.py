@@ -30,9 +30,15 @@ class Needs:
     words: set[str] = field(default_factory=set)  # any string in code, which may be a key too
     one_turn: list[Metric] = field(default_factory=list)
     counts_calls: Metric | None = None
+    has_unread_metric: bool = False  # whose code, prompt or name tells nothing
 
     def may_read(self, key: str) -> bool:
         return key in self.readers or key in self.words
+
+    @property
+    def may_read_replies(self) -> bool:
+        """Whether a case's expected reply may count."""
+        return self.has_unread_metric or self.may_read("reference")
 
     def require(self, metric: Metric, keys: list[str]) -> None:
         self.required += [Need(metric, key) for key in dict.fromkeys(keys)]
@@ -61,6 +67,8 @@ def needs_of(files: Files, config: Config) -> Needs:
             needs.require(metric, [known.needs] if known.needs else [])
             needs.one_turn += [metric] if known.takes_one_turn else []
             reads_calls = known.reads_calls
+        else:
+            needs.has_unread_metric = True
         if reads_calls:
             needs.counts_calls = needs.counts_calls or metric
     return needs

@@ -8,7 +8,8 @@ from pathlib import Path
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.markup import listed
 from evalset_lsp.formats.adk.agent.reader import read_agent
-from evalset_lsp.formats.adk.setup import keys_of_agent
+from evalset_lsp.formats.adk.models import agent_models
+from evalset_lsp.formats.adk.needs import agent_uses, missing_for
 from evalset_lsp.formats.agents_cli.files import ConfigFile, DatasetFile
 from evalset_lsp.formats.agents_cli.project import Project
 from evalset_lsp.formats.interface.evalfile import EvalFile
@@ -52,7 +53,7 @@ class DatasetSetup(Setup[DatasetFile]):
             found.append(program._replace(folder=root))
         if not settings.server_url:
             found.append(missing_package(files, root, settings.python, "google-adk", REQUIREMENTS))
-            found += _model_keys(files, self.file.project.agent_folder, root)
+            found += _model_needs(files, self.file.project.agent_folder, root, settings.python)
         found.append(_missing_login(files, self.file.project))
         return [each for each in found if each]
 
@@ -92,8 +93,9 @@ def login_step(cloud_metrics: Sequence[str]) -> str:
 
 
 @tracked
-def _model_keys(files: Files, folder: Path, root: Path) -> tuple[Missing, ...]:
-    return keys_of_agent(files, read_agent(files, folder), root)
+def _model_needs(files: Files, folder: Path, root: Path, python: str | None) -> tuple[Missing, ...]:
+    agent = read_agent(files, folder)
+    return missing_for(files, agent, root, python, agent_uses(agent_models(files, agent)))
 
 
 @tracked

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from evalset_lsp.core.findings import Fix, NewFile, fix
+from evalset_lsp.core.findings import Fix
 from evalset_lsp.core.markup import listed
 from evalset_lsp.document.edits import Change
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.interface.evalfile import Place
 from evalset_lsp.formats.interface.part import File, Part
+from evalset_lsp.formats.interface.plan import ConfigEdit
 
 if TYPE_CHECKING:
-    from evalset_lsp.formats.interface.plan import Rewrite
     from evalset_lsp.results.failures import Failure
     from evalset_lsp.results.model import CaseResult
+
+
+PLEASE_REVIEW = "It expects what the agent did, right or wrong, so review it."
 
 
 class Difference(NamedTuple):
@@ -29,16 +33,13 @@ class Difference(NamedTuple):
     remark: str | None = None  # why it, or a part of it, is not accepted as it is
 
 
-class Enabling(Protocol):
-    """The edit to a config that matchers need. It is empty if they work already."""
+@dataclass(frozen=True)
+class Enforcement:
+    """What it takes for a metric to read the expectations that a command writes."""
 
-    @property
-    def summary(self) -> str: ...
-    @property
-    def created(self) -> tuple[NewFile, ...]: ...
-    @property
-    def rewritten(self) -> tuple[Rewrite, ...]: ...
-    def fix(self, title: str = "", *changes: Change) -> Fix: ...
+    changes: Mapping[int, Sequence[Change]] = field(default_factory=dict)  # more, for each case
+    config: ConfigEdit = field(default_factory=ConfigEdit)
+    notes: Sequence[str] = ()
 
 
 class Accepting(Part[File]):
@@ -63,8 +64,9 @@ class Accepting(Part[File]):
         """From current behaviour. `earlier` runs of the same agent show which values vary."""
         return ()
 
-    def enabling_matchers(self) -> Enabling | None:
-        return None
+    def enforcement(self, changes: Mapping[int, Sequence[Change]]) -> Enforcement:
+        """For these changes to the cases with these indexes."""
+        return Enforcement()
 
     def unsettled(self, index: int, result: CaseResult) -> CaseResult:
         """Current behaviour's result, less the metrics that edits since may have satisfied."""
@@ -76,9 +78,14 @@ class Accepting(Part[File]):
 
 
 def accept_fixes(
-    differences: Sequence[Difference], turn: int | None, enabling: Enabling | None = None
+    differences: Sequence[Difference],
+    turn: int | None,
+    case: tuple[Accepting[Any], int] | None = None,
 ) -> Iterator[Fix]:
-    """For each difference in the turn at the cursor, and for all at once."""
+    """For each difference in the turn at the cursor, and for all at once.
+
+    With the `case` that they are of, each also puts in force the metrics that it needs.
+    """
     usable = [each for each in differences if each.changes]
     here = [each for each in usable if each.turn == turn]
     groups = [(f"Accept the actual {each.subject} as expected", [each]) for each in here]
@@ -87,10 +94,10 @@ def accept_fixes(
     for title, group in groups:
         changes = [change for each in group for change in each.changes]
         names = dict.fromkeys(name for each in group for name, _ in each.loosened)
-        if names and enabling:
-            yield enabling.fix(f"{title}, with matchers for {listed(names, 3)}", *changes)
-        else:
-            yield fix(title, *changes)
+        title += f", with matchers for {listed(names, 3)}" if names else ""
+        needed = case[0].enforcement({case[1]: changes}) if case else Enforcement()
+        more = (change for each in needed.changes.values() for change in each)
+        yield needed.config.fix(title, *changes, *more)
 
 
 def explanations(differences: Sequence[Difference]) -> list[str]:

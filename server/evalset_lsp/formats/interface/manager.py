@@ -1,15 +1,17 @@
 """Adds, lists and removes one format's sets, cases and evaluators. It plans; it never writes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from evalset_lsp.core.configuration import for_file, merged, project_layers
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.files import Files
 from evalset_lsp.core.findings import did_you_mean
 from evalset_lsp.core.markup import one_line, quoted
+from evalset_lsp.core.project import nearby_files
 from evalset_lsp.core.settings import Settings
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.edits import Insert, Remove
@@ -17,7 +19,7 @@ from evalset_lsp.document.nodes import pointer
 from evalset_lsp.document.spelling import nearest
 from evalset_lsp.document.text import Edit
 from evalset_lsp.formats.interface.conversation import Partner, Transcript
-from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.formats.interface.evalfile import EvalFile, Source
 from evalset_lsp.formats.interface.job import Job
 from evalset_lsp.formats.interface.plan import (
     Entry,
@@ -27,7 +29,6 @@ from evalset_lsp.formats.interface.plan import (
     NewSet,
     Plan,
     Rewrite,
-    option,
 )
 from evalset_lsp.formats.interface.running import refuse_broken
 from evalset_lsp.schema.shape import Shape
@@ -97,11 +98,9 @@ class Manager(ABC):
     @abstractmethod
     def remove_evaluator(self, key: str | Path) -> Plan: ...
 
+    @abstractmethod
     def init(self, request: NewSet, *, judge: bool) -> Plan:
-        """A first set, with whatever else it needs to be scored."""
-        if judge:
-            raise ManageError(f"{option('judge')} applies only to ADK. Add an evaluator instead.")
-        return self.add_set(request)
+        """A first set, with whatever else it takes for a wrong answer to fail."""
 
     def talk(self, file: EvalFile, start: Transcript, partner: Partner) -> Job:
         """A conversation for the case that `start` names."""
@@ -186,3 +185,13 @@ def appending(file: EvalFile, cases: Sequence[Any]) -> Rewrite:
     end = span.end + len(document.text) - len(file.document.text)
     edit = Edit(span.start, span.end, document.text[span.start : end])
     return Rewrite(file.path, file.document, [edit])
+
+
+def sets_beside(file: EvalFile, marker: str) -> Iterator[Source]:
+    """The project's other JSON files that hold `marker`, each with its saved settings."""
+    files = file.files
+    for path in nearby_files(files, file.root):
+        text = files.text(path) if path.suffix == ".json" and path != file.path else None
+        if text and marker in text:
+            settings = merged(*for_file(project_layers(files, path), path))
+            yield Source(path, Document(text), files, file.root, settings)

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from evalset_lsp.core.audience import option_name, worded
-from evalset_lsp.core.findings import NewFile
+from evalset_lsp.core.findings import Fix, NewFile, Replacement
+from evalset_lsp.core.location import Location
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.edits import Change, edits_for
 from evalset_lsp.document.reading import parse
@@ -118,9 +119,52 @@ class Rewrite:
     def of(cls, path: Path, document: Document, *changes: Change) -> "Rewrite":
         return cls(path, document, edits_for(document, changes))
 
+    @classmethod
+    def to(cls, path: Path, document: Document, text: str) -> "Rewrite":
+        """One edit, from the first character that differs to the last."""
+        old = document.text
+        start = _shared(old, text)
+        kept = _shared(old[start:][::-1], text[start:][::-1])
+        return cls(path, document, [Edit(start, len(old) - kept, text[start : len(text) - kept])])
+
     @cached_property
     def text(self) -> str:
         return apply_edits(self.document.text, self.edits)
+
+
+def _shared(left: str, right: str) -> int:
+    """How many characters both start with."""
+    pairs = enumerate(zip(left, right, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(left), len(right)))
+
+
+@dataclass(frozen=True)
+class ConfigEdit:
+    """Puts metrics in force, in a `Plan` or a `Fix`. It is empty if they are already."""
+
+    summary: str = ""  # 'add "checks" to test_config.json'
+    created: tuple[NewFile, ...] = ()
+    rewritten: tuple[Rewrite, ...] = ()
+
+    def __add__(self, other: "ConfigEdit") -> "ConfigEdit":
+        """Of edits to different files."""
+        summary = ", and ".join(filter(None, (self.summary, other.summary)))
+        return ConfigEdit(summary, self.created + other.created, self.rewritten + other.rewritten)
+
+    @property
+    def elsewhere(self) -> tuple[Replacement | NewFile, ...]:
+        replacements = (
+            Replacement(Location(each.path, *position(start), *position(end)), text)
+            for each in self.rewritten
+            for position in (each.document.lines.position,)
+            for start, end, text in each.edits
+        )
+        return (*self.created, *replacements)
+
+    def fix(self, title: str = "", *changes: Change) -> Fix:
+        """With these changes to the set, and a title that tells of both."""
+        whole = ", and ".join(filter(None, (title, self.summary)))
+        return Fix(whole[:1].upper() + whole[1:], changes, elsewhere=self.elsewhere)
 
 
 @dataclass(frozen=True)
@@ -136,9 +180,19 @@ class Plan:
 
     def __post_init__(self) -> None:
         for path, text in self.texts.items():
-            for _, problem in parse(path, text).problems():
+            is_data = path.suffix not in (".py", ".toml")
+            for _, problem in parse(path, text).problems() if is_data else ():
                 if problem.is_fatal:
                     raise ManageError(f"{path.name} would not load: {problem.message}")
+
+    def along_with(self, config: ConfigEdit, *notes: str) -> "Plan":
+        told = [f"This edit will also {config.summary}."] if config.summary else []
+        return replace(
+            self,
+            created=[*self.created, *config.created],
+            rewritten=[*self.rewritten, *config.rewritten],
+            notes=[*self.notes, *told, *notes],
+        )
 
     @property
     def texts(self) -> dict[Path, str]:

@@ -52,6 +52,10 @@ class Setup(Part[File]):
         """What a run would lack. Asked on every edit, so it should be cached."""
         return ()
 
+    def advice(self) -> Sequence[str]:
+        """What may keep a run from working, although nothing is known to be missing."""
+        return ()
+
     def choosable(self, subject: ChoiceKind, configs: Sequence[EvalFile]) -> Choosable | None:
         """What the set could run with instead. `configs` are the project's, of every format."""
         return None
@@ -73,6 +77,10 @@ class Setup(Part[File]):
     def runner_command(self, case_ids: Sequence[str]) -> str:
         """How to run these cases, or all, with the vendor's own program. Raises `RunError`."""
         raise RunError(f"There is no such command for {self.file.path.name}.")
+
+    def runner_warnings(self, case_ids: Sequence[str]) -> Sequence[str]:
+        """Why that command may pass what a run here would not. By default, it has no verdicts."""
+        return ["That command applies no pass mark, and exits with 0 whatever the scores are."]
 
 
 @tracked
@@ -110,12 +118,22 @@ def _is_importable_here(name: str) -> bool:
 @tracked
 def variable_names(files: Files, folder: Path) -> frozenset[str]:
     """Those that are set, in our environment or a `.env` at or above `folder`. No value leaves."""
-    pairs: list[tuple[str | None, str | None]] = list(os.environ.items())
+    pairs = _variables(files, folder)
+    return frozenset(name for name, value in pairs if name and (value or "").lower() not in _UNSET)
+
+
+def variable_value(files: Files, folder: Path, name: str) -> str | None:
+    """Only for one that is no secret, such as the name of a model."""
+    return next((value for key, value in _variables(files, folder) if key == name), None)
+
+
+def _variables(files: Files, folder: Path) -> Iterator[tuple[str | None, str | None]]:
+    """The strongest first."""
+    yield from os.environ.items()
     for text in _dotenv_texts(files, folder):
         from dotenv.parser import parse_stream
 
-        pairs += [(each.key, each.value) for each in parse_stream(io.StringIO(text))]
-    return frozenset(name for name, value in pairs if name and (value or "").lower() not in _UNSET)
+        yield from reversed([(each.key, each.value) for each in parse_stream(io.StringIO(text))])
 
 
 def _dotenv_texts(files: Files, folder: Path) -> Iterator[str]:

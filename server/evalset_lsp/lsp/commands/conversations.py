@@ -133,9 +133,9 @@ async def save(editor: Editor, arguments: _Arguments) -> Any:
     except BaseException:
         conversations[held.id] = held
         raise
-    verdict = await conversation.score(_set(editor, held.uri)[1])
+    obstacle = await conversation.score(_set(editor, held.uri)[1])
     editor.shared(Publisher).soon()
-    return _saved(editor, plan, arguments, verdict)
+    return _saved(editor, plan, arguments, obstacle)
 
 
 @registry.command("recordDiscard", _Arguments)
@@ -156,8 +156,10 @@ async def save_session(editor: Editor, arguments: _Arguments) -> Any:
     return _saved(editor, plan, arguments)
 
 
-def _saved(editor: Editor, plan: Plan, arguments: _Arguments, *verdict: str) -> dict[str, Any]:
-    message = " ".join([plan.message, *verdict, *plan.notes])
+def _saved(
+    editor: Editor, plan: Plan, arguments: _Arguments, obstacle: str | None = None
+) -> dict[str, Any]:
+    message = " ".join(filter(None, [plan.message, obstacle, *plan.notes]))
     editor.tell(message)
     if arguments.show is not False and editor.can("window.show_document.support"):
         reveal(editor, replace(plan, created=()))

@@ -2,7 +2,10 @@
 
 from typing import Any
 
+from lsprotocol import types
+
 from evalset_lsp.api.history import PastRuns
+from evalset_lsp.api.runner_command import runner_command
 from evalset_lsp.engine.freshness import LatestResult
 from evalset_lsp.lsp import registry
 from evalset_lsp.lsp.commands.arguments import Arguments
@@ -94,12 +97,14 @@ def trace(editor: Editor, arguments: Arguments) -> Any:
 
 
 @registry.command("runnerCommand", Arguments)
-def runner_command(editor: Editor, arguments: Arguments) -> Any:
+def show_command(editor: Editor, arguments: Arguments) -> Any:
     view = arguments.view(editor)
-    command = view.file.setup.runner_command(arguments.case_ids)
+    command, warnings = runner_command(editor.scores, view.file, arguments.case_ids)
+    if warnings:
+        editor.tell(" ".join(warnings), types.MessageType.Warning)
     if arguments.show is not False:
         editor.tell(f"In {view.file.root.name}: {command}")
-    return {"command": command, "cwd": str(view.file.root)}
+    return {"command": command, "cwd": str(view.file.root), "warnings": warnings}
 
 
 def _latest(editor: Editor, view: View, arguments: Arguments) -> LatestResult:

@@ -84,6 +84,8 @@ def test_a_conversation_is_shown_and_saved_with_its_state(client):
     (case,) = json.loads(client.text(SET))["eval_cases"]
     assert (case["eval_id"], case["session_input"]["state"]) == ("a100_is_broken", {"tier": "gold"})
     assert '"calls"' in client.text(CONFIG)
+    assert "No judge has been asked" in saved["message"]
+    client.command("rescore", uri=client.uri(SET))
     assert client.hints(SET)[0] == "✓ 1/1 passed"
     replayed = client.command("replay", uri=client.uri(SET))
     assert (replayed["cases"][0]["status"], asked(client)) == ("passed", 3)
@@ -101,7 +103,8 @@ def test_continuing_costs_only_the_new_turn_and_keeps_what_was_written(client):
     after = cases(client.root)["one"]
     assert after | {"conversation": after["conversation"][:1]} == before
     assert calls(after["conversation"][1]) == [("look_up_order", {"order_id": "A200"})]
-    assert "It passes." in saved["message"]
+    assert "now checks 3 tool calls with arguments, and 2 replies by meaning" in saved["message"]
+    assert "review it" in saved["message"]
 
     edit(client.root, "support/agent.py", "of a shop", "of a big shop")
     state, _ = record(client, "Where is A300?", caseId="one")
@@ -156,6 +159,7 @@ def test_an_untrusted_workspace_cannot_record(client):
 def test_run_and_accept_gives_a_case_that_passes_again(client):
     opened(client, bare=[turn("A100 is broken."), turn("Is there a warranty?")])
     client.execute(next(each for each in client.lenses(SET) if each["title"] == "Run and accept"))
+    client.command("rescore", uri=client.uri(SET))
 
     assert client.hints(SET)[0] == "✓ 1/1 passed"
     assert not [each for each in client.lenses(SET) if "ccept" in each["title"]]
@@ -224,10 +228,10 @@ def test_a_value_varies_only_if_the_agent_was_the_same(client):
         return client.command("accept", uri=client.uri(SET), dryRun=True)["diff"]
 
     opened(client, one=[turn("Look at any order.")])
-    assert "$any" not in answer_with("A100")
+    assert "$regex" not in answer_with("A-1001")
     edit(client.root, "support/agent.py", "of a shop", "of a big shop")
-    assert "$any" not in answer_with("A200")
-    assert "$any" in answer_with("A300")
+    assert "$regex" not in answer_with("A-2002")
+    assert "$regex" in answer_with("A-3003")
 
 
 def test_a_harmless_value_of_the_env_is_restored_and_a_secret_is_not(client):

@@ -31,8 +31,7 @@ def root(tmp_path):
     return root
 
 
-def test_init_counts_no_words_and_overwrites_nothing(root):
-    assert json.loads((root / CONFIG).read_text()) == {"criteria": {"tool_trajectory_avg_score": 1}}
+def test_init_overwrites_nothing(root):
     write(root, {CONFIG: {"criteria": {"safety_v1": 1}}})
     assert "already the set" in cli(root, "init").stderr
     assert cli(root, "init", "second").returncode == 0
@@ -44,7 +43,8 @@ def test_typed_messages_are_saved_at_an_empty_line_and_can_be_accepted_again(roo
     python = ("--python", adk_python(version))
     done = cli(root, *RECORD, *python, typed="A100 is broken.\nWhere is A200?\n\nunsaid\n")
 
-    assert (done.returncode, done.stderr.splitlines()[-1]) == (0, "It passes.")
+    assert done.returncode == 0
+    assert done.stderr.endswith("right or wrong, so review it.\n")
     assert "warning" not in done.stderr
     assert "desk: Your lamp is on its way." in done.stdout
     recorded = (root / SET).read_text()

@@ -22,6 +22,7 @@ from tests.support.lsp import Client
 from tests.support.programs import REPOSITORY, adk_python
 from tests.support.projects import write
 from tests.support.stand_in import StandIn
+from tests.support.stand_in.wording import OPENINGS, says
 
 CONVERSATIONS = {
     "where": ["Where is A100?"],
@@ -61,9 +62,13 @@ PYTEST_FILE = f"""
 """
 
 
+def _past_the_opening(question):
+    return says(question.evidence, re.sub("|".join(OPENINGS), "", question.claim))
+
+
 @pytest.fixture(scope="module")
 def desk(tmp_path_factory):
-    with StandIn(support_agent, seed=1) as model:
+    with StandIn(support_agent, judge=_past_the_opening, seed=1) as model:
         model.reword()
         root = support_project(tmp_path_factory.mktemp("desk"), model)
         with Client(root, {"python": adk_python()}) as client:
@@ -82,12 +87,17 @@ def careless(desk):
     edit(desk.root, "support/agent.py", "Be quick.", ASKS_FIRST)
 
 
-def test_recorded_cases_are_green_at_once_and_have_no_findings(desk):
+def test_recorded_cases_need_only_their_judge_and_have_no_findings(desk):
     assert list(cases(desk.root)) == list(CONVERSATIONS)
-    assert all("It passes." in each["message"] for each in desk.saved)
+    assert all("review it" in each["message"] for each in desk.saved)
+    usage = desk.command("runOutdated", uri=desk.uri(SET))["usage"]
+    assert (usage["agent"]["calls"], usage["judge"]["calls"]) == (0, 20)
     assert desk.hints(desk.open(SET))[0] == "✓ 15/15 passed"
     assert [each for each in desk.diagnostics(SET) if each["severity"] < 3] == []
-    assert json.loads((desk.root / CONFIG).read_text())["criteria"] == {"calls": 1.0}
+    assert json.loads((desk.root / CONFIG).read_text())["criteria"].keys() == {
+        "calls",
+        "final_response_match_v2",
+    }
 
 
 def test_unchanged_reruns_pass(desk):
@@ -107,8 +117,7 @@ def test_a_prompt_that_refunds_without_asking_fails_on_that_call(careless):
     assert {case["id"] for case in run["cases"] if case["status"] != "passed"} == REFUNDS
     shown = careless.diagnostics(careless.open(SET), lambda found: len(found) >= 3)
     failures = [each["message"] for each in shown if each["source"] == "evalset run"]
-    assert len(failures) == 3
-    assert all("issue_refund" in message for message in failures)
+    assert sum("issue_refund" in message for message in failures) == 3
 
 
 def _output_of(root, version, *arguments):

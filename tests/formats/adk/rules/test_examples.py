@@ -299,7 +299,7 @@ def test_a_converted_case_gets_a_session_that_can_run(tmp_path):
     after = Checked(tmp_path / "old.json")
     session = after.file.document.value()["eval_cases"][0]["session_input"]
     assert session == {"app_name": "app", "user_id": "user", "state": {"seats": 1}}
-    assert after.codes == []
+    assert after.codes == ["metric-not-in-force"]  # its reply
 
 
 def test_an_unknown_key_is_only_a_warning_under_a_newer_adk(tmp_path):

@@ -76,9 +76,18 @@ def with_line(line, **fields):
         (with_line("match_type INORDER"), ("bad-check", "error"), "match_type IN_ORDER"),
         (with_line('reply matches "("'), ("bad-check", "error"), "reply contains"),
         (with_line("is polite"), ("bad-check", "error"), None),
-        (with_line("never calls refnd"), ("unknown-tool", "warning"), '"never calls refund"'),
+        (with_line("never calls refnd"), ("unknown-tool", "error"), '"never calls refund"'),
         (with_line("calls refnd before fares"), ("unknown-tool", "error"), "calls refund before"),
-        (with_line("never calls get_fare"), ("hidden-tool", "warning"), '"never calls fares"'),
+        (with_line("never calls get_fare"), ("hidden-tool", "information"), None),
+        (with_line("never calls get_far"), ("unknown-tool", "error"), None),
+        (
+            with_line("never calls search_flights"),
+            ("contradictory-check", "error"),
+            '"tool_uses": []',
+        ),
+        (with_line("calls search_flights at most 0 times"), ("contradictory-check", "error"), "[]"),
+        (with_line("calls refund before search_flights"), ("contradictory-check", "error"), "[]"),
+        (with_line("calls search_flights at most 1 time"), None, None),
         (with_line("never calls refund", type=None), ("rubric-type", "warning"), '"CHECK"'),
         (
             case(turn(), rubrics=[check("match_type ANY_ORDER")]),
@@ -195,7 +204,9 @@ def project(tmp_path_factory):
     ids=["uuid", "nested", "timestamp", "epoch", "hex"],
 )
 def test_a_volatile_value_gives_way_to_its_shape(project, value, again, wrong):
-    args, replaced = loosened(ToolCall(name="refund", args={"a": value, "b": 1}), (), project, ())
+    args, replaced, _ = loosened(
+        ToolCall(name="refund", args={"a": value, "b": 1}), (), project, (), False
+    )
     assert len(replaced) == 1
     assert [matches(args, {"a": each, "b": 1}) for each in (value, again, wrong)] == [
         True,
@@ -206,20 +217,28 @@ def test_a_volatile_value_gives_way_to_its_shape(project, value, again, wrong):
 
 def test_a_deliberate_value_stays(project):
     args = {"order": UUID, "at": "2020-03-01T10:30:00", "phone": 5551234567, "day": "2026-03-01"}
-    found = loosened(ToolCall(name="refund", args=args), (), project, [{"order": UUID}])
-    assert found == (args, [])
+    found = loosened(ToolCall(name="refund", args=args), (), project, [{"order": UUID}], False)
+    assert found == (args, [], [])
 
 
-def test_free_text_and_what_differs_between_runs_match_anything(project):
-    def calls(note, *orders):
+def test_of_what_differs_between_runs_only_an_id_is_loosened(project):
+    def calls(seats, ticket, *orders):
         refunds = [ToolCall(name="refund", args={"order": each}) for each in orders]
-        search = ToolCall(name="search_flights", args={"destination": "LHR", "note": note})
+        search = ToolCall(name="search_flights", args={"seats": seats, "ticket": ticket})
         return [ToolCall(name="fares", args={"request": "Fares?"}), search, *refunds]
 
-    found = loosened_turn(calls("soon", "A", "B"), [calls("quick", "B", "A")], project, ())
-    assert [each.args for each in found] == [
-        {"request": {"$any": True}},
-        {"destination": "LHR", "note": {"$any": True}},
+    def args(before, given=(), with_free_text=False):
+        found = loosened_turn(
+            calls(150, "T-39058", "A", "B"), [before], project, given, with_free_text
+        )
+        return [each.args for each in found]
+
+    assert args(calls(140, "T-11207", "B", "A")) == [
+        {"request": "Fares?"},
+        {"seats": 150, "ticket": {"$regex": r"^T-\d+$"}},
         {"order": "A"},
         {"order": "B"},
     ]
+    for before, given in (("T-39058", ()), ("X-11207", ()), (None, ()), ("T-11207", ["T-11207?"])):
+        assert args(calls(140, before), given)[1]["ticket"] == "T-39058"
+    assert args([], with_free_text=True)[0] == {"request": {"$any": True}}

@@ -10,6 +10,7 @@ from evalset_lsp.core.difference import Prose
 from evalset_lsp.core.location import Location
 
 JsonKind = Literal["string", "integer", "number", "boolean", "array", "object", "null"]
+OtherExport = Literal["app", "get_agent_async"]
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,23 @@ class Placeholder:
     after_dollar: bool = False  # written `${key}`, which newer ADK leaves alone
 
 
+@dataclass(frozen=True)
+class Connection:
+    """An option of a model that may decide where requests go, or with which key."""
+
+    option: str  # "**" for any that cannot be read
+    variable: str | None = None  # of the environment, if the value is read from one
+    address: str | None = None
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    variable: str | None = None  # of the environment, which replaces the name if it is set
+    is_lite_llm: bool = False
+    connections: tuple[Connection, ...] = ()
+
+
 @dataclass(eq=False)
 class Agent:
     name: str | None
@@ -75,10 +93,16 @@ class Agent:
     shows_thoughts: bool = False  # its replies hold parts marked as thought
     declared_in: str = ""  # the run or inspection that added to what its source shows, if any
     is_listed: bool = False  # on such an occasion, every source of its tools answered
-    model: str | None = None  # its name, unless the project has a model class of its own
+    llm: Model | None = None  # none too if the project has a model class of its own
+    # In what an instruction that is a function returns, where ADK fills in nothing.
+    unfilled_placeholders: list[Placeholder] = field(default_factory=list)
     # Where its tools or sub-agents are not all known: the only further tools that they may bring,
     # with `*` for each unknown stretch of a name.
     other_tools: tuple[Tool, ...] | None = None
+
+    @property
+    def model(self) -> str | None:
+        return self.llm.name if self.llm and not self.llm.variable else None
 
     def unlisted_tools(self, name: str) -> list[Tool]:
         """Those that may have this name, although `tools` lacks it."""
@@ -134,4 +158,6 @@ class AgentFacts:
     all_early_state_known: bool = True
     sources: tuple[Path, ...] = ()  # every project file these facts came from
     unparsed: Path | None = None  # the first of them that is broken, or too new for this Python
+    # What the module offers in place of a `root_agent`, which older releases insist on.
+    only_export: OtherExport | None = None
     own_plugin: Location | None = None  # the first of the App's plugins that the project wrote

@@ -18,12 +18,18 @@ def find_placeholders(instruction: Value) -> list[Placeholder]:
     return [found for key, found in first.items() if all(key in other for other in others)]
 
 
-def _in_text(text: Value) -> dict[str, Placeholder]:
+def left_unfilled(result: Value) -> list[Placeholder]:
+    """Those in any text that a function may return as the instruction, `{key?}` too."""
+    found = (_in_text(each, with_optional=True) for each in options(result))
+    return [placeholder for each in found for placeholder in each.values()]
+
+
+def _in_text(text: Value, *, with_optional: bool = False) -> dict[str, Placeholder]:
     found: dict[str, Placeholder] = {}
     if not isinstance(text, Text):
         return found
     for match in _BRACED.finditer(text.value):
-        key = match[1].strip()
+        key = match[1].strip().removesuffix("?" if with_optional else "")
         if not _is_required(key) or len(found) >= _MAX_PLACEHOLDERS:
             continue
         after_dollar = text.value.endswith("$", 0, match.start())
@@ -39,6 +45,6 @@ def _is_required(key: str) -> bool:
 
 
 def _locate(text: Text, key: str) -> Location | None:
-    written = re.compile(rf"(?<!\{{)\{{+\s*{re.escape(key)}\s*\}}+")
+    written = re.compile(rf"(?<!\{{)\{{+\s*{re.escape(key)}\??\s*\}}+")
     places = (site.find(written) for site in text.sites)
     return next(filter(None, places), text.sites[0].location if text.sites else None)

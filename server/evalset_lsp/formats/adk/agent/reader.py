@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.project import project_root
@@ -13,8 +14,9 @@ from evalset_lsp.formats.adk.agent.constructs import (
     own_methods,
     setting,
 )
-from evalset_lsp.formats.adk.agent.facts import AgentFacts
+from evalset_lsp.formats.adk.agent.facts import AgentFacts, OtherExport
 from evalset_lsp.formats.adk.agent.framework import adk_machine
+from evalset_lsp.formats.adk.agent.placeholders import left_unfilled
 from evalset_lsp.formats.adk.agent.runtime import Runtime
 from evalset_lsp.formats.adk.agent.state import Ledger
 from evalset_lsp.formats.adk.agent.tree import Tree
@@ -39,6 +41,12 @@ from evalset_lsp.python.values import (
 _STEPS_PER_STAGE = 100_000
 
 
+class _Entry(NamedTuple):
+    root: Value
+    app: Value = NONE
+    only_export: OtherExport | None = None
+
+
 @tracked
 def read_agent(files: Files, folder: Path) -> AgentFacts:
     """What the source in `folder` says. The root is `None` when no agent can be made out."""
@@ -53,9 +61,9 @@ def read_agent(files: Files, folder: Path) -> AgentFacts:
 
 
 def _read(machine: Machine, folder: Path) -> AgentFacts:
-    root, app = _entry(machine, folder)
+    root, app, only_export = _entry(machine, folder)
     apps = _apps(app)
-    facts = AgentFacts(folder, all_early_state_known=False)
+    facts = AgentFacts(folder, all_early_state_known=False, only_export=only_export)
     if apps == [app]:
         _name_app(facts, setting(apps[0], "name"))
         plugins = (each for each in listed(apps[0], "plugins")[0] if isinstance(each, Instance))
@@ -85,6 +93,8 @@ def _read(machine: Machine, folder: Path) -> AgentFacts:
     for instance, agent in tree.agents.items():
         added = [*runtime.added_tools.get(instance, []), *runtime.added_tools.get(None, [])]
         if agent.kind == "llm":
+            texts = runtime.instructions.get(instance, [])
+            agent.unfilled_placeholders = [each for text in texts for each in left_unfilled(text)]
             agent.tools += [tool for tool in dict.fromkeys(added) if tool not in agent.tools]
             if not runtime.changing.isdisjoint((instance, None)):
                 agent.all_tools_known, agent.other_tools = False, None
@@ -98,8 +108,8 @@ def _read(machine: Machine, folder: Path) -> AgentFacts:
     return facts
 
 
-def _entry(machine: Machine, folder: Path) -> tuple[Value, Value]:
-    """The root agent and `app`, looked for where ADK's loaders look."""
+def _entry(machine: Machine, folder: Path) -> _Entry:
+    """Looked for where ADK's loaders look."""
     package = modules.load_package(machine, folder)
     for holder in (package.scope.names.get("agent", UNKNOWN), package):
         if found := _exports(machine, holder):
@@ -107,11 +117,11 @@ def _entry(machine: Machine, folder: Path) -> tuple[Value, Value]:
     if (script := modules.submodule(machine, package, "agent")) is not None:
         found = _exports(machine, script)
         if found or script.scope.open:
-            return found or (UNKNOWN, NONE)
-    return yaml_agents.load(machine, folder / "root_agent.yaml"), NONE
+            return found or _Entry(UNKNOWN)
+    return _Entry(yaml_agents.load(machine, folder / "root_agent.yaml"))
 
 
-def _exports(machine: Machine, holder: Value) -> tuple[Value, Value] | None:
+def _exports(machine: Machine, holder: Value) -> _Entry | None:
     if not isinstance(holder, Module | Instance):
         return None
     names = holder.scope.names if isinstance(holder, Module) else holder.attributes
@@ -119,12 +129,15 @@ def _exports(machine: Machine, holder: Value) -> tuple[Value, Value] | None:
     if root is None and isinstance(lazy := names.get("__getattr__"), Function):
         root = objects.get_attribute(machine, holder, "root_agent", lazy.site)
         root = root if agents_among(root) else None
+    is_open = holder.scope.open if isinstance(holder, Module) else holder.open
+    lacks_root = root is None and not is_open and "__getattr__" not in names
     if root is None and isinstance(factory := names.get("get_agent_async"), Function):
         pair = calls.call(machine, factory, Arguments(), factory.site)
         root = containers.get_item(pair, Const(0), factory.site)
     # Newer releases run the App's agent and older ones `root_agent`; usually they are one.
     roots = [*(setting(each, "root_agent") for each in _apps(app)), *filter(None, [root])]
-    return (join(*roots), app) if roots else None
+    other: OtherExport = "app" if _apps(app) else "get_agent_async"
+    return _Entry(join(*roots), app, other if lacks_root else None) if roots else None
 
 
 def _apps(value: Value) -> list[Instance]:

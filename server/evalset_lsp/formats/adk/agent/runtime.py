@@ -65,6 +65,8 @@ class Runtime:
     changing: set[Instance | None] = field(default_factory=set)
     added_tools: dict[Instance | None, list[Tool]] = field(default_factory=dict)
     agents_may_change: bool = False  # in more than their tools
+    # What each agent's instructions return, if they are functions.
+    instructions: dict[Instance, list[Value]] = field(default_factory=dict)
     follows_everything: bool = False
     owner: Instance | None = None  # the agent whose code is being followed
 
@@ -103,19 +105,20 @@ class Runtime:
             return _RunningAgent(self)
         return _Request(self) if parameter == "llm_request" else UNKNOWN
 
-    def _enter(self, callee: Value, arguments: Arguments) -> None:
+    def _enter(self, callee: Value, arguments: Arguments) -> Value:
         machine = self.machine
         machine.probes_only = not (self.follows_everything or self.ledger.first)
         self.ledger.begin_call()
         sites = [each.site for each in options(callee) if isinstance(each, Function | Instance)]
         if not sites:
             escape(*arguments.values)
-            return
+            return UNKNOWN
         try:
             with machine.budget(_STEPS_PER_ENTRY), machine.under(Condition()):
-                calls.call(machine, callee, arguments, sites[0])
+                return calls.call(machine, callee, arguments, sites[0])
         except GAVE_UP:
             escape(callee, *arguments.values)
+            return UNKNOWN
 
     def _method(self, instance: Instance, name: str) -> None:
         """Call a method that ADK calls, telling its parameters by their names."""
@@ -156,7 +159,8 @@ class Runtime:
             self._method(agent, "_run_async_impl")
         for name in ("global_instruction", "instruction"):
             if isinstance(provider := setting(agent, name), Function):
-                self._enter(provider, Arguments((_Context(self),)))
+                text = self._enter(provider, Arguments((_Context(self),)))
+                self.instructions.setdefault(agent, []).append(text)
 
     def _output(self, agent: Instance) -> None:
         key = setting(agent, "output_key")

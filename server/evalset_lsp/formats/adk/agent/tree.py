@@ -18,6 +18,7 @@ from evalset_lsp.formats.adk.agent.constructs import (
 )
 from evalset_lsp.formats.adk.agent.custom_agents import relays_only
 from evalset_lsp.formats.adk.agent.facts import ANY_TOOL, Agent, Parameter, Tool
+from evalset_lsp.formats.adk.agent.models import read_model
 from evalset_lsp.formats.adk.agent.placeholders import find_placeholders
 from evalset_lsp.python.machine import Machine
 from evalset_lsp.python.source import Site
@@ -103,7 +104,7 @@ class Tree:
         if isinstance(schema := setting(instance, "state_schema"), Class):
             agent.state_schema = Site(schema.scope.source, schema.node).location
         agent.shows_thoughts = kind == "llm" and _shows_thoughts(instance)
-        agent.model = _model(instance) if kind == "llm" else None
+        agent.llm = read_model(instance) if kind == "llm" else None
 
         values, exact = listed(instance, "sub_agents")
         children = [child for value in values for child in agents_among(value)]
@@ -246,14 +247,6 @@ class Tree:
             if self._agent_inputs(child, (*above, instance)) != request:
                 return None
         return request if exact else None
-
-
-def _model(agent: Instance) -> str | None:
-    model = setting(agent, "model")
-    is_adks = isinstance(model, Instance) and not isinstance(model.type, Class)
-    if isinstance(model, Instance) and is_adks and model.adk_type in ("Gemini", "LiteLlm"):
-        model = setting(model, "model")
-    return string(model)
 
 
 def _shows_thoughts(agent: Instance) -> bool:

@@ -25,7 +25,10 @@ from evalset_lsp.python.values import (
 if TYPE_CHECKING:
     from yaml import Node
 
-_TEXT_FIELDS = ("name", "description", "instruction", "global_instruction", "output_key", "mode")
+_TEXT_FIELDS = (
+    *("name", "description", "instruction", "global_instruction"),
+    *("output_key", "mode", "model"),
+)
 _STEPS_PER_FILE = 500
 
 

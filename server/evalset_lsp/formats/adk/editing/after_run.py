@@ -85,7 +85,7 @@ def _loosen(
             )
             if not (call and step.actual and call.name.text == step.actual.name):
                 continue
-            for found in loosened(step.actual, (), project, given_in(view)).replaced:
+            for found in loosened(step.actual, (), project, given_in(view), True).replaced:
                 written = call.args.at(found.path)
                 if _differs_by_chance(written, found, view):
                     puts.append(Put(written.path, found.matcher))

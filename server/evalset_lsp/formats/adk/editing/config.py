@@ -18,6 +18,8 @@ from evalset_lsp.formats.adk.metrics import OWN_METRICS, describe
 from evalset_lsp.formats.interface.editing import Editing
 from evalset_lsp.formats.interface.evalfile import Place
 
+_MODEL_KEYS = (("judge_model_options", "judge_model"), ("user_simulator_config", "model"))
+
 
 class ConfigEditing(Editing[ConfigFile]):
     def suggestions(self, place: Place) -> Iterator[Suggestion]:
@@ -35,8 +37,11 @@ class ConfigEditing(Editing[ConfigFile]):
                 for_cli = path.startswith("agent.")
                 detail = "as `adk eval` names it" if for_cli else "needs the project importable"
                 yield Suggestion(path, path, detail)
+        elif not place.in_key and keys[-2:] in _MODEL_KEYS:
+            if name := self.file.project.judge.name:
+                yield Suggestion(name, name, "the agent's model")
         elif not place.in_key and not keys:
-            yield from refactors.config_snippets()
+            yield from refactors.config_snippets(self.file.project.judge)
 
     def hover(self, place: Place) -> str | None:
         metric = self._custom_metric(place)

@@ -1,46 +1,21 @@
-"""The edit to a set's config that puts `calls` or `checks` in force."""
+"""The edit to a set's config that puts a metric in force."""
 
 import functools
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from evalset_lsp.core.findings import Fix, NewFile, Replacement
-from evalset_lsp.core.location import Location
+from evalset_lsp.core.findings import NewFile
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.edits import Change, Put, Remove, Rename, edits_for
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import unused
 from evalset_lsp.document.style import Style
-from evalset_lsp.document.text import Edit, apply_edits
-from evalset_lsp.formats.adk.criteria import Config, criteria_of, runs_own_metrics
+from evalset_lsp.document.text import apply_edits
+from evalset_lsp.formats.adk.criteria import Config, criteria_of, new_criterion, runs_own_metrics
 from evalset_lsp.formats.adk.metrics import CALLS, OWN_MODULE, TRAJECTORY
 from evalset_lsp.formats.adk.project import Project
-from evalset_lsp.formats.interface.plan import Rewrite
-
-
-@dataclass(frozen=True)
-class ConfigEdit:
-    """For a `Plan`, or as `Fix.elsewhere`. It is empty if the metrics are in force already."""
-
-    summary: str = ""  # 'add "checks" to test_config.json'
-    created: tuple[NewFile, ...] = ()
-    rewritten: tuple[Rewrite, ...] = ()
-
-    @property
-    def elsewhere(self) -> tuple[Replacement | NewFile, ...]:
-        replacements = (
-            Replacement(Location(each.path, *position(start), *position(end)), text)
-            for each in self.rewritten
-            for position in (each.document.lines.position,)
-            for start, end, text in each.edits
-        )
-        return (*self.created, *replacements)
-
-    def fix(self, title: str = "", *changes: Change) -> Fix:
-        """With these changes to the set, and a title that tells of both."""
-        whole = ", and ".join(filter(None, (title, self.summary)))
-        return Fix(whole[:1].upper() + whole[1:], changes, elsewhere=self.elsewhere)
+from evalset_lsp.formats.interface.plan import ConfigEdit, Rewrite
 
 
 def new_config_path(folder: Path) -> Path:
@@ -54,43 +29,51 @@ def declaration(name: str) -> dict[str, dict[str, str]]:
     return {"code_config": {"name": f"{OWN_MODULE}.{name}"}}
 
 
-@functools.lru_cache(maxsize=4)  # every case of a set may ask
+@functools.lru_cache(maxsize=8)  # every case of a set may ask
 def in_force(project: Project, *names: str) -> ConfigEdit | None:
-    """`None` if the ADK release cannot run them, or the config is too broken to edit.
+    """For `calls` and `checks`."""
+    return config_edit(project, names, {})
+
+
+@functools.lru_cache(maxsize=8)
+def listing(project: Project, name: str) -> ConfigEdit | None:
+    """For one of ADK's own metrics."""
+    return config_edit(project, (), {name: new_criterion(name, project.judge)})
+
+
+def config_edit(
+    project: Project, own: Sequence[str], criteria: Mapping[str, Any]
+) -> ConfigEdit | None:
+    """`None` if the ADK release cannot run `own`, or the config is too broken to edit.
 
     `calls` takes the place and the options of ADK's trajectory metric, which would compare a
     matcher literally. A new config keeps the rest of ADK's defaults.
     """
     config = project.config
-    if not runs_own_metrics(project.version) or (config.path and not _is_editable(config)):
+    if (own and not runs_own_metrics(project.version)) or (
+        config.path and not _is_editable(config)
+    ):
         return None
-    replaces = CALLS in names and config.scoring(TRAJECTORY) is not None
-    needed = [name for name in names if not config.own(name) or (name == CALLS and replaces)]
-    if not needed:
+    replaces = CALLS in own and config.scoring(TRAJECTORY) is not None
+    needed = [name for name in own if not config.own(name) or (name == CALLS and replaces)]
+    if not (needed or criteria):
         return ConfigEdit()
     old = config.file.document.text if config.file else Style().render(config.options) + "\n"
     text = old
-    for name in needed:
-        for change in _changes(Ref(Document(text).value()), name, project):
+    for name in (names := dict.fromkeys([*needed, *criteria])):
+        value = criteria.get(name, 1.0)
+        changes = _changes(Ref(Document(text).value()), name, value, project)
+        for change in changes if name in own else [Put(("criteria", name), value)]:
             text = apply_edits(text, edits_for(Document(text), [change]))
-    listed = " and ".join(f'"{name}"' for name in needed)
+    listed = " and ".join(f'"{name}"' for name in names)
     if config.file is None:
         path = new_config_path(project.folder)
         return ConfigEdit(f"create {path.name} with {listed}", created=(NewFile(path, text),))
-    start = _shared(old, text)
-    kept = _shared(old[start:][::-1], text[start:][::-1])
-    edit = Edit(start, len(old) - kept, text[start : len(text) - kept])
     instead = f" in place of {TRAJECTORY}" if replaces else ""
     return ConfigEdit(
         f"add {listed} to {config.file.path.name}{instead}",
-        rewritten=(Rewrite(config.file.path, config.file.document, [edit]),),
+        rewritten=(Rewrite.to(config.file.path, config.file.document, text),),
     )
-
-
-def _shared(left: str, right: str) -> int:
-    """How many characters both start with."""
-    pairs = enumerate(zip(left, right, strict=False))
-    return next((index for index, (a, b) in pairs if a != b), min(len(left), len(right)))
 
 
 def _is_editable(config: Config) -> bool:
@@ -101,7 +84,7 @@ def _is_editable(config: Config) -> bool:
     return root.is_object and all(each.is_object or each.value is None for each in parts)
 
 
-def _changes(config: Ref, name: str, project: Project) -> Iterator[Change]:
+def _changes(config: Ref, name: str, value: Any, project: Project) -> Iterator[Change]:
     """To be applied one after the other."""
     criteria, declared = criteria_of(config, project.version), config.field("custom_metrics")
     listed = next((each for each in criteria if each.own and each.own.name == name), None)
@@ -122,6 +105,6 @@ def _changes(config: Ref, name: str, project: Project) -> Iterator[Change]:
             path = owner.key(TRAJECTORY).path
             yield Remove(path) if owner.key(key).present else Rename(path, key)
     elif not listed:
-        yield Put(("criteria", key), 1.0)
+        yield Put(("criteria", key), value)
     if listed and (listed.threshold or 0) <= 0:
         yield Put(listed.threshold_ref.path, 1.0)

@@ -27,7 +27,7 @@ class EvalsetEditing(Editing[EvalsetFile]):
         file = self.file
         if place.case is None:
             if file.project.config.path is None:
-                yield from refactors.create_config(file.source)
+                yield from refactors.create_config(file.source, file.project.judge)
             yield from no_agent.sub_agent_choices(file.project, file.source, file.expected_tools())
         elif file.case_path(place.case):
             yield refactors.duplicate_case(file, file.view(place.scope), place.case)

@@ -7,14 +7,21 @@ import difflib
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from evalset_lsp.core.markup import quoted
 from evalset_lsp.document.edits import Put
 from evalset_lsp.document.ref import Ref
+from evalset_lsp.expectations.check_lines import Turn
 from evalset_lsp.expectations.matchers import matcher_name, matches
 from evalset_lsp.formats.adk.conversation import Call, CaseView, TurnView
 from evalset_lsp.formats.adk.editing.enabling import in_force
 from evalset_lsp.formats.adk.editing.loosening import Loosened, given_in, loosened_turn
 from evalset_lsp.formats.adk.metrics import CALLS
 from evalset_lsp.formats.adk.project import Project
+from evalset_lsp.formats.adk.rules.contradictions import (
+    as_checked,
+    as_expected,
+    broken_prohibitions,
+)
 from evalset_lsp.formats.interface.accepting import Difference
 from evalset_lsp.store.restoring import withheld
 
@@ -31,13 +38,28 @@ def differences(
     project: Project | None = None,
     earlier: Sequence[CaseResult] = (),
 ) -> Iterator[Difference]:
-    """`turns` are by their place in the case. Without a project, every value stays literal."""
+    """`turns` are by their place in the case. Without a project, every value stays literal.
+
+    A turn that breaks a prohibition is refused.
+    """
     can_match = bool(project and in_force(project, CALLS))
+    forbidden = dict(
+        broken_prohibitions(view, [_as_done(view, n, turns) for n in range(len(view.turns))])
+    )
     for index, actual in turns.items():
         turn, made = view.turns[index], actual.actual_calls
+        if line := forbidden.get(index):
+            remark = (
+                f"Turn {index + 1} breaks the check {quoted(line.text.value)}, so it is not "
+                "accepted. Mend the agent, or remove that check first."
+            )
+            yield Difference("calls", index, (), remark=remark)
+            continue
         others = [each.turns[index].actual_calls for each in earlier if each.turns[index:]]
+        # Words that a user wrote for an AgentTool may matter, so only a blank turn's give way.
+        is_new = not (turn.call_list.present or turn.is_recorded)
         literal = [Loosened(call.args or {}, []) for call in made]
-        loose = loosened_turn(made, others, project, given_in(view)) if project else literal
+        loose = loosened_turn(made, others, project, given_in(view), is_new) if project else literal
         if calls := _calls(turn, index, actual, loose if can_match else literal):
             names = [each.name for call in loose for each in call.replaced]
             if names and not can_match:
@@ -46,12 +68,24 @@ def differences(
                     "or newer, and a config that can be read."
                 )
                 calls = calls._replace(remark=calls.remark or remark)
+            elif unsteady := [name for call in loose for name in call.unsteady]:
+                remark = (
+                    f"{unsteady[0]} may differ in the next run, but is no id or time, so it is "
+                    "written as it is. If it may vary, put a matcher in its place."
+                )
+                calls = calls._replace(remark=calls.remark or remark)
             yield calls
         if (text := actual.actual_response) and text != turn.response_text:
             if reason := withheld("The reply", text):
                 yield Difference("response", index, (), remark=f"{reason}, so it is not accepted.")
             else:
                 yield Difference("response", index, (_put_response(turn, text),))
+
+
+def _as_done(view: CaseView, index: int, turns: dict[int, TurnResult]) -> Turn:
+    if (actual := turns.get(index)) is None:
+        return as_expected(view.turns[index])
+    return as_checked((call.name for call in actual.actual_calls), actual.actual_response or "")
 
 
 def _put_response(turn: TurnView, text: str) -> Put:

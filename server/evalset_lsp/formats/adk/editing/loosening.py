@@ -1,4 +1,4 @@
-"""Puts matchers in place of the arguments that will differ in the next run.
+"""Puts matchers in place of the ids and times that will differ in the next run.
 
 A matcher needs the `calls` metric: `enabling.in_force` gives the edit to the config.
 """
@@ -29,6 +29,7 @@ _SHAPES = {  # in the order in which they are tried
 }
 _ALTERNATIVES = "|".join(f"(?P<{name}>{pattern})" for name, (_, pattern) in _SHAPES.items())
 _SHAPED = re.compile(rf"(?<![0-9A-Za-z])(?:{_ALTERNATIVES})(?![0-9A-Za-z])")
+_PREFIXED_ID = re.compile(r"([A-Za-z]{1,10}[-_])(\d{4,}|(?=.*\d)[0-9A-Za-z]{8,})")
 _DAY = 86400
 
 
@@ -47,6 +48,7 @@ class Volatile(NamedTuple):
 class Loosened(NamedTuple):
     args: dict[str, Any]
     replaced: list[Volatile]
+    unsteady: Sequence[str] = ()  # the names of values that vary, but may well be wrong
 
 
 def given_in(case: CaseView) -> list[Any]:
@@ -55,7 +57,11 @@ def given_in(case: CaseView) -> list[Any]:
 
 
 def loosened(
-    call: ToolCall, earlier_calls: Sequence[ToolCall], project: Project, given: Sequence[Any]
+    call: ToolCall,
+    earlier_calls: Sequence[ToolCall],
+    project: Project,
+    given: Sequence[Any],
+    with_free_text: bool,
 ) -> Loosened:
     """`earlier_calls` is this call as other runs of the same case and the same agent made it.
 
@@ -64,20 +70,21 @@ def loosened(
     written = "\n".join(str(each.value) for each in _leaves(Ref(list(given))))
     others = [Ref(each.args or {}) for each in earlier_calls if each.name == call.name]
     tool = project.tool(call.name)
-    replaced = []
+    replaced, unsteady = [], []
     for leaf in _leaves(Ref(call.args or {})):
         earlier = [ref.value for each in others if (ref := each.at(leaf.path)).present]
-        if tool and tool.kind == "agent" and leaf.path == ("request",) and leaf.text is not None:
-            found: tuple[dict[str, Any], str] | None = {"$any": True}, "is free text for an agent"
+        is_free_text = tool and tool.kind == "agent" and leaf.path == ("request",) and leaf.text
+        found: tuple[dict[str, Any], str] | None
+        if is_free_text and with_free_text:
+            found = {"$any": True}, "is free text for an agent"
         else:
-            found = _by_shape(leaf.value, written)
-            expected = found[0] if found else leaf.value
-            differs = not all(matchers.matches(expected, each) for each in earlier)
-            if differs and not _holds(written, str(leaf.value)):
-                found = {"$any": True}, "differs between runs"
+            found = _by_shape(leaf.value, written) or _fresh_id(leaf.value, earlier, written)
         if found:
             replaced.append(Volatile(leaf.path, leaf.value, *found))
-    return Loosened(_with(Ref(call.args or {}), {e.path: e.matcher for e in replaced}), replaced)
+        elif is_free_text or any(each != leaf.value for each in earlier):
+            unsteady.append(f"{call.name}.{Volatile(leaf.path, leaf.value, {}, '').name}")
+    args = _with(Ref(call.args or {}), {each.path: each.matcher for each in replaced})
+    return Loosened(args, replaced, unsteady)
 
 
 def loosened_turn(
@@ -85,6 +92,7 @@ def loosened_turn(
     earlier_turns: Sequence[Sequence[ToolCall]],
     project: Project,
     given: Sequence[Any],
+    with_free_text: bool,
 ) -> list[Loosened]:
     """Each call of a turn, held against its counterpart in the other runs of that turn."""
     found = []
@@ -94,7 +102,7 @@ def loosened_turn(
         runs = ([each for each in turn if each.name == call.name] for turn in earlier_turns)
         # The same call in another place is a matter of order, and shows nothing about its values.
         earlier = [run[nth] for run in runs if len(run) == len(own) and call not in run]
-        found.append(loosened(call, earlier, project, given))
+        found.append(loosened(call, earlier, project, given, with_free_text))
     return found
 
 
@@ -133,7 +141,21 @@ def _by_shape(value: Any, written: str) -> tuple[dict[str, Any], str] | None:
         end = each.end()
     matcher = {"$regex": f"{pattern}{_escaped(value[end:])}$"}
     why = f"{'is' if shaped[0][0] == value else 'holds'} {_SHAPES[shaped[0].lastgroup or ''][0]}"
-    return ({"$any": True} if matchers.fault(matcher) else matcher), why
+    return None if matchers.fault(matcher) else (matcher, why)
+
+
+def _fresh_id(
+    value: Any, earlier: Sequence[Any], written: str
+) -> tuple[dict[str, Any], str] | None:
+    """Such as `T-39058`, which could name a real thing unless each run makes another."""
+    found = [_PREFIXED_ID.fullmatch(each) for each in (value, *earlier) if isinstance(each, str)]
+    ids = [each for each in found if each and not _holds(written, each[0])]
+    if len({each[0] for each in ids}) < 2 or len(ids) <= len(earlier):
+        return None
+    if len({each[1] for each in ids}) > 1:
+        return None
+    rest = r"\d+" if all(each[2].isdigit() for each in ids) else "[0-9A-Za-z]+"
+    return {"$regex": f"^{ids[0][1]}{rest}$"}, "is an id that differs between runs"
 
 
 def _escaped(text: str) -> str:

@@ -12,52 +12,61 @@ from evalset_lsp.document.snippets import Suggestion
 from evalset_lsp.document.spelling import camel, unused
 from evalset_lsp.expectations.matchers import MATCH_TYPES
 from evalset_lsp.formats.adk.conversation import CaseView
-from evalset_lsp.formats.adk.criteria import Criterion
+from evalset_lsp.formats.adk.criteria import Criterion, new_criterion
 from evalset_lsp.formats.adk.editing.enabling import new_config_path
 from evalset_lsp.formats.adk.files.base import AdkFile
-from evalset_lsp.formats.adk.metrics import DEFAULT_CRITERIA, TRAJECTORY
+from evalset_lsp.formats.adk.metrics import (
+    DEFAULT_CRITERIA,
+    HALLUCINATIONS,
+    MEANING_MATCH,
+    REPLY_RUBRICS,
+    SAFETY,
+    TRAJECTORY,
+)
+from evalset_lsp.formats.adk.models import Judge
 from evalset_lsp.formats.interface.evalfile import EvalFile, Source
 from evalset_lsp.schema.completion import uses_aliases
 
 
-def _rubric(name: str, statement: str) -> dict[str, Any]:
-    rubric = {"rubric_id": name, "rubric_content": {"text_property": statement}}
-    return {"threshold": 0.8, "rubrics": [rubric]}
+def _criteria_by_goal(judge: Judge) -> dict[str, dict[str, Any]]:
+    def listed(*names: str) -> dict[str, Any]:
+        return {name: new_criterion(name, judge) for name in names}
+
+    def by_rubric(metric: str, name: str, statement: str) -> dict[str, Any]:
+        rubric = {"rubric_id": name, "rubric_content": {"text_property": statement}}
+        return {metric: new_criterion(metric, judge) | {"rubrics": [rubric]}}
+
+    return {
+        "regression tests": DEFAULT_CRITERIA,
+        "answers that are right in any wording": listed(MEANING_MATCH),
+        "reply quality without a reference": by_rubric(
+            REPLY_RUBRICS, "on_topic", "The reply answers what was asked."
+        ),
+        "sensible tool use": by_rubric(
+            "rubric_based_tool_use_quality_v1", "needed", "Every tool call serves the request."
+        ),
+        "invented facts": listed(HALLUCINATIONS),
+        "safety": listed(SAFETY),
+        "simulated conversations": listed(HALLUCINATIONS, SAFETY),
+        "image, audio or file input": listed(TRAJECTORY),
+    }
 
 
-_CRITERIA_BY_GOAL: dict[str, dict[str, Any]] = {
-    "regression tests": DEFAULT_CRITERIA,
-    "answers that are right in any wording": {"final_response_match_v2": 0.8},
-    "reply quality without a reference": {
-        "rubric_based_final_response_quality_v1": _rubric(
-            "on_topic", "The reply answers what was asked."
-        )
-    },
-    "sensible tool use": {
-        "rubric_based_tool_use_quality_v1": _rubric("needed", "Every tool call serves the request.")
-    },
-    "invented facts": {"hallucinations_v1": 0.8},
-    "safety": {"safety_v1": 0.8},
-    "simulated conversations": {"hallucinations_v1": 0.8, "safety_v1": 0.8},
-    "image, audio or file input": {TRAJECTORY: 1.0},
-}
-
-
-def create_config(source: Source) -> Iterator[Fix]:
+def create_config(source: Source, judge: Judge) -> Iterator[Fix]:
     path = new_config_path(source.path.parent)
     style = source.document.style
-    for goal, criteria in _CRITERIA_BY_GOAL.items():
+    for goal, criteria in _criteria_by_goal(judge).items():
         text = style.render({"criteria": criteria}) + style.newline
         yield Fix(f"Create {path.name} for {goal}", elsewhere=(NewFile(path, text),))
 
 
-def add_criteria() -> Iterator[Fix]:
-    for goal, criteria in _CRITERIA_BY_GOAL.items():
+def add_criteria(judge: Judge) -> Iterator[Fix]:
+    for goal, criteria in _criteria_by_goal(judge).items():
         yield fix(f"Add criteria for {goal}", Put(("criteria",), criteria))
 
 
-def config_snippets() -> Iterator[Suggestion]:
-    for goal, criteria in _CRITERIA_BY_GOAL.items():
+def config_snippets(judge: Judge) -> Iterator[Suggestion]:
+    for goal, criteria in _criteria_by_goal(judge).items():
         yield Suggestion(
             f"config for {goal}", {"criteria": criteria}, ", ".join(criteria), is_snippet=True
         )

@@ -27,7 +27,7 @@ _SESSION = "The session that this case starts from: its app, user and state."
 def case_suggestions(view: CaseView, place: Place, project: Project) -> Iterator[Suggestion]:
     yield from agent_suggestions(view, place, project)
     if runs_own_metrics(project.version):
-        yield from line_suggestions(view, place, _callable_tools(project))
+        yield from line_suggestions(view, place, _checkable_tools(project))
         yield from matcher_suggestions(view, place, project)
 
 
@@ -104,6 +104,11 @@ def _callable_tools(project: Project) -> list[Tool]:
         parameter = Parameter("agent_name", True, target, "agent_name: str")
         tools[TRANSFER] = replace(TRANSFER_TO_AGENT, parameters=(parameter,))
     return [tool for tool in tools.values() if tool.kind != "model"]
+
+
+def _checkable_tools(project: Project) -> list[Tool]:
+    inner = (t for t in project.inner_tools.values() if t.name not in project.tools)
+    return [*_callable_tools(project), *(tool for tool in inner if tool.kind != "model")]
 
 
 def _in_arguments(call: Call, place: Place, project: Project) -> Iterator[Suggestion]:

@@ -12,7 +12,7 @@ from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.adk.criteria import Criterion, criteria_of
 from evalset_lsp.formats.adk.editing import refactors
 from evalset_lsp.formats.adk.files.base import AdkFile
-from evalset_lsp.formats.adk.rules import criteria, releases, rubrics
+from evalset_lsp.formats.adk.rules import criteria, judges, releases, rubrics
 from evalset_lsp.formats.adk.rules.multi_run import multi_run
 from evalset_lsp.formats.interface.evalfile import Check, EvalFile
 from evalset_lsp.schema.keys import intent_of
@@ -44,6 +44,8 @@ class ConfigFile(AdkFile):
             if criterion.metric:
                 yield partial(criteria.wrong_threshold, criterion)
                 yield partial(releases.named_match_type, criterion, self.version)
+                yield partial(judges.unusable_judge, criterion, self.project)
+                yield partial(judges.unread_option, criterion, self.version)
                 yield partial(releases.dropped_zero, criterion, self.version)
                 yield partial(rubrics.missing_rubrics, criterion, source)
                 if criterion.metric.rubric_type and self.version.has("case rubrics"):
@@ -60,7 +62,9 @@ class ConfigFile(AdkFile):
                 'This config lists no metric under "criteria", so the agent runs and nothing is '
                 "scored."
             )
-            yield criteria.NO_CRITERIA.finding(listed.path, message, *refactors.add_criteria())
+            yield criteria.NO_CRITERIA.finding(
+                listed.path, message, *refactors.add_criteria(self.project.judge)
+            )
 
     @cached_property
     def _meant_as_criteria(self) -> list[Ref]:

@@ -19,7 +19,13 @@ from evalset_lsp.formats.adk.files.base import AdkFile
 from evalset_lsp.formats.adk.rules import configs, names, no_agent, releases, runners
 from evalset_lsp.formats.adk.rules.catalogue import CASE_CHECKS
 from evalset_lsp.formats.adk.rules.legacy import LEGACY_FORMAT, as_evalset, left_behind
-from evalset_lsp.formats.adk.rules.state import Identity, identities_of, state_leak, state_schema
+from evalset_lsp.formats.adk.rules.state import (
+    Identity,
+    identities_of,
+    own_state_never_shown,
+    state_leak,
+    state_schema,
+)
 from evalset_lsp.formats.interface.evalfile import TURN_TITLE_LENGTH, Case, Check, EvalFile, Turn
 
 if TYPE_CHECKING:
@@ -85,7 +91,10 @@ class EvalsetFile(AdkFile):
             partial(names.app_name_mismatch, anchor, self.project),
             partial(no_agent.agent_not_found, anchor, self.project, self.source),
             partial(state_schema, anchor, self.project),
+            partial(own_state_never_shown, anchor, self.project),
             partial(releases.mishandled_agent, anchor, self.project),
+            partial(releases.unseen_grounding, anchor, self.project),
+            partial(releases.unloadable_agent, anchor, self.project),
             partial(configs.unusable_config, anchor, self.project, self.source),
             partial(runners.other_runners, anchor, self.project, self.source),
             partial(runners.among_datasets, anchor, self.source),

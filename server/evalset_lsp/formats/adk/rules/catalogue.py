@@ -7,7 +7,9 @@ from evalset_lsp.formats.adk.rules import (
     arguments,
     checks,
     configs,
+    contradictions,
     criteria,
+    judges,
     legacy,
     matchers,
     names,
@@ -18,12 +20,25 @@ from evalset_lsp.formats.adk.rules import (
     state,
     tools,
     turns,
+    unread,
     unscored,
 )
 
 _MODULES = (
-    *(turns, unscored, tools, arguments, matchers, checks, agents, state, no_agent, names),
-    *(rubrics, criteria, configs, releases, runners, legacy),
+    *(turns, unscored, tools, arguments, matchers, checks, contradictions),
+    *(
+        agents,
+        state,
+        no_agent,
+        names,
+        rubrics,
+        criteria,
+        judges,
+        configs,
+        releases,
+        runners,
+        legacy,
+    ),
 )
 RULES = list(
     dict.fromkeys(
@@ -50,10 +65,13 @@ CASE_CHECKS = (
     arguments.wrong_arguments,
     matchers.wrong_matchers,
     checks.wrong_checks,
+    contradictions.contradictions,
+    unread.unread_reply,
     agents.unknown_agents,
     agents.missing_transfer,
     state.state_type_mismatch,
     state.unset_placeholder,
+    state.state_never_shown,
     names.unusable_case_id,
     names.session_app_name,
     rubrics.rubric_type,

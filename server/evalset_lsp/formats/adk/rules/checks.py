@@ -13,14 +13,13 @@ from evalset_lsp.expectations.matchers import FRAMEWORK_CALLS, MATCH_TYPES
 from evalset_lsp.formats.adk.conversation import CaseView, CheckLine
 from evalset_lsp.formats.adk.editing.enabling import in_force
 from evalset_lsp.formats.adk.metrics import CALLS, CHECKS
-from evalset_lsp.formats.adk.project import TRANSFER, Project
+from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.adk.rules.examples import case, check, own_metrics_example, turn
 from evalset_lsp.formats.adk.rules.matchers import NOT_IN_FORCE, way_in
 from evalset_lsp.formats.adk.rules.tools import (
     BUILTIN_TOOL,
     HIDDEN_TOOL,
     UNKNOWN_TOOL,
-    inside_agent_tool,
     learned_from,
     not_among_known,
     unlisted_tools,
@@ -105,35 +104,38 @@ def _parses(text: str) -> bool:
 def _unseen(line: CheckLine, found: Check, name: str, project: Project) -> Iterator[Finding]:
     is_required = found.kind in ("calls", "before") and name == found.tools[0]
     outcome = "can never hold" if is_required else "can never see the call"
-    severity: Severity = "error" if is_required and project.config.own(CHECKS) else "warning"
-    path, owners = line.text.path, project.tools.get(name)
+    is_scored = project.config.own(CHECKS) is not None
+    severity: Severity = "error" if is_required and is_scored else "warning"
+    path, inner = line.text.path, project.inner_tools.get(name)
+    tools = [*project.tools_named(name), *filter(None, [inner])]
     if name in FRAMEWORK_CALLS:
         message = f"{quoted(name)} is ADK's own and is left out, so this check {outcome}."
         yield HIDDEN_TOOL.finding(path, message, severity=severity)
-    elif owners and all(tool.kind == "model" for _, tool in owners):
+    elif tools and all(tool.kind == "model" for tool in tools):
         message = f"{quoted(name)} runs inside the model, so this check {outcome}."
         yield BUILTIN_TOOL.finding(path, message, severity=severity)
-    elif owners or name == TRANSFER or name.startswith("adk_"):
-        return
-    elif inner := inside_agent_tool(project, name):
-        if not unlisted_tools(project, name):
-            outer = inner[0]
-            yield HIDDEN_TOOL.finding(
-                path,
-                f"{quoted(name)} is called inside the AgentTool {quoted(outer.name)}, where ADK "
-                f"does not record it, so this check {outcome}. Check {quoted(outer.name)} instead, "
-                "or evaluate that agent by itself.",
-                fix(f"Change to {quoted(outer.name)}", _renamed(line, name, outer.name)),
-                severity=severity,
-                related=[(outer.location, f"{outer.name} is defined here")],
-            )
-    else:
-        certain, names = not unlisted_tools(project, name), project.callable_names
+    elif inner and not (is_required and name in project.tools):
+        there = "fails this check" if is_required else "can pass this check although it is broken"
+        yield HIDDEN_TOOL.finding(
+            path,
+            f"`adk eval` will not see {quoted(name)} inside an AgentTool, so it {there}. Runs "
+            "made here do see those calls.",
+            severity="information",
+            related=[(inner.location, f"{name} is defined here")],
+        )
+    elif not (tools or name.startswith("adk_")):
+        unread = (tool for agent in project.inner_agents for tool in agent.unlisted_tools(name))
+        wrapped = (t for a in (*project.agents, *project.inner_agents) for t in a.tools)
+        has_unread_agent = any(t.kind == "agent" and t.agent is None for t in wrapped)
+        certain = not (unlisted_tools(project, name) or any(unread) or has_unread_agent)
+        names = [*project.callable_names, *project.inner_tools]
         guess = nearest(name, names, cutoff=0.75 if certain else 0.92)
         rename = fix(f"Change to {quoted(guess)}", _renamed(line, name, guess)) if guess else None
         if certain:
-            message = f"The agent has no tool {quoted(name)}, so this check {outcome}."
+            after = "a run leaves this case incomplete" if is_scored else f"this check {outcome}"
+            message = f"The agent has no tool {quoted(name)}, so {after}."
             advice = did_you_mean(guess, names, "Its tools") + learned_from(project)
+            severity = "error" if is_scored else "warning"
             yield UNKNOWN_TOOL.finding(path, message + advice, rename, severity=severity)
         elif guess:
             message = not_among_known(name, project)

@@ -38,8 +38,10 @@ NOT_IN_FORCE = Rule(
     "metric-not-in-force",
     "warning",
     what="A case has a matcher or a `match_type` line and `calls` is not in force, or it has a "
-    "check and `checks` is not. A matcher is also reported while a built-in metric compares it.",
-    why="ADK compares the matcher to the letter, so the call fails. It skips the line, and can "
+    "check and `checks` is not. A matcher is also reported while a built-in metric compares it. "
+    "So is an expected reply that no metric reads, as information if the case checks something "
+    "else.",
+    why="ADK compares the matcher to the letter, so the call fails. It skips the rest, and can "
     "pass a case that breaks it.",
     remedy="Apply the fix, which adds the metric to the config.",
     example=evalset_example(_searching({"$any": True})),
@@ -74,6 +76,10 @@ def wrong_matchers(view: CaseView, project: Project) -> Iterator[Finding]:
     for value in view.ref.field(FINAL_STATE).members() if project.compares_state else ():
         for ref in _attempts(value):
             yield from _bad(ref, "error")
+
+
+def has_matcher(ref: Ref) -> bool:
+    return any(matcher_name(each.value) for each in _attempts(ref))
 
 
 def _attempts(ref: Ref) -> Iterator[Ref]:

@@ -10,12 +10,20 @@ from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.expectations.matchers import MATCH_TYPES
 from evalset_lsp.formats.adk.conversation import CaseView
 from evalset_lsp.formats.adk.criteria import Criterion
-from evalset_lsp.formats.adk.metrics import MEANING_MATCH, RESPONSE_MATCH, SAFETY, TRAJECTORY
+from evalset_lsp.formats.adk.metrics import (
+    HALLUCINATIONS,
+    MEANING_MATCH,
+    REPLY_RUBRICS,
+    RESPONSE_MATCH,
+    SAFETY,
+    TRAJECTORY,
+)
 from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.adk.rules.examples import case, evalset_example, turn
 from evalset_lsp.formats.adk.versions import AdkVersion, Behaviour, upgrade_advice
 
-_READ_REPLIES = (MEANING_MATCH, "rubric_based_final_response_quality_v1", "hallucinations_v1")
+_READ_REPLIES = (MEANING_MATCH, REPLY_RUBRICS, HALLUCINATIONS)
+_GROUNDING_TOOLS = ("search", "grounding", "retrieval", "url_context")  # by a part of the name
 # Chinese, Japanese or Korean, or a word of a script from Greek to Khmer. One letter is a symbol.
 _NON_LATIN = re.compile("[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]|[\u0370-\u17ff]{3}")
 
@@ -25,8 +33,10 @@ ADK_VERSION = Rule(
     what="The project's release of ADK mishandles this: text in a non-Latin script under "
     "`response_match_score`, a call without `args`, a named `match_type`, a case's or a turn's "
     "rubrics, a call of a long-running tool, the model's thoughts, an `App`'s plugins, a "
-    "`safety_v1` score of 0, a custom metric under `AgentEvaluator`, or an option that is newer "
-    "than the release. It is silent when the release is unknown.",
+    "`safety_v1` score of 0, a custom metric under `AgentEvaluator`, what a built-in search "
+    "found, a judge's provider, a module without `root_agent`, or an option that is newer "
+    "than the release. It is an error where the agent cannot be loaded, and silent "
+    "when the release is unknown.",
     why="The score is wrong, or the option or metric is ignored, however the agent behaves.",
     remedy="Apply the fix where there is one, or upgrade to the release that the message names.",
     example=evalset_example(
@@ -177,4 +187,42 @@ def mishandled_agent(anchor: JsonPath, project: Project) -> Iterator[Finding]:
             f"cases do not test what you deploy. {upgrade_advice('runs the App')}",
             part="key",
             related=[(project.agent.own_plugin, "This plugin is left out")],
+        )
+
+
+def unseen_grounding(anchor: JsonPath, project: Project) -> Iterator[Finding]:
+    version = project.version
+    blind: dict[str, Behaviour] = {
+        HALLUCINATIONS: "grounds hallucination checks",
+        REPLY_RUBRICS: "records grounding",
+    }
+    hit = next((n for n in blind if project.config.scoring(n) and not version.has(blind[n])), None)
+    built_in = (tool for (_, tool), *_ in project.tools.values() if tool.kind == "model")
+    tool = next((t for t in built_in if any(word in t.name for word in _GROUNDING_TOOLS)), None)
+    if hit and tool:
+        yield ADK_VERSION.finding(
+            anchor,
+            f"ADK {version.text} shows the judge no grounding metadata, so to {hit} what "
+            f"{quoted(tool.name)} found looks invented. {upgrade_advice(blind[hit])}",
+            part="key",
+            related=[(tool.location, "The tool")],
+        )
+
+
+def unloadable_agent(anchor: JsonPath, project: Project) -> Iterator[Finding]:
+    version, facts = project.version, project.agent
+    if facts is None or facts.only_export is None:
+        return
+    # Our runs load an `app` the way `adk web` does, which knows no `get_agent_async`.
+    is_app = facts.only_export == "app"
+    needed: Behaviour = "runs the App" if is_app else "cli loads get_agent_async"
+    if not version.has(needed):
+        who = f"`adk eval` {version.text}" if is_app else f"ADK {version.text}"
+        yield ADK_VERSION.finding(
+            anchor,
+            f"{who} cannot load an agent that has only `{facts.only_export}`. "
+            f"{upgrade_advice(needed)} Or define `root_agent` in {quoted(facts.folder.name)}.",
+            part="key",
+            severity="information" if is_app else "error",
+            related=[(facts.root.location if facts.root else None, "The agent")],
         )

@@ -184,6 +184,59 @@ def _put_state(view: CaseView, project: Project, name: str, value: Any) -> Put:
     )
 
 
+UNFILLED_PLACEHOLDER = Rule(
+    "unfilled-placeholder",
+    "warning",
+    what="An instruction is a function and returns a `{key}` that a case's state or the agent's "
+    "code sets.",
+    why="ADK fills in placeholders only where the instruction is a string. The model gets the "
+    "braces, and never the value.",
+    remedy="Read the key from the function's context, or pass the text through "
+    "`inject_session_state`.",
+    example=evalset_example(
+        case(turn(), state={"traveller": "Kim"}),
+        agent="""
+            def instruction(context):
+                return "Help {traveller}."
+
+            root_agent = Agent(name="travel", instruction=instruction)
+        """,
+    ),
+)
+
+
+def _unfilled(project: Project, *, set_by_agent: bool) -> dict[str, Placeholder]:
+    state = project.agent.state if project.agent else {}
+    return {
+        each.key: each
+        for agent in project.all_agents
+        for each in agent.unfilled_placeholders
+        if set_by_agent == (each.key in state and state[each.key].written)
+    }
+
+
+def _never_shown(path: JsonPath, placeholder: Placeholder) -> Finding:
+    return UNFILLED_PLACEHOLDER.finding(
+        path,
+        f"ADK does not fill in {{{placeholder.key}}} when the instruction is a function, so this "
+        "state never reaches the model through it. In the function, read context.state or await "
+        "inject_session_state.",
+        part="key",
+        related=[(placeholder.location, "The placeholder is here")],
+    )
+
+
+def state_never_shown(view: CaseView, project: Project) -> Iterator[Finding]:
+    for name, placeholder in _unfilled(project, set_by_agent=False).items():
+        if (given := view.state.key(name)).present:
+            yield _never_shown(given.path, placeholder)
+
+
+def own_state_never_shown(anchor: JsonPath, project: Project) -> Iterator[Finding]:
+    for placeholder in _unfilled(project, set_by_agent=True).values():
+        yield _never_shown(anchor, placeholder)
+
+
 STATE_SCHEMA = Rule(
     "state-schema",
     "error",

@@ -18,19 +18,20 @@ UNKNOWN_TOOL = Rule(
     "unknown-tool",
     "error",
     what="No agent in the tree has a tool that is expected, or named in a check. It is a warning "
-    "when calls are not scored, for a check that would pass, and for a call in a dataset's "
+    "when the call or the check is not scored, and for a call in a dataset's "
     "history. Where a tool that cannot be read may have the name, as with MCP and no "
     "`tool_filter`, only a name very near a known one gets a hint.",
-    why="The turn can never match.",
+    why="The turn can never match, and a check that names no real tool leaves its case incomplete.",
     remedy="Use the tool's present name.",
     example=evalset_example(case(turn({"name": "serch_flights", "args": {"destination": "LHR"}}))),
 )
 HIDDEN_TOOL = Rule(
     "hidden-tool",
     "warning",
-    what="A tool that a scored call or a check names exists only inside an `AgentTool`.",
+    what="A scored call is to a tool that exists only inside an `AgentTool`. For a check it is "
+    "information: runs made here see such calls, and only ADK's own runners do not.",
     why="ADK records the call to the `AgentTool`, but not the calls made inside it.",
-    remedy="Expect the `AgentTool`'s call, and evaluate the inner agent by itself.",
+    remedy="Expect the `AgentTool`'s call, and name the inner tool in a check: `calls TOOL`.",
     example=evalset_example(
         case(turn({"name": "get_fare", "args": {}})),
         agent="""
@@ -71,7 +72,7 @@ def impossible_calls(view: CaseView, project: Project) -> Iterator[Finding]:
             if owners := project.tools.get(name):
                 if project.trajectory and all(tool.kind == "model" for _, tool in owners):
                     yield _builtin(each, call, owners[0][1])
-            elif inner := inside_agent_tool(project, name):
+            elif inner := _inside_agent_tool(project, name):
                 if project.trajectory and not unlisted_tools(project, name):
                     yield _hidden(call, *inner)
             else:
@@ -89,7 +90,7 @@ def _builtin(owner: TurnView, call: Call, tool: Tool) -> Finding:
     )
 
 
-def inside_agent_tool(project: Project, name: str) -> tuple[Tool, Tool] | None:
+def _inside_agent_tool(project: Project, name: str) -> tuple[Tool, Tool] | None:
     """The visible `AgentTool`, and the tool of that name within it."""
     for outer in (tool for agent in project.agents for tool in agent.tools):
         agents: Iterator[Agent] = outer.agent.tree(inside_tools=True) if outer.agent else iter(())

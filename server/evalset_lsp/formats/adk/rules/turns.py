@@ -72,7 +72,8 @@ def missing_final_response(view: CaseView, project: Project) -> Iterator[Finding
         if each.ref.is_object and each.response.value is None:
             yield MISSING_FINAL_RESPONSE.finding(
                 each.ref.path,
-                f'This turn has no "{each.response.name}", so {outcome}. Add the expected reply.',
+                f'This turn has no "{each.response.name}", so {outcome}. Add the expected reply, '
+                "if the turn has one.",
                 fix(f'Add "{each.response.name}"', each.put_response("")),
                 related=config.source_of(criterion),
             )

@@ -8,7 +8,7 @@ from evalset_lsp.expectations.check_lines import chosen_match_type
 from evalset_lsp.formats.adk.agent.builtin_tools import REQUEST_CONFIRMATION, REQUEST_CREDENTIAL
 from evalset_lsp.formats.adk.conversation import CaseView
 from evalset_lsp.formats.adk.metrics import CHECKS, PARAMETER_MATCH, SIMULATOR_QUALITY, TRAJECTORY
-from evalset_lsp.formats.adk.project import Project, knows_all_tools
+from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.adk.rules.examples import case, evalset_example, turn
 
 _SKIPS = "skips it and can still report a pass"
@@ -36,7 +36,7 @@ def any_calls_pass(view: CaseView, project: Project) -> Iterator[Finding]:
     criterion = project.trajectory
     if criterion is None or not criterion.is_trajectory:
         return
-    if knows_all_tools(project.agents) and not project.tools and len(project.agents) == 1:
+    if project.calls_nothing:
         return
     for each in (each for each in view.turns if each.call_list.value == []):
         if (match_type := project.match_type(view, each)) != "EXACT":

@@ -1,9 +1,10 @@
 """Datasets and their cases."""
 
 import itertools
+import textwrap
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from evalset_lsp.core.audience import option_name
 from evalset_lsp.core.findings import NewFile
@@ -16,6 +17,7 @@ from evalset_lsp.formats.adk.conversation import text_of
 from evalset_lsp.formats.agents_cli.cases import CaseView
 from evalset_lsp.formats.agents_cli.detection import MANIFEST
 from evalset_lsp.formats.agents_cli.files import ConfigFile, DatasetFile
+from evalset_lsp.formats.agents_cli.manage import replies
 from evalset_lsp.formats.agents_cli.manage.new_cases import (
     Exchange,
     content,
@@ -23,10 +25,12 @@ from evalset_lsp.formats.agents_cli.manage.new_cases import (
     new_case,
 )
 from evalset_lsp.formats.agents_cli.project import DEFAULT_FOLDERS, Project, load_project
+from evalset_lsp.formats.interface.accepting import PLEASE_REVIEW
 from evalset_lsp.formats.interface.conversation import Partner, Transcript
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.job import Job, RunOptions
 from evalset_lsp.formats.interface.manager import Manager, appending, require_json
+from evalset_lsp.formats.interface.pass_marks import USUAL_MARK, pass_mark_edit
 from evalset_lsp.formats.interface.plan import (
     Entry,
     ManageError,
@@ -34,22 +38,20 @@ from evalset_lsp.formats.interface.plan import (
     NewEvaluator,
     NewSet,
     Plan,
+    option,
 )
 from evalset_lsp.store.restoring import withheld
 
 _JUDGED_CONFIG = "metrics_to_run:\n  - final_response_match\n"
-_FIRST_CONFIG = """\
+_FIRST_CONFIG = f"""\
 metrics_to_run:
-  - same_reply
+  - {replies.NAME}
 
 custom_metrics:
-  - name: same_reply
+  - name: {replies.NAME}
     custom_function: |
-      def evaluate(instance):
-          reply = instance["response"]["parts"][0]["text"]
-          expected = instance["reference"]["response"]["parts"][0]["text"]
-          return float(reply.strip() == expected.strip())
-"""
+{textwrap.indent(replies.metric_code(), " " * 6)}"""
+_JUDGED = "has a judge in Google Cloud compare replies, which is billed for each case of a run"
 _ONLY_THE_LAST = "Only the last reply is graded. The turns before it are history, as text alone."
 
 
@@ -87,14 +89,24 @@ class DatasetManager(Manager):
         return next(filter(files.is_dir, folders), folders[0])
 
     def init(self, request: NewSet, *, judge: bool) -> Plan:
-        plan = self.add_set(request)
+        plan, scope = self.add_set(request), self.scope
         if config := self._project().config.path:
+            if judge:
+                raise ManageError(
+                    f"{config.name} applies already. List final_response_match in it, and leave "
+                    f"out {option('judge')}."
+                )
             return replace(plan, notes=[f"It is graded by {config.name}."])
         path = self._folder_for_sets().with_name("eval_config.yaml")
-        how = "has Google Cloud compare replies" if judge else "compares replies exactly"
-        note = f"{path.name} {how}. A case passes or fails once you set `threshold`."
         created = NewFile(path, _JUDGED_CONFIG if judge else _FIRST_CONFIG)
-        return replace(plan, created=[*plan.created, created], notes=[note])
+        note = f"{path.name} {_JUDGED if judge else replies.HOW}."
+        plan = replace(plan, created=[*plan.created, created], notes=[note])
+        if scope.settings.threshold is not None:
+            return plan
+        mark = {"threshold": USUAL_MARK}
+        return plan.along_with(
+            pass_mark_edit(scope.files, plan.created[0].path, mark, for_all=True)
+        )
 
     def conversion(self, file: EvalFile, target: Path | None) -> Plan | None:
         from evalset_lsp.formats.agents_cli.manage.converting import conversion
@@ -121,7 +133,8 @@ class DatasetManager(Manager):
         ]
         name = request.name or free_name("new_case", {case.id for case in file.cases}, "_")
         plan = _adding(file, new_case(name, exchanges), f"Added the case {quoted(name)}.")
-        return replace(plan, notes=[_ONLY_THE_LAST] if messages[1:] else [])
+        plan = replace(plan, notes=[_ONLY_THE_LAST] if messages[1:] else [])
+        return _compared(file, plan) if exchanges[-1].reply else plan
 
     def talk(self, file: EvalFile, start: Transcript, partner: Partner) -> Job:
         from evalset_lsp.formats.agents_cli.running.planning import DatasetRunning
@@ -164,7 +177,10 @@ class DatasetManager(Manager):
         if transcript.state:
             notes.append("The session's state is not saved: a dataset's case starts without one.")
         message = f"Saved {counted(len(turns), 'turn')} as {quoted(name)}."
-        return replace(_adding(file, new_case(name, exchanges), message), notes=notes)
+        plan = replace(_adding(file, new_case(name, exchanges), message), notes=notes)
+        if not exchanges[-1].reply:
+            return plan
+        return _compared(file, plan, f"The case now checks the last reply. {PLEASE_REVIEW}")
 
     def evaluator_types(self, kind: str | None = None) -> dict[str, str]:
         return {}
@@ -188,6 +204,12 @@ def _adding(file: EvalFile, case: dict[str, Any], message: str) -> Plan:
     if (name := case["eval_case_id"]) in (each.id for each in file.cases):
         raise ManageError(f"{file.path.name} already has a case {quoted(name)}.")
     return Plan(message, [_case_entry(file, name, Ref(case))], rewritten=[appending(file, [case])])
+
+
+def _compared(file: EvalFile, plan: Plan, *notes: str) -> Plan:
+    """With a metric for the new case's reference."""
+    needed = replies.enforce(cast(DatasetFile, file), [len(file.cases)])
+    return plan.along_with(needed.config, *needed.notes, *notes)
 
 
 def _case_entry(file: EvalFile, case_id: str | None, case: Ref) -> Entry:

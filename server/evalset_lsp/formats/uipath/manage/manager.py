@@ -1,14 +1,17 @@
 """The local commands of `uip agent eval`, for low-code and coded projects."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
 from evalset_lsp.core.findings import NewFile
-from evalset_lsp.core.jsonfile import read_json
-from evalset_lsp.core.markup import counted, quoted
+from evalset_lsp.core.jsonfile import JsonFile, read_json
+from evalset_lsp.core.markup import counted, listed, quoted
 from evalset_lsp.core.naming import free_name, free_stem
+from evalset_lsp.core.settings import Settings
+from evalset_lsp.document.document import Document
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.snippets import filled
 from evalset_lsp.document.style import Style
@@ -20,7 +23,9 @@ from evalset_lsp.formats.interface.manager import (
     require_json,
     require_loadable,
 )
+from evalset_lsp.formats.interface.pass_marks import USUAL_MARK, pass_mark_edit
 from evalset_lsp.formats.interface.plan import (
+    ConfigEdit,
     Entry,
     ManageError,
     NewCase,
@@ -31,10 +36,11 @@ from evalset_lsp.formats.interface.plan import (
     option,
     several,
 )
+from evalset_lsp.formats.uipath.agent import is_low_code_agent
 from evalset_lsp.formats.uipath.detection import FOLDERS, SETS_FOLDER, Flavour
 from evalset_lsp.formats.uipath.files import SetFile, UiPathFile
 from evalset_lsp.formats.uipath.keys import member
-from evalset_lsp.formats.uipath.kinds import BEHAVIOR, OUTPUT
+from evalset_lsp.formats.uipath.kinds import BEHAVIOR, EXACT, JUDGE, OUTPUT
 from evalset_lsp.formats.uipath.manage.evaluators import (
     TYPES,
     adding,
@@ -54,7 +60,7 @@ from evalset_lsp.formats.uipath.project import (
     project_flavour,
 )
 from evalset_lsp.formats.uipath.schemas import shipped_schema
-from evalset_lsp.formats.uipath.scoring import criteria_paths, expectations
+from evalset_lsp.formats.uipath.scoring import Scoring, criteria_paths, expectations
 from evalset_lsp.formats.uipath.templates import blank_set
 from evalset_lsp.schema.completion import respelt, uses_aliases
 
@@ -86,7 +92,46 @@ class UiPathManager(Manager):
         details = counts | {"kind": file.flavour}
         return Entry(file.shell.key("id").text, file.shell.key("name").text, file.path, details)
 
+    def init(self, request: NewSet, *, judge: bool) -> Plan:
+        scope, (project, flavour) = self.scope, self._destination(request.kind)
+        own = [each for each in evaluators(scope.files, project) if each.flavour == flavour]
+        kinds = [each.kind for each in own if each.kind and each.kind.key == OUTPUT]
+        lacks = not any(each.method == "judge" for each in kinds) if judge else not kinds
+        evaluator = self._output_evaluator(project, flavour, judge=judge) if lacks else None
+        plan = self._new_set(request, [evaluator.entries[0]] if evaluator else [])
+        if evaluator:
+            created, notes = [*plan.created, *evaluator.created], [*plan.notes, *evaluator.notes]
+            plan = replace(plan, created=created, notes=notes)
+        return plan.along_with(self._pass_mark(project, plan.created[0].path, scope.settings))
+
+    def _output_evaluator(
+        self, project: Project, flavour: Flavour, *, judge: bool, keys: Sequence[str] = ()
+    ) -> Plan:
+        """An agent that runs in UiPath's cloud has a model there, which a judge can share."""
+        in_cloud = is_low_code_agent(self.scope.files, project.root) and flavour == "low-code"
+        judge = judge or (in_cloud and not self.scope.settings.entrypoint)
+        request = NewEvaluator(kind=flavour, type=type_name(flavour, JUDGE if judge else EXACT))
+        if keys:
+            request = replace(request, evaluator_config={"targetOutputKey": list(keys)})
+        plan = self.add_evaluator(request, None)
+        whose = " on the agent's own model" if flavour == "low-code" else ""
+        how = (
+            f"has a judge{whose} compare outputs, at one more model call for each case of a run"
+            if judge
+            else f"requires {listed(map(quoted, keys)) or 'the whole output'} to be as expected"
+        )
+        return replace(plan, notes=[f"{quoted(plan.entries[0].title)} {how}.", *plan.notes])
+
+    def _pass_mark(self, project: Project, path: Path, settings: Settings) -> ConfigEdit:
+        if settings.threshold is not None:
+            return ConfigEdit()
+        is_alone = all(each.path == path for each in self._sets_of(project))
+        return pass_mark_edit(self.scope.files, path, {"threshold": USUAL_MARK}, for_all=is_alone)
+
     def add_set(self, request: NewSet) -> Plan:
+        return self._new_set(request, ())
+
+    def _new_set(self, request: NewSet, new_evaluators: Sequence[Entry]) -> Plan:
         project, flavour = self._destination(request.kind)
         known = evaluators(self.scope.files, project)
         entries = map(self.set_entry, self._sets_of(project))
@@ -101,6 +146,8 @@ class UiPathManager(Manager):
             if request.evaluators is None and each not in chosen
         ]
         ids = list(dict.fromkeys(self._ref(project, each) for each in chosen))
+        by_file = is_flow(self.scope.files, project)
+        ids += [each.path.name if by_file else each.id or "" for each in new_evaluators]
         path = self._free_path(project.sets_folder, name)
         value = filled(blank_set(path, flavour, ())) | {"name": name, "evaluatorRefs": ids}
         value |= _SET_DEFAULTS if flavour == "low-code" else {}
@@ -120,6 +167,52 @@ class UiPathManager(Manager):
     def add_case(self, file: EvalFile, request: NewCase) -> Plan:
         file = cast(SetFile, file)
         require_json(file.path, file.document)
+        scoring, plan = file.scoring, self._with_case(file, request)
+        notes = []
+        if request.expected_agent_behavior and not _reads(scoring, BEHAVIOR):
+            notes.append(
+                "No evaluator of this set reads the expected behavior. Add a trajectory "
+                "evaluator, which asks a judge, to its refs."
+            )
+        if request.expected is None or _reads(scoring, OUTPUT):
+            return plan.along_with(ConfigEdit(), *notes)
+        # A coded evaluator scores only the cases that name it, and a low-code one scores all.
+        others = map(file.case, range(len(file.cases) if file.flavour == "low-code" else 0))
+        expecting = [bool(member(each, OUTPUT).value) for each in others]
+        if not all(expecting):
+            notes.append(
+                "No evaluator of this set reads the expected output, and one would fail the cases "
+                "that have none. Put this case in a set that has one."
+            )
+            return plan.along_with(ConfigEdit(), *notes)
+        if expecting:
+            notes.append(
+                f"The outputs of {counted(len(expecting), 'other case')} are compared too."
+            )
+        return self._with_compared_case(file, request).along_with(ConfigEdit(), *notes)
+
+    def _with_compared_case(self, file: SetFile, request: NewCase) -> Plan:
+        """With an evaluator for its output: one that the project has, or else a new one."""
+        usable = (e for e in file.evaluators if e.id and e.flavour == file.flavour)
+        keys = _keys_to_compare(file, request.expected)
+        exact = (e for e in usable if e.kind == EXACT and not e.is_on("negated"))
+        evaluator = next((e for e in exact if {key.value for key in e.targets} == set(keys)), None)
+        made = Plan("", [])
+        if evaluator is None:
+            made = self._output_evaluator(file.project, file.flavour, judge=False, keys=keys)
+            (new,) = made.created
+            evaluator = Evaluator(JsonFile(new.path, Document(new.text)), file.flavour)
+        ref = adding(file.refs, self._ref(file.project, evaluator))
+        document = Document(Rewrite.of(file.path, file.document, ref).text)
+        longer = SetFile(replace(file.source, document=document), file.flavour)
+        longer.evaluators = tuple(dict.fromkeys((*file.evaluators, evaluator)))
+        plan = self._with_case(longer, request)
+        rewrite = Rewrite.to(file.path, file.document, plan.texts[file.path])
+        edit = ConfigEdit(f"add {quoted(evaluator.name)} to the set's refs", tuple(made.created))
+        edit += self._pass_mark(file.project, file.path, file.settings)
+        return replace(plan, rewritten=[rewrite]).along_with(edit, *made.notes)
+
+    def _with_case(self, file: SetFile, request: NewCase) -> Plan:
         cases = [Entry(case.id, case.name, file.path) for case in file.cases]
         name = _new_name(request.name, "new-case", "case", cases)
         if not isinstance(request.criteria, dict | None):
@@ -260,6 +353,18 @@ class UiPathManager(Manager):
         neighbour = next(filter(None, (read_json(files, path.parent / n) for n in names)), None)
         style = neighbour.document.style if neighbour else Style()
         return NewFile(path, style.render(value) + style.newline)
+
+
+def _keys_to_compare(file: SetFile, expected: Any) -> list[str]:
+    """Where only a part of the output is expected, on which a match of the whole would fail."""
+    output = file.scoring.output
+    if file.flavour != "coded" or output is None or not isinstance(expected, dict):
+        return []
+    return list(expected) if expected.keys() < output.properties.keys() else []
+
+
+def _reads(scoring: Scoring, key: str) -> bool:
+    return any(each.kind and each.kind.key == key for each in scoring.evaluators)
 
 
 def _new_name(given: str | None, usual: str, noun: str, entries: Sequence[Entry]) -> str:
