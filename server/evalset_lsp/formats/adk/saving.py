@@ -6,10 +6,9 @@ from typing import Any
 
 from evalset_lsp.core.markup import counted, quoted
 from evalset_lsp.document.document import Document
-from evalset_lsp.document.edits import Put, edits_for
+from evalset_lsp.document.edits import Put
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.document.text import apply_edits
-from evalset_lsp.formats.adk.editing.enabling import ConfigEdit
+from evalset_lsp.formats.adk.editing.enforcing import changed, enforce, what_is_checked
 from evalset_lsp.formats.adk.editing.expecting import differences
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
 from evalset_lsp.formats.interface.accepting import explanations
@@ -55,12 +54,14 @@ def record(file: EvalsetFile, transcript: Transcript, *, literal: bool) -> Plan:
     ]
     asked = case | {"conversation": known + [{"user_content": each} for each in messages]}
     answers = dict(enumerate(transcript.turns, len(known)))
-    found = list(differences(file.view(Ref(asked)), answers, None if literal else file.project))
-    text = json.dumps(asked)
-    for change in (change for each in found for change in each.changes):
-        text = apply_edits(text, edits_for(Document(text), [change]))
+    project = None if literal else file.project
+    found = list(differences(file.view(Ref(asked)), answers, project))
+    answered = changed(asked, [change for each in found for change in each.changes])
+    place = len(file.cases) if index is None else index
+    needed = enforce(file, {place: answered})
+    answered = changed(answered, needed.changes.get(place, ()))
     shape = file.schema.root.at(file.shell.value, file.case_path(0))
-    whole = respelt(shape, json.loads(text), uses_aliases(file.schema, file.document.text))
+    whole = respelt(shape, answered, uses_aliases(file.schema, file.document.text))
     turns = counted(len(transcript.turns), "turn")
     if index is None:
         rewrite, message = appending(file, [whole]), f"Saved {turns} as {quoted(transcript.name)}."
@@ -69,14 +70,9 @@ def record(file: EvalsetFile, transcript: Transcript, *, literal: bool) -> Plan:
         longer = Put(path, known + whole["conversation"][len(known) :])
         rewrite = Rewrite.of(file.path, file.document, longer)
         message = f"Added {turns} to {quoted(transcript.name)}."
-    config = (
-        any(each.loosened for each in found) and file.accepting.enabling_matchers()
-    ) or ConfigEdit()
-    notes = [*transcript.notes, *explanations(found)]
-    if config.summary:
-        notes.append(f"For the matchers, this edit will also {config.summary}.")
     entry = Entry(transcript.name, None, file.path, {"turns": len(whole["conversation"])})
-    return Plan(message, [entry], config.created, [rewrite, *config.rewritten], notes=notes)
+    plan = Plan(message, [entry], (), [rewrite], notes=[*transcript.notes, *explanations(found)])
+    return plan.along_with(needed.config, *needed.notes, what_is_checked(file, answered, needed))
 
 
 def _index(file: EvalsetFile, name: str) -> int | None:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from evalset_lsp.document.edits import Put
+from evalset_lsp.document.edits import Change, Put
 from evalset_lsp.formats.adk.conversation import text_of
 from evalset_lsp.formats.agents_cli.cases import CaseView
 from evalset_lsp.formats.agents_cli.files import DatasetFile
 from evalset_lsp.formats.agents_cli.manage.new_cases import content
-from evalset_lsp.formats.interface.accepting import Accepting, Difference
+from evalset_lsp.formats.agents_cli.manage.replies import enforce
+from evalset_lsp.formats.interface.accepting import Accepting, Difference, Enforcement
 from evalset_lsp.store.restoring import withheld
 
 if TYPE_CHECKING:
@@ -42,6 +43,9 @@ class DatasetAccepting(Accepting[DatasetFile]):
             others = [each.value for each in parts.items() if not each.key("text").present]
             put = Put(parts.path, [{"text": reply}, *others])
         return [Difference("response", None, (put,))]
+
+    def enforcement(self, changes: Mapping[int, Sequence[Change]]) -> Enforcement:
+        return enforce(self.file, changes)
 
     def unsettled(self, index: int, result: CaseResult) -> CaseResult:
         """Any metric may read any key, so an edit may have satisfied them all."""

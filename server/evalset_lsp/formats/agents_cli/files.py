@@ -16,7 +16,7 @@ from evalset_lsp.formats.adk.conversation import text_of
 from evalset_lsp.formats.agents_cli.cases import CaseView
 from evalset_lsp.formats.agents_cli.config import Config
 from evalset_lsp.formats.agents_cli.project import Project, find_project
-from evalset_lsp.formats.agents_cli.rules import configs, datasets
+from evalset_lsp.formats.agents_cli.rules import configs, datasets, unread
 from evalset_lsp.formats.agents_cli.rules.catalogue import CASE_CHECKS
 from evalset_lsp.formats.agents_cli.rules.configs import config_findings, schema_finding
 from evalset_lsp.formats.agents_cli.schemas import schema_for
@@ -117,6 +117,7 @@ class DatasetFile(EvalFile):
             return [partial(datasets.no_cases, self.shell)]
         return (
             partial(datasets.missing_fields, self.cases, self.around),
+            partial(unread.unread_references, self),
             partial(datasets.unset_placeholders, self.cases, self.around),
             partial(configs.unusable_config, self.around.project, self.files, self.interpreter),
         )
