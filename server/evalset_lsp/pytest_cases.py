@@ -17,7 +17,7 @@ from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import counted, printable
 from evalset_lsp.engine.engine import Engine
 from evalset_lsp.engine.latest import Results
-from evalset_lsp.engine.planning import Selection, plan
+from evalset_lsp.engine.planning import Selection, empty_set_message, is_empty, plan
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.results.failures import failures
 from evalset_lsp.results.labels import outcome_labels
@@ -115,10 +115,16 @@ class EvalSet(pytest.File):
         super().__init__(**node)
         self._found, self._plugin = found, plugin
 
-    def collect(self) -> Iterator[EvalCase]:
+    def collect(self) -> Iterator[pytest.Item]:
         file = self._found
         if isinstance(file, RunError):
             raise self.CollectError(printable(str(file)))
+        if is_empty(file):
+            # An error in collecting would keep the other sets from running.
+            empty = EmptySet.from_parent(self, name="has_cases")
+            empty.add_marker("evalset")
+            yield empty
+            return
         try:
             plan(self._plugin.engine.results, [file], Selection())
         except RunError as error:
@@ -137,6 +143,14 @@ class EvalSet(pytest.File):
             item.add_marker("evalset")
             item.extra_keyword_matches.update(filter(None, [case.name]))
             yield item
+
+
+class EmptySet(pytest.Item):
+    def runtest(self) -> None:
+        _fail(empty_set_message(self.path))
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.path.name
 
 
 class EvalCase(pytest.Item):

@@ -84,6 +84,13 @@ def test_an_incomplete_case_fails(tmp_path):
     assert (done.returncode, "\nincomplete: " in done.stdout) == (1, True), done.stdout
 
 
+def test_an_empty_set_fails_and_stops_no_other(tmp_path):
+    project = write(router(tmp_path, "a"), {"evaluations/eval-sets/later.json": tickets()})
+    done = run_pytest(project, "--evalsets")
+    assert (done.returncode, "1 failed, 1 passed" in done.stdout) == (1, True), done.stdout
+    assert "later.json has no cases" in done.stdout
+
+
 def test_a_set_that_cannot_load_is_a_collection_error(tmp_path):
     project = router(tmp_path, "a")
     sets = {

@@ -116,7 +116,7 @@ class Engine:
             session = self.session(jobs, listener, label=label, gating=gating)
             on_planned(session.run)
             run = await self.execute(session)
-        return self.results.completed(run, files, selection.case_ids) if is_update else run
+        return self.results.completed(run, files, selection.ids_in) if is_update else run
 
     @property
     def can_draft(self) -> bool:

@@ -62,12 +62,14 @@ class Results:
         stale = sum(each.stale for each in latest_results)
         return set_status([each.result for each in latest_results], len(file.cases), stale)
 
-    def completed(self, run: Run, files: Sequence[EvalFile], case_ids: Sequence[str]) -> Run:
+    def completed(
+        self, run: Run, files: Sequence[EvalFile], ids_in: Callable[[EvalFile], Sequence[str]]
+    ) -> Run:
         """`run` with the current results that it had no need to make again."""
         made = {(case.file, case.id): case for case in run.cases}
         cases, total = [], 0
         for file in files:
-            latest_results = self.of(file)
+            latest_results, case_ids = self.of(file), ids_in(file)
             for index, case in enumerate(file.cases):
                 if case.id is not None and (case.id in case_ids or not case_ids):
                     total += 1

@@ -163,7 +163,7 @@ class Session:
         return [note for job in self.jobs if (note := job.steps.left_running())]
 
     async def _run_jobs(self) -> None:
-        if not self.run.total_cases:
+        if not self.jobs:
             self._errors.append("There is no case to run.")
         # Not for a re-score, which typing may bring about, and whose behaviour is older anyway.
         elif self._is_stored and self.run.origin != "rescore":
@@ -180,8 +180,10 @@ class Session:
     async def _run_each(self, jobs: Sequence[Job]) -> None:
         several_files = len({job.file.path for job in self.jobs}) > 1
         for job in jobs:
-            if job.cases and not self._stop_asked.is_set() and (error := await self._run_job(job)):
-                self._errors.append(f"{job.file.path.name}: {error}" if several_files else error)
+            if not self._stop_asked.is_set() and (error := await self._run_job(job)):
+                self._errors.append(
+                    f"{job.file.path.name}: {error}" if several_files and job.cases else error
+                )
 
     async def _run_job(self, job: Job) -> str | None:
         self._begun.append(execution := Execution(job, self))
