@@ -11,6 +11,7 @@ from evalset_lsp.formats.adk.metrics import METRICS, label
 from evalset_lsp.formats.adk.running import advice, judges, own_metrics
 from evalset_lsp.formats.adk.running.gaps import Scored, close_gaps
 from evalset_lsp.formats.adk.running.shapes import snake_keys
+from evalset_lsp.formats.adk.running.silent_turns import spare_silent_turns
 from evalset_lsp.formats.adk.running.turns import read_turn
 from evalset_lsp.formats.adk.versions import AdkVersion
 from evalset_lsp.results.model import (
@@ -145,6 +146,7 @@ def _attempt(report: CaseReport, attempt: Attempt) -> CaseResult:
     judges.add_reasoning(turns, answers)
     _lift_rationales(metrics, turns)
     close_gaps(metrics, scored, reasons or {})
+    spare_silent_turns(metrics, turns)
     own_metrics.interpret(metrics, scored)
     metrics += own_metrics.final_state(report.get("expected_state", {}), session)
     for metric in metrics:
