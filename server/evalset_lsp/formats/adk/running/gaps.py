@@ -29,6 +29,7 @@ Json = dict[str, Any]
 
 _READ_ONLY_THE_REPLY = (RESPONSE_MATCH, judges.MATCH, "safety_v1", "response_evaluation_score")
 _TOOL_RUBRICS = "TOOL_USE_QUALITY"
+_REPLY_LINE = re.compile(r"\s*reply\s+(contains|matches)", re.IGNORECASE)
 _LETTER = re.compile(r"[^\W\d_]")
 
 
@@ -93,11 +94,11 @@ def close_gaps(metrics: list[MetricResult], scored: Scored, logged: Mapping[str,
 def unread_reply(metrics: list[MetricResult], scored: Scored) -> tuple[str, bool] | None:
     """If no metric compares the replies that the case expects: that, and if it expects no more."""
     able = [each for each in metrics if each.requested and each.status != "informational"]
-    if not any(turn.expected_response for turn in scored.turns) or any(
-        each.subject == "response"
-        or (each.subject == "other" and _may_compare_replies(each.name, scored))
-        for each in able
+    if any(each.subject == "response" and each.threshold for each in metrics) or any(
+        each.subject == "other" and _may_compare_replies(each.name, scored) for each in able
     ):
+        return None
+    if not any(turn.expected_response and not _has_a_reply_line(turn) for turn in scored.turns):
         return None
     expects_calls = any(turn.expected_calls for turn in scored.turns)
     is_all = not expects_calls and all(each.subject == "calls" for each in able)
@@ -106,6 +107,11 @@ def unread_reply(metrics: list[MetricResult], scored: Scored) -> tuple[str, bool
         f"Add {RESPONSE_MATCH} or {judges.MATCH} to the config's criteria."
     )
     return text, is_all
+
+
+def _has_a_reply_line(turn: TurnResult) -> bool:
+    checks = (each for each in turn.metrics if each.subject == "checks")
+    return any(_REPLY_LINE.match(line.text or "") for each in checks for line in each.rubrics)
 
 
 def _may_compare_replies(name: str, scored: Scored) -> bool:

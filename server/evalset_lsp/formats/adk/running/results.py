@@ -11,6 +11,7 @@ from evalset_lsp.formats.adk.metrics import METRICS, label
 from evalset_lsp.formats.adk.running import advice, causes, judges, own_metrics
 from evalset_lsp.formats.adk.running.gaps import Scored, close_gaps, unread_reply
 from evalset_lsp.formats.adk.running.shapes import snake_keys
+from evalset_lsp.formats.adk.running.silent_turns import spare_silent_turns
 from evalset_lsp.formats.adk.running.turns import read_turns, unfinished_turns
 from evalset_lsp.formats.adk.versions import AdkVersion
 from evalset_lsp.results.model import (
@@ -156,6 +157,7 @@ def _attempt(report: CaseReport, attempt: Attempt) -> CaseResult:
     judges.add_reasoning(turns, answers)
     _lift_rationales(metrics, turns)
     close_gaps(metrics, scored, reasons or {})
+    notes = spare_silent_turns(metrics, turns)
     own_metrics.interpret(metrics, scored)
     metrics += own_metrics.final_state(report.get("expected_state", {}), session)
     for metric in metrics:
@@ -174,6 +176,7 @@ def _attempt(report: CaseReport, attempt: Attempt) -> CaseResult:
         status="incomplete",
         metrics=metrics,
         turns=turns,
+        notes=notes,
         seconds=_total(turn.seconds for turn in turns),
         tokens=_total(turn.tokens for turn in turns),
         needs="rescore" if is_mendable else None,
