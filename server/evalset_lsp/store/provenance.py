@@ -1,5 +1,6 @@
 """What a run was of, in a form that can be exported and compared on another machine."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from evalset_lsp.results.model import UNKNOWN, CaseResult
 from evalset_lsp.store.history import History
 from evalset_lsp.store.inputs import Inputs
 from evalset_lsp.store.secrets import is_secret
+from evalset_lsp.worker.credentials import in_text
 
 _GIT_SECONDS = 5
 _SAMPLES_SEARCHED = 10
@@ -67,7 +69,11 @@ def exportable(inputs: Inputs | None) -> dict[str, str]:
     if outside := sorted(value for name, value in contents.items() if name not in found):
         found["files outside the project"] = digest(outside)
     found |= {k: v for k, v in inputs.dotenv.items() if not is_secret(k.partition(" ")[0])}
-    found |= {f"the variable {name}": value for name, value in inputs.variables.items()}
+    found |= {
+        f"the variable {name}": value
+        for name, value in inputs.variables.items()
+        if not (is_secret(name) or any(in_text(os.environ.get(name, ""))))
+    }
     if inputs.packages:
         found["the packages"] = digest(sorted(p for each in inputs.packages.values() for p in each))
     return found | ({"other files": UNKNOWN} if inputs.unobserved else {})

@@ -13,26 +13,9 @@ from evalset_lsp.core.markup import listed
 from evalset_lsp.results.model import CaseResult
 from evalset_lsp.store.history import Stored
 from evalset_lsp.store.secrets import env_files, is_secret, value_digest
-from evalset_lsp.worker.redaction import MARK
+from evalset_lsp.worker.credentials import MARK, in_json, is_harmless
 
 _MARKED = re.compile(re.escape(MARK) + r"([^\]\s]+)\]")
-_SEPARATORS = re.compile(r"[ _./:,@-]+")
-# A word, a small number, or such as "central1", "v2" and "4o".
-_PLAIN = re.compile(
-    r"([A-Z]?[^\W\dA-Z_]{1,20}|[A-Z]{1,12}|([A-Z][a-z]{2,12}){2,4})\d?|\d{1,5}[a-z]?|"
-)
-_CREDENTIAL = re.compile(r"^([srp]k|xox.|gh.|hf|glpat|bearer|basic)[-_ ]|:.*@", re.I)
-_SENSITIVE_NAME = re.compile(
-    r"(^|_)(SALT|PIN|COOKIE|WEBHOOK|PRIVATE|SEED|PW)(_|$)|AUTH(?!OR$)", re.I
-)
-_LONGEST_PLAIN = 120
-
-
-def is_harmless(name: str, value: str) -> bool:
-    """Whatever is not made of plain words and small numbers is taken for a secret."""
-    if is_secret(name) or _SENSITIVE_NAME.search(name) or _CREDENTIAL.search(value):
-        return False
-    return len(value) <= _LONGEST_PLAIN and all(map(_PLAIN.fullmatch, _SEPARATORS.split(value)))
 
 
 def harmless_values(folder: Path) -> dict[str, str]:
@@ -79,7 +62,13 @@ def shown_result(stored: Stored, root: Path) -> CaseResult:
 
 
 def withheld(what: str, value: Any) -> str | None:
-    """Why a value that still has marks is not written to a set."""
-    if names := sorted(set(_MARKED.findall(repr(value)))):
-        return f"{what} holds the value of {listed(names)}, which may be a secret"
+    """Why a value is not written to a set. An earlier version's result may lack its marks."""
+    names = {each.partition("~")[0] for each in _MARKED.findall(repr(value))}
+    if names := names or {found.name for _, found in in_json(value)}:
+        return f"{what} holds the value of {listed(sorted(names))}, which may be a secret"
     return None
+
+
+def with_placeholders(value: Any) -> Any:
+    """A copy of a JSON value in which `[redacted NAME]` reads `<NAME>`."""
+    return restored(value, {name: f"<{name}>" for name in _MARKED.findall(repr(value))})

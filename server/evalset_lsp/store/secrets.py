@@ -1,30 +1,30 @@
-"""Which values are secret, and results, evidence and output with those values taken out."""
+"""A project's secrets, and results, evidence and output with those taken out."""
 
 import codecs
 import contextlib
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from dotenv import dotenv_values
-
 from evalset_lsp.core.digest import digest
+from evalset_lsp.core.files import Files
+from evalset_lsp.core.markup import listed
+from evalset_lsp.core.project import nearby_files
 from evalset_lsp.results.model import CaseResult
-from evalset_lsp.worker.redaction import MARK, Redactor
+from evalset_lsp.worker.credentials import MARK, Credential
+from evalset_lsp.worker.credentials import is_secret as is_secret
+from evalset_lsp.worker.disclosing import DISCLOSURE, is_env_file, loaded_env_files
+from evalset_lsp.worker.redaction import MET, MET_MARK, Redactor, variables_in
 
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|CREDENTIAL)S?(_|$)|(^|_)(PAT|AUTH|DSN)$", re.I)
-_PASSWORD_NAME = re.compile(r"PASS(WORD|WD|PHRASE)|_(PWD|PASS)$", re.I)
-# Shorter values are flags and numbers, and replacing those would garble every message.
-_SHORTEST_SECRET = 8
-_SHORTEST_PASSWORD = 4
 _STRUCTURAL_FIELDS = frozenset(
     {"id", "name", "label", "file", "path", "status", "subject", "call_matching"}
     | {"kind", "origin", "needs"}
 )
-_MASKED = re.compile(re.escape(MARK) + r"([^\]#]+)#([0-9a-f]{8})\]")
+_MASKED = re.compile(re.escape(MARK) + rf"([^\]#]+)#([0-9a-f]{{8}}|{MET})\]")
+_DISCLOSED = re.compile(re.escape(DISCLOSURE) + r"(.*)\n")
 _MAX_OUTPUT = 1_000_000
 _MAX_LINE = 64_000
 _TAIL = 4_000
@@ -40,40 +40,40 @@ def env_files(folder: Path) -> dict[Path, bytes]:
     return found
 
 
-def is_secret(name: str) -> bool:
-    """Whether a variable is named like a key, a token or a password."""
-    return bool(_SECRET_NAME.search(name) or _PASSWORD_NAME.search(name))
-
-
 def value_digest(name: str, value: str | None) -> str:
     """Long enough to notice a change, and too short to confirm a guess at a key."""
     return digest([name, value])[:8]
 
 
-def find_secrets(dotenvs: Iterable[Path], others: Iterable[tuple[str, str]] = ()) -> Redactor:
-    """Hides every value in `dotenvs` and `others`, and our variables named like secrets."""
-    variables: list[tuple[str, str | None]] = [
-        (name, value) for name, value in os.environ.items() if is_secret(name)
-    ]
-    variables += others
-    for path in dotenvs:
-        # The runner reads the same file, and reports it if it cannot.
-        with contextlib.suppress(OSError, UnicodeError):
-            variables += dotenv_values(path).items()
-    secrets: dict[str, str] = {}
-    for name, value in variables:
-        secrets |= _spellings(name, value or "")
-    return Redactor(secrets)
+def find_secrets(
+    dotenvs: Iterable[Path],
+    others: Iterable[tuple[str, str]] = (),
+    more_files: Callable[[], Iterable[Path]] = tuple,
+) -> Redactor:
+    """Hides every value in `dotenvs` and `others`, and the secrets in all else that it is told."""
+    redactor = Redactor({}, more_files)
+    for name, value in os.environ.items():
+        (redactor.add_variable if is_secret(name) else redactor.add_parts)(name, value)
+    for name, value in (*others, *(each for path in dotenvs for each in variables_in(path))):
+        redactor.add_variable(name, value)
+    redactor.read_env_files()
+    return redactor
 
 
-def _spellings(name: str, value: str) -> Mapping[str, str]:
-    shortest = _SHORTEST_PASSWORD if _PASSWORD_NAME.search(name) else _SHORTEST_SECRET
-    forms = [value, json.dumps(value)[1:-1], repr(value)[1:-1], *value.splitlines()]
-    return {form: name for form in forms if len(form.strip()) >= shortest}
+def project_secrets(root: Path, agent: Path, others: Iterable[tuple[str, str]] = ()) -> Redactor:
+    """For all that comes from the agent in that folder. It keeps up with what a run loads."""
+    nearby = [path for path in nearby_files(Files(), root) if is_env_file(path.name)]
+    return find_secrets(
+        env_files(agent),
+        others,
+        lambda: [*nearby, *(path for each in {root, agent} for path in loaded_env_files(each))],
+    )
 
 
 def redact_result(result: CaseResult, redactor: Redactor) -> CaseResult:
-    return CaseResult.model_validate(redactor.value(result.model_dump(), _STRUCTURAL_FIELDS))
+    # A re-score quotes the marks of stored behaviour.
+    plain = _unmarked(result.model_dump(), lambda mark: f"{MARK}{mark[1]}]")
+    return CaseResult.model_validate(redactor.value(plain, _STRUCTURAL_FIELDS))
 
 
 class OutputStream:
@@ -88,21 +88,26 @@ class OutputStream:
         self._emitted = 0
 
     def feed(self, data: bytes) -> None:
-        lines, newline, self._pending = (self._pending + self._decoder.decode(data)).rpartition(
-            "\n"
-        )
+        arrived = _DISCLOSED.sub(self._take_in, self._pending + self._decoder.decode(data))
+        lines, newline, self._pending = arrived.rpartition("\n")
         whole = self._redactor.text(lines + newline)
         # On Windows, each layer that a line passes through may add a carriage return.
         self._pass_on("\n".join(line.rstrip("\r") for line in whole.split("\n")))
-        if len(self._pending) > _MAX_LINE:
+        if len(self._pending) > _MAX_LINE and DISCLOSURE not in self._pending:
             text = self._redactor.text(self._pending)
-            held = max(map(len, self._redactor.secrets), default=1)
+            held = max([len(DISCLOSURE), *map(len, self._redactor.secrets)])
             self._pending = text[-held:]
             self._pass_on(text[:-held])
 
     def flush(self) -> None:
-        text, self._pending = self._pending, ""
+        text, self._pending = self._pending.partition(DISCLOSURE)[0], ""
         self._pass_on(self._redactor.text(text))
+
+    def _take_in(self, disclosure: re.Match[str]) -> str:
+        self._redactor.read_env_files()  # first, since a value from there can be put back
+        with contextlib.suppress(ValueError, TypeError):  # another thread wrote into the line
+            self._redactor.remember(Credential(*json.loads(disclosure[1])))
+        return ""
 
     def _pass_on(self, text: str) -> None:
         self.tail = (self.tail + text)[-_TAIL:]
@@ -115,31 +120,51 @@ class OutputStream:
 
 def masked(value: Any, secrets: Redactor) -> Any:
     """Without secrets, in a way that `unmasked` can undo for as long as a variable is unchanged."""
-    return secrets.replacing(lambda secret: _mark(secrets.secrets[secret], secret)).value(value)
+    return secrets.value(
+        value, label=lambda name, secret: f"{name}#{_digest(name, secret) if secret else MET}"
+    )
 
 
-def unmasked(value: Any, secrets: Redactor) -> tuple[Any, set[str]]:
-    """The original, and the variables whose values are gone and so remain marks."""
-    known = {_mark(name, secret): secret for secret, name in secrets.secrets.items()}
-    lost: set[str] = set()
+def unmasked(value: Any, secrets: Redactor) -> Any:
+    """The original, but for the marks of values that are gone."""
+    secrets.read_env_files()
+    known = {_digest(name, secret): secret for secret, name in secrets.lasting.items()}
 
     def restore(match: re.Match[str]) -> str:
+        name, wanted = match.groups()
         # What a laptop has in `.env`, a CI job has in its environment.
-        exported = os.environ.get(match[1], "")
-        if secret := known.get(match[0]) or (_mark(match[1], exported) == match[0] and exported):
-            return secret
-        lost.add(match[1])
-        return f"{MARK}{match[1]}]"
+        if wanted not in known and (exported := os.environ.get(variable := name.partition(":")[0])):
+            there = Redactor({})
+            there.add_variable(variable, exported)
+            known.update({_digest(name, each): each for each in (exported, *there.lasting)})
+        return known.get(wanted, match[0])
 
-    def walk(item: Any) -> Any:
-        if isinstance(item, dict):
-            return {walk(key): walk(each) for key, each in item.items()}
-        if isinstance(item, list):
-            return [walk(each) for each in item]
-        return _MASKED.sub(restore, item) if isinstance(item, str) else item
-
-    return walk(value), lost
+    return _unmarked(value, restore)
 
 
-def _mark(name: str, secret: str) -> str:
-    return f"{MARK}{name}#{value_digest(name, secret)}]"
+def _unmarked(value: Any, replace: Callable[[re.Match[str]], str]) -> Any:
+    if isinstance(value, dict):
+        return {_unmarked(key, replace): _unmarked(each, replace) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_unmarked(each, replace) for each in value]
+    return _MASKED.sub(replace, value) if isinstance(value, str) else value
+
+
+def lacks_a_secret(behaviour: Any) -> bool:
+    """Whether `masked` took out something that `unmasked` can never put back."""
+    return bool(MET_MARK.search(json.dumps(behaviour, ensure_ascii=False)))
+
+
+def why_unscorable(behaviour: Any) -> str | None:
+    """For what `unmasked` gave. A score of a mark would say nothing of the value behind it."""
+    marks = _MASKED.findall(json.dumps(behaviour, ensure_ascii=False))
+    if met := sorted({name.partition("~")[0] for name, how in marks if how == MET}):
+        return f"The agent has to run again: what it did holds a secret ({listed(met)})."
+    if names := sorted({name.partition("~")[0] for name, _ in marks}):
+        return f"What the agent did holds an earlier value of {listed(names)}."
+    return None
+
+
+def _digest(name: str, secret: str) -> str:
+    """Without the number that tells namesakes apart, which depends on the order of meeting."""
+    return value_digest(name.partition("~")[0], secret)

@@ -13,7 +13,8 @@ from evalset_lsp.document.text import apply_edits
 from evalset_lsp.formats.adk.conversation import CaseView
 from evalset_lsp.formats.adk.editing.expecting import differences
 from evalset_lsp.results.model import ToolCall, TurnResult
-from evalset_lsp.store.restoring import harmless_values, is_harmless
+from evalset_lsp.store.restoring import harmless_values
+from evalset_lsp.worker.credentials import is_harmless
 
 
 def accepted(data, *made):

@@ -13,7 +13,7 @@ import pathlib, sys
 from evalset_lsp.formats.adk.running.imported import imported_results
 from evalset_lsp.core.files import Files
 
-assert imported_results(Files(), pathlib.Path(sys.argv[1]), "set") == {}
+assert imported_results(Files(), *[pathlib.Path(sys.argv[1])] * 2, "set") == {}
 assert "pydantic" not in sys.modules
 """
 
@@ -39,7 +39,7 @@ def test_an_empty_history_costs_no_heavy_import(tmp_path):
 def test_the_newest_readable_result_of_this_very_set_wins(tmp_path):
     files = Files()
     stored(tmp_path, 9.5, status=2)
-    assert imported_results(files, tmp_path, "set")["a"].result.status == "failed"
+    assert imported_results(files, tmp_path, tmp_path, "set")["a"].result.status == "failed"
 
     stored(tmp_path, 10.5, status=1)
     stored(tmp_path, 11.5, status=2, set_id="other_set")
@@ -47,7 +47,7 @@ def test_the_newest_readable_result_of_this_very_set_wins(tmp_path):
         write(tmp_path, {f".adk/eval_history/app_set_{time}.evalset_result.json": broken})
     files.refresh()
 
-    newest = imported_results(files, tmp_path, "set")["a"]
+    newest = imported_results(files, tmp_path, tmp_path, "set")["a"]
     assert (newest.result.status, newest.finished_at) == ("passed", 10.5)
 
 

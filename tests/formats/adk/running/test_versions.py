@@ -59,13 +59,13 @@ def test_scores_equal_adk_evals_and_only_its_results_are_imported(bench):
     ours = bench.run(config={"criteria": criteria})
     history = bench.agent / ".adk" / "eval_history"
     assert len(list(history.iterdir())) == 1
-    assert imported_results(Files(), bench.agent, "booking") == {}
+    assert imported_results(Files(), bench.root, bench.agent, "booking") == {}
 
     adk = adk_python(bench.version).with_name("adk")
     command = [adk, "eval", "app", SET, "--config_file_path", CONFIG]
     subprocess.run(command, cwd=bench.root, stdin=subprocess.DEVNULL, capture_output=True)
     (history / "app_booking_9999999999.5.evalset_result.json").write_text('{"eval_case_res')
-    theirs = imported_results(Files(), bench.agent, "booking")
+    theirs = imported_results(Files(), bench.root, bench.agent, "booking")
 
     assert [case.status for case in ours.cases] == ["failed", "failed", "passed"]
     assert scores(ours.cases[0])[TRAJECTORY] == 0.5

@@ -64,7 +64,7 @@ def test_the_example_passes_and_the_servers_results_can_be_imported(bench):
     assert [case.stale_reason for case in run.cases] == [None] * 3
     assert scores(run.cases[1]) == {TRAJECTORY: 1.0, RESPONSE: pytest.approx(9 / 11)}
     assert run.cases[0].turns[1].actual_calls[0].args == {"flight_id": "BA178", "seats": 2}
-    imported = imported_results(Files(), bench.agent, "booking")
+    imported = imported_results(Files(), bench.root, bench.agent, "booking")
     assert scores(imported["search_from_home"].result) == scores(run.cases[1])
 
 

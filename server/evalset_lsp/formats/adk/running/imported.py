@@ -49,7 +49,9 @@ def options_of(criterion: Any) -> dict[str, Any]:
 
 
 @tracked
-def imported_results(files: Files, agent: Path, eval_set_id: str) -> dict[str, Imported]:
+def imported_results(
+    files: Files, root: Path, agent: Path, eval_set_id: str
+) -> dict[str, Imported]:
     """The newest result of each case, by case id."""
     folder = agent / ".adk" / "eval_history"
     # A name is the app, the set and the time. The app's name changes when the folder's does.
@@ -58,24 +60,26 @@ def imported_results(files: Files, agent: Path, eval_set_id: str) -> dict[str, I
     dated = sorted((float(match[2]), match[0]) for match in names if match[1].endswith(ending))
     newest: dict[str, Imported] = {}
     for _, name in dated[-_NEWEST_FILES:]:
-        newest |= _read(files, folder / name, eval_set_id)
+        newest |= _read(files, root, folder / name, eval_set_id)
     return newest
 
 
 @tracked
-def _read(files: Files, path: Path, eval_set_id: str) -> dict[str, Imported]:
+def _read(files: Files, root: Path, path: Path, eval_set_id: str) -> dict[str, Imported]:
     try:
         stored = json.loads(files.read(path))
         if isinstance(stored, str):  # ADK 1.20 encodes it twice
             stored = json.loads(stored)
-        return _results(snake_keys(stored), eval_set_id, path.parents[2])
+        return _results(snake_keys(stored), eval_set_id, root, path.parents[2])
     except (OSError, ValueError, TypeError, LookupError, AttributeError, RecursionError):
         return {}
 
 
-def _results(stored: dict[str, Any], eval_set_id: str, agent: Path) -> dict[str, Imported]:
+def _results(
+    stored: dict[str, Any], eval_set_id: str, root: Path, agent: Path
+) -> dict[str, Imported]:
     from evalset_lsp.formats.adk.running.results import case_result
-    from evalset_lsp.store.secrets import env_files, find_secrets, redact_result
+    from evalset_lsp.store.secrets import project_secrets, redact_result
     from evalset_lsp.worker.protocol import OWN_RESULT, CaseReport
 
     repetitions: dict[str, list[dict[str, Any]]] = {}
@@ -84,7 +88,8 @@ def _results(stored: dict[str, Any], eval_set_id: str, agent: Path) -> dict[str,
             repetitions.setdefault(raw["eval_id"], []).append(raw)
     if not repetitions:
         return {}
-    redactor = find_secrets(env_files(agent))
+    redactor = project_secrets(root, agent)
+    redactor.learn(list(repetitions.values()))
     summaries = {each["eval_id"]: each for each in stored.get("multi_run_case_summaries", [])}
     imported = {}
     for case_id, raws in repetitions.items():
@@ -112,7 +117,7 @@ def _results(stored: dict[str, Any], eval_set_id: str, agent: Path) -> dict[str,
 def attributed(
     file: EvalFile, project: Project, agent: Path, set_id: str
 ) -> dict[str, tuple[float, CaseResult]]:
-    imported, found = imported_results(file.files, agent, set_id), {}
+    imported, found = imported_results(file.files, file.root, agent, set_id), {}
     running = file.running
     criteria = {name: options_of(c.ref.value) for name, c in project.config.criteria.items()}
     for index, case in enumerate(file.cases):

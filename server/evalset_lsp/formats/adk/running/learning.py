@@ -12,7 +12,7 @@ from evalset_lsp.formats.adk.running.workers import WorkerKey, run_in_worker
 from evalset_lsp.formats.interface.tools import Inspection, Listener
 from evalset_lsp.processes.workers import Workers
 from evalset_lsp.store.inputs import Inputs, Watch
-from evalset_lsp.store.secrets import OutputStream, find_secrets
+from evalset_lsp.store.secrets import OutputStream, project_secrets
 from evalset_lsp.worker.protocol import DeclaredAgent, Event, Request
 from evalset_lsp.worker.redaction import Redactor
 
@@ -48,7 +48,7 @@ class AdkInspection(Inspection):
         if not self.python.is_file():
             raise RunError(advice.no_python(self.python))
         key = WorkerKey.of(self.python, self.root, self.agent)
-        secrets = find_secrets(dict(key.env_files))
+        secrets = project_secrets(self.root, self.agent)
         watch = Watch(self.root, self.agent, self.python)
         events: list[Event] = []
 

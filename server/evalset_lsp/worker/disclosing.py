@@ -1,0 +1,108 @@
+"""Tells the server of secrets as a run meets them, so that it knows each before it is printed."""
+
+import contextlib
+import json
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from . import credentials
+from .redaction import Redactor
+
+# Starts a line of JSON in the process's output, which the server takes out.
+DISCLOSURE = "\0evalset-lsp secrets "
+_LOADERS = ("dotenv", "decouple", "environ")  # pydantic-settings uses the first
+_LIST = Path(".evalset-lsp", "env-files")
+_NOT_LOADED = (".example", ".sample", ".template", ".dist", ".py", ".pyc")
+
+_met: dict[str, credentials.Credential] = {}  # all that this process has disclosed
+_outputs: list[int] = []
+_roots: list[Path] = []
+
+
+def is_env_file(name: str) -> bool:
+    """By its name: `.env.local`, `prod.env` or `.env-test`, but not `.env.example`."""
+    is_named_so = name.startswith((".env.", ".env-", ".env_")) or name.endswith(".env")
+    return is_named_so and not name.endswith(_NOT_LOADED)
+
+
+def loaded_env_files(root: Path) -> Iterator[Path]:
+    """Those that the project's runs have opened. A re-score needs them as much as the run did."""
+    with contextlib.suppress(OSError):
+        yield from (root / os.fsdecode(each) for each in (root / _LIST).read_bytes().splitlines())
+
+
+def watch_secrets() -> None:
+    """For the rest of a process whose working folder is the project's root."""
+    root, noted = Path.cwd(), set[str]()
+    _roots[:] = [root]
+    # The agent may redirect its own output, to a file for example.
+    _outputs[:] = [os.dup(1), os.dup(2)]
+
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and not isinstance(arguments[0], int):
+            path, opener = os.fsdecode(arguments[0]), sys._getframe().f_back
+            package = str(opener and opener.f_globals.get("__name__")).partition(".")[0]
+            if package in _LOADERS or is_env_file(path.rpartition(os.sep)[2]):
+                note(os.path.abspath(path))  # noqa: PTH100
+        elif event == "os.putenv":
+            name, value = map(os.fsdecode, arguments)
+            _disclose({name: value})
+
+    def note(path: str) -> None:
+        if path not in noted:
+            noted.add(path)
+            with contextlib.suppress(OSError):
+                _add_to_list(root, Path(path))
+
+    sys.addaudithook(audit)
+
+
+def watch_state() -> None:
+    """What an ADK agent puts into its session's state."""
+    with contextlib.suppress(ImportError):  # the runner says so
+        from google.adk.sessions.state import State
+
+        put, update = State.__setitem__, State.update
+
+        def putting(self: Any, key: str, value: Any) -> None:
+            _disclose({key: value})
+            put(self, key, value)
+
+        def updating(self: Any, delta: dict[str, Any]) -> None:
+            _disclose(delta)
+            update(self, delta)
+
+        State.__setitem__, State.update = putting, updating
+
+
+def redactor(secrets: dict[str, str]) -> Redactor:
+    """The server's as it is now, from the `secrets` that it knew when the run began."""
+    whole = Redactor(secrets, lambda: [path for each in _roots for path in loaded_env_files(each)])
+    whole.read_env_files()
+    for found in list(_met.values()):
+        whole.remember(found)
+    return whole
+
+
+def _add_to_list(root: Path, path: Path) -> None:
+    if path.is_file() and path not in loaded_env_files(root):
+        (target := root / _LIST).parent.mkdir(exist_ok=True)
+        if not (ignore := target.with_name(".gitignore")).exists():
+            ignore.write_text("*\n")
+        with target.open("ab") as file:
+            file.write(
+                os.fsencode(path.relative_to(root) if root in path.parents else path) + b"\n"
+            )
+
+
+def _disclose(value: dict[str, Any]) -> None:
+    # A value that holds itself, or changes meanwhile, is for the runner to refuse.
+    with contextlib.suppress(OSError, RuntimeError):
+        for _, found in credentials.in_json(value):
+            if found.value not in _met:
+                _met[found.value] = found
+                for output in _outputs:
+                    os.write(output, f"{DISCLOSURE}{json.dumps(found)}\n".encode())
