@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from evalset_lsp.core.errors import HistoryError, RunError
 from evalset_lsp.core.files import Files
-from evalset_lsp.core.markup import listed, quoted
+from evalset_lsp.core.markup import quoted
 from evalset_lsp.engine.planning import choices_of
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.job import Earlier, Job
@@ -20,7 +20,14 @@ from evalset_lsp.store import blobs
 from evalset_lsp.store.history import History, Stored
 from evalset_lsp.store.inputs import Inputs, Unobserved, Watch, changes_to_metrics
 from evalset_lsp.store.provenance import exportable, has_flipped
-from evalset_lsp.store.secrets import env_files, find_secrets, masked, redact_result, unmasked
+from evalset_lsp.store.secrets import (
+    lacks_a_secret,
+    masked,
+    project_secrets,
+    redact_result,
+    unmasked,
+    why_unscorable,
+)
 from evalset_lsp.worker.protocol import Role
 from evalset_lsp.worker.redaction import Redactor
 
@@ -44,7 +51,7 @@ class Execution:
 
     def __init__(self, job: Job, session: Session) -> None:
         self.job = job
-        self.secrets = secrets_of(job.file)
+        self.secrets = job.secrets or secrets_of(job.file)
         self.watch = Watch(job.file.root, job.file.running.env_folder, job.file.interpreter)
         self.awaited = {case.id: case for case in job.cases}
         self.last_wait: str | None = None
@@ -148,7 +155,7 @@ class Execution:
     def recording(self, case_id: str) -> Evidence | None:
         """A replay finds out by itself whether a value that cannot be put back matters."""
         earlier = self.job.earlier.get(case_id)
-        return unmasked(earlier.evidence, self.secrets)[0] if earlier else None
+        return unmasked(earlier.evidence, self.secrets) if earlier else None
 
     def is_metric_code_current(self, case_id: str) -> bool:
         inputs = self._scoring[case_id].inputs
@@ -218,14 +225,16 @@ class Execution:
     def _stored_behaviour(self) -> dict[str, Earlier]:
         found = {}
         for case_id, earlier in self.job.earlier.items():
-            parts = {k: unmasked(part, self.secrets) for k, part in earlier.evidence.items()}
-            if lost := parts["behaviour"][1]:
-                text = f"What the agent did holds an earlier value of {listed(sorted(lost))}."
+            evidence = unmasked(earlier.evidence, self.secrets)
+            if text := why_unscorable(self._scored_part(case_id, evidence)):
                 self.case_finished(CaseResult(id=case_id, status="incomplete", error=text))
             else:
-                evidence = {name: value for name, (value, _) in parts.items()}
                 found[case_id] = earlier._replace(evidence=evidence)
         return found
+
+    def _scored_part(self, case_id: str, evidence: Evidence) -> object:
+        is_judged = case_id in self.awaited and bool(self.awaited[case_id].judge_requests)
+        return self.job.steps.scored_part(case_id, evidence, is_judged)
 
     def _is_answered(self, case_id: str) -> bool:
         return case_id in self._kept and bool(self._kept[case_id].evidence)
@@ -253,7 +262,11 @@ class Execution:
         self, result: CaseResult, evidence: Evidence | None, judged: Collection[str] | None
     ) -> tuple[CaseResult, Evidence | None]:
         """Both as they may be shown and stored."""
+        # The evidence first: only there is a value whole, and beside the name that marks it out.
+        evidence = evidence and masked(evidence, self.secrets)
         result = redact_result(result, self.secrets)
+        if evidence:
+            result.lacks_a_secret = lacks_a_secret(self._scored_part(result.id, evidence))
         self.job.stamp(result, self.awaited.get(result.id), judged)
         if evidence and blobs.size(evidence) > MAX_EVIDENCE_BYTES:
             self.remark(
@@ -261,7 +274,7 @@ class Execution:
                 "only its scores are kept. It cannot be scored again or replayed."
             )
             return result, None
-        return result, evidence and {k: masked(part, self.secrets) for k, part in evidence.items()}
+        return result, evidence
 
     def _write(self, result: CaseResult, evidence: Evidence | None) -> Stored:
         session, now, inputs = self._session, time.time(), self._inputs(result)
@@ -298,7 +311,9 @@ class Execution:
 
 def secrets_of(file: EvalFile) -> Redactor:
     running = file.running
-    return find_secrets(env_files(running.env_folder), running.secrets)
+    secrets = project_secrets(file.root, running.env_folder, running.secrets)
+    secrets.learn(file.document.value(), lasting=True)
+    return secrets
 
 
 def _unscored(result: CaseResult, reason: str) -> CaseResult:

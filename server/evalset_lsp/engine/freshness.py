@@ -63,6 +63,7 @@ class Present:
         needs: Needs | None = result.needs
         if to_behaviour or to_scores or needs:
             can_rescore = self._running.can_rescore and stored.has_evidence and not to_behaviour
+            can_rescore &= not result.lacks_a_secret
             needs = "rescore" if can_rescore and needs != "run" else "run"
         changes = tuple([*to_behaviour, *to_scores][:_MAX_CHANGES])
         return LatestResult(

@@ -136,6 +136,7 @@ class CaseResult(BaseModel):
     usage: Usage | None = None  # what it takes to run and judge this case afresh
     needs: Needs | None = None  # to finish a result that was cut short
     says_nothing: bool = False  # there was nothing to score or replay, so the last result stands
+    lacks_a_secret: bool = False  # which scoring reads and is not stored, so only a run will do
     # What was run. A result is stale once one differs from the project's present one.
     case_digest: str = ""
     asked_digest: str = ""  # of the part that the agent sees

@@ -141,6 +141,10 @@ class Steps(ABC):
         """Hold what the agent did against the job's expectations, and finish each case."""
         raise RunError("These cases have to run to be scored.")
 
+    def scored_part(self, case_id: str, evidence: Evidence, is_judged: bool) -> object:
+        """All of the behaviour that a score can depend on. A secret elsewhere is not missed."""
+        return evidence["behaviour"]
+
     def left_running(self) -> str | None:
         """After a timeout or a cancel: what goes on regardless, and how to get its results."""
         return None
@@ -163,6 +167,7 @@ class Job:
     earlier: Mapping[str, Earlier] = field(default_factory=dict)  # by case, as stored
     is_conversation: bool = False
     is_rerun: bool = False
+    secrets: Redactor | None = None  # the caller's, who has to know all that the run meets
 
     @property
     def waits_for_a_person(self) -> bool:

@@ -9,12 +9,13 @@ from typing import Any
 
 from ..protocol import Exchange, Role
 from ..redaction import Redactor
-from . import volatile
+from . import marks, volatile
 
 _MAX_DIFFERENCES = 5
 _CONTEXT = 60
 _TURN_POLL_SECONDS = 0.01
 _TURN_POLLS = 200
+_LACKS_A_SECRET = "The recorded answer holds a secret, which is not stored. Run the case."
 # Lets an evaluator go on to the turns whose answers are stored. ADK 1.x raises on no answer at all.
 NO_VERDICT: Exchange = {"responses": [{"content": {"role": "model", "parts": [{"text": "-"}]}}]}
 
@@ -91,12 +92,15 @@ class Replay(CallLog):
         self._due = [each for each in self._due if each > stored["answered_at"]]
 
     def answer(self, exchange: Exchange) -> Exchange:
-        if stored := self._take_equal(exchange):
-            return stored
         candidates = self._candidates(exchange)
-        for each in candidates:
+        equal_first = sorted(candidates, key=lambda each: each["request"] != exchange["request"])
+        for stored in equal_first:
+            each = marks.filled(stored, exchange["request"])
             if (swaps := self._swaps(each, each["request"], exchange["request"])) is not None:
-                self.unused.remove(each)
+                if "metric" not in exchange and marks.lacks_a_secret(each):
+                    self.mismatch = self.mismatch or _LACKS_A_SECRET
+                    break
+                self.unused.remove(stored)
                 # A model repeats an id from a tool's result, and the next tool needs today's.
                 responses = volatile.swapped(json.dumps(each["responses"]), swaps)
                 return {**each, "responses": json.loads(responses)}
@@ -108,6 +112,8 @@ class Replay(CallLog):
         raise NotRecordedError("This request is not in the recording, so it was not sent.")
 
     def _swaps(self, stored: Exchange, old: Any, new: Any) -> dict[str, str] | None:
+        if old == new:
+            return {}
         # Spaces in place of escapes, or the "n" of a line break would join the value after it.
         a, b = (json.dumps(each, sort_keys=True).replace("\\n", "\\n ") for each in (old, new))
         return volatile.swaps(a, b, time.time() - stored["at"], self._case_text)

@@ -16,6 +16,7 @@ from typing import Any
 
 from google.adk.agents import BaseAgent
 
+from .. import disclosing
 from ..errors import RefusedError, describe
 from ..observing import Observer
 from ..protocol import Behaviour, CaseReport, Channel, Request, Role
@@ -66,6 +67,8 @@ def _enter_project(request: Request) -> None:
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed()  # or every fork would draw the same numbers
     logs.show_warnings()
+    disclosing.watch_secrets()
+    disclosing.watch_state()
 
 
 def _import_roots(root: Path, agent: Path) -> list[str]:
@@ -141,8 +144,8 @@ class _Work:
         _complete(evaluation.each(request.case_ids, run_case))
         try:
             if evaluation.results and request.task == "run":
-                redactor, summaries = Redactor(request.secrets), evaluation.summaries()
-                saving.save(manager, self._agent, evaluation.results, redactor, summaries)
+                summaries = evaluation.summaries()
+                saving.save(manager, self._agent, evaluation.results, request.secrets, summaries)
         except Exception as error:
             cause = describe(error)["text"]
             self._notice(f"`adk web` will not show this run, as saving failed: {cause}")

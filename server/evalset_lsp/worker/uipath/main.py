@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from ..disclosing import watch_secrets
 from ..event_file import EventFile
 from ..observing import Observer
 
@@ -12,6 +13,7 @@ from ..observing import Observer
 def main() -> None:
     path = sys.argv.pop(1)
     events, observer = EventFile(path), Observer(".", [str(Path(path).parents[1])]).start()
+    watch_secrets()
     told = None
 
     def send(event: str, **fields: Any) -> None:

@@ -13,7 +13,7 @@ from evalset_lsp.core.writing import write_atomically
 from evalset_lsp.store.inputs import Inputs, changes_to_behaviour, uses_other_python
 from evalset_lsp.store.paths import declared_tools_path, make_store_folder
 from evalset_lsp.store.restoring import harmless_values, restored
-from evalset_lsp.worker.redaction import MARK
+from evalset_lsp.worker.credentials import MARK
 
 _MAX_KEPT = 8
 _EVAL_FILE = re.compile(rb'"(eval_set_id|eval_cases|expected_tool_use)"\s*:|^\W*"criteria"')

@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from evalset_lsp.document.ref import Ref, kind_of
 from evalset_lsp.formats.adk.agent.facts import JsonKind, Parameter, Tool, ValueType
-from evalset_lsp.worker.redaction import MARK
+from evalset_lsp.worker.credentials import MARK
 
 _MAX_DEPTH = 6
 _MAX_TYPES = 2000  # of one tool, since references can multiply

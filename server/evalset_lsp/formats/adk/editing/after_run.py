@@ -17,7 +17,7 @@ from evalset_lsp.formats.adk.editing.enabling import in_force
 from evalset_lsp.formats.adk.editing.loosening import Volatile, given_in, loosened
 from evalset_lsp.formats.adk.metrics import CALLS, CHECKS, FINAL_STATE
 from evalset_lsp.formats.adk.project import Project
-from evalset_lsp.worker.redaction import MARK
+from evalset_lsp.worker.credentials import MARK
 
 if TYPE_CHECKING:
     from evalset_lsp.results.alignment import Step

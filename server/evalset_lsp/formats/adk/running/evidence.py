@@ -1,5 +1,6 @@
 """What the history keeps of an ADK case beside its scores."""
 
+from collections.abc import Collection
 from typing import Any
 
 from evalset_lsp.results.model import Evidence
@@ -7,6 +8,8 @@ from evalset_lsp.worker.protocol import Attempt, Behaviour, CaseReport, Recorded
 
 # Kept from earlier expectations, so that undoing an edit costs nothing.
 _MAX_SPARE_ANSWERS = 200
+_FOR_CONTEXT = {"function_response", "tool_responses", "app_details"}
+_USER_DATA = ("args", "response", "value")
 
 
 def evidence_of(report: CaseReport, worst: int) -> Evidence:
@@ -42,6 +45,25 @@ def recorded(evidence: Evidence, *, only_worst: bool) -> list[Recorded]:
 
 def used_project_metrics(evidence: Evidence) -> bool:
     return bool(evidence["judgement"]["project_metrics"])
+
+
+def scored_part(evidence: Evidence, state_keys: Collection[str], reads_all: bool) -> object:
+    """ADK shows no metric the state. Only judges and custom code read a tool's result."""
+    reads_all = reads_all or used_project_metrics(evidence)
+    keys = {"exchanges", "state", "state_delta"} | (set() if reads_all else _FOR_CONTEXT)
+    kinds = ("state",) if reads_all else ("state", "result")
+
+    def without(value: Any) -> Any:
+        if isinstance(value, list):
+            return [without(each) for each in value]
+        if not isinstance(value, dict):
+            return value
+        if value.get("kind") in kinds:  # a step of the trace
+            return None
+        return {k: v if k in _USER_DATA else without(v) for k, v in value.items() if k not in keys}
+
+    states = [each.get("session", {}).get("state", {}) for each in evidence["behaviour"]]
+    return [without(evidence["behaviour"]), [each.get(k) for each in states for k in state_keys]]
 
 
 def _verdicts(attempt: Attempt) -> list[list[object]]:

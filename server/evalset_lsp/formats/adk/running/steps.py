@@ -17,6 +17,7 @@ from evalset_lsp.formats.adk.running import advice, learning
 from evalset_lsp.formats.adk.running.evidence import (
     evidence_of,
     recorded,
+    scored_part,
     unscored_evidence,
     used_project_metrics,
 )
@@ -80,6 +81,9 @@ class AdkSteps(Steps):
         if task == "rescore in place" and request.needs_project:
             raise RunError("Scoring this needs the project's code or a service.")
         await WorkerRun(self, request, context).run()
+
+    def scored_part(self, case_id: str, evidence: Evidence, is_judged: bool) -> object:
+        return scored_part(evidence, self.expected_state(case_id), is_judged or self.needs_project)
 
     def request_to_generate(self, task: Task, case_ids: Sequence[str], context: Context) -> Request:
         stored = {each: found for each in case_ids if (found := context.recording(each))}

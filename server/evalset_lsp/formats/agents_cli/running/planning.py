@@ -26,13 +26,11 @@ from evalset_lsp.formats.agents_cli.setup import PROGRAM, REQUIREMENTS, find_pro
 from evalset_lsp.formats.interface.job import Job, JudgeRequest, RunOptions
 from evalset_lsp.formats.interface.running import Running, refuse_broken
 from evalset_lsp.formats.interface.setup import Missing
+from evalset_lsp.worker.credentials import is_secret
 
 if TYPE_CHECKING:
     from evalset_lsp.formats.agents_cli.running.server import Server
     from evalset_lsp.formats.agents_cli.running.steps import DatasetSteps
-
-
-_CREDENTIAL = re.compile(r"auth|cookie|key|token|secret|credential|passw|signature", re.IGNORECASE)
 
 
 class DatasetRunning(Running[DatasetFile]):
@@ -47,7 +45,7 @@ class DatasetRunning(Running[DatasetFile]):
     def setup_digest(self) -> str:
         folder = os.path.relpath(self.file.project.agent_folder, self.file.root)
         # A new token is no new agent. The digests are too short to confirm a guess.
-        headers = [digest(each)[:8] for each in self._headers if not _CREDENTIAL.search(each[0])]
+        headers = [digest(each)[:8] for each in self._headers if not is_secret(each[0])]
         return digest([Path(folder).as_posix(), self.file.settings.server_url, *headers])
 
     def asked(self, case: Ref) -> Any:

@@ -14,7 +14,7 @@ from evalset_lsp.core.markup import one_line, quoted
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.interface.cloud import PassingError
 from evalset_lsp.processes.children import run_to_end
-from evalset_lsp.store.secrets import env_files, find_secrets
+from evalset_lsp.store.secrets import project_secrets
 from evalset_lsp.worker.redaction import Redactor
 
 UPLOAD = "Upload it once with `uip solution upload` (`uip agent push` in older releases)"
@@ -73,7 +73,7 @@ class Uip:
                 '`npm install -g @uipath/cli`, or name it in the "uip" setting. It is not the '
                 "`uipath` Python package."
             )
-        return cls(Path(found).absolute(), root, find_secrets(env_files(root)))
+        return cls(Path(found).absolute(), root, project_secrets(root, root))
 
     async def ask(self, arguments: Sequence[str], code: str) -> Ref:
         """The `Data` of the envelope with that `Code`, without secrets."""
