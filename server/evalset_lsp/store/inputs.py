@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from evalset_lsp.core.digest import digest
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.project import nearby_files
-from evalset_lsp.store.secrets import env_files, find_secrets, is_secret, value_digest
+from evalset_lsp.store.secrets import is_secret, project_secrets, value_digest
 from evalset_lsp.worker.fingerprints import ABSENT, STATE_FOLDERS, Aspect, fingerprint, packages_in
 from evalset_lsp.worker.protocol import Observed
 
@@ -84,7 +84,7 @@ class Watch:
         # Code that takes either a key or the name of its file looks for a file named like the key.
         self._secrets = [
             os.path.normpath(value)
-            for value, name in find_secrets(env_files(dotenv_folder)).secrets.items()
+            for value, name in project_secrets(root, dotenv_folder).secrets.items()
             if (is_secret(name) or "://" in value)
             and not fingerprint("presence", str(root / value))
         ]
