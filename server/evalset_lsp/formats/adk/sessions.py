@@ -5,7 +5,7 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
-from evalset_lsp.core.markup import listed, quoted
+from evalset_lsp.core.markup import counted, listed, quoted
 from evalset_lsp.core.sqlite import connect
 from evalset_lsp.formats.adk.running.shapes import snake_keys
 from evalset_lsp.formats.adk.running.turns import read_turn
@@ -77,9 +77,14 @@ def _recording(name: str, session: _Json, version: AdkVersion) -> Transcript:
     starts = [i for i, each in enumerate(events) if each["author"] == "user" and _parts(each)]
     if not starts:
         raise ManageError("The user says nothing in this session, so it makes no case.")
-    groups = [events[a:b] for a, b in zip(starts, [*starts[1:], len(events)], strict=True)]
+    groups, unasked = _turns_and_others(events, starts)
     ignored = _FRAMEWORK_CALLS if version.has("hides framework calls") else ()
     state, notes = _initial_state(session, events, starts[0])
+    if unasked:
+        notes.append(
+            f"The session has {counted(unasked, 'invocation')} without a message from the user. "
+            "A case cannot start one, so what the agent did there is left out."
+        )
     if any("function_response" in part for each in groups for part in _parts(each[0])):
         notes.append("The user answers a call by its id, which will be another in each run.")
     return Transcript(
@@ -89,7 +94,29 @@ def _recording(name: str, session: _Json, version: AdkVersion) -> Transcript:
         session.get("user_id"),
         [each[0]["content"] for each in groups],
         notes,
+        session,
     )
+
+
+def _turns_and_others(events: list[_Json], starts: list[int]) -> tuple[list[list[_Json]], int]:
+    """Each turn's events, and how many invocations in which the agent acted belong to none."""
+    groups: list[list[_Json]] = []
+    asked, others = set[str](), set[str | None]()
+    is_open = False  # the last message names no invocation, so it takes the next one's
+    for index, event in enumerate(events):
+        invocation = event.get("invocation_id")
+        if starts[len(groups) : len(groups) + 1] == [index]:
+            groups.append([])
+            is_open = True
+        if is_open and invocation:
+            asked.add(invocation)
+            is_open = False
+        # An answer to a call may resume an earlier invocation.
+        if groups and (not invocation or invocation in asked):
+            groups[-1].append(event)
+        elif _parts(event):
+            others.add(invocation)
+    return groups, len(others)
 
 
 def _not_rewound(events: list[_Json]) -> list[_Json]:

@@ -121,6 +121,48 @@ def test_the_initial_state_of_a_session_holds_only_what_is_known(root):
     assert "value of LINK" in done.stderr
 
 
+def said(author, text, invocation):
+    return {"author": author, "invocationId": invocation, "content": {"parts": [{"text": text}]}}
+
+
+def test_an_invocation_that_no_user_began_is_left_out(root):
+    events = [
+        *(said("user", "Hi", "1"), said("desk", "Hello.", "1"), said("desk", "It is ready.", "2")),
+        *(said("user", "Thanks", "3"), said("desk", "It is ready again.", "4")),
+        *(said("user", "Bye", ""), said("desk", "Bye.", "5")),
+    ]
+    write(root, {"s.json": {"events": events}})
+
+    done = cli(root, *RECORD, "--from-session", "s.json")
+
+    replies = [each.get("final_response") for each in cases(root)["one"]["conversation"]]
+    assert [each and each["parts"][0]["text"] for each in replies] == ["Hello.", None, "Bye."]
+    assert "2 invocations without a message" in done.stderr
+
+
+def test_a_sessions_credentials_are_left_out_and_personal_data_is_pointed_out(root):
+    token, card = "k3J9xQ7mZp2LwV8tRb41", "4111 1111 1111 1111"
+    login = {"name": "Ann", "password": "swordfish"}
+    state = {"oauth_access_token": token, "login": login, "card": card, "sort_key": "a1b2c3d4e5"}
+    events = [
+        said("user", "I am ann@example.org, with swordfish. Order 4111111111111112.", "1"),
+        said("desk", f"Your link is /{token}", "1"),
+    ]
+    write(root, {"s.json": {"state": state, "events": events}})
+
+    done = cli(root, *RECORD, "--from-session", "s.json")
+
+    kept = {"login": {"name": "Ann"}, "card": card, "sort_key": "a1b2c3d4e5"}
+    assert cases(root)["one"]["session_input"]["state"] == kept
+    everything = (root / SET).read_text() + done.stdout + done.stderr
+    assert "with <password>." in everything
+    assert not any(each in everything for each in (token, "swordfish", "redacted"))
+    for words in ('"login.password"', '"oauth_access_token"', "Message 1", "The reply holds"):
+        assert words in done.stderr
+    assert 'a card number, in the state\'s "card". ' in done.stderr
+    assert "an email address, in turn 1. " in done.stderr
+
+
 @pytest.mark.parametrize("text", ["[", "[]", '{"events": 3}', '{"events": [{"author": "user"}]}'])
 def test_what_is_no_session_is_refused(root, text):
     write(root, {"s.json": text})
