@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from evalset_lsp.analysis.credentials import credential_findings
 from evalset_lsp.analysis.workspace import UnknownFile
 from evalset_lsp.core import rules
 from evalset_lsp.core.difference import Detail, difference
@@ -103,6 +104,7 @@ def _unplaced(file: EvalFile) -> Iterator[Diagnostic]:
     checks = [lambda: _repeated_ids(file), *file.file_checks()]
     if not whole_file_is_a_case:
         checks.insert(0, lambda: _schema_findings(file, shape, file.shell))
+        checks.append(lambda: credential_findings(file.shell))
     yield from (Diagnostic(_owning_up(each, file.shell)) for each in _run(checks))
     yield from _case_diagnostics(file, shape)
 
@@ -141,7 +143,8 @@ def _check_case(file: EvalFile, shape: Shape | None, case: Ref) -> tuple[Finding
     others = _run(file.case_checks(case))
     # One cause, one finding: what the loader refuses or misreads gets no second opinion.
     causes = {r.path[:-1] if r.part == "key" else r.path for r in refusals if r.severity == "error"}
-    return (*refusals, *(_owning_up(each, case) for each in others if each.path not in causes))
+    kept = (_owning_up(each, case) for each in others if each.path not in causes)
+    return (*refusals, *kept, *_run([lambda: credential_findings(case)]))
 
 
 def _owning_up(finding: Finding, root: Ref) -> Finding:

@@ -11,7 +11,7 @@ import click
 
 from evalset_lsp.cli.options import Misuse, UserPath
 from evalset_lsp.core.errors import RunError
-from evalset_lsp.core.markup import printable
+from evalset_lsp.core.markup import printable, without_commands
 from evalset_lsp.formats.interface.plan import ManageError
 
 format_option = click.option(
@@ -69,6 +69,8 @@ def _selector(expression: str | None) -> Callable[[Any], Any]:
 def emit(text: str, format_: str, output: str | None) -> None:
     """To the file that `file_option` names, or else to stdout."""
     if output is None:
+        if format_ in ("junit", "html", "markdown"):  # in a way that they read back unchanged
+            text = without_commands(text, "&#{};")
         # A report is UTF-8, whatever the console's encoding.
         click.echo(text.encode() if format_ in ("markdown", "html") else text, nl=False)
         return

@@ -8,11 +8,26 @@ _MARKDOWN_SYNTAX = re.compile(
     r"[\\`*\[\]<>|#!~&$]|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)|(?<=www)\."
 )
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_COMMAND = re.compile(r"(?:\A|[\r\n])[^\S\r\n]*::(?=[A-Za-z]|\Z)|##(?:vso)?\[")
 
 
 def printable(text: str) -> str:
     """`text` with escape sequences and other control characters, except tab and LF, spelt out."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def without_commands(text: str, escape: str = "\\u{:04x}", start: int = 0) -> str:
+    """`text[start:]`, with one character of each command to a CI service spelt out.
+
+    GitHub obeys `::name` at the start of a line, however indented, and `##[name]` anywhere.
+    The default `escape` leaves JSON's meaning as it was.
+    """
+    pieces = []
+    for match in _COMMAND.finditer(text):
+        if (last := match.end() - 1) >= start:
+            pieces += [text[start:last], escape.format(ord(text[last]))]
+            start = last + 1
+    return "".join([*pieces, text[start:]])
 
 
 def without_links(text: str) -> str:
