@@ -14,7 +14,7 @@ from evalset_lsp.api.findings import refusals
 from evalset_lsp.api.project import open_workspace, set_at
 from evalset_lsp.core.configuration import parse_layer
 from evalset_lsp.core.errors import RunError
-from evalset_lsp.core.markup import counted, printable
+from evalset_lsp.core.markup import counted, printable, without_commands
 from evalset_lsp.engine.engine import Engine
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.engine.planning import Selection, plan
@@ -87,7 +87,7 @@ class Evalsets:
             spent = f", {counted(run.usage.calls, 'model call')}" if run.usage.calls else ""
             lines.append(f"run {run.run_id} {run.state.replace('_', ' ')}{spent}")
         for line in dict.fromkeys(lines):
-            terminalreporter.write_line(f"evalset-lsp: {printable(line)}")
+            terminalreporter.write_line(f"evalset-lsp: {_for_console(line)}")
 
     def result_of(self, case: EvalCase) -> CaseResult:
         """Raises `RunError`."""
@@ -97,7 +97,7 @@ class Evalsets:
         try:
             return self._loop.run(batch.take(case.file, case.name))
         finally:
-            case.add_report_section("call", "stderr", printable(batch.take_output()))
+            case.add_report_section("call", "stderr", _for_console(batch.take_output()))
 
     def _plan(self, first: EvalCase) -> None:
         cases = self._unstarted if first in self._unstarted else [first]
@@ -118,14 +118,14 @@ class EvalSet(pytest.File):
     def collect(self) -> Iterator[EvalCase]:
         file = self._found
         if isinstance(file, RunError):
-            raise self.CollectError(printable(str(file)))
+            raise self.CollectError(_for_console(str(file)))
         try:
             plan(self._plugin.engine.results, [file], Selection())
         except RunError as error:
-            raise self.CollectError(printable(str(error))) from None
+            raise self.CollectError(_for_console(str(error))) from None
         if refused := refusals(file):
             lines = (f"{self.path.name}:{each.line}: {each.message}" for each in refused)
-            raise self.CollectError(printable("\n".join(lines)))
+            raise self.CollectError(_for_console("\n".join(lines)))
         for index, case in enumerate(file.cases):
             start, _ = file.document.locate(file.case_path(index) + case.id_path, "value")[0]
             line = file.document.lines.position(start).line
@@ -167,7 +167,11 @@ def _explanation(result: CaseResult) -> str:
 
 def _fail(message: str) -> NoReturn:
     # Not chained to an error of ours, which pytest would print too.
-    raise pytest.fail.Exception(printable(message), pytrace=False) from None
+    raise pytest.fail.Exception(_for_console(message), pytrace=False) from None
+
+
+def _for_console(text: str) -> str:
+    return without_commands(printable(text))
 
 
 def _setting(text: str) -> tuple[str, str]:

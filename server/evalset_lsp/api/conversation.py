@@ -10,11 +10,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
+from evalset_lsp.api.privacy import Secrets, with_personal_data_noted
 from evalset_lsp.core.errors import HistoryError, RunError
 from evalset_lsp.core.markup import counted, quoted
 from evalset_lsp.core.naming import free_name
 from evalset_lsp.engine.engine import Engine
-from evalset_lsp.engine.execution import secrets_of
 from evalset_lsp.engine.freshness import judge_calls
 from evalset_lsp.engine.planning import Selection
 from evalset_lsp.engine.session import Listener, Session
@@ -28,7 +28,6 @@ from evalset_lsp.results.labels import score_labels
 from evalset_lsp.results.model import Evidence, TurnResult, Usage
 from evalset_lsp.store.history import History, Stored
 from evalset_lsp.store.inputs import Inputs
-from evalset_lsp.store.restoring import harmless_values, restored, withheld
 
 _WORDS_IN_NAME = 5
 _ENDING_SECONDS = 30
@@ -59,7 +58,7 @@ class Conversation:
         NewCase(name=name)  # refuses what is no name
         self.name, self.path = name, file.path
         self._engine, self._settings = engine, file.settings
-        self._secrets = _Secrets(file)
+        self._secrets = Secrets(file)
         if state is not None and not isinstance(state, dict):
             raise ManageError('The state is an object, such as {"customer": "C-7"}.')
         self._secrets.refuse("The state", state)
@@ -74,7 +73,9 @@ class Conversation:
         self._start = Transcript(working_name, state=state, user_id=f"user_{uuid.uuid4().hex[:6]}")
         earlier = {working_name: Earlier(prelude)} if prelude else {}
         job = manager.talk(file, self._start, self._side)
-        self._job = replace(job, earlier=earlier, is_conversation=True)
+        self._job = replace(
+            job, earlier=earlier, is_conversation=True, secrets=self._secrets.redactor
+        )
         self._session: Session | None = None
         self._task: asyncio.Task[None] | None = None
         self._messages: list[str] = []
@@ -157,7 +158,8 @@ class Conversation:
         unanswered = self._messages[len(self.new_turns) :]
         notes = [f"The agent did not answer {quoted(m)}, so that is left out." for m in unanswered]
         turns = [
-            turn.model_copy(update={"user_text": message})
+            # Again, since a later turn may have shown a value to be a secret.
+            self._secrets.hidden_turn(turn).model_copy(update={"user_text": message})
             for turn, message in zip(self.new_turns, self._messages, strict=False)
         ]
         transcript = replace(self._start, name=self._saved_as, turns=turns, notes=notes)
@@ -186,6 +188,8 @@ class Conversation:
         if not run.cases:
             return f"It could not be scored. {run.error or ''}".strip()
         (result,) = run.cases
+        if result.says_nothing:
+            return "Run the case to get its result."
         if result.status == "scored":
             return f"It scores {', '.join(score_labels(result.metrics, []))}."
         if result.succeeded:
@@ -246,18 +250,10 @@ def from_session(
     NewCase(name=name)
     if _index(file, name) is not None:
         raise ManageError(f"{file.path.name} already has a case {quoted(name)}.")
-    found, secrets = manager.read_session(file, name, source), _Secrets(file)
-    secrets.refuse("A message in this session", found.messages)
-    state, notes = {}, [*found.notes]
-    for key, value in (found.state or {}).items():
-        if reason := withheld(f"The state's {quoted(key)}", secrets.hidden([key, value])):
-            notes.append(f"{reason}, so it is left out.")
-        else:
-            state[key] = value
-    turns = [TurnResult.model_validate(secrets.hidden(each.model_dump())) for each in found.turns]
-    notes.append("The case expects what the agent did. If that was wrong, correct it there.")
-    transcript = replace(found, turns=turns, state=state, notes=notes)
-    return manager.record(file, transcript, literal=literal)
+    found = Secrets(file).left_out_of(manager.read_session(file, name, source))
+    advice = "The case expects what the agent did. If that was wrong, correct it there."
+    plan = manager.record(file, replace(found, notes=[*found.notes, advice]), literal=literal)
+    return with_personal_data_noted(plan, found)
 
 
 def name_for(message: str) -> str:
@@ -268,23 +264,10 @@ def _index(file: EvalFile, name: str | None) -> int | None:
     return next((i for i, case in enumerate(file.cases) if name and case.id == name), None)
 
 
-class _Secrets:
-    def __init__(self, file: EvalFile) -> None:
-        self._harmless = harmless_values(file.running.env_folder)
-        self._redactor = secrets_of(file)
-
-    def hidden(self, value: Any) -> Any:
-        return restored(self._redactor.value(value, ("kind",)), self._harmless)
-
-    def refuse(self, what: str, value: Any) -> None:
-        if reason := withheld(what, self.hidden(value)):
-            raise ManageError(f"{reason} and would be saved in the set.")
-
-
 class _AgentSide(Listener):
     """The `Partner` of the job's step, and the listener of its session."""
 
-    def __init__(self, audience: Audience, secrets: _Secrets) -> None:
+    def __init__(self, audience: Audience, secrets: Secrets) -> None:
         self.turns: list[TurnResult] = []
         self.say: Callable[[str | None], None] | None = None
         self.changed = asyncio.Event()
@@ -304,7 +287,7 @@ class _AgentSide(Listener):
         self.changed.set()
 
     def turn_finished(self, turn: TurnResult) -> None:
-        shown = TurnResult.model_validate(self._secrets.hidden(turn.model_dump()))
+        shown = self._secrets.hidden_turn(turn)
         self.turns.append(shown)
         self._audience.turn_finished(shown)
         self.changed.set()

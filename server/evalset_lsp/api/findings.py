@@ -11,12 +11,14 @@ from evalset_lsp.core import rules
 from evalset_lsp.core.findings import Finding
 from evalset_lsp.core.settings import Severity
 from evalset_lsp.core.writing import write_atomically
-from evalset_lsp.document.nodes import pointer
+from evalset_lsp.document.nodes import Span, pointer
 from evalset_lsp.document.text import Position, Text, apply_edits
 from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.worker.credentials import in_text
 
 _EXCERPT_BEFORE, _EXCERPT_AFTER = 60, 100
 _MAX_FIX_ROUNDS = 5
+_LONGEST_CREDENTIAL = 300
 _START = Position(0, 0)
 _FATAL_CODES = {rule.code for rule in (rules.SYNTAX, rules.SCHEMA, rules.DUPLICATE_ID)}
 
@@ -108,6 +110,8 @@ def refusals(file: EvalFile) -> list[Problem]:
 
 
 def entries_of(file: EvalFile, diagnostics: Iterable[Diagnostic]) -> Iterator[PlacedFinding]:
+    diagnostics = list(diagnostics)
+    hidden = [s for each, _, s in diagnostics if s and each.code == rules.CREDENTIAL.code]
     for finding, base, span in diagnostics:
         if place := finding.location:
             start, end = (
@@ -118,16 +122,25 @@ def entries_of(file: EvalFile, diagnostics: Iterable[Diagnostic]) -> Iterator[Pl
             yield PlacedFinding(finding, place.path, start, end, "", _excerpt(text, start, end))
         elif span:
             start, end = map(file.document.lines.position, span)
-            excerpt = _excerpt(file.document.lines, start, end)
+            excerpt = _excerpt(file.document.lines, start, end, hidden)
             yield PlacedFinding(
                 finding, file.path, start, end, pointer(base + finding.path), excerpt
             )
 
 
-def _excerpt(text: Text, start: Position, end: Position) -> tuple[str, str, str]:
+def _excerpt(
+    text: Text, start: Position, end: Position, hidden: Iterable[Span] = ()
+) -> tuple[str, str, str]:
+    """With stars in place of credentials, since it is printed to logs."""
     first = max(start.column - _EXCERPT_BEFORE, 0)
     last = start.column + _EXCERPT_AFTER
     columns = (first, start.column, min(end.column, last) if end.line == start.line else last, last)
     a, b, c, d = (text.offset(start.line, column) for column in columns)
     is_cut = text.offset(start.line, last + 1) > d
-    return "…" * bool(first) + text.value[a:b], text.value[b:c], text.value[c:d] + "…" * is_cut
+    shown, lead = list(text.value[a:d]), max(a - _LONGEST_CREDENTIAL, 0)
+    around = in_text(text.value[lead : d + _LONGEST_CREDENTIAL])
+    for begin, stop in (*hidden, *((lead + each.start, lead + each.end) for each in around)):
+        for offset in range(max(begin, a), min(stop, d)):
+            shown[offset - a] = "*"
+    before, marked, after = ("".join(shown[i - a : j - a]) for i, j in ((a, b), (b, c), (c, d)))
+    return "…" * bool(first) + before, marked, after + "…" * is_cut

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from evalset_lsp import __version__
+from evalset_lsp.cli.console import guarded
 
 # Each command's module is imported only when it is used, so that `check` starts quickly.
 _MODULES = {
@@ -35,7 +36,8 @@ class _LazyGroup(click.Group):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         # Or on Windows, `%OS%`, `$9` and `*` in a user's text would be rewritten as a shell's.
-        return super().main(*arguments, **options, windows_expand_args=False)
+        with guarded():
+            return super().main(*arguments, **options, windows_expand_args=False)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)

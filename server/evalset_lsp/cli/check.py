@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from evalset_lsp.api.findings import PlacedFinding, check_all, entries_in, in_order
+from evalset_lsp.cli.console import unguarded_stdout
 from evalset_lsp.cli.findings import FORMATTERS
 from evalset_lsp.cli.options import Paths, open_workspace, project_options
 from evalset_lsp.cli.output import shown
@@ -35,6 +36,6 @@ def check(paths: tuple[str, ...], format_: str, fix: bool, strict: bool, **flags
         checked += each.file is not None
     ordered = in_order(entries)
     if output := FORMATTERS[format_](ordered, checked):
-        click.echo(output)
+        click.echo(output, unguarded_stdout() if format_ == "github" else None)
     failing = ("error", "warning") if strict else ("error",)
     raise SystemExit(int(any(entry.finding.severity in failing for entry in ordered)))

@@ -83,6 +83,26 @@ EMPTY_SET = Rule(
     remedy="Add a case or a turn.",
     example=_evalset(),
 )
+CREDENTIAL = Rule(
+    "credential",
+    "warning",
+    what="A set holds what looks like a real key, token or password, by its shape, its name or its "
+    "place in a URL. Placeholders and values such as `test-token-123` are left alone.",
+    why="Sets are committed and shared, and the value is sent to the model and the judges.",
+    remedy="Replace it with a made-up value, and revoke it if the file has been shared. Let the "
+    "agent read real credentials from its environment.",
+    example=_evalset(
+        {
+            "eval_id": "greets",
+            "conversation": [_TURN],
+            "session_input": {
+                "app_name": "app",
+                "user_id": "u",
+                "state": {"password": "k3J9xQ7mZp"},
+            },
+        }
+    ),
+)
 LIMIT = Rule(
     "limit",
     "error",
@@ -118,6 +138,7 @@ RULES = (
     DUPLICATE_KEY,
     DUPLICATE_ID,
     EMPTY_SET,
+    CREDENTIAL,
     LIMIT,
     UNREADABLE,
     INTERNAL_ERROR,

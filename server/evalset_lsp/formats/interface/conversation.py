@@ -29,3 +29,4 @@ class Transcript:
     user_id: str | None = None
     messages: Sequence[Any] = ()  # each turn's, in the format's own shape, if not just its text
     notes: Sequence[str] = ()
+    source: Any = None  # the whole session that it was read from, in which to look for secrets
