@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evalset_lsp.store.inputs import Inputs
+from evalset_lsp.store.provenance import exportable
 from evalset_lsp.store.secrets import (
     OutputStream,
     find_secrets,
@@ -67,6 +69,7 @@ def test_names_of_ordinary_things(names):
         },
         {"token": "Ethereum", "tokens": ["hello", "tokenization"], "secret": "The cake is a lie."},
         {"password": "required", "api_key": "<your key>", "access_token": "${TOKEN}"},
+        {"auth_token": "test-token-123", "apiKey": "YOUR_API_KEY", "password": "********"},
         {"password_reset": "completed", "reset_password": "Open the settings and follow the link."},
         {"properties": {"password": {"type": "STRING", "title": "Password", "default": None}}},
         {"password": {"$regex": "^[a-z0-9]{16,}$"}, "signature": "Yours, Ann"},
@@ -171,3 +174,9 @@ def test_what_a_process_discloses_is_hidden_and_not_shown_itself(cut):
     stream.feed(data[cut:])
     stream.flush()
     assert "".join(emitted) == "ab [redacted token]\n"
+
+
+def test_no_digest_of_a_variable_with_a_password_is_exported(monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", "postgres://shop:hunter22@db/shop")
+    inputs = Inputs(variables={"DATABASE_URL": "1", "MAX_OUTPUT_TOKENS": "2"})
+    assert exportable(inputs) == {"the variable MAX_OUTPUT_TOKENS": "2"}

@@ -17,13 +17,12 @@ from evalset_lsp.results.model import CaseResult
 from evalset_lsp.worker.credentials import MARK, Credential
 from evalset_lsp.worker.credentials import is_secret as is_secret
 from evalset_lsp.worker.disclosing import DISCLOSURE, is_env_file, loaded_env_files
-from evalset_lsp.worker.redaction import MET, MET_MARK, Redactor, variables_in
+from evalset_lsp.worker.redaction import MASK, MET, MET_MARK, Redactor, variables_in
 
 _STRUCTURAL_FIELDS = frozenset(
     {"id", "name", "label", "file", "path", "status", "subject", "call_matching"}
     | {"kind", "origin", "needs"}
 )
-_MASKED = re.compile(re.escape(MARK) + rf"([^\]#]+)#([0-9a-f]{{8}}|{MET})\]")
 _DISCLOSED = re.compile(re.escape(DISCLOSURE) + r"(.*)\n")
 _MAX_OUTPUT = 1_000_000
 _MAX_LINE = 64_000
@@ -147,7 +146,7 @@ def _unmarked(value: Any, replace: Callable[[re.Match[str]], str]) -> Any:
         return {_unmarked(key, replace): _unmarked(each, replace) for key, each in value.items()}
     if isinstance(value, list):
         return [_unmarked(each, replace) for each in value]
-    return _MASKED.sub(replace, value) if isinstance(value, str) else value
+    return MASK.sub(replace, value) if isinstance(value, str) else value
 
 
 def lacks_a_secret(behaviour: Any) -> bool:
@@ -157,7 +156,7 @@ def lacks_a_secret(behaviour: Any) -> bool:
 
 def why_unscorable(behaviour: Any) -> str | None:
     """For what `unmasked` gave. A score of a mark would say nothing of the value behind it."""
-    marks = _MASKED.findall(json.dumps(behaviour, ensure_ascii=False))
+    marks = MASK.findall(json.dumps(behaviour, ensure_ascii=False))
     if met := sorted({name.partition("~")[0] for name, how in marks if how == MET}):
         return f"The agent has to run again: what it did holds a secret ({listed(met)})."
     if names := sorted({name.partition("~")[0] for name, _ in marks}):

@@ -141,7 +141,7 @@ def is_harmless(name: str, value: str) -> bool:
 
 
 def looks_made_up(value: str) -> bool:
-    """Such as "test-token-123". That is no reason to show it, but one not to complain of it."""
+    """Such as "test-8f3k2". That is no reason to show it, but one not to complain of it."""
     words = set(re.findall("[a-z]+", value.lower()))
     is_typed_idly = re.search(r"example|xxxx|00000|12345|abcdef|abc123|\.\.\.", value.lower())
     return bool(words & _MADE_UP or (words and words <= _FILLERS) or is_typed_idly)
@@ -180,6 +180,8 @@ def _is_placeholder(value: str) -> bool:
     if MARK in value or _TEMPLATE.fullmatch(value):
         return True
     words = {each for each in re.split(r"[\W_]+", value.lower()) if each.strip("x")}
+    if words & _MADE_UP:
+        words = {each for each in words if not re.fullmatch(r"\d{1,4}", each)}
     is_said_so = words & (_MADE_UP | _STATUSES) or (
         len(words) < 2 and words <= _PASSWORDS | _SECRETS
     )

@@ -19,6 +19,8 @@ from .credentials import MARK, SHORTEST_PASSWORD, SHORTEST_SECRET, Credential, P
 # In place of a digest: the secret was met during a run, and nothing can give it back.
 MET = "run"
 MET_MARK = re.compile(rf"{re.escape(MARK)}[^\]#\s]+#{MET}\]")
+# As evidence has it, with the name and what stands for the value.
+MASK = re.compile(rf"{re.escape(MARK)}([^\]#]+)#([0-9a-f]{{8}}|{MET})\]")
 _ANY_MARK = re.compile(rf"{re.escape(MARK)}[^\]\s]+\]")
 _RANDOM_RUN = re.compile(r"(?![0-9]+\b)[A-Za-z0-9]{12,}")
 _ELLIPSIS = re.compile(r"…|\.\.\.")

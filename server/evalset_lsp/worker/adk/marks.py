@@ -5,7 +5,7 @@ from typing import Any
 
 from .. import credentials
 from ..protocol import Exchange
-from ..redaction import MET_MARK, spellings
+from ..redaction import MASK, MET_MARK, spellings
 
 
 def filled(stored: Exchange, request: Any) -> Exchange:
@@ -24,7 +24,7 @@ def filled(stored: Exchange, request: Any) -> Exchange:
 
 def lacks_a_secret(stored: Exchange) -> bool:
     """Whether its answer would hand a mark to a tool or a metric."""
-    return bool(MET_MARK.search(json.dumps(stored["responses"], ensure_ascii=False)))
+    return bool(MASK.search(json.dumps(stored["responses"], ensure_ascii=False)))
 
 
 def _filled(old: Any, new: Any, values: dict[str, str]) -> Any:
