@@ -79,6 +79,7 @@ def test_each_way_to_reach_a_private_name_is_noticed(source):
 def test_the_worker_needs_only_python_3_10_and_the_runner():
     for path in WORKER.rglob("*.py"):
         allowed = sys.stdlib_module_names - {"tomllib"} | LIBRARIES.get(path.parent.name, set())
+        allowed |= {"dotenv"}  # which all three bring
         tree = ast.parse(path.read_text(), feature_version=(3, 10))
 
         assert {name.split(".")[0] for name in imported(tree)} <= allowed, path

@@ -49,7 +49,7 @@ def watch_secrets() -> None:
                 note(os.path.abspath(path))  # noqa: PTH100
         elif event == "os.putenv":
             name, value = map(os.fsdecode, arguments)
-            _disclose({name: value})
+            disclose({name: value})
 
     def note(path: str) -> None:
         if path not in noted:
@@ -58,24 +58,6 @@ def watch_secrets() -> None:
                 _add_to_list(root, Path(path))
 
     sys.addaudithook(audit)
-
-
-def watch_state() -> None:
-    """What an ADK agent puts into its session's state."""
-    with contextlib.suppress(ImportError):  # the runner says so
-        from google.adk.sessions.state import State
-
-        put, update = State.__setitem__, State.update
-
-        def putting(self: Any, key: str, value: Any) -> None:
-            _disclose({key: value})
-            put(self, key, value)
-
-        def updating(self: Any, delta: dict[str, Any]) -> None:
-            _disclose(delta)
-            update(self, delta)
-
-        State.__setitem__, State.update = putting, updating
 
 
 def redactor(secrets: dict[str, str]) -> Redactor:
@@ -98,7 +80,8 @@ def _add_to_list(root: Path, path: Path) -> None:
             )
 
 
-def _disclose(value: dict[str, Any]) -> None:
+def disclose(value: dict[str, Any]) -> None:
+    """The credentials in it."""
     # A value that holds itself, or changes meanwhile, is for the runner to refuse.
     with contextlib.suppress(OSError, RuntimeError):
         for _, found in credentials.in_json(value):

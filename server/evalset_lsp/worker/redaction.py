@@ -210,7 +210,7 @@ class Redactor:
 
 def variables_in(path: Path) -> list[tuple[str, str]]:
     """Those of an env file. Whoever loads it reports it if it cannot be read."""
-    from dotenv import dotenv_values  # which ADK needs too
+    from dotenv import dotenv_values  # which every runner brings
 
     logger = logging.getLogger("dotenv.main")
     was_disabled, logger.disabled = logger.disabled, True
