@@ -16,7 +16,7 @@ from typing import Any
 
 from google.adk.agents import BaseAgent
 
-from .. import disclosing
+from ..disclosing import watch_secrets
 from ..errors import RefusedError, describe
 from ..observing import Observer
 from ..protocol import Behaviour, CaseReport, Channel, Request, Role
@@ -26,6 +26,7 @@ from .call_log import CallLog, JudgeLog, Replay
 from .declarations import Declarations
 from .evaluation import Evaluation
 from .inputs import chosen_agent, load_agent, load_config, load_eval_set
+from .state_secrets import watch_state
 from .talk import talk
 
 _DEBUGGER_POLL_SECONDS = 0.02
@@ -67,8 +68,8 @@ def _enter_project(request: Request) -> None:
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed()  # or every fork would draw the same numbers
     logs.show_warnings()
-    disclosing.watch_secrets()
-    disclosing.watch_state()
+    watch_secrets()
+    watch_state()
 
 
 def _import_roots(root: Path, agent: Path) -> list[str]:

@@ -8,7 +8,8 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from .. import disclosing
+from ..adk.state_secrets import watch_state
+from ..disclosing import watch_secrets
 from ..errors import describe
 from ..observing import Observer
 
@@ -30,8 +31,8 @@ def main() -> None:
     threading.Thread(target=await_the_end, daemon=True).start()
     _announce_port(Path(port_file))
     _log_briefly()
-    disclosing.watch_secrets()
-    disclosing.watch_state()
+    watch_secrets()
+    watch_state()
     address = ["--host", "127.0.0.1", "--port", "0"]
     if Path(agent_directory, "fast_api_app.py").is_file():
         from uvicorn import main as serve
