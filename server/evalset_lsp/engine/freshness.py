@@ -76,7 +76,7 @@ class Present:
             to_scores = [*to_scores, "the criteria changed"]
         needs: Needs | None = result.needs
         if to_behaviour or doubts or to_scores or needs:
-            is_same = not (to_behaviour or doubts)
+            is_same = not (to_behaviour or doubts or result.lacks_a_secret)
             can_rescore = self._running.can_rescore and stored.has_evidence and is_same
             needs = "rescore" if can_rescore and needs != "run" else "run"
         changes = tuple([*to_behaviour, *doubts, *to_scores][:_MAX_CHANGES])

@@ -15,7 +15,9 @@ from evalset_lsp.core.digest import digest
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.project import nearby_files
 from evalset_lsp.store import variables
-from evalset_lsp.store.secrets import env_files, find_secrets, is_secret
+from evalset_lsp.store.secrets import is_secret, project_secrets
+from evalset_lsp.worker.credentials import SHORTEST_SECRET
+from evalset_lsp.worker.disclosing import is_env_file
 from evalset_lsp.worker.fingerprints import (
     ABSENT,
     DATABASE,
@@ -34,8 +36,6 @@ _CODE = frozenset({".py", ".js", ".mjs", ".ts", ".sh"})
 # A run's programs write logs, which do not count. These are no logs, whoever changed them.
 _CODE_OR_STATE = _CODE | {".db", ".sqlite", ".sqlite3", ".duckdb", ".json"}
 _MAY_NAME_VARIABLES = _CODE | {".yaml", ".yml", ".toml", ".ini", ".cfg", ".j2", ".jinja"}
-_ENV_FILE = re.compile(r"\.env\.[\w.-]+|[\w.-]*\.env")
-_SHORTEST_SECRET = 8
 _SUBSTITUTED = re.compile(rb"\$\{(\w+)")
 _OUR_EXPORTS = "eval-results"
 
@@ -122,7 +122,7 @@ class Watch:
         # Code that takes either a key or the name of its file looks for a file named like the key.
         self._secrets = [
             os.path.normpath(value)
-            for value, name in find_secrets(env_files(dotenv_folder)).secrets.items()
+            for value, name in project_secrets(root, dotenv_folder).secrets.items()
             if (is_secret(name) or "://" in value)
             and not fingerprint("presence", str(root / value))
         ]
@@ -139,7 +139,7 @@ class Watch:
             os.path.normpath(value)
             for path in others
             for name, value in _dotenv_values(self._files, path).items()
-            if value and len(value) >= _SHORTEST_SECRET and variables.holds_secret(name, value)
+            if value and len(value) >= SHORTEST_SECRET and variables.holds_secret(name, value)
             if not fingerprint("presence", str(root / value))
         ]
         apart = {*metric_files, *map(str, others)}
@@ -175,7 +175,7 @@ class Watch:
 
     def _is_other_dotenv(self, path: str, contents: Mapping[str, str]) -> bool:
         """One that has changed since it was read stays a plain file, and so shows as changed."""
-        if not _ENV_FILE.fullmatch(Path(path).name) or os.path.realpath(path) in self._dotenvs:
+        if not is_env_file(Path(path).name) or os.path.realpath(path) in self._dotenvs:
             return False
         is_as_read = _fingerprint(self._files, "content", Path(path)) == contents[path]
         return is_as_read and bool(_dotenv_values(self._files, Path(path)))

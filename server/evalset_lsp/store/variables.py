@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from evalset_lsp.core.digest import digest
 from evalset_lsp.store.secrets import is_secret, value_digest
+from evalset_lsp.worker.credentials import in_text
 from evalset_lsp.worker.fingerprints import SECRET_DIGITS
 
 # These tell one terminal, editor or CI job from the next, and never count.
@@ -37,8 +38,6 @@ _MODEL_KEY = re.compile(
     r"(GOOGLE|GEMINI|OPENAI|ANTHROPIC|AZURE|AZURE_OPENAI|MISTRAL|GROQ|OPENROUTER|DEEPSEEK|XAI)"
     r"_API_KEY|GOOGLE_APPLICATION_CREDENTIALS|UIPATH_ACCESS_TOKEN"
 )
-_LOGIN_IN_URL = re.compile(r"://[^/\s]*@|://\S*[?&]\w*(key|token|secret|password|sig)\w*=", re.I)
-_TOKEN_COUNT = re.compile(r".*TOKENS(_\w+)?=\d{0,7}", re.I)
 # A quoted name, a word in capitals, or the name in `$name` or `${name}`.
 _MENTION = re.compile(rb"""["'](\w{2,64})["'{]|\b([A-Z_][A-Z0-9_]{1,63})\b|\$\{?(\w{2,64})""")
 
@@ -52,9 +51,7 @@ def is_noise(name: str) -> bool:
 
 
 def holds_secret(name: str, value: str | None) -> bool:
-    if _TOKEN_COUNT.fullmatch(f"{name}={value or ''}"):
-        return False
-    return is_secret(name) or bool(_LOGIN_IN_URL.search(value or ""))
+    return is_secret(name) or any(in_text(value or ""))
 
 
 def variable_digest(name: str, value: str | None) -> str:

@@ -16,6 +16,7 @@ from typing import Any
 
 from google.adk.agents import BaseAgent
 
+from ..disclosing import watch_secrets
 from ..errors import RefusedError, describe
 from ..observing import Observer
 from ..protocol import Behaviour, CaseReport, Channel, Request, Role
@@ -25,6 +26,7 @@ from .call_log import CallLog, JudgeLog, Replay
 from .declarations import Declarations
 from .evaluation import Evaluation
 from .inputs import chosen_agent, load_agent, load_config, load_eval_set
+from .state_secrets import watch_state
 from .talk import talk
 
 _DEBUGGER_POLL_SECONDS = 0.02
@@ -66,6 +68,8 @@ def _enter_project(request: Request) -> None:
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed()  # or every fork would draw the same numbers
     logs.show_warnings()
+    watch_secrets()
+    watch_state()
 
 
 def _import_roots(root: Path, agent: Path) -> list[str]:
@@ -142,8 +146,8 @@ class _Work:
         _complete(self._showing_life(evaluation.each(request.case_ids, run_case)))
         try:
             if evaluation.results and request.task == "run":
-                redactor, summaries = Redactor(request.secrets), evaluation.summaries()
-                saving.save(manager, self._agent, evaluation.results, redactor, summaries)
+                summaries = evaluation.summaries()
+                saving.save(manager, self._agent, evaluation.results, request.secrets, summaries)
         except Exception as error:
             cause = describe(error)["text"]
             self._notice(f"`adk web` will not show this run, as saving failed: {cause}")

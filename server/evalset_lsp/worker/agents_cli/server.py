@@ -10,6 +10,8 @@ import threading
 from pathlib import Path
 from typing import Any
 
+from ..adk.state_secrets import watch_state
+from ..disclosing import watch_secrets
 from ..errors import describe
 from ..observing import Observer
 from .files import OBSERVED, PORT
@@ -32,6 +34,8 @@ def main() -> None:
     threading.Thread(target=await_the_end, daemon=True).start()
     _on_startup(folder, max_repeats)
     _log_briefly()
+    watch_secrets()
+    watch_state()
     address = ["--host", "127.0.0.1", "--port", "0"]
     if Path(agent_directory, "fast_api_app.py").is_file():
         from uvicorn import main as serve
