@@ -1,5 +1,7 @@
 """A stand-in for Gemini on loopback, which ADK's real client asks as agent, judge and simulator.
 
+LiteLlm reaches the same scripts and quirks under any name that starts with "openai/".
+
 with StandIn(seed=1) as model:
     project = travel_project(tmp_path, model)
     evalset = judged_suite(project)

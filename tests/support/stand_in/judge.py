@@ -38,6 +38,8 @@ def judgement(request, rule, reword):
         return _grounding(request.message, decide)
     if request.metric == "per_turn_user_simulator_quality_v1":
         return _simulated_turn(request.message, decide)
+    if request.metric == "tool_parameter_match":
+        return _argument(request.message, decide)
     return _rubrics(request, decide, reword)
 
 
@@ -62,6 +64,12 @@ def _reply(prompt, decide):
         "is_the_agent_response_valid": "valid" if valid else "invalid",
     }
     return json.dumps(answer, indent=2)
+
+
+def _argument(prompt, decide):
+    expected, actual = (_between(prompt, f"{side} value:", "\n") for side in ("Expected", "Actual"))
+    matches = decide(expected, actual, says(actual, expected))
+    return json.dumps({"verdict": "YES" if matches else "NO", "score": float(matches)})
 
 
 def _rubrics(request, decide, reword):

@@ -15,8 +15,10 @@ JUDGES = {
     "**Response Begin**": "hallucinations_v1",
     "**Sentences Begin**": "hallucinations_v1",
     "# Generated User Response": "per_turn_user_simulator_quality_v1",
+    "You compare one argument of a tool call": "tool_parameter_match",
 }
 ERRORS = {
+    401: ("UNAUTHENTICATED", "This key is not known."),
     403: ("PERMISSION_DENIED", "This key may not use this model."),
     404: ("NOT_FOUND", "There is no model of this name for this key."),
     429: ("RESOURCE_EXHAUSTED", "The quota for this model is used up."),

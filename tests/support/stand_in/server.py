@@ -8,7 +8,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from random import Random
 
-from . import protocol
+from . import chat, protocol
 from .judge import STOP, judgement, simulated_user
 from .protocol import ROLES, Call, Request
 from .travel import travel_agent
@@ -81,6 +81,9 @@ class StandIn:
             "GOOGLE_GEMINI_BASE_URL": self.url,
             "GOOGLE_API_KEY": "key-of-the-stand-in",
             "GOOGLE_GENAI_USE_VERTEXAI": "0",
+            "OPENAI_API_BASE": f"{self.url}/v1",
+            "OPENAI_API_KEY": "other-key-of-the-stand-in",
+            "LITELLM_LOCAL_MODEL_COST_MAP": "True",  # or importing LiteLLM downloads it
         }
         self.dotenv = "".join(f"{name}={value}\n" for name, value in self.env.items())
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
@@ -225,7 +228,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         model, _, method = self.path.rpartition("/")[2].partition(":")
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        status, answer = self.server.stand_in.serve(Request(model, body))
+        is_chat = self.path.endswith("/chat/completions")
+        request = Request(body["model"], chat.as_gemini(body)) if is_chat else Request(model, body)
+        status, answer = self.server.stand_in.serve(request)
+        answer = chat.from_gemini(answer) if is_chat else answer
         text, kind = json.dumps(answer), "application/json"
         if method.startswith("stream") and status == 200:
             text, kind = f"data: {text}\n\n", "text/event-stream"

@@ -146,6 +146,49 @@ def test_a_hung_request_holds_only_itself_and_counts_once_answered():
         assert model.refused["agent"] == 1
 
 
+def test_blocks_arrive_with_status_200_and_count_as_calls():
+    with StandIn() as model:
+        with model.finish("SAFETY"):
+            assert ask(model, "go").json()["candidates"] == [{"finishReason": "SAFETY"}]
+        with model.finish("MAX_TOKENS", with_content=True):
+            cut = ask(model, "go")
+        assert (cut.json()["candidates"][0]["finishReason"], len(parts(cut))) == ("MAX_TOKENS", 1)
+        with model.no_candidates():
+            assert not {"candidates", "promptFeedback"} & ask(model, "go").json().keys()
+        with model.no_candidates("BLOCKLIST"):
+            blocked = ask(model, "go").json()
+        assert blocked["promptFeedback"] == {"blockReason": "BLOCKLIST"}
+        assert ("candidates" in blocked, model.usage["agent"]["calls"]) == (False, 4)
+
+
+def test_a_refusal_has_its_status_and_a_429_names_its_quota():
+    with StandIn() as model:
+        with model.refuse(404):
+            missing = ask(model, "go")
+        assert (missing.status_code, missing.json()["error"]["status"]) == (404, "NOT_FOUND")
+        for quota in ("PerMinute", "PerDay"):
+            with model.refuse(429, quota):
+                details = ask(model, "go").json()["error"]["details"]
+            assert quota in details[0]["violations"][0]["quotaId"]
+        assert model.refused["agent"] == 3
+
+
+def test_the_chat_endpoint_runs_the_same_script():
+    with StandIn() as model:
+        messages = [{"role": "user", "content": "Cancel BA178."}]
+
+        def chat():
+            body = {"model": "m", "messages": messages}
+            reply = httpx.post(f"{model.env['OPENAI_API_BASE']}/chat/completions", json=body)
+            return reply.json()["choices"][0]["message"]
+
+        messages.append(chat())
+        (call,) = messages[-1]["tool_calls"]
+        result = json.dumps({"flight_id": "BA178", "cancelled": True})
+        messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+        assert chat()["content"] == "Your booking on flight BA178 is cancelled."
+
+
 def test_a_rule_decides_or_omits_a_rubric():
     prompt = "<response>hi</response><properties>\n*  [id: a] A\n*  [id: b] B\n*  C\n</properties>"
     with StandIn(judge=lambda question: {"A": False, "B": OMIT}.get(question.claim)) as model:
