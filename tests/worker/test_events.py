@@ -91,7 +91,33 @@ def test_behaviour_that_was_cut_short_is_not_sent_ahead(pipe):
 
     assert kinds(pipe.events(JUDGED, **replay)) == "progress progress observed case observed"
     over_budget = pipe.events(JUDGED, max_calls=1)
-    assert kinds(over_budget) == "progress progress observed case observed over_budget"
+    assert kinds(over_budget) == "progress progress observed case observed stopped"
+
+
+@pytest.mark.parametrize(
+    "spoilt",
+    [{"finish_reason": "MAX_TOKENS"}, {"content": {"role": "model", "parts": [{"text": "Hm."}]}}],
+)
+def test_a_stored_answer_that_is_no_verdict_is_replaced_and_the_others_are_kept(pipe, spoilt):
+    options = {"judge_model": "scripted-judge", "num_samples": 3}
+    config = {
+        "criteria": {"final_response_match_v2": {"threshold": 1, "judgeModelOptions": options}}
+    }
+
+    def scored(**request):
+        (case,) = (each for each in pipe.events(config, **request) if each["event"] == "case")
+        return case["report"]["attempts"][0]
+
+    earlier = scored()
+    earlier["answers"][1]["responses"][0] |= spoilt
+    stored = {"recorded": {CASE: [earlier]}, "needs_project": False}
+
+    offline = scored(task="rescore offline", **stored)
+    assert (len(offline["answers"]), offline["unanswered"]) == (2, {"final_response_match_v2": 1})
+    online = scored(task="rescore", **stored)
+    assert [each["responses"] for each in online["answers"]] == [
+        earlier["answers"][0]["responses"]
+    ] * 3
 
 
 def test_an_agent_deep_in_a_package_imports_by_its_full_name(pipe):

@@ -13,7 +13,7 @@ WORKER = Path(worker.__file__).parent
 SOURCES = [*WORKER.rglob("*.py"), WORKER.with_name("checks.py")]
 # What each runner brings.
 LIBRARIES = {
-    "adk": {"google", "debugpy"},
+    "adk": {"google", "debugpy", "tenacity"},
     "agents_cli": {"google", "uvicorn"},
     "uipath": {"uipath", "opentelemetry", "rich"},
 }

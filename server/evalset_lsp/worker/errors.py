@@ -8,6 +8,7 @@ from .protocol import Raised
 _OWN_FOLDER = Path(__file__).parents[1]
 _STANDARD_LIBRARY = Path(traceback.__file__).parent
 _MAX_TEXT = 2000
+_EXPLANATION = "_evalset_explanation"
 
 
 class RefusedError(Exception):
@@ -24,22 +25,42 @@ def is_users_code(filename: str) -> bool:
     )
 
 
+def explain(error: BaseException, text: str) -> None:
+    """Gives a model's error our words, and leaves it as it is for the code that catches it."""
+    vars(error)[_EXPLANATION] = text
+
+
 def describe(error: BaseException) -> Raised:
     # Parallel agents and MCP clients wrap the real error in exception groups.
     while inner := getattr(error, "exceptions", None):
         error = inner[0]
-    text = _name_and_text(error)
-    if (cause := error.__cause__) and str(cause) not in text:
-        text += f" (caused by {_name_and_text(cause)})"
+    cause = error.__cause__
     path, line = _users_line(error) or (cause and _users_line(cause)) or (None, None)
+    if text := getattr(error, _EXPLANATION, None) or getattr(cause, _EXPLANATION, None):
+        return {"text": text, "path": path, "line": line, "is_explained": True}
+    text = _name_and_text(error)
+    if cause and str(cause) not in text:
+        text += f" (caused by {_name_and_text(cause)})"
     return {"text": text, "path": path, "line": line}
 
 
+def traceback_text(error: BaseException) -> str:
+    """As Python prints it, less the frames of our hooks."""
+    parts = [traceback.TracebackException.from_exception(error)]
+    for each in parts:
+        each.stack[:] = [f for f in each.stack if not Path(f.filename).is_relative_to(_OWN_FOLDER)]
+        inner = getattr(each, "exceptions", None) or ()
+        parts += filter(None, [each.__cause__, each.__context__, *inner])
+    return "".join(parts[0].format()).rstrip()
+
+
+def shortened(text: str, limit: int) -> str:
+    """Cut at a space, since half of a secret would not be recognised and redacted."""
+    return text if len(text) <= limit else text[:limit].rpartition(" ")[0] + " …"
+
+
 def _name_and_text(error: BaseException) -> str:
-    text = str(error).strip()
-    if len(text) > _MAX_TEXT:
-        # Cut at a space, since half of a secret would not be recognised and redacted.
-        text = text[:_MAX_TEXT].rpartition(" ")[0] + " …"
+    text = shortened(str(error).strip(), _MAX_TEXT)
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 

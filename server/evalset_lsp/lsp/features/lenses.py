@@ -1,6 +1,6 @@
 """Lenses that run sets and cases."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from lsprotocol import types
 
@@ -34,7 +34,7 @@ def _local_commands(
     editor: Editor, view: View, scores: dict[int, LatestResult]
 ) -> Iterator[types.Command]:
     file, uri = view.file, view.uri
-    cost = _run_cost(scores.values(), len(file.cases))
+    cost = _run_cost(file, scores, len(file.cases))
     context = "".join(f" · {name}: {value}" for name, value in file.setup.run_context().items())
     yield command(f"▶ Run set{cost}{context}", "runSet", uri=uri)
     if failed := sum(score.result.has_failed for score in scores.values()):
@@ -56,7 +56,7 @@ def _local_commands(
 def case_commands(view: View, index: int, score: LatestResult | None) -> Iterator[types.Command]:
     file, uri, case_id = view.file, view.uri, view.file.cases[index].id
     if file.setup.runs_locally:
-        cost = _run_cost([score] if score else [], 1)
+        cost = _run_cost(file, {index: score} if score else {}, 1)
         yield command(f"▶ Run case{cost}", "runCase", uri=uri, caseIds=[case_id])
     if file.accepting.is_unanswered(index):
         is_known = not why_not(score)
@@ -69,12 +69,35 @@ def case_commands(view: View, index: int, score: LatestResult | None) -> Iterato
         yield command("Trace", "trace", uri=uri, caseId=case_id)
 
 
-def _run_cost(scores: Iterable[LatestResult], cases: int) -> str:
+def _run_cost(file: EvalFile, scores: dict[int, LatestResult], cases: int) -> str:
     """From the last results, taking the cases that have none for average ones."""
-    known = [each.result.usage for each in scores if each.result.usage]
-    if not (calls := sum(usage.calls for usage in known)):
+    known = [_calls_of(file, index, each) for index, each in scores.items() if each.result.usage]
+    if not (calls := round(sum(known) * file.running.repetitions * cases / (len(known) or 1))):
         return ""
-    return f" (about {counted(round(calls * cases / len(known)), 'model call')})"
+    return f" (about {counted(calls, 'model call')})"
+
+
+def _calls_of(file: EvalFile, index: int, latest: LatestResult) -> float:
+    """In one repetition, with the judges that today's case and config call for."""
+    result, previous = latest.result, latest.previous
+    # A run that ended early says less about the agent than the whole one before it.
+    if (
+        "agent" in result.calls_lacking
+        and previous
+        and previous.usage
+        and not previous.calls_lacking
+    ):
+        result = previous
+    assert result.usage
+    calls, running = result.usage.calls / result.times_run, file.running
+    if latest.case_changed or result.context_digest != running.context_digest():
+        requests = (each for each in running.judge_requests(index) if each.is_storable)
+        judged = result.usage.judge.calls / result.times_run
+        then = min(
+            sum(result.judge_requests.values()) or result.calls_lacking.get("judge", 0), judged
+        )
+        calls += sum(each.total(len(result.turns)) for each in requests) - then
+    return calls
 
 
 def _judge_cost(file: EvalFile, scores: dict[int, LatestResult]) -> str:

@@ -7,12 +7,15 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ..errors import shortened
 from ..protocol import Exchange, Role
 from ..redaction import Redactor
+from ..trace import NO_ANSWER, NORMAL_FINISH, answer_step
 from . import volatile
 
 _MAX_DIFFERENCES = 5
 _CONTEXT = 60
+_MAX_QUOTE = 120
 _TURN_POLL_SECONDS = 0.01
 _TURN_POLLS = 200
 # Lets an evaluator go on to the turns whose answers are stored. ADK 1.x raises on no answer at all.
@@ -21,6 +24,42 @@ NO_VERDICT: Exchange = {"responses": [{"content": {"role": "model", "parts": [{"
 
 class NotRecordedError(Exception):
     """A replay met a request that it has no answer to."""
+
+
+def cut_short(exchange: Exchange) -> str | None:
+    """Why a judge's answer is no verdict, whatever ADK makes of what is left of it."""
+    ends = (
+        answer_step("", each)["name"] for each in exchange["responses"] if not each.get("partial")
+    )
+    reasons = [each for each in ends if each != NORMAL_FINISH]
+    if reason := next((each for each in reasons if each != NO_ANSWER), None):
+        if reason == "MAX_TOKENS":
+            return (
+                "The judge's answer was cut off (MAX_TOKENS). "
+                "Raise `max_output_tokens` in its `judge_model_config`."
+            )
+        return f"The judge's answer was blocked or broken off ({reason})."
+    is_over = any(not each.get("partial") for each in exchange["responses"])
+    has_said = any(any(part.values()) for part in _said(exchange))
+    return "The judge's answer was empty." if is_over and not has_said else None
+
+
+def mark_unreadable(exchange: Exchange) -> None:
+    said = " ".join("".join(part.get("text", "") for part in _said(exchange)).split())
+    said = said.rstrip(".")
+    exchange.setdefault(
+        "error",
+        f'The judge gave no verdict that ADK could use. It wrote: "{shortened(said, _MAX_QUOTE)}".',
+    )
+
+
+def _said(exchange: Exchange) -> list[dict[str, Any]]:
+    parts = (p for each in exchange["responses"] for p in each.get("content", {}).get("parts", ()))
+    return [each for each in parts if not each.get("thought")]
+
+
+def _is_reusable(exchange: Exchange) -> bool:
+    return bool(exchange["responses"]) and "error" not in exchange and not cut_short(exchange)
 
 
 class CallLog:
@@ -40,6 +79,10 @@ class CallLog:
 
     async def await_turn(self, stored: Exchange) -> None:
         """Returns when a stored answer is due."""
+
+    def start_again(self, metric: str | None) -> bool:
+        """Whether a stored answer has proved useless. If so, the metric is to be computed anew."""
+        return False
 
     def _hold_back(self, exchange: Exchange) -> Exchange:
         metric = exchange.get("metric", "")
@@ -62,13 +105,24 @@ class JudgeLog(CallLog):
     """Reuses each stored answer once, so that five samples stay five opinions."""
 
     def __init__(self, stored: Sequence[Exchange], may_ask: bool) -> None:
-        super().__init__([each for each in stored if each["responses"] and "error" not in each])
+        super().__init__(list(filter(_is_reusable, stored)))
         self.may_ask = may_ask
+        self._reused: list[Exchange] = []
 
     def answer(self, exchange: Exchange) -> Exchange | None:
-        if (stored := self._take_equal(exchange)) or self.may_ask:
-            return stored
-        return self._hold_back(exchange)
+        if stored := self._take_equal(exchange):
+            self._reused.append(exchange)
+        return stored if stored or self.may_ask else self._hold_back(exchange)
+
+    def start_again(self, metric: str | None) -> bool:
+        reused, self._reused = self._reused, []
+        if not any("error" in each for each in reused):
+            return False
+        own = [each for each in self.exchanges if each.get("metric") == metric]
+        self.exchanges[:] = [each for each in self.exchanges if each.get("metric") != metric]
+        self.unused[:0] = filter(_is_reusable, own)
+        self.unanswered.pop(metric or "", None)
+        return True
 
 
 class Replay(CallLog):

@@ -8,9 +8,10 @@ import asyncio
 import functools
 import importlib
 import inspect
-from collections.abc import Awaitable, Callable
+import sys
+from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.adk.cli import cli_eval
 from google.adk.cli.utils import evals
@@ -22,15 +23,12 @@ from google.adk.evaluation.local_eval_set_results_manager import LocalEvalSetRes
 
 from .release import IncompatibleError, is_from
 
-# Only a message depends on this one.
-GEMINI_CLIENT_LOGGER = "google_genai._api_client"
-
 
 def _module(name: str, *, required: bool) -> Any:
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
-        if error.name != name:
+        if not f"{name}.".startswith(f"{error.name}."):
             raise
         if required:
             raise IncompatibleError(f"it has no module {name}") from error
@@ -129,6 +127,69 @@ class HookedService(LocalEvalService):  # type: ignore[misc]
             user_id=given.user_id if given else "test_user_id",
             session_id=inference.session_id or "",
         )
+
+
+# Judges and their clients
+
+SDK_LOGGERS = {"openai": "openai._base_client", "anthropic": "anthropic._base_client"}
+
+
+class VerdictReader(NamedTuple):
+    """A method that makes a score of the answer that its task has just had."""
+
+    owner: type
+    name: str
+    has_verdict: Callable[[Any, Any], bool]  # given its first argument and its result
+
+
+def verdict_readers() -> Iterator[VerdictReader]:
+    def find(path: str, *first: int) -> Any:
+        module, _, name = path.rpartition(".")
+        required = is_from(*first)
+        return _member(_module(f"google.adk.{module}", required=required), name, required=required)
+
+    convert = "convert_auto_rater_response_to_score"
+    match = find("evaluation.final_response_match_v2.FinalResponseMatchV2Evaluator", 1, 20)
+    rubrics = find("evaluation.rubric_based_evaluator.RubricBasedEvaluator", 1, 20)
+    grounded = find("evaluation.hallucinations_v1.HallucinationsV1Evaluator", 1, 20)
+    readers = [
+        VerdictReader(match, convert, _has_score),
+        VerdictReader(rubrics, convert, _has_each_rubric),
+        VerdictReader(grounded, "_evaluate_nl_response", lambda _, pair: pair[0] is not None),
+    ]
+    module = "evaluation.simulation.per_turn_user_simulator_quality_v1"
+    if simulator := find(f"{module}.PerTurnUserSimulatorQualityV1", 1, 40):
+        readers.append(VerdictReader(simulator, "_convert_llm_response_to_score", _has_score))
+    if semantic := find("tools.tool_args_matcher._semantic_arg_matcher.SemanticArgMatcher", 2, 17):
+        parse = _member(semantic, "_parse_judgement")
+        readers.append(
+            VerdictReader(semantic, "_collect_response_text", lambda _, text: bool(parse(text)))
+        )
+    return (each for each in readers if _member(each.owner, each.name))
+
+
+def _has_score(evaluator: Any, result: Any) -> bool:
+    return result.score is not None
+
+
+def _has_each_rubric(evaluator: Any, result: Any) -> bool:
+    effective = getattr(evaluator, "get_effective_rubrics_list", None)
+    due = effective() if effective else _member(evaluator, "_rubrics")
+    answered = {each.rubric_id for each in result.rubric_scores or () if each.score is not None}
+    return all(each.rubric_id in answered for each in due)
+
+
+def takes_judge_model(metric_name: str) -> bool:
+    criterion = getattr(evaluator_class(metric_name), "criterion_type", None)
+    return "judge_model_options" in getattr(criterion, "model_fields", ())
+
+
+def quieten_client(model: Any) -> None:
+    """LiteLLM prints where to get help with every error, and ADK may import it only on demand."""
+    module = sys.modules.get("google.adk.models.lite_llm")
+    if module and isinstance(model, module.LiteLlm):
+        getattr(module, "_ensure_litellm_imported", lambda: None)()
+        vars(importlib.import_module("litellm"))["suppress_debug_info"] = True
 
 
 # Repetitions

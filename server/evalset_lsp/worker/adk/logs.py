@@ -1,18 +1,31 @@
-"""What ADK and its model client only log."""
+"""What ADK only logs."""
 
 import contextvars
 import logging
 import re
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ..errors import describe
+from ..errors import describe, shortened, traceback_text
 from ..protocol import Raised
-from . import internals, models
+from . import models
 from .call_log import NotRecordedError
 
-_RETRY = re.compile(r"Retrying \S+ in ([\d.]+) seconds as it raised (?:\w+: )?(.{0,40}?)(?:\. |$)")
+# Advice on serving an agent, and the libraries' bookkeeping. No eval's result depends on these.
+_IDLE = (
+    "context_cache_config",
+    "Skipping missing token usage metadata",
+    "App name mismatch detected",
+    "not found in llm_request_cache",
+    "LlmBackedUserSimulator invocation limit",
+    "Received empty candidates",
+    "litellm: could not pre-load",
+    "there are non-text parts in the response",
+)
+_UNREADABLE = re.compile(
+    r"Auto-rater |Sentence validator |Semantic matcher got no|Rubric .* not found"
+)
+_JUDGE_RETRY = "Retrying judge LLM call"
 _MAX_LINE = 500
 
 
@@ -33,7 +46,9 @@ class _NoteTaker(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if (taken := notes.get(None)) is None:
             return
-        if (asker := models.caller()) and asker.metric:
+        if record.getMessage().startswith(_JUDGE_RETRY):
+            models.forget_latest()
+        elif (asker := models.caller()) and asker.metric:
             taken.reasons.setdefault(asker.metric, record.getMessage())
         elif record.exc_info and (error := record.exc_info[1]):
             taken.crashes[str(error)] = describe(error)
@@ -48,26 +63,39 @@ class _Brief(logging.StreamHandler):  # type: ignore[type-arg]
 
     def format(self, record: logging.LogRecord) -> str:
         error = record.exc_info[1] if record.exc_info else None
+        text = shortened(" ".join(record.getMessage().split()), _MAX_LINE)
         if error and describe(error)["path"]:
-            return f"{record.levelname}: {super().format(record)}"
-        text = " ".join(record.getMessage().split())
-        # Cut at a space, since half of a secret would not be recognised and redacted.
-        short = text if len(text) <= _MAX_LINE else text[:_MAX_LINE].rpartition(" ")[0] + " …"
-        return f"{record.levelname}: {short}"
+            text += f"\n{traceback_text(error)}"
+        return f"{record.levelname}: {text}"
 
     def emit(self, record: logging.LogRecord) -> None:
-        error = record.exc_info[1] if record.exc_info else None
         # A library of ADK 1.x sets up the root logger, which would print it all again in full.
         for handler in logging.getLogger().handlers:
             if getattr(handler, "stream", None) is sys.stderr:
                 handler.addFilter(_is_not_shown_briefly)
-        asker = models.caller()
-        is_ours = isinstance(error, (NotRecordedError, models.BudgetSpentError))
-        if is_ours or (asker and asker.call_log.unanswered):
-            return  # the result says it better
+        if _is_in_the_result(record) or not _matters(record):
+            return
         if (text := self.format(record)) not in self._printed:
             self._printed.add(text)
             super().emit(record)
+
+
+def _matters(record: logging.LogRecord) -> bool:
+    return not any(each in str(record.msg) for each in _IDLE)
+
+
+def _is_in_the_result(record: logging.LogRecord) -> bool:
+    """A model's failure, which the result tells in plainer words."""
+    error = record.exc_info[1] if record.exc_info else sys.exc_info()[1]
+    if isinstance(error, NotRecordedError) or (error and describe(error).get("is_explained")):
+        return True
+    asker = models.caller()
+    if asker is None or asker.metric is None:
+        return False
+    if _UNREADABLE.match(record.getMessage()):
+        return True
+    own = (each for each in asker.call_log.exchanges if each.get("metric") == asker.metric)
+    return bool(asker.call_log.unanswered) or any("error" in each for each in own)
 
 
 def _is_not_shown_briefly(record: logging.LogRecord) -> bool:
@@ -82,21 +110,5 @@ def show_warnings() -> None:
     handler = _Brief()
     handler.setLevel(logging.WARNING)
     logging.getLogger("google_adk").addHandler(handler)
-
-
-def report_retries(report: Callable[[str], None]) -> None:
-    """Gemini's client waits for up to two minutes, and says so only below the usual level."""
-    logger = logging.getLogger(internals.GEMINI_CLIENT_LOGGER)
-
-    def overhear(record: logging.LogRecord) -> bool:
-        if retry := _RETRY.match(record.getMessage()):
-            asker = models.caller()
-            models.note_refusal()
-            report(
-                f"The {asker.role if asker else 'agent'}'s model answered {retry[2] or 'nothing'}. "
-                f"Trying again in {float(retry[1]):.0f} s."
-            )
-        return record.levelno >= logging.getLogger().level
-
-    logger.setLevel(logging.INFO)
-    logger.addFilter(overhear)
+    for name in (None, "LiteLLM", "google_genai.types"):
+        logging.getLogger(name).addFilter(_matters)

@@ -9,21 +9,31 @@ from collections.abc import AsyncGenerator, Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from google.adk.evaluation.eval_metrics import JudgeModelOptions
 from google.adk.models import BaseLlm, LlmResponse
 from google.adk.models.registry import LLMRegistry
 
-from ..errors import describe
+from ..errors import describe, explain
+from ..model_errors import Asked, failure_of
 from ..protocol import Exchange, Role
-from . import tracing
-from .call_log import NO_VERDICT, CallLog
+from . import internals, tracing
+from .call_log import NO_VERDICT, CallLog, cut_short
 from .plain import plain
 
 # These say how a request travels, not what it asks.
 _TRANSPORT = {"http_options", "labels"}
 
 
-class BudgetSpentError(Exception):
-    """The run has made all the model calls that it may."""
+_BUDGET_SPENT = "The run has spent its budget of model calls."
+_WHOSE = {"agent": "agent", "judge": "judge", "simulator": "simulated user"}
+
+
+class NotSentError(Exception):
+    """Stands for a call that the run may not, or need not, make."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        explain(self, text)
 
 
 class Meter:
@@ -32,15 +42,26 @@ class Meter:
     def __init__(self, limit: int | None, report: Callable[[Role, int, int], None]) -> None:
         self.limit = limit
         self.made = 0
-        self.has_refused = False
         self.report = report
+        self.stop: str | None = None  # why no further case may begin
+        # A case that is under way may finish on other models, or what it has cost would be lost.
+        self.used_up: dict[tuple[Role, str], str] = {}
 
-    def charge(self, role: Role, call_log: CallLog) -> None:
-        if self.limit is not None and self.made >= self.limit:
-            self.has_refused, call_log.over_budget = True, call_log.over_budget or role
-            raise BudgetSpentError("The run's budget of model calls is spent.")
+    @property
+    def has_refused(self) -> bool:
+        return self.stop is not None
+
+    def charge(self, asker: "Caller", model: str) -> None:
+        is_spent = self.limit is not None and self.made >= self.limit
+        if reason := self.used_up.get((asker.role, model), _BUDGET_SPENT if is_spent else None):
+            self.halt(asker, reason)
+            raise NotSentError(reason)
         self.made += 1
-        self.report(role, 1, 0)
+        self.report(asker.role, 1, 0)
+
+    def halt(self, asker: "Caller", reason: str) -> None:
+        self.stop = self.stop or reason
+        asker.call_log.over_budget = asker.call_log.over_budget or asker.role
 
 
 @dataclass(frozen=True)
@@ -56,8 +77,8 @@ class Caller:
 class _Bill:
     """One call. It counts from when it is sent, except while the model's last word is a refusal."""
 
-    def __init__(self, asker: Caller) -> None:
-        asker.meter.charge(asker.role, asker.call_log)
+    def __init__(self, asker: Caller, model: str) -> None:
+        asker.meter.charge(asker, model)
         self._report = functools.partial(asker.meter.report, asker.role)
         self._calls, self._tokens = 1, 0
 
@@ -75,6 +96,8 @@ class _Bill:
 
 _caller: contextvars.ContextVar[Caller | None] = contextvars.ContextVar("caller", default=None)
 _inside_model = contextvars.ContextVar[_Bill | None]("inside_model", default=None)
+# This task's, which is the one whose answer ADK is about to read.
+latest = contextvars.ContextVar[Exchange | None]("latest", default=None)
 # A thread that a tool starts inherits no context, but its calls are still this run's.
 _default_caller: Caller | None = None
 
@@ -83,10 +106,22 @@ def caller() -> Caller | None:
     return _caller.get() or _default_caller
 
 
+def whose() -> str:
+    """Of the model that this task asks."""
+    asker = caller()
+    return _WHOSE[asker.role if asker else "agent"]
+
+
 def note_refusal() -> None:
     """The model's client will try this task's call again."""
     if bill := _inside_model.get():
         bill.refused()
+
+
+def forget_latest() -> None:
+    """ADK makes this task's call anew, so its failure costs no sample."""
+    if (asker := caller()) and (exchange := latest.get()) and exchange in asker.call_log.exchanges:
+        asker.call_log.exchanges.remove(exchange)
 
 
 def set_default_caller(default: Caller) -> None:
@@ -121,11 +156,13 @@ def _tap(model_class: Any) -> None:
     @functools.wraps(original)
     def tapped(model: Any, llm_request: Any, *args: Any, **kwargs: Any) -> Any:
         ask = functools.partial(original, model, llm_request, *args, **kwargs)
+        internals.quieten_client(model)
         # A model that hands the request on to another is still one call.
         if _inside_model.get():
             return ask()
         if asker := caller():
-            ask = functools.partial(_exchange, asker, _request(model, llm_request), ask)
+            agent = (getattr(llm_request.config, "labels", None) or {}).get("adk_agent_name")
+            ask = functools.partial(_exchange, asker, agent, _request(model, llm_request), ask)
         return tracing.answers(llm_request, ask)
 
     tapped.is_tapped = True  # type: ignore[attr-defined]
@@ -133,39 +170,76 @@ def _tap(model_class: Any) -> None:
 
 
 async def _exchange(
-    asker: Caller, request: dict[str, Any], ask: Callable[[], Any]
+    asker: Caller, agent: str | None, request: dict[str, Any], ask: Callable[[], Any]
 ) -> AsyncGenerator[Any, None]:
     exchange: Exchange = {"role": asker.role, "request": request, "responses": []}
     exchange["at"] = time.time()
     if asker.metric:
         exchange["metric"] = asker.metric
-    if stored := asker.call_log.answer(exchange):
-        exchange["responses"] = stored["responses"]
-        if "error" in stored:
-            exchange["error"] = stored["error"]
-        if stored is not NO_VERDICT:
-            asker.call_log.exchanges.append(exchange)
-        await asker.call_log.await_turn(stored)
-        exchange["answered_at"] = time.time()
-        for response in stored["responses"]:
-            yield response_from(response)
-        if "error" in stored:
-            raise RuntimeError(f"The recorded call failed with {stored['error']}")
-        return
-    bill = _Bill(asker)
-    asker.call_log.exchanges.append(exchange)
+    stored = asker.call_log.answer(exchange)
+    latest.set(exchange)
+    if stored is not NO_VERDICT:
+        asker.call_log.exchanges.append(exchange)
+    answers = _recall(asker, exchange, stored) if stored else _send(asker, exchange, ask)
+    try:
+        async with contextlib.aclosing(answers):
+            async for answer in answers:
+                exchange["answered_at"] = time.time()
+                exchange.pop("error", None)  # a later piece may make the answer whole
+                if asker.metric and (fault := cut_short(exchange)):
+                    exchange["error"] = fault
+                yield answer
+    except Exception as error:
+        if not stored and (failure := failure_of(error)):
+            model = request["model"]
+            is_default = asker.role != "agent" and model == JudgeModelOptions().judge_model
+            text = failure.text(Asked(whose(), model, _setting(asker, agent), is_default))
+            if failure.ends_the_run:
+                asker.meter.halt(asker, text)
+                # The run's own error has the rest, once.
+                text = asker.meter.used_up[asker.role, model] = f"{text.partition('. ')[0]}."
+            explain(error, text)
+        exchange["error"] = describe(error)["text"]
+        raise
+
+
+async def _recall(asker: Caller, exchange: Exchange, stored: Exchange) -> AsyncGenerator[Any, None]:
+    exchange["responses"] = stored["responses"]
+    await asker.call_log.await_turn(stored)
+    exchange["answered_at"] = time.time()
+    for response in stored["responses"]:
+        yield response_from(response)
+    if "error" in stored:
+        raise NotSentError(f"The recorded call had failed. {stored['error']}")
+
+
+async def _send(
+    asker: Caller, exchange: Exchange, ask: Callable[[], Any]
+) -> AsyncGenerator[Any, None]:
+    bill = _Bill(asker, exchange["request"]["model"])
     try:
         async with contextlib.aclosing(_answers(ask, bill)) as answers:
             async for answer in answers:
                 exchange["responses"].append(plain(answer))
-                exchange["answered_at"] = time.time()
                 bill.answered(getattr(answer.usage_metadata, "total_token_count", None))
                 yield answer
-    except Exception as error:
-        exchange["error"] = describe(error)["text"]
+    except Exception:
         if not exchange["responses"]:
             bill.refused()
         raise
+
+
+def _setting(asker: Caller, agent: str | None) -> str:
+    """Where the user chooses this model."""
+    if asker.role == "simulator":
+        return "`model` in the config's `user_simulator_config`"
+    if asker.metric is None:
+        return f"the `model` of {agent or 'the agent'}"
+    if asker.metric == "tool_parameter_match":
+        return "`model` in the config's `semantic` matcher"
+    if not internals.takes_judge_model(asker.metric):
+        return f"the model in the code of {asker.metric}"
+    return "`judge_model` in the config's `judge_model_options`"
 
 
 async def _answers(ask: Callable[[], Any], bill: _Bill) -> AsyncGenerator[Any, None]:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from ...expectations import arg_matchers
 from . import internals, metrics
 
 _OWN_MODULE = "evalset_lsp.checks"
@@ -46,7 +47,9 @@ def is_local(name: str, config: Any) -> bool:
     """Whether this metric asks no judge and runs none of the project's code."""
     if function := custom_functions(config).get(name):
         return function in _OWN_METRICS
-    return name in _LOCAL_METRICS and not is_projects(name)
+    options = config.model_dump(include={"criteria"})["criteria"].get(name)
+    has_plain_matchers = arg_matchers.types_in(options) <= arg_matchers.LOCAL
+    return name in _LOCAL_METRICS and has_plain_matchers and not is_projects(name)
 
 
 @contextlib.contextmanager

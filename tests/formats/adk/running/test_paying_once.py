@@ -270,7 +270,7 @@ def test_a_judges_refusal_keeps_its_cause_is_not_billed_and_is_mended_by_a_resco
     assert statuses(run) == ["incomplete"] * 2
     assert run["usage"] == desk.model.usage
     judged = [m for m in run["cases"][0]["metrics"] if m["name"] in list(JUDGED_CRITERIA)[1:]]
-    assert ["PERMISSION_DENIED" in metric["reason"] for metric in judged] == [True] * 4
+    assert ["Access was denied (403)" in metric["reason"] for metric in judged] == [True] * 4
     assert len(desk.output.splitlines()) < 20, desk.output
 
     offer = desk.lens("Re-score")

@@ -1,5 +1,6 @@
 """What to try next, after a metric was skipped, or a run could not go on."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,6 +11,9 @@ from evalset_lsp.formats.adk.setup import REQUIREMENTS
 NO_STATUS = "It gave a score but no status, and ADK does not hold a custom score to its threshold."
 _RATE_LIMITED = "The model's quota is used up. Lower `parallelism`, or try again later."
 _FORBIDDEN = "Check that the key or account may use this model."
+_KEY_NAME = re.compile(r"\b[A-Z_]+_API_KEY\b")
+_UNKNOWN_MODEL = re.compile(r"ValueError: Model \S+ not found")
+# The errors of ADK's models come explained. These are for others, such as a tool's own client.
 _AFTER_ERROR = {
     "Context variable not found": (
         "Give the placeholder a value in the case's session_input.state or in a "
@@ -29,8 +33,6 @@ _AFTER_ERROR = {
     "RESOURCE_EXHAUSTED": _RATE_LIMITED,
     "PERMISSION_DENIED": _FORBIDDEN,
     "DefaultCredentialsError": "Sign in with `gcloud auth application-default login`.",
-    "API key": "Put GOOGLE_API_KEY in the agent's .env file.",
-    "api_key": "Put the model's API key in the agent's .env file.",
 }
 _AFTER_SKIP = {
     NO_STATUS: "Set `overall_eval_status` in the function's result.",
@@ -43,13 +45,13 @@ _AFTER_SKIP = {
     "this metric is not in force": "Add it to the config. The finding on the rubric has the fix.",
     "Rubrics are required": "Add `rubrics` to the criterion.",
     "custom metric function": "Check `code_config.name`: it is a module path, then the function.",
-    "API key": _AFTER_ERROR["API key"],
-    "api_key": _AFTER_ERROR["api_key"],
 }
 
 
 def after_error(text: str) -> str | None:
-    return _first_match(_AFTER_ERROR, text)
+    if _UNKNOWN_MODEL.search(text):
+        return "ADK knows no model of this name. Correct the agent's or simulated user's `model`."
+    return _first_match(_AFTER_ERROR, text) or _after_missing_key(text)
 
 
 def no_python(python: Path) -> str:
@@ -82,7 +84,17 @@ def why_skipped(metric: str, logged: Mapping[str, str] | None) -> str:
 
 
 def after_skip(reason: str) -> str | None:
-    return _first_match(_AFTER_SKIP, reason)
+    if _UNKNOWN_MODEL.search(reason):
+        return "ADK knows no model of this name. Correct `judge_model` in the config."
+    return _first_match(_AFTER_SKIP, reason) or _after_missing_key(reason)
+
+
+def _after_missing_key(text: str) -> str | None:
+    if "API key" not in text and "api_key" not in text:
+        return None
+    named = _KEY_NAME.search(text)
+    usual = "GOOGLE_API_KEY" if "google" in text.lower() else "the API key"
+    return f"Put {named[0] if named else usual} in the agent's .env file."
 
 
 def _first_match(hints: Mapping[str, str], text: str) -> str | None:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from evalset_lsp.formats.adk.running import judges
+from evalset_lsp.formats.adk.versions import AdkVersion
 from evalset_lsp.results.model import Evidence
 from evalset_lsp.worker.protocol import Attempt, Behaviour, CaseReport, Recorded
 
@@ -10,10 +12,11 @@ _MAX_SPARE_ANSWERS = 200
 
 
 def evidence_of(report: CaseReport, worst: int) -> Evidence:
-    attempts = report["attempts"]
+    attempts, version = report["attempts"], AdkVersion.parse(report["release"])
     repetitions = [
         {
-            "answers": each["answers"] + each["spare_answers"][:_MAX_SPARE_ANSWERS],
+            "answers": [a for a in each["answers"] if not judges.fault(a, version)]
+            + each["spare_answers"][:_MAX_SPARE_ANSWERS],
             "turns": _verdicts(each),
         }
         for each in attempts

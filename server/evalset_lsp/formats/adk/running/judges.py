@@ -1,12 +1,15 @@
 """Reads what the judges themselves wrote, of which ADK keeps only the score."""
 
 import re
+import statistics
 from collections.abc import Iterator
 from typing import Any
 
-from evalset_lsp.core.markup import counted, one_line, quoted
+from evalset_lsp.core.markup import counted, listed, one_line, quoted
+from evalset_lsp.formats.adk.metrics import METRICS
 from evalset_lsp.formats.adk.versions import AdkVersion
-from evalset_lsp.results.model import TurnResult
+from evalset_lsp.results.model import MetricResult, TurnResult
+from evalset_lsp.results.verdict import leave_unchecked
 from evalset_lsp.worker.protocol import Attempt, Exchange
 
 MATCH, GROUNDED = "final_response_match_v2", "hallucinations_v1"
@@ -19,24 +22,72 @@ _SENTENCE = re.compile(r"<sentence>(.*?)</sentence>", re.DOTALL)
 _LABELLED = re.compile(r"sentence:(.*?)\nlabel:(.*?)\nrationale:(.*?)\nsupporting_", re.S | re.I)
 _BAD_LABELS = ("unsupported", "contradictory", "disputed")
 _LABELS = ("supported", "not_applicable", *_BAD_LABELS)
+_NO_ANSWER = "The judge's model did not answer in time."
+_UNREAD = ("The judge gave no", "ADK ")  # how the faults of an answer that arrived whole begin
 
 
-def failures(attempt: Attempt) -> dict[str, str]:
-    """By metric, why a judge's answer is missing. Asking again may mend it."""
-    errors = {
-        each["metric"]: each["error"] for each in attempt.get("answers", ()) if "error" in each
-    }
-    found = {name: f"The judge failed: {one_line(text, 300)}" for name, text in errors.items()}
-    for name, count in attempt.get("unanswered", {}).items():
-        found[name] = f"No judge was asked, and {counted(count, 'answer')} for this would be new."
-    found |= {
-        name: one_line(text, 600) for name, text in attempt.get("judge_mismatches", {}).items()
-    }
-    if attempt.get("over_budget"):
-        results = attempt.get("result", {}).get("overall_eval_metric_results", [])
-        spent = "The run's budget of model calls was spent before the judge had answered."
-        found = {each["metric_name"]: spent for each in results} | found
-    return found
+def fault(answer: Exchange, version: AdkVersion) -> str | None:
+    """Why a call gave no verdict. Such an answer is never kept, so that it is asked for again."""
+    if error := answer.get("error") or (not answer["responses"] and _NO_ANSWER):
+        return error
+    misread = _misread(answer, version) if answer.get("metric") in METRICS else None
+    return misread and f"{misread[0].upper()}{misread[1:]}."
+
+
+def leave_unjudged(
+    metrics: list[MetricResult], turns: list[TurnResult], attempt: Attempt, version: AdkVersion
+) -> bool:
+    """Takes the verdict from each metric that lacks a judge's answer. Returns whether any does."""
+    is_mendable = False
+    for metric in metrics:
+        own = [each for each in attempt.get("answers", ()) if each["metric"] == metric.name]
+        if count := attempt.get("unanswered", {}).get(metric.name):
+            reason = f"No judge was asked, and {counted(count, 'answer')} for this would be new."
+            mismatch = attempt.get("judge_mismatches", {}).get(metric.name)
+            metric.score, metric.status, metric.gap = None, "not_evaluated", None
+            metric.reason, metric.advice = one_line(mismatch or reason, 600), None
+            is_mendable = True
+        elif any(fault(each, version) for each in own):
+            _leave_open(metric, turns, own, version)
+            is_mendable = True
+    return is_mendable
+
+
+def _leave_open(
+    metric: MetricResult, turns: list[TurnResult], answers: list[Exchange], version: AdkVersion
+) -> None:
+    faults = {id(each): text for each in answers if (text := fault(each, version))}
+    # ADK calls off the other requests when one fails.
+    cause = one_line(min(faults.values(), key=lambda text: text == _NO_ANSWER), 600)
+    asked = [_asked_for(turn, metric.name, answers) for turn in turns]
+    is_placed = metric.name in METRICS and faults.keys() <= set().union(*asked)
+    at_best: list[float] = []
+    for turn, about in zip(turns, asked, strict=True):
+        for each in (each for each in turn.metrics if each.name == metric.name):
+            if not is_placed or about & faults.keys():
+                leave_unchecked(each, cause, even_if_failed=True)
+                at_best.append(1)
+            elif each.score is not None:
+                at_best.append(each.score)
+    could_pass = not is_placed or statistics.mean(at_best or [1]) >= (metric.threshold or 0)
+    gap = cause
+    if metric.gap and cause.startswith(_UNREAD):
+        gap = metric.gap  # which names the rubrics
+    elif len(faults) < len(answers):
+        numbers = [str(n) for n, about in enumerate(asked, 1) if about & faults.keys()]
+        where = f", on turn{'s' if numbers[1:] else ''} {listed(numbers, 12)}"
+        gap += f" Of {len(answers)} answers it lacks {len(faults)}"
+        gap += f"{where}." if is_placed and turns[1:] else "."
+    if could_pass and (metric.status == "failed" or gap != metric.gap):
+        metric.advice = None
+    leave_unchecked(metric, gap, even_if_failed=could_pass)
+
+
+def _asked_for(turn: TurnResult, metric: str, answers: list[Exchange]) -> set[int]:
+    """The ids of a turn's answers, with the one that only splits its reply into sentences."""
+    split = f"**Response Begin**\n{turn.actual_response}\n"
+    splitting = (each for each in answers if metric == GROUNDED and split in _prompt(each))
+    return {id(each) for each in (*_about(turn, metric, answers), *splitting)}
 
 
 def add_reasoning(turns: list[TurnResult], answers: list[Exchange]) -> None:
@@ -63,20 +114,25 @@ def misreading(
     turn: TurnResult, metric: str, answers: list[Exchange], version: AdkVersion
 ) -> str | None:
     """How an older release has read a pass into an answer that gave none."""
-    for answer in _about(turn, metric, answers):
-        text, thoughts = _text(answer), _text(answer, thoughts=True)
-        if re.search("Verdict:|is_the_agent_response|\nlabel:", thoughts) and (
-            not version.has("judges ignore thoughts")
-        ):
-            return f"ADK {version.text} read a verdict out of the judge's thoughts"
-        if _LOOSE_YES.search(text) and not version.has("strict rubric verdicts"):
-            return f'ADK {version.text} took an unclear verdict for "yes"'
-        if _ODD_LABEL.search(text) and not version.has("strict match labels"):
-            return f'ADK {version.text} took an unclear verdict for "valid"'
-        if metric == GROUNDED and not version.has("needs every sentence"):
-            sentences = _SENTENCE.findall(_prompt(answer).rpartition("**Sentences Begin**")[2])
-            if missing := max(len(sentences) - sum(1 for _ in _labelled(answer)), 0):
-                return f"the judge gave no label to {counted(missing, 'sentence')}"
+    found = (_misread(each, version) for each in _about(turn, metric, answers))
+    return next(filter(None, found), None)
+
+
+def _misread(answer: Exchange, version: AdkVersion) -> str | None:
+    text, thoughts = _text(answer), _text(answer, thoughts=True)
+    if re.search("Verdict:|is_the_agent_response|\nlabel:", thoughts) and (
+        not version.has("judges ignore thoughts")
+    ):
+        return f"ADK {version.text} read a verdict out of the judge's thoughts"
+    if _LOOSE_YES.search(text) and not version.has("strict rubric verdicts"):
+        return f'ADK {version.text} took an unclear verdict for "yes"'
+    if _ODD_LABEL.search(text) and not version.has("strict match labels"):
+        return f'ADK {version.text} took an unclear verdict for "valid"'
+    _, is_labelling, sentences = _prompt(answer).rpartition("**Sentences Begin**")
+    if answer["metric"] == GROUNDED and is_labelling and not version.has("needs every sentence"):
+        labels = sum(1 for _ in _labelled(answer))
+        if missing := max(len(_SENTENCE.findall(sentences)) - labels, 0):
+            return f"the judge gave no label to {counted(missing, 'sentence')}"
     return None
 
 

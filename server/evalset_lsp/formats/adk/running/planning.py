@@ -12,9 +12,11 @@ from evalset_lsp.core.digest import digest
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.document.ref import Ref
+from evalset_lsp.expectations import arg_matchers
 from evalset_lsp.formats.adk.conversation import CaseView, TurnView
 from evalset_lsp.formats.adk.criteria import Criterion
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
+from evalset_lsp.formats.adk.metrics import PARAMETER_MATCH
 from evalset_lsp.formats.adk.project import context_digest
 from evalset_lsp.formats.adk.rules import no_agent
 from evalset_lsp.formats.adk.running.shapes import snake_keys
@@ -31,7 +33,16 @@ _FIXED_CALLS = {"hallucinations_v1": 2}
 
 
 class EvalsetRunning(Running[EvalsetFile]):
-    can_replay = True
+    @property
+    def can_replay(self) -> bool:  # type: ignore[override]
+        return not self._is_live
+
+    @property
+    def _is_live(self) -> bool:
+        """The agent then talks to its model over a connection that the worker does not see."""
+        config = self.file.project.config.file
+        is_known = self.file.version.has_key("EvalConfig.live_model_config")
+        return bool(is_known and config and config.ref.field("live_model_config").is_object)
 
     def context_digest(self) -> str:
         return context_digest(self.file.files, self.file.project)
@@ -40,7 +51,7 @@ class EvalsetRunning(Running[EvalsetFile]):
     def setup_digest(self) -> str:
         project = self.file.project
         folder = os.path.relpath(project.agent.folder, self.file.root) if project.agent else None
-        live = project.config.options.get("live_model_config")
+        live = project.config.options.get("live_model_config", self._is_live or None)
         limit = self.file.settings.max_repeats
         return digest([folder, live, self._num_runs, limit, project.agent_name])
 
@@ -60,10 +71,24 @@ class EvalsetRunning(Running[EvalsetFile]):
         return f"{super().asked_digest(index)} {digest(simulator)}"
 
     def judge_requests(self, index: int) -> list[JudgeRequest]:
-        file = self.file
+        file, options = self.file, self._matcher_options
         judged = [c for c in file.project.config.criteria.values() if c.metric and c.metric.judge]
-        case = file.view(file.case(index)) if judged else None
-        return [each for criterion in judged if case for each in _requests(criterion, case)]
+        is_semantic = arg_matchers.SEMANTIC in arg_matchers.types_in(options)
+        if not (judged or is_semantic):
+            return []
+        case = file.view(file.case(index))
+        requests = [each for criterion in judged for each in _requests(criterion, case)]
+        return [*requests, *_semantic_requests(options, case)]
+
+    def agent_calls(self, index: int) -> int:
+        """One for each expected call, and one for each reply."""
+        turns = self.file.view(self.file.case(index)).turns
+        return sum(len(turn.calls) + 1 for turn in turns) or 1
+
+    @property
+    def _matcher_options(self) -> Any:
+        criterion = self.file.project.config.criteria.get(PARAMETER_MATCH)
+        return criterion.ref.value if criterion and criterion.metric else None
 
     @property
     def repetitions(self) -> int:
@@ -102,6 +127,9 @@ class EvalsetRunning(Running[EvalsetFile]):
         if config.file:
             refuse_broken(config.file.path, config.file.document)
         is_in_place = options.mode == "in place"
+        matchers = arg_matchers.types_in(self._matcher_options) - {arg_matchers.SEMANTIC}
+        is_live = self._is_live and options.origin != "rescore"
+        runner = f"google-adk {file.version.text}{' in live mode' if is_live else ''}"
         steps = AdkSteps(
             file=file.path,
             root=file.root,
@@ -113,14 +141,15 @@ class EvalsetRunning(Running[EvalsetFile]):
             version=file.version,
             settings=settings,
             options=options,
-            needs_project=config.needs_project,
+            # Only the project's code registers a matcher that is not ADK's.
+            needs_project=config.needs_project or not matchers <= arg_matchers.LOCAL,
         )
         return self.job_with(
             steps,
             cases,
             options,
-            runner="adk web" if settings.server_url else f"google-adk {file.version.text}",
-            counts_calls=not steps.server_url,
+            runner="adk web" if settings.server_url else runner,
+            counts_calls=not (steps.server_url or is_live),
             notices=tuple(notices(file)) if options.origin == "run" else (),
         )
 
@@ -152,6 +181,15 @@ def _requests(criterion: Criterion, case: CaseView) -> Iterator[JudgeRequest]:
     for number, turn in list(enumerate(turns))[-1 if is_once else 0 :]:
         key = digest([criterion.name, options, number, _carried(criterion, case, turn)])[:8]
         yield JudgeRequest(key, calls, not (turn or is_once), is_storable)
+
+
+def _semantic_requests(options: Any, case: CaseView) -> Iterator[JudgeRequest]:
+    """At most, since the matcher asks nothing about a value that equals the expected one."""
+    for number, call in enumerate(call for turn in case.turns for call in turn.calls):
+        for argument in call.args.members():
+            matcher = arg_matchers.matcher_for(options, argument.name)
+            if arg_matchers.type_of(matcher) == arg_matchers.SEMANTIC:
+                yield JudgeRequest(digest([matcher, number, argument.name, argument.value])[:8])
 
 
 def _options(criterion: Criterion) -> tuple[Any, int]:
