@@ -29,7 +29,11 @@ Task = Literal[
 ]
 
 
-class Raised(TypedDict):
+class _Explained(TypedDict, total=False):
+    is_explained: bool  # a model's failure, whose text has the cause and the way out
+
+
+class Raised(_Explained):
     """An exception, and the innermost line of the user's own code that it passed through."""
 
     text: str
@@ -46,7 +50,7 @@ class Exchange(TypedDict, total=False):
     answered_at: float
     request: dict[str, Any]
     responses: list[dict[str, Any]]  # ADK's `LlmResponse`s
-    error: str
+    error: str  # also for an answer of a judge that is no verdict
 
 
 class ToolNames(TypedDict):
@@ -107,7 +111,7 @@ class Attempt(TypedDict, total=False):
     unanswered: dict[str, int]  # by metric, the judge calls that were needed and not made
     mismatch: str  # how a request of a replay differs from the recording
     judge_mismatches: dict[str, str]  # the same by metric, which leaves the behaviour whole
-    over_budget: Role  # whose call was the first to be refused
+    over_budget: Role  # whose call was the first that the budget or a quota refused
 
 
 class CaseReport(TypedDict, total=False):
@@ -177,7 +181,7 @@ class Event(TypedDict, total=False):
         "declared",  # all `agents` so far; after an inspection, with its `problems`
         "turn",  # `turn`
         "listening",  # for a message as a JSON string, or null; the server adds how to `write` it
-        "over_budget",
+        "stopped",  # `text`: the budget or a quota is used up
         "debugger_left",
         "done",  # the run's process now waits to be killed, with all it started
         "exited",  # `code`: the request is over, and the worker is free

@@ -23,7 +23,7 @@ from google.adk.evaluation.simulation.user_simulator_provider import UserSimulat
 
 from ..errors import describe
 from ..protocol import Attempt, Behaviour, CaseReport, Raised, Role
-from . import internals, logs, metrics, models, registry, release, tracing
+from . import internals, logs, metrics, models, registry, release, tracing, verdicts
 from .call_log import CallLog
 from .models import Caller, Meter
 from .plain import plain
@@ -94,7 +94,7 @@ class _Service(internals.HookedService):
     async def around_metric(self, name: str, compute: Callable[[], Any]) -> Any:
         with _as("judge", name):
             try:
-                return await compute()
+                return await verdicts.judged(compute)
             except (Exception, SystemExit) as error:
                 cause = logs.notes.get().reasons[name] = describe(error)["text"]
                 if isinstance(error, SystemExit):

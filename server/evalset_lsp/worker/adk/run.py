@@ -9,18 +9,17 @@ import os
 import sys
 import threading
 import time
-import traceback
 from collections.abc import Coroutine, Iterator
 from pathlib import Path
 from typing import Any
 
 from google.adk.agents import BaseAgent
 
-from ..errors import RefusedError, describe
+from ..errors import RefusedError, describe, traceback_text
 from ..observing import Observer
 from ..protocol import Behaviour, CaseReport, Channel, Request, Role
 from ..redaction import Redactor
-from . import internals, logs, models, registry, saving
+from . import internals, logs, models, registry, retries, saving
 from .call_log import CallLog, JudgeLog, Replay
 from .declarations import Declarations
 from .evaluation import Evaluation
@@ -43,7 +42,7 @@ def run(request: Request, channel: Channel) -> None:
         channel.send("refused", text=str(error))
     except _ImportFailedError as error:
         assert error.__cause__
-        traceback.print_exception(error.__cause__)
+        print(traceback_text(error.__cause__), file=sys.stderr)
         work.report_observed()
         channel.send("import_failed", error=describe(error.__cause__))
 
@@ -101,7 +100,7 @@ class _Work:
             _complete(self._inspect(Declarations(*self._import_project())))
             return
         _ = self._eval_set, self.config  # a refusal should not wait for the agent's imports
-        logs.report_retries(lambda text: self._channel.send("retrying", text=text))
+        retries.watch(lambda text: self._channel.send("retrying", text=text))
         if request.task == "replay":
             self._check_recording()
         if request.task in ("run", "replay"):
@@ -111,8 +110,8 @@ class _Work:
         else:
             self._rescore()
         self.report_observed()
-        if self._meter.has_refused:
-            self._channel.send("over_budget")
+        if self._meter.stop:
+            self._channel.send("stopped", text=self._meter.stop)
 
     async def _inspect(self, declarations: Declarations) -> None:
         problems = await declarations.ask(self._agent.name)

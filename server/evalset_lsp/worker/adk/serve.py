@@ -58,11 +58,12 @@ def _prepare_adk(agent: Path) -> None:
     try:
         _load_dotenv(agent)
         warnings.filterwarnings("ignore", message=r"\[EXPERIMENTAL\]")
-        from . import logs, models, run  # noqa: F401 - so that no run has to import it
+        from . import logs, models, run, verdicts  # noqa: F401 - so that no run has to import it
         from .self_test import self_test
 
         logs.take_notes()
         models.install()
+        verdicts.install()
         self_test()
     except RefusedError:
         raise

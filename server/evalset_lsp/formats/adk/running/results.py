@@ -12,6 +12,7 @@ from evalset_lsp.formats.adk.running import advice, causes, judges, own_metrics
 from evalset_lsp.formats.adk.running.gaps import Scored, close_gaps, unread_reply
 from evalset_lsp.formats.adk.running.shapes import snake_keys
 from evalset_lsp.formats.adk.running.turns import read_turns, unfinished_turns
+from evalset_lsp.formats.adk.running.usage import with_usage
 from evalset_lsp.formats.adk.versions import AdkVersion
 from evalset_lsp.results.model import (
     CallMatching,
@@ -22,7 +23,6 @@ from evalset_lsp.results.model import (
     RubricVerdict,
     SourceLine,
     TurnResult,
-    Usage,
 )
 from evalset_lsp.results.verdict import CANNOT_FAIL, decided, leave_unchecked
 from evalset_lsp.worker.protocol import Attempt, Behaviour, CaseReport, Raised
@@ -48,6 +48,8 @@ _WORST_FIRST = ("error", "failed", "incomplete", "passed")
 
 
 def error_result(case_id: str, lead: str, raised: Raised) -> CaseResult:
+    if raised.get("is_explained"):
+        return CaseResult(id=case_id, status="error", error=raised["text"], needs="run")
     path, line = raised["path"], raised["line"]
     where = f" at {Path(path).name}:{line}" if path else ""
     hint = advice.after_error(raised["text"])
@@ -73,13 +75,14 @@ def unscored_result(case_id: str, behaviours: list[Behaviour], version: AdkVersi
     events = first["session"].get("events", [])
     invocations = snake_keys(first["inference"]).get("inferences", [])
     raw_turns = [{"actual_invocation": each} for each in invocations]
-    return CaseResult(
+    result = CaseResult(
         id=case_id,
         status="incomplete",
         turns=read_turns(raw_turns, events, (), version, first["trace"]),
         repetitions=Repetitions(total=len(behaviours), passed=0) if behaviours[1:] else None,
         models=sorted({e["request"]["model"] for each in behaviours for e in each["exchanges"]}),
     )
+    return with_usage(result, [{"behaviour": each} for each in behaviours], version)
 
 
 def case_result(report: CaseReport) -> CaseResult:
@@ -103,7 +106,7 @@ def result_and_worst(report: CaseReport) -> tuple[CaseResult, int]:
             result.repetitions.decided_by = "multi_run_config"
         result.tokens = _total(each.tokens for each in attempts)
     result.seconds = report.get("seconds", result.seconds)
-    result.usage = _usage(report["attempts"])
+    result = with_usage(result, report["attempts"], AdkVersion.parse(report.get("release")))
     asked = (
         e
         for a in report["attempts"]
@@ -141,8 +144,7 @@ def _attempt(report: CaseReport, attempt: Attempt) -> CaseResult:
     raw_turns = raw.get("eval_metric_result_per_invocation", [])
     rubrics = _rubric_texts(overall, raw_turns)
     answers, version = attempt.get("answers", []), AdkVersion.parse(report.get("release"))
-    unjudged = judges.failures(attempt)
-    reasons = attempt["reasons"] | unjudged if "reasons" in attempt else None
+    reasons = attempt.get("reasons")
     ignored = report.get("ignored_calls", [])
     turns = read_turns(raw_turns, events, ignored, version, behaviour.get("trace", ()))
     for turn, raw_turn in zip(turns, raw_turns, strict=True):
@@ -159,16 +161,8 @@ def _attempt(report: CaseReport, attempt: Attempt) -> CaseResult:
     own_metrics.interpret(metrics, scored)
     metrics += own_metrics.final_state(report.get("expected_state", {}), session)
     for metric in metrics:
-        if metric.name in attempt.get("unanswered", ()):
-            metric.score, metric.status, metric.reason = (
-                None,
-                "not_evaluated",
-                unjudged[metric.name],
-            )
-            metric.gap = None  # the judge was never asked, so it left nothing out
-    for metric in metrics:
         metric.advice = causes.advice_for(metric, scored)
-    is_mendable = any(m.name in unjudged and (m.gap or m.score is None) for m in metrics)
+    is_mendable = judges.leave_unjudged(metrics, turns, attempt, version)
     result = CaseResult(
         id=report["id"],
         status="incomplete",
@@ -195,20 +189,6 @@ def _lift_rationales(metrics: list[MetricResult], turns: list[TurnResult]) -> No
         for rubric in metric.rubrics:
             told = (each for each in own if each.id == rubric.id and each.rationale)
             rubric.rationale = min(told, key=lambda each: each.score or 0, default=rubric).rationale
-
-
-def _usage(attempts: list[Attempt]) -> Usage | None:
-    if not all("behaviour" in each for each in attempts):
-        return None
-    usage = Usage()
-    for attempt in attempts:
-        for exchange in (*attempt["behaviour"]["exchanges"], *attempt["answers"]):
-            counts = (
-                r.get("usage_metadata", {}).get("total_token_count") for r in exchange["responses"]
-            )
-            if exchange["responses"]:
-                usage.add(exchange["role"], 1, max(filter(None, counts), default=0))
-    return usage
 
 
 def _metric(

@@ -175,8 +175,8 @@ class WorkerRun:
                 cause, setting = event["error"]["text"], steps.settings.python
                 text = advice.adk_unusable(steps.python, cause, steps.root, setting)
                 self._ending = RunError(text)
-            case "over_budget":
-                self._ending = RunStoppedError("The run has spent its budget of model calls.")
+            case "stopped":
+                self._ending = RunStoppedError(event["text"])
             case "debugger_left" if self._awaited:
                 raise RunStoppedError
             case "import_failed":
@@ -190,7 +190,7 @@ class WorkerRun:
                 self._finish_case(event["report"])
 
     def _finish_case(self, report: CaseReport) -> None:
-        # An agent that the budget cut short has done nothing wrong.
+        # An agent that the budget or a quota cut short has done nothing wrong.
         if any(each.get("over_budget") in ("agent", "simulator") for each in report["attempts"]):
             return
         report["expected_state"] = self._steps.expected_state(report["id"])
