@@ -107,7 +107,8 @@ def judge_calls(file: EvalFile, index: int, latest: LatestResult) -> int:
     answered, turns, repetitions = result.judge_requests, len(result.turns), result.times_run
     requests = file.running.judge_requests(index)
     new = repetitions * sum(max(r.total(turns) - answered.get(r.key, 0), 0) for r in requests)
-    made = result.usage.judge.calls if result.usage else None
+    lacking = result.calls_lacking.get("judge", 0)
+    made = result.usage.judge.calls - lacking if result.usage else None
     missing = (
         repetitions * sum(answered.values()) - made if result.needs and made is not None else 0
     )

@@ -95,7 +95,7 @@ def explain_turn(turn: TurnResult) -> str:
 
 
 def case_costs(result: CaseResult) -> list[str]:
-    if result.usage and result.usage.calls:
+    if result.usage and result.usage.calls and not result.calls_lacking:
         return [*cost_labels(result.seconds, None), usage_text(result.usage)]
     return cost_labels(result.seconds, result.tokens)
 

@@ -142,6 +142,7 @@ class CaseResult(BaseModel):
     tokens: int | None = None
     origin: Origin = "run"  # only a run is a new sample of the agent
     usage: Usage | None = None  # what it takes to run and judge this case afresh
+    calls_lacking: dict[Role, int] = {}  # those in `usage` that it has no usable answer to
     needs: Needs | None = None  # to finish a result that was cut short
     says_nothing: bool = False  # there was nothing to score or replay, so the last result stands
     # What was run. A result is stale once one differs from the project's present one.

@@ -23,7 +23,7 @@ ScoreMode = Literal["online", "offline", "in place"]
 
 
 class RunStoppedError(Exception):
-    """A step ends the whole run early, as the user wished. The message says why."""
+    """A step ends the whole run early, for the user or a quota. The message says why."""
 
 
 class Earlier(NamedTuple):
@@ -65,6 +65,7 @@ class PlannedCase:
     name: str | None = None
     asked: str = ""  # a digest of the part that the agent sees
     judge_requests: tuple[JudgeRequest, ...] = ()
+    agent_calls: int = 0
 
 
 class Context(Protocol):
@@ -186,3 +187,9 @@ class Job:
                 for each in planned.judge_requests
                 if each.is_storable and (judged is None or each.key in judged)
             }
+            if self.counts_calls:
+                from evalset_lsp.results.estimates import complete_usage
+
+                turns = max(len(result.turns), 1)
+                due = sum(each.total(turns) for each in planned.judge_requests if each.is_storable)
+                complete_usage(result, planned.agent_calls, due)

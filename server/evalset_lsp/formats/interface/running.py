@@ -56,6 +56,10 @@ class Running(Part[File]):
     def judge_requests(self, index: int) -> Sequence[JudgeRequest]:
         return ()
 
+    def agent_calls(self, index: int) -> int:
+        """The model calls that the case's text leads one to expect of the agent."""
+        return 0
+
     def vendor_results(self) -> dict[str, tuple[float, CaseResult]]:
         """Results that the vendor's own tools stored, by case id, with their time."""
         return {}
@@ -103,6 +107,7 @@ class Running(Part[File]):
                 case.name,
                 self.asked_digest(index),
                 tuple(self.judge_requests(index)),
+                self.agent_calls(index),
             )
             for index, case in enumerate(file.cases)
             if case.id is not None and (not wanted or case.id in wanted)
