@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from evalset_lsp.core.markup import one_line, printable, quoted
+from evalset_lsp.core.markup import listed, one_line, printable, quoted
 from evalset_lsp.results.alignment import Step, as_met, call_problems, call_text, value_text
 from evalset_lsp.results.labels import score_and_threshold, score_text
 from evalset_lsp.results.model import CaseResult, MetricResult, Subject, ToolCall, TurnResult
@@ -41,7 +41,9 @@ def failures(result: CaseResult) -> list[Failure]:
         if metric.status == "failed":
             found += _turn_failures(result, metric) or _general_failures(metric)
             if metric.gap:
-                found.append(Failure(_skip_message(metric), "skipped", metric=metric.name))
+                found.append(_gap_failure(result, metric.gap))
+        elif metric.status == "not_evaluated" and metric.requested and metric.gap:
+            found.append(_gap_failure(result, metric.gap))
         elif metric.status == "not_evaluated" and metric.requested:
             found.append(Failure(_skip_message(metric), "skipped", metric=metric.name))
         elif metric.lacks_threshold and result.status == "scored":
@@ -71,9 +73,15 @@ def _no_threshold_message(metric: MetricResult) -> str:
     )
 
 
+def _gap_failure(result: CaseResult, gap: str) -> Failure:
+    """One for all the metrics that share it."""
+    alike = [each for each in result.metrics if each.gap == gap]
+    names, advice = listed(each.name for each in alike), alike[0].advice or ""
+    text = f"{gap} So {names} did not check everything. {advice}"
+    return Failure(text, "skipped", metric=alike[0].name)
+
+
 def _skip_message(metric: MetricResult) -> str:
-    if metric.gap:
-        return f"{metric.name} did not check everything. {metric.gap} {metric.advice or ''}"
     reason = (metric.reason or "the runner gave no reason").rstrip(".")
     return f"{metric.name} was not evaluated: {one_line(reason, 400)}. {metric.advice or ''}"
 
