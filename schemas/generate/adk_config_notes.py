@@ -97,13 +97,14 @@ _NOTES: dict[str, str | JsonSchema] = {
     "ToolArgsMatcher.allow_extra_args": "Accepts arguments that the expected call does not name.",
     "BaseArgMatcher.type": {
         "description": "The comparison. An agent may register more.",
-        "examples": ["exact", "casefold", "numeric", "contains", "ignore"],
+        "examples": ["exact", "casefold", "numeric", "contains", "ignore", "semantic"],
         "enumDescriptions": [
             "Equal values.",
             "Equal text, whatever its case.",
             "Numbers within `tolerance` of each other.",
             "The actual value holds the expected one.",
             "Any value.",
+            "The same meaning, as its `model` judges: a paid call for each unequal value.",
         ],
     },
     # Each kind of matcher has options of its own.
