@@ -196,8 +196,9 @@ async def _exchange(
             text = failure.text(Asked(whose(), model, _setting(asker, agent), is_default))
             if failure.ends_the_run:
                 asker.meter.halt(asker, text)
-                # The run's own error has the rest, once.
-                text = asker.meter.used_up[asker.role, model] = f"{text.partition('. ')[0]}."
+                if asker.metric:  # every metric would repeat what the run's own error says
+                    text = f"{text.partition('. ')[0]}."
+                asker.meter.used_up[asker.role, model] = text
             explain(error, text)
         exchange["error"] = describe(error)["text"]
         raise
