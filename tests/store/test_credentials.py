@@ -19,6 +19,7 @@ from evalset_lsp.store.secrets import (
     project_secrets,
     unmasked,
 )
+from evalset_lsp.store.variables import holds_secret
 from evalset_lsp.worker.disclosing import DISCLOSURE
 from evalset_lsp.worker.redaction import Redactor
 from tests.support.projects import write
@@ -176,7 +177,8 @@ def test_what_a_process_discloses_is_hidden_and_not_shown_itself(cut):
     assert "".join(emitted) == "ab [redacted token]\n"
 
 
-def test_no_digest_of_a_variable_with_a_password_is_exported(monkeypatch):
-    monkeypatch.setenv("DATABASE_URL", "postgres://shop:hunter22@db/shop")
-    inputs = Inputs(variables={"DATABASE_URL": "1", "MAX_OUTPUT_TOKENS": "2"})
+def test_no_digest_of_a_variable_with_a_password_is_exported():
+    assert holds_secret("DATABASE_URL", "postgres://shop:hunter22@db/shop")
+    assert not holds_secret("MAX_OUTPUT_TOKENS", "2048")
+    inputs = Inputs(secret_variables={"DATABASE_URL": "1"}, variables={"MAX_OUTPUT_TOKENS": "2"})
     assert exportable(inputs) == {"the variable MAX_OUTPUT_TOKENS": "2"}
