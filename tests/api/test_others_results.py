@@ -5,17 +5,41 @@ from pathlib import Path
 
 import pytest
 
+from tests.api.agents import HEAD
 from tests.api.harness import AGENT, CONFIG, SET, Desk, eval_set, turn
+
+
+def evaluate(desk):
+    adk = Path(desk.python).with_name("adk")
+    command = [adk, "eval", "app", SET, "--config_file_path", CONFIG]
+    subprocess.run(command, cwd=desk.root, check=True, capture_output=True)
 
 
 @pytest.fixture(scope="module")
 def evaluated(warm_desk, tmp_path_factory):
     """A project that plain `adk eval` has passed, under the config's criteria."""
     desk = Desk(tmp_path_factory.mktemp("evaluated"), warm_desk.model).reset()
-    adk = Path(desk.python).with_name("adk")
-    command = [adk, "eval", "app", SET, "--config_file_path", CONFIG]
-    subprocess.run(command, cwd=desk.root, check=True, capture_output=True)
+    evaluate(desk)
     yield desk
+    desk.close()
+
+
+def test_a_pass_is_stale_where_a_toolset_may_have_failed_unseen(warm_desk, tmp_path):
+    desk = Desk(tmp_path, warm_desk.model).reset()
+    source = (
+        HEAD
+        + """
+class Down(BaseToolset):
+    async def get_tools(self, readonly_context=None):
+        raise ConnectionError
+root_agent = agent(tools=[look_up, Down()])
+"""
+    )
+    desk.write({"app/agent.py": source})
+    evaluate(desk)
+
+    assert desk.latest_results()["shop"].result.status == "passed"
+    assert "whether a toolset" in desk.changes()[0]
     desk.close()
 
 

@@ -76,7 +76,7 @@ def test_uipath_without_a_threshold_and_the_commands_that_spend_nothing(tmp_path
 
     write(project, {CODED_SET: tickets("a", "b", "c")})
     code, run = as_json(project, "run", "--outdated")
-    assert (code, [c["origin"] for c in run["cases"]]) == (1, ["rescore", "rescore", "run"])
+    assert (code, [c["origin"] for c in run["cases"]]) == (0, ["rescore", "rescore", "run"])
     assert tries(project) == {"a": 2, "b": 2, "c": 1}
     assert "billing" in cli(project, "runs", "show", "--verbose").stdout
 

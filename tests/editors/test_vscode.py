@@ -2,6 +2,7 @@
 
 import functools
 import shutil
+import os
 import subprocess
 from contextlib import ExitStack
 
@@ -210,7 +211,9 @@ def asked(model, text):
     return sum(text in request.message for request in model.requests)
 
 
-def test_a_set_is_green_only_if_every_case_is_and_current_whoever_ran_it(code, model, folder):
+def test_a_set_is_green_only_if_every_case_is_and_current_whoever_ran_it(
+    code, model, folder, agents_cli_variables
+):
     project = slow_project(folder, model)
     evalset = project / EVALSET
     code.open(evalset)
@@ -224,7 +227,8 @@ def test_a_set_is_green_only_if_every_case_is_and_current_whoever_ran_it(code, m
         gap = "2 cases have no verdict"
         code.icons({SET: "Errored", HOME: "Passed", BOOK: "Skipped", gap: "Errored"})
 
-    subprocess.run([EVALSET_LSP, "run", evalset], capture_output=True, check=False)
+    shell = os.environ | agents_cli_variables  # the window's, of which ADK reads some
+    subprocess.run([EVALSET_LSP, "run", evalset], capture_output=True, check=False, env=shell)
     red = {SET: "Failed", BOOK: "Failed", HOME: "Passed", CANCEL: "Passed"}
     code.icons(red)
     code.lacks(".test-explorer .monaco-list-row", "no verdict")

@@ -16,7 +16,7 @@ from evalset_lsp.core.project import installed_version, nearby_files, package_fo
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.adk.metrics import FINAL_STATE
-from evalset_lsp.formats.adk.project import Project
+from evalset_lsp.formats.adk.project import Project, knows_all_tools
 from evalset_lsp.formats.adk.running.shapes import essence, snake_keys
 from evalset_lsp.formats.interface.evalfile import EvalFile
 
@@ -133,7 +133,7 @@ def attributed(
             elif project.compares_state and file.case(index).field(FINAL_STATE).value:
                 doubt = f"ADK's own runner does not compare {FINAL_STATE}."
             else:
-                doubt = _doubt(file, set_id, stored.started_at)
+                doubt = _doubt(file, set_id, stored.started_at) or _unseen(stored.result, project)
             stamps = {
                 "case_digest": running.case_digest(index) if is_same and is_saved else "",
                 "asked_digest": running.asked_digest(index) if is_same and is_saved else "",
@@ -142,6 +142,17 @@ def attributed(
             }
             found[case.id] = stored.started_at, stored.result.model_copy(update=stamps)
     return found
+
+
+def _unseen(result: CaseResult, project: Project) -> str | None:
+    """Why a pass may rest on what only a trace of ours would have shown."""
+    if not result.succeeded:
+        return None
+    if project.inner_agents or not knows_all_tools(project.agents):
+        return "ADK's own runner does not tell whether a toolset or an inner agent failed."
+    if any(each.subject == "checks" and not each.is_idle for each in result.metrics):
+        return "ADK's own runner shows checks less than the whole trace."
+    return None
 
 
 def _is_same_case(stored: Imported, case: Ref) -> bool:

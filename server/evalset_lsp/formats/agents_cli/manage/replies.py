@@ -30,6 +30,7 @@ def words(content):
 
 
 def evaluate(instance):
+    # From 0 to 1: the share of words that the two replies have in common.
 """
 _SPARING = """\
     if not instance.get("reference"):
