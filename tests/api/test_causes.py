@@ -94,6 +94,15 @@ def test_text_before_a_call(desk):
     assert found.startswith("Address each failed rubric")
 
 
+def test_a_judge_that_fails_the_very_reply_that_is_expected(desk):
+    desk.model.agent, desk.model.judge = script(desk=["We open at 9."]), lambda question: False
+    config = {"criteria": {"final_response_match_v2": judged()}}
+
+    found = advice(desk, "root_agent = agent()", config, **reply("We open at 9."))
+
+    assert found.startswith("The judge is wrong")
+
+
 def test_a_forbidden_call_is_not_to_be_allowed(desk):
     desk.model.agent = script(desk=[[LOOKS_UP, Call("pay", {"amount": 1})], "Done."])
     source = "root_agent = agent(tools=[look_up, pay])"

@@ -190,11 +190,11 @@ def test_one_answer_that_holds_a_call_many_times_is_stopped_too(desk):
 
 def test_a_tool_that_blocks_the_process_costs_only_its_own_case(desk):
     desk.run()  # ADK has started, so the timeout is the cases' own
+    # The model answers every case at once, so each has a call under way when one blocks.
     desk.write({"app/tools.py": tool("time.sleep(600 * (topic == 'slow'))")})
     desk.write({SET: eval_set(**{name: [turn(name)] for name in ("slow", "a", "b")})})
     desk.settings["timeout"] = 8
     desk.restart()
-    desk.model.slow(1, when=lambda request: request.message != "slow")
     session = desk.session()
     notices = []
     session.listener.notice = notices.append
@@ -205,6 +205,105 @@ def test_a_tool_that_blocks_the_process_costs_only_its_own_case(desk):
     assert 'waits for "look_up"' in run.cases[0].error
     assert [step.kind for step in run.cases[0].turns[0].trace] == ["answer", "call"]
     assert any(each.startswith("slow: ") and "look_up" in each for each in notices)
+
+
+def test_a_tool_or_node_that_gets_over_a_failure_is_no_false_alarm(desk):
+    def answer(request):
+        if "Be till." in request.instruction:
+            return Call("crash", {})
+        if not request.instruction:
+            return "yes"
+        return "Done." if request.results else Call(request.message, {"request": "Hi"})
+
+    desk.model.agent = answer
+    desk.model.refuse(404, when=lambda request: request.message == "Summarize.")
+    desk.model.finish("MAX_TOKENS", True, when=lambda request: request.message == "Classify.")
+    source = f"""
+from google.adk.models import Gemini, LlmRequest
+async def ask(text, **config):
+    content = types.Content(role="user", parts=[types.Part(text=text)])
+    request = LlmRequest(model="{MODEL}", contents=[content], config=config)
+    answers = [each async for each in Gemini().generate_content_async(request)]
+    return answers[0].content.parts[0].text
+async def summarize(request: str):
+    try:
+        return await ask("Summarize.")
+    except Exception:
+        return request
+async def classify(request: str):
+    return await ask("Classify.", max_output_tokens=1)
+def crash():
+    raise TimeoutError("too slow")
+tools = [summarize, classify, AgentTool(agent("till", tools=[crash]))]
+root_agent = agent(tools=tools, on_tool_error_callback=lambda **_: {{"error": "Try later."}})
+"""
+    names = ("summarize", "classify", "till")
+
+    cases = results(desk, source, **{name: asking(name, f"calls {name}") for name in names})
+
+    assert [(each.status, each.error) for each in cases.values()] == [("passed", None)] * 3
+    assert [list(each.notes) for each in cases.values()] == [["tool error"], [], ["tool error"]]
+
+
+@pytest.mark.parametrize(("again", "status"), [("a", "passed"), ("b", "incomplete")])
+def test_only_the_same_request_makes_a_blocked_one_good(desk, again, status):
+    asks = [Call("till", {"request": each}) for each in ("a", again)]
+    desk.model.agent = script(desk=[*asks, "Done."], till=["Checked."])
+    desk.model.finish("SAFETY", when=lambda request: "Be till." in request.instruction, times=1)
+    source = "root_agent = agent(tools=[AgentTool(agent('till'))])"
+
+    assert results(desk, source, a=asking("Hi", "calls till"))["a"].status == status
+
+
+def test_a_result_that_ends_the_turn_is_shown_to_the_user(desk):
+    desk.model.agent = lambda r: (
+        "Done." if r.results else Call("code", {"is_last": r.message == "last"})
+    )
+    source = """
+def code(is_last: bool, tool_context):
+    tool_context.actions.skip_summarization = is_last
+    return {"text": "The code is 4711."}
+root_agent = agent(tools=[code])
+"""
+    line = 'reply does not contain "4711"'
+
+    cases = results(desk, source, last=asking("last", line), hidden=asking("hidden", line))
+
+    assert statuses(cases) == {"last": "failed", "hidden": "passed"}
+
+
+def test_cases_that_share_an_mcp_toolset_take_turns(desk):
+    desk.model.agent = script(desk=["Hello."])
+    source = """
+class McpToolset(BaseToolset):
+    is_open = False
+    async def get_tools(self, readonly_context=None):
+        self.is_open = True
+        await asyncio.sleep(0.5 * (readonly_context.user_content.parts[0].text == "slow"))
+        assert self.is_open
+        return [FunctionTool(pay)]
+    async def close(self):
+        self.is_open = False
+root_agent = agent(tools=[McpToolset()])
+"""
+    cases = results(desk, source, **{n: asking(n, "never calls pay") for n in ("slow", "quick")})
+
+    assert statuses(cases) == {"slow": "passed", "quick": "passed"}
+
+
+def test_a_crash_for_want_of_a_toolset_leads_with_that(desk):
+    desk.model.agent = script(desk=PAYS)
+    source = """
+class Bank(BaseToolset):
+    async def get_tools(self, readonly_context=None):
+        raise ConnectionError("down")
+def crash(**_):
+    raise KeyError("pay")
+root_agent = agent(tools=[Bank()], before_model_callback=crash)
+"""
+    result = results(desk, source, a=asking("Hi", "calls pay"))["a"]
+
+    assert result.status == "error" and result.error.startswith("The toolset Bank failed")
 
 
 def test_a_tools_error_is_shown_and_takes_no_pass_away(desk):

@@ -1,8 +1,8 @@
 """Journeys in VS Code. A window takes longer to open than most of them, so they share one."""
 
 import functools
-import shutil
 import os
+import shutil
 import subprocess
 from contextlib import ExitStack
 

@@ -219,6 +219,22 @@ def test_more_time_is_not_advised_for_a_loop(tmp_path, calls, advice):
     assert ("Raise" in run.error) == (calls == 1)
 
 
+def test_a_stopped_case_keeps_no_secret_that_only_the_end_of_a_long_result_names(tmp_path):
+    token = "Zq2AAAAbb77Kx9wPl"
+    result = step("result", "desk", "log_in", {"pad": "y " * 600, "access_token": token})
+    turn = TurnResult(
+        user_text="Hi", trace=shown([result, step("call", "desk", "f", {"x": token})])
+    )
+
+    def act(context):
+        context.progressed(["a", "b"])
+        context.stepped("a", [turn])
+
+    kept = execute(job(tmp_path, act, "hang", timeout=0.2)).cases[0].turns[0].trace
+
+    assert kept[0].text.endswith("…") and kept[1].text == '{"x": "[redacted access_token]"}'
+
+
 def test_a_run_in_which_every_case_hangs_gives_up(tmp_path):
     steps = OneByOne(dict.fromkeys("abcdef", 1))
 

@@ -107,7 +107,7 @@ def run(
 
     PATH may be `set.json:a,b`, for those cases of that set.
 
-    Exits with 0 if every case passed or was scored, 1 if not, and 2 if nothing could start.
+    Exits with 0 if every case passed, 1 if not, and 2 if nothing could start.
     """
     from evalset_lsp.engine.planning import Selection
 

@@ -18,7 +18,6 @@ from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.job import Earlier, Job
 from evalset_lsp.processes.workers import Workers
 from evalset_lsp.results.model import CaseResult, Evidence, TurnResult
-from evalset_lsp.results.trace import shortened
 from evalset_lsp.store import blobs
 from evalset_lsp.store.history import History, Stored
 from evalset_lsp.store.inputs import Inputs, Unobserved, Watch, changes_to_metrics
@@ -328,8 +327,6 @@ class Execution:
         # The evidence first: only there is a value whole, and beside the name that marks it out.
         evidence = evidence and masked(evidence, self.secrets)
         result = redact_result(result, self.secrets)
-        for trace in result.traces:
-            trace[:] = shortened(trace)
         if evidence:
             result.lacks_a_secret = lacks_a_secret(self._scored_part(result.id, evidence))
         self.job.stamp(result, self.awaited.get(result.id), judged)

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from evalset_lsp.core.markup import counted, quoted
 from evalset_lsp.results.model import TraceStep, TurnResult
 
-# A case is mentioned this often while it has news, and at the longer pace while it has none.
-_NEWS_SECONDS, _QUIET_SECONDS = 3, 30
+# A case is mentioned this often while it makes calls, and otherwise at the longer pace.
+_NEWS_SECONDS, _QUIET_SECONDS = 3, 20
 _HELD_UP_SECONDS = 2.5  # a process that is alive says so every second
 _LOOKS_LIKE_A_LOOP = 10  # calls of one tool
 
@@ -19,6 +19,7 @@ class _Case:
     began_at: float = field(default_factory=time.monotonic)
     stepped_at: float = 0
     told_at: float = field(default_factory=time.monotonic)
+    calls_told: int = 0
     turns: Sequence[TurnResult] = ()
 
     @property
@@ -73,9 +74,9 @@ class Underway:
         """The cases that should show a sign of life now, with how long each has taken."""
         now = time.monotonic()
         for case_id, case in self._cases.items():
-            pace = _NEWS_SECONDS if case.stepped_at > case.told_at else _QUIET_SECONDS
+            pace = _NEWS_SECONDS if len(case.calls) > case.calls_told else _QUIET_SECONDS
             if now - case.told_at >= pace:
-                case.told_at = now
+                case.told_at, case.calls_told = now, len(case.calls)
                 yield case_id, now - case.began_at
 
     def doing(self, case_id: str) -> str:

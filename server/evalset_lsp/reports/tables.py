@@ -35,7 +35,7 @@ from evalset_lsp.results.labels import (
     set_label,
 )
 from evalset_lsp.results.model import CaseResult, MetricResult, Run, TraceStep, TurnResult
-from evalset_lsp.results.trace import is_abnormal
+from evalset_lsp.results.trace import is_abnormal, shortened
 
 _INDENT = "    "
 
@@ -224,20 +224,18 @@ def _padded(text: str, width: int) -> str:
 def transcript(turn: TurnResult, *, with_message: bool = True) -> str:
     """As plain text. Only our own lines start at the margin."""
     lines = [f"you: {turn.user_text}"] if with_message else []
-    said = [step for step in turn.trace if step.kind == "text" and not step.depth]
     for step in turn.trace:
+        (brief,) = shortened([step])
         indent = "  " * (step.depth + 1)
         if step.kind == "call":
-            lines.append(f"{indent}→ {step.name} {step.text}")
+            lines.append(f"{indent}→ {step.name} {brief.text}")
         elif step.kind == "result":
-            lines.append(f"{indent}← {step.name} {step.text}")
+            lines.append(f"{indent}← {step.name} {brief.text}")
         elif step.kind == "state":
-            lines.append(f"{indent}state {step.name} = {step.text}")
+            lines.append(f"{indent}state {step.name} = {brief.text}")
         elif step.kind == "text" and not step.depth:
-            # The trace has only the start of a long reply.
-            is_cut = step is said[-1] and step.text.endswith("…") and turn.actual_response
-            lines.append(f"{step.author}: {turn.actual_response if is_cut else step.text}")
+            lines.append(f"{step.author}: {step.text}")
         elif step.kind not in ("thought", "answer") or is_abnormal(step):
-            lines.append(f"{indent}({step_text(step)})")
+            lines.append(f"{indent}({step_text(brief)})")
     lines += [f"  ({turn.note})"] if turn.note else []
     return "\n".join(printable(line).replace("\n", "\n    ") for line in lines)

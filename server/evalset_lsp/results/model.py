@@ -99,6 +99,7 @@ class TraceStep(BaseModel):
     text: str  # shortened; the evidence has all of it
     depth: int = 0  # 1 is inside a tool
     failed: bool = False  # an answer that holds nothing, or a tool's error
+    question: str = ""  # a digest, which tells a second try from another request
 
 
 class TurnResult(BaseModel):

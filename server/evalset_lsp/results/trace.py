@@ -1,13 +1,14 @@
 """What a turn's trace tells, for every runner: what went wrong, and what is worth a note."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from evalset_lsp.core.markup import one_line, quoted
 from evalset_lsp.results.model import TraceStep
-from evalset_lsp.worker.trace import NO_ANSWER, NORMAL_FINISH, Step, brief
+from evalset_lsp.worker.trace import NO_ANSWER, NORMAL_FINISH, Step, as_text
 
-_MAX_STEPS = 400
+_MAX_STEPS, _MAX_TEXT = 400, 1000
 _BLOCKED = "The model's filters stopped it: look at its safety settings, and at the case's words."
 _BAD_CALL = "The model wrote a call that it cannot make: look at the tools' parameters."
 _WAYS_OUT = {
@@ -29,12 +30,16 @@ class Trouble(NamedTuple):
 
 
 def shown(steps: Iterable[Step]) -> list[TraceStep]:
+    """In full, since a secret is known by the name beside it. `shortened` comes after redaction."""
     return [
         TraceStep(
             kind=each["kind"],
             author=each["author"],
             name=each["name"],
-            text=brief(each),
+            text=json.dumps(each["value"], ensure_ascii=False)
+            if each["kind"] == "state"
+            else as_text(each["value"]),
+            question=each.get("question", ""),
             depth=each["depth"],
             failed=each["failed"],
         )
@@ -62,7 +67,11 @@ def _unmended(trace: Sequence[TraceStep]) -> Iterator[Trouble]:
         if not is_abnormal(step):
             continue
         # A second try mends a failure that left nothing behind, such as half a reply.
-        own = (each for each in trace[index + 1 :] if each.author == step.author and step.failed)
+        own = (
+            each
+            for each in trace[index + 1 :]
+            if step.failed and (each.author, each.question) == (step.author, step.question)
+        )
         then = next((each.kind for each in own if each.kind in ("answer", "output", "text")), None)
         if then not in ("answer", "output"):
             yield Trouble(_cause(step), is_answered=then == "text")
@@ -98,11 +107,16 @@ def tool_error_text(step: TraceStep) -> str:
 def ends_in_silence(trace: Sequence[TraceStep]) -> bool:
     """The model had the last word and said nothing, unlike a turn that a tool ends."""
     steps = [each for each in trace if not each.depth and each.kind not in ("thought", "state")]
-    has_spoken = any(each.kind in ("text", "media", "output") for each in steps)
-    return bool(steps) and steps[-1].kind == "answer" and not has_spoken
+    return bool(steps) and steps[-1].kind == "answer"
 
 
 def shortened(trace: list[TraceStep]) -> list[TraceStep]:
-    """The start and the end of a very long one."""
+    """The start of each step, and the start and the end of a very long trace."""
     half = _MAX_STEPS // 2
-    return trace if len(trace) <= _MAX_STEPS else [*trace[:half], *trace[-half:]]
+    kept = trace if len(trace) <= _MAX_STEPS else [*trace[:half], *trace[-half:]]
+    return [
+        each.model_copy(update={"text": each.text[:_MAX_TEXT] + "…"})
+        if each.text[_MAX_TEXT:]
+        else each
+        for each in kept
+    ]

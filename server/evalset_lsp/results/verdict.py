@@ -58,8 +58,12 @@ def _notes(result: CaseResult) -> dict[str, str]:
     for index, steps in enumerate(result.traces):
         for text in map(trace.tool_error_text, trace.tool_errors(steps)):
             found.setdefault("tool error", []).append(_located(result, index, text))
-        if trace.ends_in_silence(steps) and not trace.troubles(steps):
-            text = "The model's last answer was empty, so the user got no reply."
+        troubles = trace.troubles(steps)
+        if result.turns and _has_expected_reply(result.turns[index]):
+            for each in (each for each in troubles if each.is_answered):
+                found.setdefault("fallback reply", []).append(_located(result, index, each.text))
+        if trace.ends_in_silence(steps) and not troubles:
+            text = "The model's last answer was empty."
             found.setdefault("no reply", []).append(_located(result, index, text))
     return {label: " ".join(texts[:_MAX_NOTED]) for label, texts in found.items()}
 

@@ -14,6 +14,7 @@ from evalset_lsp.core.files import Files
 from evalset_lsp.core.markup import listed
 from evalset_lsp.core.project import nearby_files
 from evalset_lsp.results.model import CaseResult
+from evalset_lsp.results.trace import shortened
 from evalset_lsp.worker.credentials import MARK, Credential
 from evalset_lsp.worker.credentials import is_secret as is_secret
 from evalset_lsp.worker.disclosing import DISCLOSURE, is_env_file, loaded_env_files
@@ -72,7 +73,10 @@ def project_secrets(root: Path, agent: Path, others: Iterable[tuple[str, str]] =
 def redact_result(result: CaseResult, redactor: Redactor) -> CaseResult:
     # A re-score quotes the marks of stored behaviour.
     plain = _unmarked(result.model_dump(), lambda mark: f"{MARK}{mark[1]}]")
-    return CaseResult.model_validate(redactor.value(plain, _STRUCTURAL_FIELDS))
+    redacted = CaseResult.model_validate(redactor.value(plain, _STRUCTURAL_FIELDS))
+    for trace in redacted.traces:
+        trace[:] = shortened(trace)
+    return redacted
 
 
 class OutputStream:

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, TypedDict
 
+from .disclosing import disclose
+
 Json = dict[str, Any]
 Kind = Literal[
     "answer",  # of a model; `name` is its finish reason
@@ -29,7 +31,8 @@ CONFIRMATION_CALL = "adk_request_confirmation"
 # ADK's code for an answer that finished normally, and is empty.
 _EMPTY = "MODEL_RETURNED_NO_CONTENT"
 _ADKS_OWN_KEY = "__llm_request_key__"
-_MAX_TEXT = 1000
+_MAX_REPORTED = 50_000
+_INPUT_CALL = "adk_request_input"
 # These describe a part, and are never all that it holds.
 _ABOUT_A_PART = re.compile(r"thought.*|.*_metadata|media_.*")
 _ERROR_KEYS = ("error", "error_message", "errorMessage", "isError", "is_error")
@@ -38,7 +41,11 @@ _ERROR_STATUSES = ("error", "failed", "failure")
 _UNCONFIRMED = "This tool call"
 
 
-class Step(TypedDict):
+class _Asked(TypedDict, total=False):
+    question: str  # inside a tool: a digest of what its agent was asked
+
+
+class Step(_Asked):
     kind: Kind
     author: str
     name: str | None
@@ -128,7 +135,9 @@ def _part_steps(part: Json, author: str, depth: int) -> Iterator[Step]:
             call = item.get("args", {}).get("originalFunctionCall", {})
             yield step("confirmation", author, call.get("name"), call.get("args", {}), depth)
         elif key == "function_call":
-            yield step("call", author, item.get("name"), item.get("args", {}), depth)
+            yield step("call", author, item.get("name"), args := item.get("args", {}), depth)
+            if item.get("name") == _INPUT_CALL and args.get("message"):
+                yield step("text", author, None, args["message"], depth)
         elif key == "function_response":
             yield result_step(author, item.get("name"), item.get("response", {}), depth)
         elif key == "executable_code":
@@ -166,19 +175,12 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def brief(each: Step) -> str:
-    """Its value as text, shortened."""
-    value = each["value"]
-    text = json.dumps(value, ensure_ascii=False) if each["kind"] == "state" else as_text(value)
-    if len(text) <= _MAX_TEXT:
-        return text
-    # Without the last word, since half of a secret would not be recognised and redacted.
-    return re.sub(r"(?<![!-~])[!-~]+\Z", "", text[:_MAX_TEXT]) + "…"
-
-
 def abridged(each: Step) -> Step:
     """For progress, which a tool's result of many megabytes should not hold up."""
-    return {**each, "value": brief(each)} if len(as_text(each["value"])) > _MAX_TEXT else each
+    if len(text := as_text(each["value"])) <= _MAX_REPORTED:
+        return each
+    disclose({each["name"] or "": each["value"]})  # since the server never sees the rest
+    return {**each, "value": text[:_MAX_REPORTED] + "…"}
 
 
 def with_top(steps: Sequence[Step], top: Iterable[Step]) -> list[Step]:

@@ -27,7 +27,7 @@ from . import internals, logs, metrics, models, registry, release, tracing, verd
 from .call_log import CallLog
 from .models import Caller, Meter
 from .plain import plain
-from .tool_names import tool_names
+from .tool_names import has_mcp_toolset, tool_names
 from .tracing import Trace
 
 _BULKY = {"app_details": True}
@@ -134,9 +134,9 @@ class Evaluation:
         self._max_repeats = max_repeats
         self._rules = internals.option(config, "multi_run_config")  # for repetitions
         self.repeat: int = repeat or (self._rules and self._rules.num_runs) or 1
-        self._parallelism = (
-            parallelism or internals.option(config, "parallelism") or InferenceConfig().parallelism
-        )
+        # Cases share a toolset, and ADK closes its connection as soon as any of them ends.
+        usual = 1 if has_mcp_toolset(root_agent) else InferenceConfig().parallelism
+        self._parallelism = parallelism or internals.option(config, "parallelism") or usual
         internals.check_rules(self._rules, self.repeat)
         self._metrics = get_eval_metrics_from_config(config)
         registry.register_custom_metrics(config)

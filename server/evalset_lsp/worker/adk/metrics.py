@@ -14,6 +14,7 @@ from google.adk.evaluation.evaluator import EvalStatus, EvaluationResult, PerInv
 from ...expectations import check_lines
 from ...expectations.matchers import FRAMEWORK_CALLS, Call, is_true, match_type_of, unmatched
 from .. import trace
+from ..credentials import strings_in
 from ..protocol import Behaviour
 from . import release
 from .plain import plain
@@ -143,7 +144,17 @@ def _seen(steps: list[trace.Step]) -> check_lines.Turn:
     texts = [trace.as_text(each["value"]) for each in shown]
     # Before a workflow's output, what its agents wrote is only a draft.
     ends_in_output = bool(shown) and shown[-1]["kind"] == "output"
-    return check_lines.Turn(calls, texts, texts[-1:] if ends_in_output else texts)
+    replies = texts[-1:] if ends_in_output else texts
+    direct = list(_unsummarized(steps))
+    return check_lines.Turn(calls, [*texts, *direct], [*replies, *direct])
+
+
+def _unsummarized(steps: list[trace.Step]) -> Iterator[str]:
+    """The texts of the results that end a turn, which the user got as they are."""
+    for each in reversed([each for each in steps if not each["depth"] and each["kind"] != "state"]):
+        if each["kind"] != "result":
+            return
+        yield from (text for _, _, text in strings_in(each["value"]))
 
 
 def _shown(call: Call) -> str:

@@ -43,6 +43,11 @@ async def tool_names(
     return {"names": sorted(filter(None, names)), "is_whole": not unasked}
 
 
+def has_mcp_toolset(root: Any) -> bool:
+    kinds = (kind for node in _nodes(root, set()) for t in _tools(node) for kind in type(t).__mro__)
+    return any(kind.__name__.lower() == "mcptoolset" for kind in kinds)
+
+
 async def _ask(toolset: Any) -> None:
     """With no context, a toolset lists every tool, whichever a user may have."""
     with contextlib.suppress(Exception):  # then its tools stay unknown

@@ -10,6 +10,7 @@ import functools
 import json
 import logging
 import threading
+import zlib
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -32,6 +33,8 @@ _LOST = (
     "Failed to fetch skill",
     "Failed to list MCP resources",
 )
+
+_NODE_RAISED = "Node execution failed"
 
 # The names of the tools that each toolset has given, by its id.
 listed_tools: dict[int, set[str]] = {}
@@ -67,14 +70,10 @@ class Trace:
 
 class _TurnRecorder:
     def __init__(self, whole: Trace, message: Any) -> None:
-        texts = (part.text for part in getattr(message, "parts", None) or ())
-        self.turn: Turn = {
-            "user": "\n".join(filter(None, texts)),
-            "invocation_id": None,
-            "steps": [],
-        }
+        self.turn: Turn = {"user": _text_of(message), "invocation_id": None, "steps": []}
         self.whole = whole
         self.logged: list[Step] = []
+        self.raised: set[str] = set()  # the texts of the exceptions that ended a node
         self._index = len(whole.turns)
         self._made: Counter[tuple[str, str]] = Counter()
         self._ran: Counter[tuple[str, str]] = Counter()
@@ -91,8 +90,8 @@ class _TurnRecorder:
         self.turn["steps"].append(step)
         self.whole.report(step=trace.abridged(step))
 
-    def add_event(self, event: dict[str, Any], depth: int) -> None:
-        whole = self.whole
+    def add_event(self, event: dict[str, Any], at: "_Place") -> None:
+        whole, depth = self.whole, at.depth
         if not depth:
             self.turn["invocation_id"] = self.turn["invocation_id"] or event.get("invocation_id")
         parts = event.get("content", {}).get("parts", [])
@@ -103,8 +102,12 @@ class _TurnRecorder:
                     if key in whole.seen_first:
                         parts.remove(part)
         for step in trace.steps_of(event, depth):
-            if not self._repeats_an_answer(step):
-                self.add(step)
+            if self._repeats_an_answer(step):
+                continue
+            if step["kind"] == "error" and event.get("error_message") in self.raised:
+                # Like a tool's: it ends the run, unless a retry or the agent's code deals with it.
+                step = {**step, "kind": "result", "name": step["author"]}
+            self.add(at.placed(step))
 
     def _repeats_an_answer(self, step: Step) -> bool:
         """ADK passes on in an event how a model's answer ended, which is recorded already."""
@@ -142,6 +145,10 @@ class _TurnRecorder:
                 self.add(step)
 
 
+def _text_of(message: Any) -> str:
+    return "\n".join(filter(None, (part.text for part in getattr(message, "parts", None) or ())))
+
+
 def _call_key(name: str | None, args: Any) -> tuple[str, str]:
     return name or "", json.dumps(args, sort_keys=True)
 
@@ -154,6 +161,10 @@ class _Place:
     recorder: _TurnRecorder | None = None
     depth: int = 0
     inside: Any = None  # the tool or toolset that is at work
+    question: str = ""  # a digest of the message that a run inside a tool began with
+
+    def placed(self, step: Step) -> Step:
+        return {**step, "question": self.question} if self.question else step
 
 
 _place: contextvars.ContextVar[_Place | None] = contextvars.ContextVar("place", default=None)
@@ -207,7 +218,9 @@ def _traced_runner(run: Callable[..., Any]) -> Callable[..., Any]:
 
 async def _events(events: Any, outer: _Place, message: Any) -> AsyncGenerator[Any, None]:
     recorder = outer.recorder or _TurnRecorder(outer.whole, message)
-    place = _Place(outer.whole, recorder, outer.depth + bool(outer.recorder))
+    depth = outer.depth + bool(outer.recorder)
+    question = f"{zlib.crc32(_text_of(message).encode(errors='replace')):08x}" if depth else ""
+    place = _Place(outer.whole, recorder, depth, question=question)
     try:
         async with contextlib.aclosing(events):
             while True:
@@ -215,7 +228,7 @@ async def _events(events: Any, outer: _Place, message: Any) -> AsyncGenerator[An
                     event = await anext(events, None)
                 if event is None:
                     break
-                recorder.add_event(plain(event), place.depth)
+                recorder.add_event(plain(event), place)
                 recorder.raise_if_stopped()
                 yield event
     finally:
@@ -226,33 +239,43 @@ async def _events(events: Any, outer: _Place, message: Any) -> AsyncGenerator[An
 def answers(request: Any, ask: Callable[[], Any]) -> Any:
     """What `ask` gives, recorded. An answer with no content never becomes an event."""
     place = _place.get()
-    return (
-        _answers(request, ask, place.recorder, place.depth) if place and place.recorder else ask()
-    )
+    return _answers(request, ask, place.recorder, place) if place and place.recorder else ask()
 
 
 async def _answers(
-    request: Any, ask: Callable[[], Any], recorder: _TurnRecorder, depth: int
+    request: Any, ask: Callable[[], Any], recorder: _TurnRecorder, at: _Place
 ) -> AsyncGenerator[Any, None]:
     recorder.count_calls()
     recorder.raise_if_stopped()
     recorder.whole.report()
-    author = (getattr(request.config, "labels", None) or {}).get("adk_agent_name", "a tool")
-    has_answered = False
+    agent = (getattr(request.config, "labels", None) or {}).get("adk_agent_name")
+    author, has_answered = agent or "the agent's own code", False
+
+    def add(step: Step) -> None:
+        is_limited = not agent and getattr(request.config, "max_output_tokens", None)
+        if is_limited and step["name"] == "MAX_TOKENS" and not step["failed"]:
+            step["name"] = NORMAL_FINISH  # such as a classifier that asks for one word
+        if at.inside is not None and step["name"] != NORMAL_FINISH:
+            # What a tool makes of its own model's failure shows in its result.
+            cause = f"{step['name']} {step['value']}".strip()
+            step = trace.step("result", author, "a tool's model", cause, at.depth + 1, failed=True)
+        recorder.add(at.placed(step))
+
+    depth = at.depth + (at.inside is not None)
     try:
         async with contextlib.aclosing(ask()) as responses:
             async for response in responses:
                 step = trace.answer_step(author, plain(response), depth)
                 # After an answer, a piece with nothing in it only reports the usage.
                 if not (response.partial or (has_answered and step["name"] == trace.NO_ANSWER)):
-                    recorder.add(step)
+                    add(step)
                     has_answered = True
                 yield response
     except Exception as error:
-        recorder.add(trace.step("answer", author, "ERROR", _text(error), depth, failed=True))
+        add(trace.step("answer", author, "ERROR", _text(error), depth, failed=True))
         raise
     if not has_answered:
-        recorder.add(trace.answer_step(author, {}, depth))
+        add(trace.answer_step(author, {}, depth))
 
 
 def _after_subclass(new: Any, options: dict[str, Any]) -> None:
@@ -294,6 +317,7 @@ async def _run_tool(
             (kind, call_id, name) for kind in ("function_call", "function_response")
         }
         recorder.add(trace.step("call", author, name, args, depth))
+    whole.report()  # if it blocks the process, this is the last that the server hears
     try:
         result = await run()
     except Exception as error:
@@ -342,6 +366,10 @@ class _Swallowed(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         place, text = _place.get(), record.getMessage()
         if place is None or place.recorder is None or place.inside is not None:
+            return
+        error = str(record.exc_info[1]) if record.exc_info else None
+        if error is not None and (text.startswith(_NODE_RAISED) or error in place.recorder.raised):
+            place.recorder.raised.add(error)
             return
         step = trace.step("error", "ADK", None, text, place.depth, failed=True)
         if (record.levelno >= logging.ERROR or text.startswith(_LOST)) and (

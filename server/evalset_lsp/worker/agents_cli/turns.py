@@ -1,5 +1,6 @@
 """Records the trace of each turn that the agent's server is asked for."""
 
+import asyncio
 import contextlib
 import functools
 import json
@@ -23,7 +24,16 @@ def record_turns(folder: Path, max_repeats: int) -> None:
     # A project's own server may answer one message with several runs.
     traces: dict[str, tracing.Trace] = {}
 
+    beats: list[asyncio.Task[None]] = []
+
+    async def show_life() -> None:
+        while True:
+            live.send("alive")
+            await asyncio.sleep(1)
+
     async def recorded(*args: Any, **options: Any) -> AsyncGenerator[Any, None]:
+        if not beats:
+            beats.append(asyncio.create_task(show_life()))
         session = str(options.get("session_id"))
         report = functools.partial(live.send, "news", session=session)
         whole = traces.setdefault(session, tracing.Trace(lambda turn, tool: max_repeats, report))

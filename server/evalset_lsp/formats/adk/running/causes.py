@@ -88,6 +88,15 @@ def _instructions(scored: Scored) -> Iterator[str]:
 
 def _in_the_scoring(metric: MetricResult, index: int, scored: Scored) -> Iterator[str]:
     turn = scored.turns[index]
+    if (
+        metric.name == judges.MATCH
+        and turn.expected_response
+        and (turn.expected_response.split() == (turn.actual_response or "").split())
+    ):
+        yield (
+            "The judge is wrong: the reply is the expected one, word for word. Name a stronger "
+            f"`judge_model`, or use {RESPONSE_MATCH}."
+        )
     reads_the_reply = scored.is_built_in(metric.name) and scored.reads_the_reply(metric)
     if racing := _racing(index, scored):
         lead = f"{listed(racing)} run in parallel, so their order is a race that nothing sets."

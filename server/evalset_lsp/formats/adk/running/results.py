@@ -25,6 +25,7 @@ from evalset_lsp.results.model import (
     SourceLine,
     TurnResult,
 )
+from evalset_lsp.results.trace import troubles
 from evalset_lsp.results.verdict import CANNOT_FAIL, decided, leave_unchecked
 from evalset_lsp.worker.protocol import Attempt, Behaviour, CaseReport, Raised
 
@@ -67,7 +68,12 @@ def crash_result(case_id: str, lead: str, raised: Raised, behaviour: Behaviour) 
     turns = unfinished_turns(behaviour.get("trace", ()))
     if any(step.kind == "stop" for turn in turns for step in turn.trace):
         return decided(CaseResult(id=case_id, status="incomplete", turns=turns))
-    return error_result(case_id, lead, raised).model_copy(update={"turns": turns})
+    result = error_result(case_id, lead, raised)
+    # Without its toolset, a model calls a tool that is not there, and ADK blames the model.
+    swallowed = (step for turn in turns[-1:] for step in turn.trace if step.kind == "error")
+    if first := next((each for each in swallowed if each.text not in raised["text"]), None):
+        result.error = f"{troubles([first])[0].text}\n{result.error}"
+    return result.model_copy(update={"turns": turns})
 
 
 def unscored_result(case_id: str, behaviours: list[Behaviour], version: AdkVersion) -> CaseResult:

@@ -3,6 +3,7 @@
 import statistics
 
 from evalset_lsp.results.model import MetricResult, TurnResult
+from evalset_lsp.results.trace import ends_in_silence
 
 _REASON = "ADK scores 0 where no reply is expected and none is given, so `adk eval` fails this."
 
@@ -17,7 +18,8 @@ def spare_silent_turns(metrics: list[MetricResult], turns: list[TurnResult]) -> 
         silent, spoken = [], []
         for turn in turns:
             own = [each for each in turn.metrics if each.name == metric.name]
-            if turn.expected_response or turn.actual_response or not turn.actual_calls:
+            is_ended_by_a_call = turn.actual_calls and not ends_in_silence(turn.trace)
+            if turn.expected_response or turn.actual_response or not is_ended_by_a_call:
                 spoken += own
             else:
                 silent += own

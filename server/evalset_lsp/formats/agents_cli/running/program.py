@@ -121,7 +121,11 @@ class Program:
             call = self._call([*arguments, *self._options(served)], variables)
             errors = await following(
                 served.folder / LIVE_STEPS,
-                lambda news: show_steps(traces.add_news(news)),
+                lambda news: (
+                    context.alive()
+                    if news["event"] == "alive"
+                    else show_steps(traces.add_news(news))
+                ),
                 following(events, on_event, call),
             )
             for trace in Ref(written_json(target)).key("eval_cases").items():
