@@ -6,6 +6,16 @@ import re
 from pathlib import Path
 from typing import Any
 
+# The table, and then its columns, or a row that starts with NULL, or no values at all.
+_INSERT = re.compile(
+    r"\b(?:INSERT|REPLACE)(?:\s+OR\s+\w+)?\s+INTO\s+(?:\w+\.)?([^\s(]+)\s*"
+    r"(?:\(([^)]*)\)|(VALUES\s*\(\s*NULL\s*,)|(DEFAULT\b))?",
+    re.IGNORECASE,
+)
+_QUOTES = "\"'`[] \t\r\n"
+# In place of a column's name.
+_ALL, _ALL_BUT_FIRST, _NONE = "*", "*-1", ""
+
 
 class DatabaseUse:
     """Of one database, over all connections."""
@@ -15,6 +25,7 @@ class DatabaseUse:
         self.unwatched = 0  # connections
         self.is_read = False
         self._added_to: frozenset[str] = frozenset()
+        self._filled: frozenset[tuple[str, str]] = frozenset()  # tables and their columns
 
     def watch(self, connection: Any) -> None:
         import sqlite3
@@ -25,29 +36,46 @@ class DatabaseUse:
             if table and not table.startswith("sqlite_"):
                 self.is_read |= action in reads
                 if action == sqlite3.SQLITE_INSERT:
-                    self._added_to |= {table}
+                    self._added_to |= {table.lower()}
             return sqlite3.SQLITE_OK
 
         connection.set_authorizer(authorize)
+        connection.set_trace_callback(self._note_columns)
         self.unwatched -= 1
+
+    def _note_columns(self, statement: str) -> None:
+        if insert := _INSERT.search(statement):
+            table, named, starts_with_null, is_empty = insert.groups()
+            columns = named or (_ALL_BUT_FIRST if starts_with_null else _NONE if is_empty else _ALL)
+            table = table.strip(_QUOTES).lower()
+            self._filled |= {(table, each.strip(_QUOTES).lower()) for each in columns.split(",")}
 
     @property
     def is_log(self) -> bool:
         if self.unwatched or self.is_read or not self._added_to:
             return False
-        return _take_any_row(self._path, self._added_to)
+        return _take_any_row(self._path, self._added_to, self._filled)
 
 
 @functools.cache
-def _take_any_row(path: str, tables: frozenset[str]) -> bool:
+def _take_any_row(path: str, tables: frozenset[str], filled: frozenset[tuple[str, str]]) -> bool:
     """Under a unique key, whether a row can be added depends on those that are there."""
     import sqlite3
 
     address = f"{Path(path).as_uri()}?mode=rw"
     try:
         with contextlib.closing(sqlite3.connect(address, timeout=1, uri=True)) as db:
-            rows = db.execute("SELECT tbl_name, sql FROM sqlite_master").fetchall()
+            for table in tables:
+                if db.execute(
+                    'SELECT 1 FROM pragma_index_list(?) WHERE "unique"', [table]
+                ).fetchall():
+                    return False
+                # A key without an index is the row's number, which SQLite picks unless it is given.
+                given = {column for name, column in filled if name == table} or {_ALL}
+                keys = db.execute("SELECT cid, name FROM pragma_table_info(?) WHERE pk", [table])
+                for position, key in keys.fetchall():
+                    if given & {key.lower(), "rowid", _ALL, _ALL_BUT_FIRST if position else _ALL}:
+                        return False
     except sqlite3.Error:
         return False
-    key = re.compile(r"\bUNIQUE\b|\bPRIMARY\s+KEY\b(?!\s+AUTOINCREMENT)", re.IGNORECASE)
-    return not any(table in tables and key.search(sql or "") for table, sql in rows)
+    return True

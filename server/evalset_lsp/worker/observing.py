@@ -86,13 +86,14 @@ class Observer:
         sys.addaudithook(self._audit)
         sys.meta_path.append(self)
         # Neither looking for a file nor reading a variable raises an audit event.
-        for name in ("stat", "access"):
-            self._watch(os, name, self._looked_for)
+        self._watch(os, "stat", self._examined)
+        self._watch(os, "access", self._looked_for)
         for name in ("exists", "lexists", "isfile", "isdir"):
             self._watch(os.path, name, self._looked_for)
-        self._watch(os.path, "getsize", self._measured)
+        for name in ("getsize", "getmtime"):
+            self._watch(os.path, name, self._measured)
         if hasattr(Path, "_accessor"):  # Python 3.10's, which keeps the real `os.stat`
-            self._watch(Path, "stat", self._looked_for)
+            self._watch(Path, "stat", self._examined)
         self._watch_databases()
         self._variables.start()
         return self
@@ -302,6 +303,12 @@ class Observer:
     def _looked_for(self, frame: FrameType, given: Any, *mode: Any) -> None:
         if (path := self._counted(given, frame)) and not is_importing(frame):
             self._see("presence", path, is_incidental=not is_users(asker(frame)))
+
+    def _examined(self, frame: FrameType, given: Any) -> None:
+        """Who calls `stat` wants a size or a time. `Path.exists` and its like do not."""
+        self._looked_for(frame, given)
+        callers = (each for each in stack(frame) if each.f_code.co_name not in ("stat", "lstat"))
+        self._measured(frame if is_users(frame) else next(callers, frame), given)
 
     def _measured(self, frame: FrameType, given: Any) -> None:
         if is_users(frame):
