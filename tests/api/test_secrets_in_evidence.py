@@ -81,6 +81,13 @@ def test_a_value_from_an_env_file_of_any_name_is_put_back_for_scoring(desk):
         assert desk.run(origin=origin).cases[0].status == "passed"
 
 
+def test_a_key_in_a_config_file_is_hidden_in_an_error_on_each_run(desk):
+    body = "raise ValueError('refused ' + open('secrets.toml').read().split('\"')[1])"
+    desk.write({"app/tools.py": tool(body), "secrets.toml": 'api_key = "k3J9xQ7mZp2LwV8tRb41"'})
+    for _ in range(2):
+        assert "refused [redacted api_key]" in desk.run().cases[0].error
+
+
 def test_only_our_copies_for_adk_web_are_ignored_and_pruned(desk, monkeypatch):
     desk.run()
     agent_folder = desk.root / "app"

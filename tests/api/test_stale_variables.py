@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from evalset_lsp.core.digest import digest
 from evalset_lsp.store.history import History
-from evalset_lsp.store.secrets import value_digest
 from tests.api.harness import OTHER_SHELL, tool
 
 SETTINGS = """
@@ -71,7 +71,7 @@ def test_secrets_count_and_are_not_kept(desk, monkeypatch):
     kept = stored.inputs.model_dump_json() + run.model_dump_json()
     for name, value in secrets.items():
         assert value not in kept
-        assert value_digest(name, value) not in kept
+        assert digest([name, value])[:8] not in kept
         assert name not in json.dumps([key for key in run.inputs if " in " not in key])
         assert changes_with(desk, {name: "other"}) == [f"the variable {name} differs"]
     assert changes_with(desk, {"SHOP_PASSWORD": None}) == ["the variable SHOP_PASSWORD differs"]

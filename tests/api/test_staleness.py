@@ -47,6 +47,7 @@ READS = {
         "pyproject.toml changed",
     ),
     "size": (f"os.path.getsize('{HOURS}')", HOURS, f"{HOURS} changed"),
+    "stat": (f"Path('{HOURS}').stat().st_size", HOURS, f"{HOURS} changed"),
     "attached": (
         "sqlite3.connect(':memory:').execute('ATTACH ? AS shop', [':memory:'])",
         HOURS,
@@ -138,8 +139,10 @@ def test_a_run_that_changes_what_it_reads_is_stale_at_once(desk, body, name):
     desk.write({"app/tools.py": tool(body), "left": "open", "orders/first": ""})
     with connected(desk.root / "shop.db") as db:
         db.executescript(STOCK)
-    assert desk.run().cases[0].status == "passed"
+    run = desk.run()
+    assert run.cases[0].status == "passed"
     assert desk.changes() == [f"the run itself changed {name}, which it also reads"]
+    assert any(f"stale at once: {desk.changes()[0]}" in each for each in run.notices)
     assert why_not(desk.latest_results()["shop"]) is None
 
     (again,) = desk.run(among="outdated").cases
@@ -174,12 +177,13 @@ def test_what_the_run_only_writes_or_never_reads_does_not_count(desk):
         with open('logs/calls', 'a') as log: log.write(topic)
         with open('logs/more', 'a+') as log: log.write(topic)
         is_new = not os.path.exists('calls.csv') or not os.path.getsize('calls.csv')
+        os.path.exists('calls.csv') and Path('calls.csv').stat().st_size
         with open('calls.csv', 'a') as log: log.write('topic' if is_new else topic)
         import logging.handlers, shutil
         handler = logging.handlers.RotatingFileHandler('agent.log', maxBytes=1, backupCount=2)
         handler.emit(logging.makeLogRecord({'msg': topic}))
         with sqlite3.connect('audit.db') as db:
-            db.execute('CREATE TABLE IF NOT EXISTS calls (id INTEGER PRIMARY KEY AUTOINCREMENT, a)')
+            db.execute('CREATE TABLE IF NOT EXISTS calls (id INTEGER PRIMARY KEY, a)')
             db.execute('INSERT INTO calls (a) VALUES (?)', [topic])
         Path('logs', f'{time.time()}.txt').write_text(topic)
         shutil.copy('pyproject.toml', 'work')

@@ -1,6 +1,7 @@
 """What counts as a credential, and what must not."""
 
 import base64
+import itertools
 import json
 from urllib.parse import quote
 
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evalset_lsp.core.digest import digest
 from evalset_lsp.store.inputs import Inputs
 from evalset_lsp.store.provenance import exportable
 from evalset_lsp.store.secrets import (
@@ -20,6 +22,7 @@ from evalset_lsp.store.secrets import (
     unmasked,
 )
 from evalset_lsp.store.variables import holds_secret
+from evalset_lsp.worker.adk.marks import filled
 from evalset_lsp.worker.disclosing import DISCLOSURE
 from evalset_lsp.worker.redaction import Redactor
 from tests.support.projects import write
@@ -39,6 +42,7 @@ def redacted(value):
         "HF_TOKEN TOKEN_GITHUB ACCESS_TOKENS accessToken user:oauth_access_token GITHUB_PAT",
         "PGPASSWORD DB_PASS MYSQL_PWD Authorization Cookie X-Signature X-Auth SENTRY_DSN",
         "SLACK_WEBHOOK_URL GOOGLE_APPLICATION_CREDENTIALS AWS_SECRET_ACCESS_KEY",
+        "GH_PAT_RO PAT_GITHUB DB_PASS_RO SENTRY_DSN_STAGING CARD_PIN",
     ],
 )
 def test_names_of_secrets(names):
@@ -73,6 +77,9 @@ def test_names_of_ordinary_things(names):
         {"auth_token": "test-token-123", "apiKey": "YOUR_API_KEY", "password": "********"},
         {"password_reset": "completed", "reset_password": "Open the settings and follow the link."},
         {"properties": {"password": {"type": "STRING", "title": "Password", "default": None}}},
+        {"password": "must be at least 8 characters", "gym_pass": "Gold member", "ski_pass": 4500},
+        {"pin": "Berlin", "led_pin": 13, "pin_code": 560001, "password": {"minLength": 1024}},
+        {"required": ["password", "userName"], "text": '["accessToken", "refreshToken"]'},
         {"password": {"$regex": "^[a-z0-9]{16,}$"}, "signature": "Yours, Ann"},
         {"kind": "call", "name": "get_token", "text": '{"user": "someone-else"}'},
         "Password: choose one. Key: features. We use Bearer authentication and Basic reporting.",
@@ -97,6 +104,8 @@ def test_ordinary_data_is_left_alone(value):
         f"mysql://shop:p@{RANDOM}@db/shop",
         f"Server=db;Password={RANDOM};",
         f"{{'X-Api-Key': '{RANDOM}'}}",
+        f"[(b'x-api-key', b'{RANDOM}')]",
+        json.dumps(json.dumps([["Authorization", f"Token {RANDOM}"]])),
         f'{{"cookie": "theme=dark; sid={RANDOM}"}}',
         f'{{"a": 1, "password": "{RANDOM}…',
         f"Your **password:** `{RANDOM}`",
@@ -118,6 +127,7 @@ def test_a_credential_in_text_is_found_and_only_once(text):
         {"kind": "state", "name": "auth", "text": json.dumps({"github": RANDOM})},
         {"kind": "result", "name": "log_in", "text": json.dumps({"token": RANDOM})},
         {"headers": [{"name": "Authorization", "value": f"Token {RANDOM}"}]},
+        {"headers": [("Accept", "text/html"), ("X-Api-Key", RANDOM)]},
         "Basic " + base64.b64encode(f"ann:{RANDOM}".encode()).decode(),
     ],
 )
@@ -131,6 +141,58 @@ def test_a_short_password_is_hidden_only_under_its_name_and_apart_from_another()
     value = [{"password": "admin"}, {"password": "guest"}, "The admin is in."]
     hidden = [{"password": "[redacted password]"}, {"password": "[redacted password~2]"}]
     assert redacted(value) == [*hidden, "The admin is in."]
+
+
+@pytest.mark.parametrize(
+    ("name", "secret"),
+    [("password", "correct horse battery staple"), ("password", 80417755), ("card_pin", 4821)],
+)
+def test_a_passphrase_or_a_number_is_hidden_and_comes_back_from_the_set(name, secret):
+    said = [{name: secret}, json.dumps({name: secret})]
+    assert not any(str(secret) in json.dumps(redacted(each)) for each in said)
+    secrets = Redactor({})
+    secrets.learn({name: secret}, lasting=True)
+    assert unmasked(masked(said, secrets), secrets) == said
+
+
+def test_a_replay_takes_the_pin_that_a_tool_gives_today():
+    stored = masked({"request": {"pin": 4821}, "responses": [{"pin": 4821}]}, Redactor({}))
+    today = {"request": {"pin": 7305}, "responses": [{"pin": 7305}]}
+    assert filled(stored, today["request"]) == today
+
+
+@pytest.mark.parametrize("name", ["account_key", "session_key", "password"])
+def test_an_ordinary_word_in_data_is_hidden_only_under_its_name(name):
+    reply = "Our customer service opens at 9."
+    assert redacted([{name: "customer"}, reply]) == [{name: f"[redacted {name}]"}, reply]
+
+
+def test_a_word_from_a_variable_is_hidden_everywhere_but_inside_another():
+    variables = {"DB_PASSWORD": "test", "db": "mysql://shop:sunshine@db", "SIM_PIN": "4821"}
+    secrets = find_secrets((), variables.items())
+    assert secrets.text("latest tests 948210") == "latest tests 948210"
+    for text in ("a test.", "a\\ntest", "shop%3Atest%40db", "是test的", "sunshine", "x4821"):
+        assert "[redacted " in secrets.text(text)
+
+
+def test_a_mark_holds_four_digits_and_an_earlier_releases_still_opens():
+    secrets, whole = Redactor({"hunter22": "PGPASSWORD"}), digest(["PGPASSWORD", "hunter22"])
+    assert masked("hunter22", secrets) == f"[redacted PGPASSWORD#{whole[:4]}]"
+    assert unmasked(f"[redacted PGPASSWORD#{whole[:8]}]", secrets) == "hunter22"
+
+
+def test_secrets_with_the_same_digest_are_never_taken_for_each_other():
+    seen = {}
+    for second in (f"hunter-{number:04}" for number in itertools.count()):
+        if (first := seen.setdefault(digest(["KEY", second])[:4], second)) != second:
+            break
+    both = Redactor({first: "KEY", second: "KEY~2"})
+    assert unmasked(masked([first, second], both), both) == [first, second]
+    for stored, known in [
+        (masked(first, both), Redactor({second: "KEY"})),
+        (masked(first, Redactor({first: "KEY"})), both),
+    ]:
+        assert unmasked(stored, known) == stored
 
 
 def test_what_is_left_of_a_shortened_secret_is_hidden():

@@ -1,6 +1,6 @@
 """What a run was seen to read, and which of that has changed since."""
 
-import io
+import contextlib
 import os
 import re
 import time
@@ -15,8 +15,7 @@ from evalset_lsp.core.digest import digest
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.project import nearby_files
 from evalset_lsp.store import variables
-from evalset_lsp.store.secrets import is_secret, project_secrets
-from evalset_lsp.worker.credentials import SHORTEST_SECRET
+from evalset_lsp.worker.credentials import is_harmless
 from evalset_lsp.worker.disclosing import is_env_file
 from evalset_lsp.worker.fingerprints import (
     ABSENT,
@@ -29,6 +28,7 @@ from evalset_lsp.worker.fingerprints import (
     write_ahead_log,
 )
 from evalset_lsp.worker.protocol import Asked, Observed
+from evalset_lsp.worker.redaction import Redactor, parse_env
 
 # Raise it when a result must show more to be green, or a run is watched more closely.
 EDITION = 2
@@ -36,6 +36,7 @@ _CODE = frozenset({".py", ".js", ".mjs", ".ts", ".sh"})
 # A run's programs write logs, which do not count. These are no logs, whoever changed them.
 _CODE_OR_STATE = _CODE | {".db", ".sqlite", ".sqlite3", ".duckdb", ".json"}
 _MAY_NAME_VARIABLES = _CODE | {".yaml", ".yml", ".toml", ".ini", ".cfg", ".j2", ".jinja"}
+_MAX_NAMING_BYTES = 1 << 20
 _SUBSTITUTED = re.compile(rb"\$\{(\w+)")
 _OUR_EXPORTS = "eval-results"
 
@@ -60,6 +61,7 @@ class Inputs(BaseModel):
     edition: int = EDITION
     paths: dict[Aspect, dict[str, str]] = {}  # as they were when the run began
     rewritten: list[str] = []  # those of them that it changed
+    redacted_names: dict[str, str] = {}  # what is shown of each path that holds a secret
     # Where the project was, if the run read files outside it. A copy may have other neighbours.
     place: str | None = None
     metric_files: dict[str, str] = {}  # these change scores, but not behaviour
@@ -89,6 +91,9 @@ class Inputs(BaseModel):
     def key(self) -> str:
         return digest(self.model_dump())
 
+    def shown(self, path: str) -> str:
+        return self.redacted_names.get(path, path)
+
     def rescored(
         self, read: "Inputs", choices: Mapping[str, Any], *, reuses_scores: bool
     ) -> "Inputs":
@@ -98,6 +103,7 @@ class Inputs(BaseModel):
         changed = {
             "paths": paths,
             "rewritten": sorted({*self.rewritten, *read.rewritten}),
+            "redacted_names": read.redacted_names | self.redacted_names,
             "other_dotenvs": sorted({*self.other_dotenvs, *read.other_dotenvs}),
             "dotenv": self.dotenv | {k: v for k, v in read.dotenv.items() if k.endswith(own)},
             "variables": read.variables | self.variables,
@@ -115,17 +121,11 @@ class Inputs(BaseModel):
 class Watch:
     """Made as a job starts, it turns what the runner's process observes into `Inputs`."""
 
-    def __init__(self, root: Path, dotenv_folder: Path, python: Path) -> None:
+    def __init__(self, root: Path, dotenv_folder: Path, python: Path, secrets: Redactor) -> None:
         self._root = root
         self._started = time.time()
         self._dotenvs = {os.path.realpath(each) for each in _dotenv_paths(dotenv_folder)}
-        # Code that takes either a key or the name of its file looks for a file named like the key.
-        self._secrets = [
-            os.path.normpath(value)
-            for value, name in project_secrets(root, dotenv_folder).secrets.items()
-            if (is_secret(name) or "://" in value)
-            and not fingerprint("presence", str(root / value))
-        ]
+        self._redactor = secrets
         self._files = Files()  # never refreshed, so each file stays as it was first seen
         self._dotenv_folder = _relative(dotenv_folder, root)
         self._dotenv = _dotenv_digests(self._files, root, _dotenv_paths(dotenv_folder))
@@ -135,20 +135,20 @@ class Watch:
     def inputs(self, observed: Observed, metric_files: Collection[str] = ()) -> Inputs:
         root, why, contents = self._root, observed["unobserved"], observed["paths"]["content"]
         others = [Path(path) for path in sorted(contents) if self._is_other_dotenv(path, contents)]
-        secrets = self._secrets + [
-            os.path.normpath(value)
-            for path in others
-            for name, value in _dotenv_values(self._files, path).items()
-            if value and len(value) >= SHORTEST_SECRET and variables.holds_secret(name, value)
-            if not fingerprint("presence", str(root / value))
-        ]
+        self._redactor.read_env_files()
+        secrets = {
+            Path(os.path.normpath(value)).as_posix(): name
+            for value, name in self._redactor.secrets.items()
+            if variables.holds_secret(name, value)
+        }
         apart = {*metric_files, *map(str, others)}
         paths = {
             aspect: {
-                _relative(Path(path), root): found
+                name: found
                 for path, found in sorted(seen.items())
                 if path not in apart and os.path.realpath(path) not in self._dotenvs
-                if not any(secret in path for secret in secrets)
+                for name in [_relative(Path(path), root)]
+                if found or path in observed["rewritten"] or not _is_named_after(secrets, name)
             }
             for aspect, seen in observed["paths"].items()
         }
@@ -170,6 +170,10 @@ class Watch:
             libraries={_relative(Path(p), root): each for p, each in observed["libraries"].items()},
             unobserved=self.unobserved(why) if why else None,
         )
+        names = [*inputs.metric_files, *(name for seen in paths.values() for name in seen)]
+        names += inputs.unobserved.files or () if inputs.unobserved else ()
+        shown = zip(names, Redactor(secrets).value(names), strict=True)
+        inputs.redacted_names = {name: each for name, each in shown if name != each}
         self._add_variables(inputs, observed["variables"], secrets)
         return inputs
 
@@ -193,13 +197,13 @@ class Watch:
             if not variables.is_session_noise(name)
         }
         # Code that takes either a key or the name of a variable asks for one named like the key.
-        patterns -= {secret.upper() for secret in secrets}
+        patterns -= {secret.upper() for secret in secrets} - {name.upper() for name in os.environ}
         inputs.asked_variables = sorted(patterns)
         if asked["whole"] or inputs.unobserved:
             sources = {*inputs.paths.get("content", ()), *inputs.metric_files}
-            sources.update(inputs.unobserved.files or () if inputs.unobserved else ())
-            code = (name for name in sources if Path(name).suffix in _MAY_NAME_VARIABLES)
-            inputs.variables_named_in = sorted(code)
+            unread = inputs.unobserved.files or () if inputs.unobserved else ()
+            sources.update(name for name in unread if Path(name).suffix in _MAY_NAME_VARIABLES)
+            inputs.variables_named_in = sorted(sources)
         # The project's own are listed even if unset, for a comparison with a run that had them.
         unset = (name for name in patterns.intersection(named) if not name.endswith("*"))
         for name in sorted({*unset, *_counted_variables(files, root, inputs, environment)}):
@@ -210,6 +214,12 @@ class Watch:
 
     def unobserved(self, why: str) -> Unobserved:
         return Unobserved.of(self._root, why, self._started, time.time())
+
+
+def _is_named_after(secrets: Iterable[str], path: str) -> bool:
+    """Code that takes either a key or the name of its file looks for a file named like the key."""
+    # A password such as "orders" is part of many a path by chance.
+    return any(each == path or not is_harmless("", each) for each in secrets if each in path)
 
 
 def merged(rounds: Sequence[Observed]) -> Observed:
@@ -237,9 +247,9 @@ def changes_to_behaviour(
 ) -> list[str]:
     """A phrase for each input that differs now, such as "app/tools.py changed"."""
     found = [
-        change
+        f"{inputs.shown(name)} {how}"
         for aspect, seen in inputs.paths.items()
-        for name, change in _changed_paths(files, root, aspect, seen)
+        for name, how in _changed_paths(files, root, aspect, seen)
         if name not in inputs.rewritten
     ]
     if inputs.place and not found and inputs.place != _place(root):
@@ -265,14 +275,18 @@ def changes_to_behaviour(
     if inputs.unobserved and not found:
         why = f" (the run {inputs.unobserved.why}, so any file counts)"
         touched = _touched(files, root, inputs.unobserved)
-        found += [change + why for path, change in touched if not is_eval_file(path)][:1]
+        found += [
+            f"{inputs.shown(name)} {how}{why}"
+            for name, how in touched
+            if not is_eval_file(root / name)
+        ][:1]
     return list(dict.fromkeys(found))
 
 
 def own_changes(files: Files, root: Path, inputs: Inputs) -> list[str]:
     """What the run read and then changed, so that the next one starts from something else."""
     changed = (
-        name
+        inputs.shown(name)
         for aspect, seen in inputs.paths.items()
         for name, _ in _changed_paths(
             files, root, aspect, {name: seen[name] for name in inputs.rewritten if name in seen}
@@ -282,7 +296,8 @@ def own_changes(files: Files, root: Path, inputs: Inputs) -> list[str]:
 
 
 def changes_to_metrics(files: Files, root: Path, inputs: Inputs) -> list[str]:
-    return [change for _, change in _changed_paths(files, root, "content", inputs.metric_files)]
+    changed = _changed_paths(files, root, "content", inputs.metric_files)
+    return [f"{inputs.shown(name)} {how}" for name, how in changed]
 
 
 def changes_to_models(inputs: Inputs, newest: Mapping[str, Sequence[str]]) -> list[str]:
@@ -304,20 +319,20 @@ def _changed_paths(
     for name, before in seen.items():
         if (now := _fingerprint(files, aspect, root / name)) != before:
             how = "was removed" if now == ABSENT else "was added" if before == ABSENT else "changed"
-            yield name, f"{name} {how}"
+            yield name, how
 
 
-def _touched(files: Files, root: Path, run: Unobserved) -> Iterator[tuple[Path, str]]:
+def _touched(files: Files, root: Path, run: Unobserved) -> Iterator[tuple[str, str]]:
     present = {_relative(path, root): path for path in _project_files(files, root)}
     for name, path in present.items():
         is_code = path.suffix in _CODE
         is_report = run.files is not None and name not in run.files and path.parent == root
         since = run.started if path.suffix in _CODE_OR_STATE else run.ended
         if files.changed_at(path) > since and (is_code or not is_report or name.startswith(".env")):
-            yield path, f"{name} changed"
+            yield name, "changed"
     for name in run.files or ():
         if name not in present:
-            yield root / name, f"{name} was removed"
+            yield name, "was removed"
 
 
 def _project_files(files: Files, root: Path) -> list[Path]:
@@ -363,10 +378,7 @@ def _all_dotenvs(root: Path, inputs: Inputs) -> list[Path]:
 
 @tracked
 def _dotenv_values(files: Files, path: Path) -> dict[str, str | None]:
-    from dotenv import dotenv_values
-
-    text = io.StringIO(files.saved_bytes(path).decode("utf-8", "replace"))
-    return dict(dotenv_values(stream=text, interpolate=False))
+    return parse_env(files.saved_bytes(path), interpolate=False)
 
 
 def _dotenv_digests(files: Files, root: Path, paths: Iterable[Path]) -> dict[str, str]:
@@ -396,7 +408,12 @@ def _counted_variables(
 
 @tracked
 def _mentions(files: Files, path: Path) -> frozenset[str]:
-    return variables.mentions(files.saved_bytes(path))
+    files.saved_at(path)
+    with contextlib.suppress(OSError):
+        if path.is_file() and path.stat().st_size <= _MAX_NAMING_BYTES:
+            text = files.saved_bytes(path)
+            return variables.mentions(b"" if b"\0" in text else text)
+    return frozenset()
 
 
 def _imports_by_python_path(root: Path, inputs: Inputs) -> bool:

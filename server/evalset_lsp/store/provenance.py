@@ -8,6 +8,7 @@ from evalset_lsp.results.model import MODEL_VERSION, UNKNOWN, CaseResult
 from evalset_lsp.store.history import History
 from evalset_lsp.store.inputs import Inputs
 from evalset_lsp.store.secrets import is_secret
+from evalset_lsp.worker.fingerprints import SECRET_DIGITS
 
 _GIT_SECONDS = 5
 _SAMPLES_SEARCHED = 10
@@ -62,11 +63,12 @@ def exportable(inputs: Inputs | None) -> dict[str, str]:
     if inputs is None:
         return {}
     contents = inputs.paths.get("content", {}) | inputs.metric_files
-    found = {name: value for name, value in contents.items() if not Path(name).is_absolute()}
+    found = {inputs.shown(k): v for k, v in contents.items() if not Path(k).is_absolute()}
     # Such as a library of the same repository. Their names differ from machine to machine.
-    if outside := sorted(value for name, value in contents.items() if name not in found):
+    if outside := sorted(value for name, value in contents.items() if Path(name).is_absolute()):
         found["files outside the project"] = digest(outside)
     found |= {k: v for k, v in inputs.dotenv.items() if not is_secret(k.partition(" ")[0])}
+    found = {name: value for name, value in found.items() if len(value) != SECRET_DIGITS}
     found |= {f"the variable {name}": value for name, value in inputs.variables.items()}
     found |= {f"{MODEL_VERSION}{k}": ", ".join(v) for k, v in inputs.model_versions.items()}
     if inputs.packages:

@@ -1,40 +1,30 @@
 """Puts back the values of a `.env` that are redacted at rest although they are no secrets."""
 
-import io
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-
-from dotenv import dotenv_values
 
 from evalset_lsp.core.markup import listed
 from evalset_lsp.results.model import CaseResult
 from evalset_lsp.store.history import Stored
-from evalset_lsp.store.secrets import env_files, is_secret, value_digest
+from evalset_lsp.store.secrets import env_files, is_secret
+from evalset_lsp.store.variables import variable_digest
 from evalset_lsp.worker.credentials import MARK, in_json, is_harmless
+from evalset_lsp.worker.redaction import variables_in
 
 _MARKED = re.compile(re.escape(MARK) + r"([^\]\s]+)\]")
 
 
 def harmless_values(folder: Path) -> dict[str, str]:
     """By name, from each `.env` in or above `folder`."""
-    pairs = [
-        (name, value)
-        for content in env_files(folder).values()
-        for name, value in _variables(content)
-    ]
+    pairs = [each for path in env_files(folder) for each in variables_in(path)]
     secrets = [value for name, value in pairs if not is_harmless(name, value)]
     secrets += [value for name, value in os.environ.items() if is_secret(name)]
     # A mark does not say which file's value it stands for.
     ambiguous = {name for name, value in pairs if dict(pairs)[name] != value}
     return {name: value for name, value in pairs if value not in secrets and name not in ambiguous}
-
-
-def _variables(content: bytes) -> Iterator[tuple[str, str]]:
-    found = dotenv_values(stream=io.StringIO(content.decode("utf-8", "replace")))
-    return ((name, value) for name, value in found.items() if value)
 
 
 def restored(value: Any, values: Mapping[str, str]) -> Any:
@@ -55,7 +45,7 @@ def shown_result(stored: Stored, root: Path) -> CaseResult:
         if inputs and inputs.dotenv and MARK in result.model_dump_json():
             seen = set(inputs.dotenv.values())
             today = harmless_values(Path(os.path.normpath(root / (inputs.dotenv_folder or ""))))
-            same = {k: v for k, v in today.items() if value_digest(k, v) in seen}
+            same = {k: v for k, v in today.items() if variable_digest(k, v) in seen}
             result = CaseResult.model_validate(restored(result.model_dump(), same))
         stored.memo["shown"] = result
     return stored.memo["shown"]

@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import functools
 import json
 import os
 import re
@@ -17,7 +18,8 @@ from evalset_lsp.results.model import CaseResult
 from evalset_lsp.worker.credentials import MARK, Credential
 from evalset_lsp.worker.credentials import is_secret as is_secret
 from evalset_lsp.worker.disclosing import DISCLOSURE, is_env_file, loaded_env_files
-from evalset_lsp.worker.redaction import MASK, MET, MET_MARK, Redactor, variables_in
+from evalset_lsp.worker.fingerprints import SECRET_DIGITS
+from evalset_lsp.worker.redaction import MASK, MET, MET_MARK, NUMBER, Redactor, variables_in
 
 _STRUCTURAL_FIELDS = frozenset(
     {"id", "name", "label", "file", "path", "status", "subject", "call_matching"}
@@ -39,9 +41,12 @@ def env_files(folder: Path) -> dict[Path, bytes]:
     return found
 
 
-def value_digest(name: str, value: str | None) -> str:
-    """Long enough to notice a change, and too short to confirm a guess at a key."""
-    return digest([name, value])[:8]
+def secret_digest(name: str, value: str | None, others: Iterable[str] = ()) -> str:
+    """So short that countless values share it. It grows only to differ from those of `others`."""
+    own = digest([name, value])
+    rivals = [digest([name, each]) for each in others if each != value]
+    starts = (own[:length] for length in range(SECRET_DIGITS, len(own)))
+    return next((each for each in starts if not any(r.startswith(each) for r in rivals)), own)
 
 
 def find_secrets(
@@ -119,26 +124,33 @@ class OutputStream:
 
 def masked(value: Any, secrets: Redactor) -> Any:
     """Without secrets, in a way that `unmasked` can undo for as long as a variable is unchanged."""
-    return secrets.value(
-        value, label=lambda name, secret: f"{name}#{_digest(name, secret) if secret else MET}"
-    )
+
+    @functools.cache
+    def label(name: str, secret: str | None) -> str:
+        if secret is None:
+            return f"{name}#{MET}"
+        return f"{name}#{secret_digest(_stem(name), secret, _values_of(name, secrets))}"
+
+    return secrets.value(value, label=label)
 
 
 def unmasked(value: Any, secrets: Redactor) -> Any:
-    """The original, but for the marks of values that are gone."""
+    """The original, but for the marks of values that are gone or cannot be told apart."""
     secrets.read_env_files()
-    known = {_digest(name, secret): secret for secret, name in secrets.lasting.items()}
 
-    def restore(match: re.Match[str]) -> str:
-        name, wanted = match.groups()
+    @functools.cache
+    def original(name: str, wanted: str) -> str | None:
+        known = _values_of(name, secrets)
         # What a laptop has in `.env`, a CI job has in its environment.
-        if wanted not in known and (exported := os.environ.get(variable := name.partition(":")[0])):
+        if exported := os.environ.get(variable := _stem(name).partition(":")[0]):
             there = Redactor({})
             there.add_variable(variable, exported)
-            known.update({_digest(name, each): each for each in (exported, *there.lasting)})
-        return known.get(wanted, match[0])
+            known |= {exported, *there.lasting}
+        # Earlier releases wrote more digits.
+        fitting = [each for each in known if digest([_stem(name), each]).startswith(wanted)]
+        return fitting[0] if len(fitting) == 1 else None
 
-    return _unmarked(value, restore)
+    return _unmarked(value, lambda mark: original(mark[1], mark[2]) or mark[0])
 
 
 def _unmarked(value: Any, replace: Callable[[re.Match[str]], str]) -> Any:
@@ -146,7 +158,10 @@ def _unmarked(value: Any, replace: Callable[[re.Match[str]], str]) -> Any:
         return {_unmarked(key, replace): _unmarked(each, replace) for key, each in value.items()}
     if isinstance(value, list):
         return [_unmarked(each, replace) for each in value]
-    return MASK.sub(replace, value) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    text, mark = MASK.sub(replace, value), MASK.fullmatch(value)
+    return int(text) if mark and mark[1].endswith(NUMBER) and text.isdecimal() else text
 
 
 def lacks_a_secret(behaviour: Any) -> bool:
@@ -157,13 +172,18 @@ def lacks_a_secret(behaviour: Any) -> bool:
 def why_unscorable(behaviour: Any) -> str | None:
     """For what `unmasked` gave. A score of a mark would say nothing of the value behind it."""
     marks = MASK.findall(json.dumps(behaviour, ensure_ascii=False))
-    if met := sorted({name.partition("~")[0] for name, how in marks if how == MET}):
+    if met := sorted({_stem(name) for name, how in marks if how == MET}):
         return f"The agent has to run again: what it did holds a secret ({listed(met)})."
-    if names := sorted({name.partition("~")[0] for name, _ in marks}):
+    if names := sorted({_stem(name) for name, _ in marks}):
         return f"What the agent did holds an earlier value of {listed(names)}."
     return None
 
 
-def _digest(name: str, secret: str) -> str:
+def _values_of(name: str, secrets: Redactor) -> set[str]:
+    """All that a mark of this name could stand for."""
+    return {secret for secret, own in secrets.lasting.items() if _stem(own) == _stem(name)}
+
+
+def _stem(name: str) -> str:
     """Without the number that tells namesakes apart, which depends on the order of meeting."""
-    return value_digest(name.partition("~")[0], secret)
+    return name.partition("~")[0]

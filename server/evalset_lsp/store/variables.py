@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from evalset_lsp.core.digest import digest
-from evalset_lsp.store.secrets import is_secret, value_digest
+from evalset_lsp.store.secrets import is_secret, secret_digest
 from evalset_lsp.worker.credentials import in_text
-from evalset_lsp.worker.fingerprints import SECRET_DIGITS
 
 # These tell one terminal, editor or CI job from the next, and never count.
 _SESSION = re.compile(
@@ -55,9 +54,7 @@ def holds_secret(name: str, value: str | None) -> bool:
 
 
 def variable_digest(name: str, value: str | None) -> str:
-    if holds_secret(name, value):
-        return digest([name, value])[:SECRET_DIGITS]
-    return value_digest(name, value)
+    return secret_digest(name, value) if holds_secret(name, value) else digest([name, value])[:8]
 
 
 def exported(dotenv: Mapping[str, str | None]) -> dict[str, str]:

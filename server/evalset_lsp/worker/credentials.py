@@ -5,7 +5,7 @@ import contextlib
 import functools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 MARK = "[redacted "
@@ -25,15 +25,18 @@ class Credential(NamedTuple):
 
     @property
     def is_distinct(self) -> bool:
-        """Whether it means nothing else in other text, as "admin" or "1234" would."""
+        """Whether it means nothing else in other text, as "customer" or "1234" would."""
+        if self.value.islower() and is_word(self.value) and not self.name.isupper():
+            return False  # a name in capitals is a variable's
         return len(self.value) >= SHORTEST_SECRET or (len(self.value) > 5 and _is_mixed(self.value))
 
 
 # Names
 
 # What a name says of its value, from the most to the least: that it is a secret however short,
-# however plain, unless it is plain, if it looks random, or only if it is a variable's.
-_Promise = Literal["password", "secret", "token", "hint", "key"]
+# however plain, unless it is plain, if it looks random, if it is digits, or only if it is a
+# variable's.
+_Promise = Literal["password", "secret", "token", "hint", "pin", "key"]
 
 
 def _set(words: str) -> frozenset[str]:
@@ -43,9 +46,9 @@ def _set(words: str) -> frozenset[str]:
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _JOINED = re.compile(r"(.+?)(password|passwd|secret|token|(?<!mon)(?<!tur)(?<!hot)(?<!hoc)key)s?")
 _PASSWORDS = _set("password passwords passwd passphrase passcode pwd pass pw")
-_SECRETS = _set("secret secrets token key keys credential credentials creds authorization")
+_SECRETS = _set("secret secrets token key keys credential credentials creds authorization pat")
 # These count only at the end of a name: `SSH_AUTH_SOCK` and `COOKIE_DOMAIN` are settings.
-_LAST_ONLY = _set("auth pat dsn jwt bearer cookie cookies signature sig salt webhook tokens")
+_LAST_ONLY = _set("auth dsn jwt bearer cookie cookies signature sig salt webhook tokens")
 _OF_ACCESS = _set(
     "api access auth oauth secret private client app bearer refresh session id bot signing "
     "encryption master license subscription service account security admin ssh "
@@ -55,7 +58,7 @@ _OF_DATA = _set(
     "page paging pagination next prev previous continuation cursor sync resume max min num total "
     "count input output prompt completion first last stop eos bos pad per sort partition primary "
     "foreign cache idempotency dedupe group row lookup object issue state request public "
-    "publishable thought function method boarding day season"
+    "publishable thought function method boarding day season version"
 )
 _VERBS = _set("is has use needs need require requires forgot forgotten show allow enable")
 _ABOUT = _set(
@@ -64,7 +67,10 @@ _ABOUT = _set(
     "minutes hours days at policy enabled required header prefix field mode provider version "
     "algorithm hint status region arn scope scopes"
 )
-_SUFFIXES = _set("value string str json base b hex encoded hash raw plain old new prod dev")
+_SUFFIXES = _set(
+    "value string str json base b hex encoded hash raw plain old new "
+    "prod dev staging ro rw readonly"
+)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -83,6 +89,8 @@ def _promise(name: str) -> _Promise | None:
         is_last = word == words[-1]
         if before in _OF_DATA or (word in ("pass", "pw", *_LAST_ONLY) and not is_last):
             continue
+        if word == "pin" and is_last:
+            return "pin"
         if word in _PASSWORDS:
             return "password" if is_last else "hint"
         if word == "tokens":  # mostly a count
@@ -102,7 +110,12 @@ def is_secret(name: str) -> bool:
 
 
 def is_password(name: str) -> bool:
-    return _promise(name) == "password"
+    return _promise(name) in ("password", "pin")
+
+
+def _is_only_password(name: str) -> bool:
+    """A pass is also a ticket or a test's outcome, with a price, a count or a description."""
+    return is_password(name) and not name.lower().endswith("pass")
 
 
 # Values
@@ -131,6 +144,10 @@ _STATUSES = _set(
     "masked set unset ok string str change changed updated reset empty disabled enabled"
 )
 _FILLERS = _MADE_UP | _STATUSES | _PASSWORDS | _SECRETS | _OF_ACCESS | _set("a the is me my value")
+_SENTENCE = re.compile(
+    r"[.?:]$|\b(is|are|was|be|has|must|should|cannot|not|too|the|your|please|password|characters)\b",
+    re.I,
+)
 _SCHEME = re.compile(r"(?:bearer|basic|token|bot) +", re.I)
 
 
@@ -138,6 +155,12 @@ def is_harmless(name: str, value: str) -> bool:
     """Of a variable. Whatever is not made of plain words and small numbers may be a secret."""
     is_doubtful = not _DOUBTFUL_WORDS.isdisjoint(name.lower().split("_"))
     return not (is_secret(name) or is_doubtful or _KEY_LIKE.search(value)) and _is_plain(value)
+
+
+def is_word(value: str) -> bool:
+    """Such as "test" or "Orders". Longer ones are mostly generated."""
+    is_cased_so = value.islower() or value.istitle() or value.isupper()
+    return len(value) < 16 and value.isalpha() and is_cased_so
 
 
 def looks_made_up(value: str) -> bool:
@@ -155,9 +178,11 @@ def holds(name: str, value: str) -> bool:
 def _fits(promise: _Promise | None, name: str, value: str) -> bool:
     if promise in (None, "key") or len(value) < SHORTEST_PASSWORD or _is_placeholder(value):
         return False
+    if promise == "pin":
+        return value.isdigit()
     if promise == "password":
-        # More words are a sentence about the password.
-        return len(value.split()) == 1 or (len(value.split()) < 7 and "phrase" in name.lower())
+        is_short = len(value.split()) < (7 if "phrase" in name.lower() else 2)
+        return is_short or (_is_only_password(name) and not _SENTENCE.search(value))
     if len(value) < SHORTEST_SECRET or not _ONE_WORD.fullmatch(value):
         return False
     if promise != "hint":
@@ -221,9 +246,12 @@ _ANY_SHAPE = re.compile("|".join(_SHAPES.values()), re.ASCII)
 _INSIDE_A_WORD = re.compile(r"(?<=[A-Za-z0-9])(?<!\\[nrt])(?<!%[0-9A-F]{2})(?![-h]\S*[ :])")
 _URL_LOGIN = re.compile(r"://([^\s/:@\"'\\]{0,200})(?::([^\s/\"\\]{1,200}))?@(?=[\w\[])")
 _HEADER = re.compile(r"(Bearer|Basic) ([\w.~+/-]{7,}[\w+/-]=*)", re.ASCII)
+_NAME = re.compile(r"[\w-]{2,60}")
 # `name=value` and `"name": "value"`, with the backslashes of JSON inside JSON.
 _ASSIGNMENT = re.compile(r"(?<![\w-])([\w-]{2,60})(?:\\{0,7}[\"']|\*\*)? ?[:=](?:\*\*)? ?")
-_ANY_NAME = re.compile("pass|pw|secret|token|key|cred|auth|jwt|cookie|sig|webhook")
+_ANY_NAME = re.compile("pass|pw|secret|token|key|cred|auth|jwt|cookie|sig|webhook|pin|pat")
+# `("name", "value")`, as in a list of headers.
+_PAIR = re.compile(r"""[\[(]b?(\\{0,7}["'])([\w-]{2,60})\1, ?b?\1([^"'\\…]{8,4000})""")
 _OPENING = re.compile(r"\\{0,7}[\"'`]")
 _BARE = re.compile(r"[^\s\"'`\\&,;<>()\[\]{}…]{1,4000}")
 _BLOB = re.compile(r"[\w+/=-]{10000,}", re.ASCII)
@@ -245,7 +273,9 @@ def in_text(text: str) -> Iterator[Credential]:
     for match in _HEADER.finditer(text):
         if basic_password(match[2]) if match[1] == "Basic" else holds("token", match[2]):
             yield Credential("authorization", match[2], match.start(2))
-    if ("=" in text or ":" in text) and _ANY_NAME.search(text.lower()):
+    if _ANY_NAME.search(text.lower()):
+        for match in _PAIR.finditer(text):
+            yield from _named(_of_pair(match[2], match[3]), match[2], match[3], match.start(3))
         reached = 0
         for match in _ASSIGNMENT.finditer(text):
             if match.start() >= reached and is_secret(match[1]):
@@ -264,8 +294,18 @@ def _assigned(name: str, text: str, start: int) -> Iterator[Credential]:
         value = bare[0].rstrip(".:")
         if text.endswith((f"?{name}=", f"&{name}="), 0, start):
             yield from _named("hint" if name == "key" else _promise(name), name, value, start)
+        elif value.isdigit() and _is_only_password(name):
+            yield from _named("pin", name, value, start)
         elif (re.search("[0-9]", value) and not value.isdigit()) or not _is_code(value):
             yield from _named(_promise(name), name, value, start)
+
+
+def _of_pair(name: str, value: str) -> _Promise | None:
+    """Two strings are as often two names, as in a schema's `["password", "userName"]`."""
+    promise = _promise(name)
+    if promise in (None, "key", "pin") or not _is_mixed(value):
+        return None
+    return "hint" if promise == "hint" else "token"
 
 
 def _is_code(value: str) -> bool:
@@ -314,6 +354,17 @@ class Place(NamedTuple):
         is_inherited = self.promise and key.lower().rpartition("_")[2] not in _ABOUT
         return Place(self.name, "hint") if is_inherited else _ANYWHERE
 
+    def item(self, parent: Sequence[Any], index: int) -> "Place":
+        is_pair = index == 1 and len(parent) == 2 and all(isinstance(x, str) for x in parent)
+        promise = _of_pair(*parent) if is_pair and _NAME.fullmatch(parent[0]) else None
+        return Place(parent[0], promise) if promise else self
+
+    def text_of(self, value: Any) -> str | None:
+        """A number counts where a password is expected."""
+        if type(value) is int and self.promise != "hint" and _is_only_password(self.name):
+            return str(value)
+        return value if isinstance(value, str) else None
+
     def credentials(self, text: str) -> Iterator[Credential]:
         """Those in a string that stands here."""
         yield from in_text(text)
@@ -334,15 +385,15 @@ def strings_in(
     value: Any, place: Place = _ANYWHERE, path: JsonPath = ()
 ) -> Iterator[tuple[JsonPath, Place, str]]:
     """Keys are left out."""
-    if isinstance(value, str):
-        yield path, place, value
+    if (text := place.text_of(value)) is not None:
+        yield path, place, text
     elif isinstance(value, dict):
         for key, each in value.items():
-            if isinstance(each, (str, dict, list, tuple)):
+            if isinstance(each, (str, int, dict, list, tuple)):
                 yield from strings_in(each, place.member(value, str(key)), (*path, key))
     elif isinstance(value, (list, tuple)):
         for index, each in enumerate(value):
-            yield from strings_in(each, place, (*path, index))
+            yield from strings_in(each, place.item(value, index), (*path, index))
 
 
 def in_json(value: Any) -> Iterator[tuple[JsonPath, Credential]]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from . import credentials
+from .callers import is_users_file
 from .redaction import Redactor
 
 # Starts a line of JSON in the process's output, which the server takes out.
@@ -16,6 +17,8 @@ DISCLOSURE = "\0evalset-lsp secrets "
 _LOADERS = ("dotenv", "decouple", "environ")  # pydantic-settings uses the first
 _LIST = Path(".evalset-lsp", "env-files")
 _NOT_LOADED = (".example", ".sample", ".template", ".dist", ".py", ".pyc")
+_CONFIGS = (".toml", ".json", ".yaml", ".yml", ".ini", ".cfg")
+_MAX_CONFIG_BYTES = 64 << 10  # a larger file is data
 
 _met: dict[str, credentials.Credential] = {}  # all that this process has disclosed
 _outputs: list[int] = []
@@ -36,7 +39,7 @@ def loaded_env_files(root: Path) -> Iterator[Path]:
 
 def watch_secrets() -> None:
     """For the rest of a process whose working folder is the project's root."""
-    root, noted = Path.cwd(), set[str]()
+    root, noted, configs = Path.cwd(), set[str](), set[str]()
     _roots[:] = [root]
     # The agent may redirect its own output, to a file for example.
     _outputs[:] = [os.dup(1), os.dup(2)]
@@ -47,6 +50,8 @@ def watch_secrets() -> None:
             package = str(opener and opener.f_globals.get("__name__")).partition(".")[0]
             if package in _LOADERS or is_env_file(path.rpartition(os.sep)[2]):
                 note(os.path.abspath(path))  # noqa: PTH100
+            elif path.endswith(_CONFIGS) and not arguments[2] & (os.O_WRONLY | os.O_RDWR):
+                look_into(os.path.abspath(path))  # noqa: PTH100
         elif event == "os.putenv":
             name, value = map(os.fsdecode, arguments)
             disclose({name: value})
@@ -56,6 +61,13 @@ def watch_secrets() -> None:
             noted.add(path)
             with contextlib.suppress(OSError):
                 _add_to_list(root, Path(path))
+
+    def look_into(path: str) -> None:
+        if path not in configs and is_users_file(path):
+            configs.add(path)
+            with contextlib.suppress(OSError, ValueError):
+                if (file := Path(path)).is_file() and file.stat().st_size <= _MAX_CONFIG_BYTES:
+                    disclose({"": file.read_text("utf-8", "replace")})
 
     sys.addaudithook(audit)
 

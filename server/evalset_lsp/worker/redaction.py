@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import html
+import io
 import itertools
 import json
 import logging
@@ -20,9 +21,12 @@ from .credentials import MARK, SHORTEST_PASSWORD, SHORTEST_SECRET, Credential, P
 MET = "run"
 MET_MARK = re.compile(rf"{re.escape(MARK)}[^\]#\s]+#{MET}\]")
 # As evidence has it, with the name and what stands for the value.
-MASK = re.compile(rf"{re.escape(MARK)}([^\]#]+)#([0-9a-f]{{8}}|{MET})\]")
+MASK = re.compile(rf"{re.escape(MARK)}([^\]#]+)#([0-9a-f]{{4,16}}|{MET})\]")
+NUMBER = "~number"  # ends the name in a mark that stands in place of one
 _ANY_MARK = re.compile(rf"{re.escape(MARK)}[^\]\s]+\]")
 _RANDOM_RUN = re.compile(r"(?![0-9]+\b)[A-Za-z0-9]{12,}")
+# The `n` of a line break's escape, and the end of `%3A`, belong to no word.
+_ESCAPE = re.compile(r"(\\[nrt]|\\u[0-9a-f]{4}|%[0-9a-f]{2}|\[[0-9;]*m)\Z", re.I)
 _ELLIPSIS = re.compile(r"…|\.\.\.")
 # Below these keys every name is the user's own, so none of them is exempt.
 _USER_DATA = ("args", "response", "state", "state_delta", "expected_output", "actual_output")
@@ -97,8 +101,11 @@ class Redactor:
         def walk(item: Any, place: Place, keep: Collection[str]) -> Any:
             if isinstance(item, str):
                 return string(place, item)
+            if (digits := place.text_of(item)) and found.get((place, digits)):
+                name = self._names[digits] + NUMBER
+                return f"{MARK}{label(name, digits if digits in self.lasting else None)}]"
             if isinstance(item, (list, tuple)):
-                return [walk(each, place, keep) for each in item]
+                return [walk(each, place.item(item, i), keep) for i, each in enumerate(item)]
             if not isinstance(item, dict):
                 return item
             copy = {}
@@ -131,10 +138,15 @@ class Redactor:
                         self.add_variable(f"{name}~2" if is_second else name, value)
 
     def remember(self, found: Credential, lasting: bool = False, name: str | None = None) -> None:
-        """`name` stands in its mark, in place of the one that it was found under."""
-        value = found.value
+        """`name` is that of the variable that holds it, and stands in its mark."""
+        value, is_variable = found.value, name is not None
+
+        def is_distinct(text: str) -> bool:
+            is_long = is_variable and len(text) >= SHORTEST_SECRET
+            return is_long or found._replace(value=text).is_distinct
+
         if value in (self.lasting if lasting else self._names) and (
-            value in self.secrets or not found.is_distinct
+            value in self.secrets or not is_distinct(value)
         ):
             return
         originals = [value, unquote(value), credentials.unescaped(value)]
@@ -143,10 +155,10 @@ class Redactor:
         known = next(filter(None, map(self._names.get, originals)), None)
         name = known or name or self._unused(found.name)
         for original in dict.fromkeys(originals):
-            is_distinct = found._replace(value=original).is_distinct
-            for form in spellings(original) if is_distinct else [original]:
+            is_everywhere = is_distinct(original)
+            for form in spellings(original) if is_everywhere else [original]:
                 self._names.setdefault(form, name)
-                if is_distinct:
+                if is_everywhere:
                     self.secrets.setdefault(form, self._names[form])
                 if lasting:
                     self.lasting.setdefault(form, self._names[form])
@@ -172,7 +184,8 @@ class Redactor:
         for secret in secrets:
             start = text.find(secret)
             while start >= 0:
-                yield Credential(self._names[secret], secret, start)
+                if not _is_inside_another(text, secret, start):
+                    yield Credential(self._names[secret], secret, start)
                 start = text.find(secret, start + len(secret))
 
     def _cut_candidates(self, text: str) -> Iterator[str]:
@@ -208,19 +221,36 @@ class Redactor:
         return "".join([*pieces, text[position:]]).encode("utf-8", "replace").decode()
 
 
-def variables_in(path: Path) -> list[tuple[str, str]]:
-    """Those of an env file. Whoever loads it reports it if it cannot be read."""
+def parse_env(content: bytes, *, interpolate: bool) -> dict[str, str | None]:
+    """Whoever loads an env file reports its faults."""
     from dotenv import dotenv_values  # which every runner brings
 
     logger = logging.getLogger("dotenv.main")
     was_disabled, logger.disabled = logger.disabled, True
     try:
-        is_usable = path.is_file() and path.stat().st_size <= _MAX_ENV_BYTES
-        return [(k, v) for k, v in dotenv_values(path).items() if v] if is_usable else []
-    except (OSError, ValueError):
-        return []
+        text = io.StringIO(content.decode("utf-8", "replace"), newline=None)
+        return dict(dotenv_values(stream=text, interpolate=interpolate))
     finally:
         logger.disabled = was_disabled
+
+
+def variables_in(path: Path) -> list[tuple[str, str]]:
+    """Those of an env file that have a value, as the agent gets them."""
+    with contextlib.suppress(OSError, ValueError):
+        if path.is_file() and path.stat().st_size <= _MAX_ENV_BYTES:
+            return [(k, v) for k, v in parse_env(path.read_bytes(), interpolate=True).items() if v]
+    return []
+
+
+def _is_inside_another(text: str, secret: str, start: int) -> bool:
+    """As the word "test" is in "latest", or a PIN in a longer number."""
+    is_pin = secret.isdigit() and len(secret) < SHORTEST_SECRET
+    if not (is_pin or credentials.is_word(secret)):
+        return False
+    goes_on, end = str.isdigit if is_pin else str.isalpha, start + len(secret)
+    before = "" if _ESCAPE.search(text, max(start - 12, 0), start) else text[start - 1 : start]
+    # Chinese and Japanese have no spaces between words.
+    return any(each.isascii() and goes_on(each) for each in (before, text[end : end + 1]))
 
 
 def _is_telling(part: str) -> bool:

@@ -5,7 +5,9 @@ from typing import Any
 
 from .. import credentials
 from ..protocol import Exchange
-from ..redaction import MASK, MET_MARK, spellings
+from ..redaction import MASK, MET, MET_MARK, NUMBER, spellings
+
+_NUMBER_END = f"{NUMBER}#{MET}]"
 
 
 def filled(stored: Exchange, request: Any) -> Exchange:
@@ -14,10 +16,11 @@ def filled(stored: Exchange, request: Any) -> Exchange:
     whole: Exchange = {**stored, "request": _filled(stored["request"], request, values)}
     if values:
         # A model repeats a token from a tool's result, and the next tool needs the real one.
-        responses = MET_MARK.sub(
-            lambda mark: json.dumps(values.get(mark[0], mark[0]))[1:-1],
-            json.dumps(stored["responses"], ensure_ascii=False),
-        )
+        responses = json.dumps(stored["responses"], ensure_ascii=False)
+        for mark, value in values.items():
+            if mark.endswith(_NUMBER_END):
+                responses = responses.replace(f'"{mark}"', value)
+            responses = responses.replace(mark, json.dumps(value)[1:-1])
         whole["responses"] = json.loads(responses)
     return whole
 
@@ -32,6 +35,8 @@ def _filled(old: Any, new: Any, values: dict[str, str]) -> Any:
         return {key: _filled(each, new.get(key), values) for key, each in old.items()}
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         return [_filled(a, b, values) for a, b in zip(old, new, strict=True)]
+    if isinstance(old, str) and type(new) is int and old.endswith(_NUMBER_END):
+        return new if values.setdefault(old, str(new)) == str(new) else old
     if isinstance(old, str) and isinstance(new, str) and (found := _behind_marks(old, new)):
         # One secret in the recording is one today, or the agent has begun to mix two up.
         for mark, value in found:
