@@ -21,7 +21,7 @@ from evalset_lsp.results.model import CaseResult, Evidence, TurnResult
 from evalset_lsp.results.trace import shortened
 from evalset_lsp.store import blobs
 from evalset_lsp.store.history import History, Stored
-from evalset_lsp.store.inputs import Inputs, Unobserved, Watch, changes_to_metrics
+from evalset_lsp.store.inputs import Inputs, Unobserved, Watch, changes_to_metrics, own_changes
 from evalset_lsp.store.provenance import exportable, has_flipped
 from evalset_lsp.store.secrets import (
     lacks_a_secret,
@@ -55,7 +55,8 @@ class Execution:
     def __init__(self, job: Job, session: Session) -> None:
         self.job = job
         self.secrets = job.secrets or secrets_of(job.file)
-        self.watch = Watch(job.file.root, job.file.running.env_folder, job.file.interpreter)
+        file = job.file
+        self.watch = Watch(file.root, file.running.env_folder, file.interpreter, self.secrets)
         self.awaited = {case.id: case for case in job.cases}
         self.last_wait: str | None = None
         self.underway = Underway()
@@ -171,6 +172,13 @@ class Execution:
         grown = [new for new, old in zip(final, self._stored, strict=True) if new != old]
         for inputs in {id(each.inputs): each.inputs for each in final}.values():
             session.run.inputs |= exportable(inputs)
+        if self._generate_read and (
+            own := own_changes(Files(), job.file.root, self._generate_read)
+        ):
+            self.remark(
+                f"These results are stale at once: {own[0]}. To keep them current, let the agent "
+                "work on a temporary copy, or reset the data when it is imported."
+            )
 
         def revise(history: History) -> None:
             for each in grown:

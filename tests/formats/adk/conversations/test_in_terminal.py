@@ -142,10 +142,10 @@ def test_an_invocation_that_no_user_began_is_left_out(root):
 
 def test_a_sessions_credentials_are_left_out_and_personal_data_is_pointed_out(root):
     token, card = "k3J9xQ7mZp2LwV8tRb41", "4111 1111 1111 1111"
-    login = {"name": "Ann", "password": "swordfish"}
+    login = {"name": "Ann", "password": "swordfish7"}
     state = {"oauth_access_token": token, "login": login, "card": card, "sort_key": "a1b2c3d4e5"}
     events = [
-        said("user", "I am ann@example.org, with swordfish. Order 4111111111111112.", "1"),
+        said("user", "I am ann@example.org, with swordfish7. Order 4111111111111112.", "1"),
         said("desk", f"Your link is /{token}", "1"),
     ]
     write(root, {"s.json": {"state": state, "events": events}})
@@ -156,7 +156,7 @@ def test_a_sessions_credentials_are_left_out_and_personal_data_is_pointed_out(ro
     assert cases(root)["one"]["session_input"]["state"] == kept
     everything = (root / SET).read_text() + done.stdout + done.stderr
     assert "with <password>." in everything
-    assert not any(each in everything for each in (token, "swordfish", "redacted"))
+    assert not any(each in everything for each in (token, "swordfish7", "redacted"))
     for words in ('"login.password"', '"oauth_access_token"', "Message 1", "The reply holds"):
         assert words in done.stderr
     assert 'a card number, in the state\'s "card". ' in done.stderr

@@ -49,7 +49,7 @@ class AdkInspection(Inspection):
             raise RunError(advice.no_python(self.python))
         key = WorkerKey.of(self.python, self.root, self.agent)
         secrets = project_secrets(self.root, self.agent)
-        watch = Watch(self.root, self.agent, self.python)
+        watch = Watch(self.root, self.agent, self.python, secrets)
         events: list[Event] = []
 
         def handle(event: Event) -> None:
