@@ -11,9 +11,11 @@ from typing import Any
 from . import credentials
 from .callers import is_users_file
 from .redaction import Redactor
+from .trace import Step, as_text
 
 # Starts a line of JSON in the process's output, which the server takes out.
 DISCLOSURE = "\0evalset-lsp secrets "
+_MAX_REPORTED = 50_000
 _LOADERS = ("dotenv", "decouple", "environ")  # pydantic-settings uses the first
 _LIST = Path(".evalset-lsp", "env-files")
 _NOT_LOADED = (".example", ".sample", ".template", ".dist", ".py", ".pyc")
@@ -101,3 +103,11 @@ def disclose(value: dict[str, Any]) -> None:
                 _met[found.value] = found
                 for output in _outputs:
                     os.write(output, f"{DISCLOSURE}{json.dumps(found)}\n".encode())
+
+
+def abridged(each: Step) -> Step:
+    """For progress, which a tool's result of many megabytes should not hold up."""
+    if len(text := as_text(each["value"])) <= _MAX_REPORTED:
+        return each
+    disclose({each["name"] or "": each["value"]})  # since the server never sees the rest
+    return {**each, "value": text[:_MAX_REPORTED] + "…"}

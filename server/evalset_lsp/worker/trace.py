@@ -6,8 +6,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, TypedDict
 
-from .disclosing import disclose
-
 Json = dict[str, Any]
 Kind = Literal[
     "answer",  # of a model; `name` is its finish reason
@@ -31,7 +29,6 @@ CONFIRMATION_CALL = "adk_request_confirmation"
 # ADK's code for an answer that finished normally, and is empty.
 _EMPTY = "MODEL_RETURNED_NO_CONTENT"
 _ADKS_OWN_KEY = "__llm_request_key__"
-_MAX_REPORTED = 50_000
 _INPUT_CALL = "adk_request_input"
 # These describe a part, and are never all that it holds.
 _ABOUT_A_PART = re.compile(r"thought.*|.*_metadata|media_.*")
@@ -173,14 +170,6 @@ def is_error(response: Any) -> bool:
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def abridged(each: Step) -> Step:
-    """For progress, which a tool's result of many megabytes should not hold up."""
-    if len(text := as_text(each["value"])) <= _MAX_REPORTED:
-        return each
-    disclose({each["name"] or "": each["value"]})  # since the server never sees the rest
-    return {**each, "value": text[:_MAX_REPORTED] + "…"}
 
 
 def with_top(steps: Sequence[Step], top: Iterable[Step]) -> list[Step]:

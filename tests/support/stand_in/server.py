@@ -152,8 +152,8 @@ class StandIn:
         """HTTP 200. With a reason, the prompt itself was blocked."""
         return self._add("no candidates", block_reason, **where)
 
-    def nonsense(self, **where):
-        return self._add("nonsense", **where)
+    def nonsense(self, text=NONSENSE, **where):
+        return self._add("nonsense", text, **where)
 
     def reword(self, role="agent", **where):
         """Replies keep their meaning. A judge rewords its rubrics, which makes ADK drop them."""
@@ -206,7 +206,7 @@ class StandIn:
 
     def _answer(self, request, quirks, random):
         if "nonsense" in quirks:
-            return [NONSENSE]
+            return [quirks["nonsense"]]
         if request.role == "judge":
             return [judgement(request, self.judge, "reword" in quirks)]
         answer = (self.agent if request.role == "agent" else self.simulator)(request)

@@ -129,7 +129,8 @@ def reply_note(judge: Judge) -> str:
     if judge.name:
         return (
             f"A judge on the agent's own model, {judge.name}, compares what replies mean. "
-            "That costs one more model call for each turn of a run."
+            "That costs one more model call for each turn of a run. A small model judges poorly: "
+            'if this is one, name a stronger "judge_model".'
         )
     return (
         f"Replies are compared by the words that they share, with no model: {judge.obstacle}. "

@@ -41,20 +41,23 @@ def cut_short(exchange: Exchange) -> str | None:
             )
         return f"The judge's answer was blocked or broken off ({reason})."
     is_over = any(not each.get("partial") for each in exchange["responses"])
-    has_said = any(any(part.values()) for part in _said(exchange))
+    has_said = any(any(part.values()) for part in _parts(exchange))
     return "The judge's answer was empty." if is_over and not has_said else None
 
 
 def mark_unreadable(exchange: Exchange) -> None:
-    said = " ".join("".join(part.get("text", "") for part in _said(exchange)).split())
-    said = said.rstrip(".")
+    text = " ".join(said(exchange).split()).rstrip(".")
     exchange.setdefault(
         "error",
-        f'The judge gave no verdict that ADK could use. It wrote: "{shortened(said, _MAX_QUOTE)}".',
+        f'The judge gave no verdict that ADK could use. It wrote: "{shortened(text, _MAX_QUOTE)}".',
     )
 
 
-def _said(exchange: Exchange) -> list[dict[str, Any]]:
+def said(exchange: Exchange) -> str:
+    return "".join(part.get("text", "") for part in _parts(exchange))
+
+
+def _parts(exchange: Exchange) -> list[dict[str, Any]]:
     parts = (p for each in exchange["responses"] for p in each.get("content", {}).get("parts", ()))
     return [each for each in parts if not each.get("thought")]
 

@@ -22,6 +22,7 @@ from google.adk.tools import BaseTool
 from google.adk.tools.base_toolset import BaseToolset
 
 from .. import trace
+from ..disclosing import abridged
 from ..errors import describe
 from ..trace import NORMAL_FINISH, Step, Turn
 from .plain import as_json, plain
@@ -88,7 +89,7 @@ class _TurnRecorder:
         elif step["kind"] == "answer":
             self._last_answers[step["author"]] = step["name"]
         self.turn["steps"].append(step)
-        self.whole.report(step=trace.abridged(step))
+        self.whole.report(step=abridged(step))
 
     def add_event(self, event: dict[str, Any], at: "_Place") -> None:
         whole, depth = self.whole, at.depth

@@ -10,7 +10,8 @@ from typing import Any
 
 from opentelemetry.sdk.trace import SpanProcessor
 
-from ..trace import Json, Step, abridged, step
+from ..disclosing import abridged
+from ..trace import Json, Step, step
 from .spans import call_of, steps_of
 
 _REPORT_SECONDS = 0.25

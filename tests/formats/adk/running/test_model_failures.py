@@ -146,6 +146,16 @@ def test_an_answer_that_is_no_verdict_is_a_gap_and_is_asked_for_again(desk):
     assert len(model.requests) == 5 * 4 or desk.version != ADK_VERSIONS[0]
 
 
+def test_a_judge_that_gives_both_verdicts_gives_none(desk):
+    name = "final_response_match_v2"
+    desk.open(SEARCH, criteria={name: JUDGED_CRITERIA[name]})
+
+    for label in ('["True", "False"]', "[valid or invalid]"):
+        with desk.model.nonsense(f'{{"is_the_agent_response_valid": {label}}}', role="judge"):
+            assert statuses(desk.do("runSet")) == ["incomplete"]
+    assert statuses(desk.do("rescore")) == ["passed"]
+
+
 def test_a_sample_that_skips_a_rubric_is_none_and_a_sure_failure_stands(desk):
     name = "rubric_based_final_response_quality_v1"
     criterion = json.loads(json.dumps(JUDGED_CRITERIA[name]))
