@@ -291,6 +291,19 @@ root_agent = agent(tools=[McpToolset()])
     assert statuses(cases) == {"slow": "passed", "quick": "passed"}
 
 
+def test_an_error_that_adk_only_logs_is_no_pass(desk):
+    desk.model.agent = script(desk=["Hello."])
+    source = """
+from google.adk.apps import App
+from google.adk.plugins.context_filter_plugin import ContextFilterPlugin
+root_agent = agent(tools=[pay])
+app = App(name="app", root_agent=root_agent, plugins=[ContextFilterPlugin(custom_filter=int)])
+"""
+    result = results(desk, source, a=asking("Hi", "never calls pay"))["a"]
+
+    assert result.status == "incomplete" and "Failed to reduce context" in result.error
+
+
 def test_a_crash_for_want_of_a_toolset_leads_with_that(desk):
     desk.model.agent = script(desk=PAYS)
     source = """

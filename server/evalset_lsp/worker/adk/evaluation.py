@@ -27,8 +27,8 @@ from . import internals, logs, metrics, models, registry, release, tracing, verd
 from .call_log import CallLog
 from .models import Caller, Meter
 from .plain import plain
+from .recorder import Trace
 from .tool_names import has_mcp_toolset, tool_names
-from .tracing import Trace
 
 _BULKY = {"app_details": True}
 _NOT_REPORTED = {

@@ -1,17 +1,15 @@
-"""Records the trace of a running ADK agent, and stops a turn that loops.
+"""The hooks that tell a recorder all that a running ADK agent does, at any depth.
 
-The hooks stand on public classes, and not in a plugin, which an `AgentTool` may leave out and
+They stand on public classes, and not in a plugin, which an `AgentTool` may leave out and
 another plugin may answer before.
 """
 
 import contextlib
 import contextvars
 import functools
-import json
 import logging
 import threading
 import zlib
-from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -22,10 +20,10 @@ from google.adk.tools import BaseTool
 from google.adk.tools.base_toolset import BaseToolset
 
 from .. import trace
-from ..disclosing import abridged
 from ..errors import describe
-from ..trace import NORMAL_FINISH, Step, Turn
+from ..trace import NORMAL_FINISH, Step
 from .plain import as_json, plain
+from .recorder import Trace, TurnRecorder, text_of
 
 # ADK logs these as mere warnings, although the agent goes on without something that it needs.
 _LOST = (
@@ -41,131 +39,15 @@ _NODE_RAISED = "Node execution failed"
 listed_tools: dict[int, set[str]] = {}
 
 
-class LoopingError(Exception):
-    """The turn was stopped."""
-
-
-class Trace:
-    """Of one conversation. `allowed` says how often a turn, by its index, may make one call."""
-
-    def __init__(
-        self,
-        allowed: Callable[[int, str], int] | None = None,
-        report: Callable[..., None] = lambda **news: None,
-    ) -> None:
-        """`report` hears the `text` that begins a turn, each `step`, and that a model is asked."""
-        self.turns: list[Turn] = []
-        self.is_live = False  # then only what runs inside tools passes through the hooks
-        self.allowed = allowed
-        self.report = report
-        # The calls and results that events have shown, and those that were seen before any did.
-        self.in_events: set[tuple[str, Any, Any]] = set()
-        self.seen_first: set[tuple[str, Any, Any]] = set()
-
-    def add_error(self, author: str, cause: str) -> None:
-        """One that belongs to the whole conversation."""
-        if not self.turns:
-            self.turns.append({"user": "", "invocation_id": None, "steps": []})
-        self.turns[-1]["steps"].append(trace.step("error", author, None, cause, failed=True))
-
-
-class _TurnRecorder:
-    def __init__(self, whole: Trace, message: Any) -> None:
-        self.turn: Turn = {"user": _text_of(message), "invocation_id": None, "steps": []}
-        self.whole = whole
-        self.logged: list[Step] = []
-        self.raised: set[str] = set()  # the texts of the exceptions that ended a node
-        self._index = len(whole.turns)
-        self._made: Counter[tuple[str, str]] = Counter()
-        self._ran: Counter[tuple[str, str]] = Counter()
-        self._last_answers: dict[str, str | None] = {}
-        self._stop: str | None = None
-        whole.turns.append(self.turn)
-        whole.report(text=self.turn["user"])
-
-    def add(self, step: Step) -> None:
-        if step["kind"] == "call":
-            self._made[_call_key(step["name"], step["value"])] += 1
-        elif step["kind"] == "answer":
-            self._last_answers[step["author"]] = step["name"]
-        self.turn["steps"].append(step)
-        self.whole.report(step=abridged(step))
-
-    def add_event(self, event: dict[str, Any], at: "_Place") -> None:
-        whole, depth = self.whole, at.depth
-        if not depth:
-            self.turn["invocation_id"] = self.turn["invocation_id"] or event.get("invocation_id")
-        parts = event.get("content", {}).get("parts", [])
-        for part in list(parts):
-            for kind in ("function_call", "function_response"):
-                if kind in part:
-                    whole.in_events.add(key := (kind, part[kind].get("id"), part[kind].get("name")))
-                    if key in whole.seen_first:
-                        parts.remove(part)
-        for step in trace.steps_of(event, depth):
-            if self._repeats_an_answer(step):
-                continue
-            if step["kind"] == "error" and event.get("error_message") in self.raised:
-                # Like a tool's: it ends the run, unless a retry or the agent's code deals with it.
-                step = {**step, "kind": "result", "name": step["author"]}
-            self.add(at.placed(step))
-
-    def _repeats_an_answer(self, step: Step) -> bool:
-        """ADK passes on in an event how a model's answer ended, which is recorded already."""
-        last = self._last_answers.get(step["author"])
-        if step["kind"] == "answer":
-            return step["name"] == last
-        return step["kind"] == "error" and last not in (None, NORMAL_FINISH)
-
-    def before_a_tool(self, name: str, args: Any) -> None:
-        """One answer may hold a call hundreds of times, and a workflow loops without a model."""
-        self._ran[key := _call_key(name, args)] += 1
-        self._stop_at(key, self._ran[key] - 1)
-        self.raise_if_stopped()
-
-    def count_calls(self) -> None:
-        for key, times in self._made.items():
-            self._stop_at(key, times)
-
-    def _stop_at(self, key: tuple[str, str], times: int) -> None:
-        allowed = self.whole.allowed
-        if allowed and not self._stop and times >= allowed(self._index, key[0]):
-            self._stop = key[0]
-            self.add(trace.step("stop", "evalset-lsp", key[0], times, failed=True))
-
-    def raise_if_stopped(self) -> None:
-        """Again and again, since the agent's callbacks may swallow the error."""
-        if self._stop:
-            raise LoopingError(f"The agent kept calling {self._stop}, so its turn was stopped.")
-
-    def finish(self) -> None:
-        self.count_calls()
-        # ADK also logs most of the failures that a step shows.
-        if not any(s["failed"] and s["kind"] != "result" for s in self.turn["steps"]):
-            for step in self.logged:
-                self.add(step)
-
-
-def _text_of(message: Any) -> str:
-    return "\n".join(filter(None, (part.text for part in getattr(message, "parts", None) or ())))
-
-
-def _call_key(name: str | None, args: Any) -> tuple[str, str]:
-    return name or "", json.dumps(args, sort_keys=True)
-
-
 @dataclass(frozen=True)
 class _Place:
     """Where in a conversation the running code is."""
 
     whole: Trace
-    recorder: _TurnRecorder | None = None
+    recorder: TurnRecorder | None = None
     depth: int = 0
     inside: Any = None  # the tool or toolset that is at work
     question: str = ""  # a digest of the message that a run inside a tool began with
-
-    def placed(self, step: Step) -> Step:
-        return {**step, "question": self.question} if self.question else step
 
 
 _place: contextvars.ContextVar[_Place | None] = contextvars.ContextVar("place", default=None)
@@ -218,9 +100,9 @@ def _traced_runner(run: Callable[..., Any]) -> Callable[..., Any]:
 
 
 async def _events(events: Any, outer: _Place, message: Any) -> AsyncGenerator[Any, None]:
-    recorder = outer.recorder or _TurnRecorder(outer.whole, message)
+    recorder = outer.recorder or TurnRecorder(outer.whole, message)
     depth = outer.depth + bool(outer.recorder)
-    question = f"{zlib.crc32(_text_of(message).encode(errors='replace')):08x}" if depth else ""
+    question = f"{zlib.crc32(text_of(message).encode(errors='replace')):08x}" if depth else ""
     place = _Place(outer.whole, recorder, depth, question=question)
     try:
         async with contextlib.aclosing(events):
@@ -229,7 +111,7 @@ async def _events(events: Any, outer: _Place, message: Any) -> AsyncGenerator[An
                     event = await anext(events, None)
                 if event is None:
                     break
-                recorder.add_event(plain(event), place)
+                recorder.add_event(plain(event), depth, question)
                 recorder.raise_if_stopped()
                 yield event
     finally:
@@ -244,7 +126,7 @@ def answers(request: Any, ask: Callable[[], Any]) -> Any:
 
 
 async def _answers(
-    request: Any, ask: Callable[[], Any], recorder: _TurnRecorder, at: _Place
+    request: Any, ask: Callable[[], Any], recorder: TurnRecorder, at: _Place
 ) -> AsyncGenerator[Any, None]:
     recorder.count_calls()
     recorder.raise_if_stopped()
@@ -260,7 +142,7 @@ async def _answers(
             # What a tool makes of its own model's failure shows in its result.
             cause = f"{step['name']} {step['value']}".strip()
             step = trace.step("result", author, "a tool's model", cause, at.depth + 1, failed=True)
-        recorder.add(at.placed(step))
+        recorder.add(step, at.question)
 
     depth = at.depth + (at.inside is not None)
     try:
@@ -303,7 +185,7 @@ def _trace_tool(tool_class: Any) -> None:
 
 
 async def _run_tool(
-    name: str, options: dict[str, Any], run: Callable[[], Any], recorder: _TurnRecorder, at: _Place
+    name: str, options: dict[str, Any], run: Callable[[], Any], recorder: TurnRecorder, at: _Place
 ) -> Any:
     """A workflow's node, a callback or another tool can run a tool, and no event shows that."""
     context, args, whole = options.get("tool_context"), as_json(options.get("args")), at.whole

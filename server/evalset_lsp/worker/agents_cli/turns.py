@@ -12,6 +12,7 @@ from google.adk.runners import Runner
 
 from ..adk import models, tracing
 from ..adk.call_log import CallLog
+from ..adk.recorder import Trace
 from ..event_file import EventFile
 from .files import LIVE_STEPS, whole_trace
 
@@ -22,7 +23,7 @@ def record_turns(folder: Path, max_repeats: int) -> None:
     models.set_default_caller(models.Caller(models.Meter(None, lambda *spent: None), CallLog()))
     live, run = EventFile(str(folder / LIVE_STEPS)), Runner.run_async
     # A project's own server may answer one message with several runs.
-    traces: dict[str, tracing.Trace] = {}
+    traces: dict[str, Trace] = {}
 
     beats: list[asyncio.Task[None]] = []
 
@@ -36,7 +37,7 @@ def record_turns(folder: Path, max_repeats: int) -> None:
             beats.append(asyncio.create_task(show_life()))
         session = str(options.get("session_id"))
         report = functools.partial(live.send, "news", session=session)
-        whole = traces.setdefault(session, tracing.Trace(lambda turn, tool: max_repeats, report))
+        whole = traces.setdefault(session, Trace(lambda turn, tool: max_repeats, report))
         with tracing.recording(whole):
             events = run(*args, **options)
         try:
