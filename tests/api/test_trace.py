@@ -46,6 +46,7 @@ def test_checks_see_a_call_at_any_depth(desk, how):
     )
 
     assert statuses(cases) == {"forbids": "failed", "counts": "passed"}
+    assert "never calls pay" in explain_case(cases["forbids"])
     run = desk.run(origin="rescore")
     assert statuses({each.id: each for each in run.cases}) == statuses(cases)
     for shown in (explain_case(cases["forbids"]), render_run(run, verbose=True)):

@@ -68,8 +68,9 @@ def explain_case(result: CaseResult) -> str:
         turn = result.turns[index]
         blocks += [f"**Turn {index + 1}**: {plain(turn.user_text, 120)}", *_differences(turn)]
         told = {metric.reason for metric in requested} | {None}
+        failed = (metric for metric in turn.metrics if metric.status == "failed")
         blocks.append(
-            _metrics([m for m in turn.metrics if m.status == "failed" and m.reason not in told])
+            _metrics([m for m in failed if m.reason not in told or m.subject == "checks"])
         )
         blocks += _trace(turn.trace)
     if hidden := failed_turns[_MAX_TURNS:]:

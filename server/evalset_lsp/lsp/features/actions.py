@@ -130,7 +130,7 @@ def _on_request(editor: Editor, view: View, place: Place) -> Iterator[types.Code
         if index is not None and (case_id := file.cases[index].id) is not None:
             score = editor.scores.of(file).get(index)
             runs[:0] = case_commands(view, index, score)
-            if score and score.result.succeeded:
+            if score and score.result.succeeded and not score.result.notes:
                 runs.append(command("Trace", "trace", uri=view.uri, caseId=case_id))
             if score and file.running.can_replay:
                 runs.append(command("Replay case", "replay", uri=view.uri, caseIds=[case_id]))

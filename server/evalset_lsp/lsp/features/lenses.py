@@ -65,7 +65,7 @@ def case_commands(view: View, index: int, score: LatestResult | None) -> Iterato
     if score and score.needs == "rescore" and file.setup.runs_locally:
         title = f"Re-score{_judge_cost(file, {index: score})}"
         yield command(title, "rescore", uri=uri, caseIds=[case_id])
-    if score and not score.result.succeeded:
+    if score and (score.result.notes or not score.result.succeeded):
         yield command("Trace", "trace", uri=uri, caseId=case_id)
 
 
