@@ -259,7 +259,7 @@ _BLOB = re.compile(r"[\w+/=-]{10000,}", re.ASCII)
 
 def in_text(text: str) -> Iterator[Credential]:
     """They may overlap. The surest come first."""
-    if len(text) < SHORTEST_SECRET or _BLOB.fullmatch(text):  # such as an image
+    if len(text) < SHORTEST_SECRET or _is_blob(text):
         return
     for match in _ANY_SHAPE.finditer(text):
         if not _INSIDE_A_WORD.match(text, match.start()):
@@ -281,6 +281,12 @@ def in_text(text: str) -> Iterator[Credential]:
             if match.start() >= reached and is_secret(match[1]):
                 yield from _assigned(match[1], text, match.end())
                 reached = bare.end() if (bare := _BARE.match(text, match.end())) else 0
+
+
+def _is_blob(text: str) -> bool:
+    """Such as an image. A pattern would take too long over all of it on each keystroke."""
+    ends = text[:5000] + text[-5000:] if len(text) >= 10_000 else ""
+    return bool(_BLOB.fullmatch(ends)) and not any(each in text for each in ' ":&')
 
 
 def _assigned(name: str, text: str, start: int) -> Iterator[Credential]:
