@@ -273,6 +273,26 @@ root_agent = agent(tools=[code])
     assert statuses(cases) == {"last": "failed", "hidden": "passed"}
 
 
+def test_a_rescore_never_reads_the_mark_of_a_secret_that_ended_the_turn(desk):
+    desk.model.agent = lambda r: (
+        "Done." if r.results else Call("sign_in", {"is_last": r.message == "last"})
+    )
+    source = """
+def sign_in(is_last: bool, tool_context):
+    tool_context.actions.skip_summarization = is_last
+    return {"access_token": "ghp_" + os.urandom(18).hex()}
+root_agent = agent(tools=[sign_in])
+"""
+    line = 'reply does not contain "ghp_"'
+    cases = results(desk, source, last=asking("last", line), hidden=asking("hidden", line))
+
+    again = {each.id: each for each in desk.run(origin="rescore").cases}
+
+    assert statuses(cases) == {"last": "failed", "hidden": "passed"}
+    assert statuses(again) == {"last": "incomplete", "hidden": "passed"}
+    assert "has to run again" in again["last"].error
+
+
 def test_cases_that_share_an_mcp_toolset_take_turns(desk):
     desk.model.agent = script(desk=["Hello."])
     source = """

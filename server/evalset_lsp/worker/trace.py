@@ -177,6 +177,17 @@ def with_top(steps: Sequence[Step], top: Iterable[Step]) -> list[Step]:
     return list(steps) if any(not each["depth"] for each in steps) else [*steps, *top]
 
 
+def said(steps: Iterable[Step]) -> list[Step]:
+    """The texts and outputs that reached the user."""
+    return [each for each in steps if each["kind"] in ("text", "output") and not each["depth"]]
+
+
+def closing_results(steps: Iterable[Step]) -> list[Step]:
+    """The results that end a turn, last first. The user got them as they are."""
+    top = [each for each in steps if not each["depth"] and each["kind"] != "state"]
+    return list(itertools.takewhile(lambda each: each["kind"] == "result", reversed(top)))
+
+
 def by_invocation(turns: Sequence[Turn], ids: Sequence[str | None]) -> list[list[Step]]:
     """The steps of each of ADK's invocations, which may merge turns or leave a silent one out."""
     if len(turns) == len(ids):

@@ -140,21 +140,14 @@ def _steps(invocation: Any) -> list[trace.Step]:
 
 def _seen(steps: list[trace.Step]) -> check_lines.Turn:
     calls = [each["name"] or "" for each in steps if each["kind"] == "call"]
-    shown = [each for each in steps if each["kind"] in ("text", "output") and not each["depth"]]
+    shown = trace.said(steps)
     texts = [trace.as_text(each["value"]) for each in shown]
     # Before a workflow's output, what its agents wrote is only a draft.
     ends_in_output = bool(shown) and shown[-1]["kind"] == "output"
     replies = texts[-1:] if ends_in_output else texts
-    direct = list(_unsummarized(steps))
+    closing = trace.closing_results(steps)
+    direct = [text for each in closing for _, _, text in strings_in(each["value"])]
     return check_lines.Turn(calls, [*texts, *direct], [*replies, *direct])
-
-
-def _unsummarized(steps: list[trace.Step]) -> Iterator[str]:
-    """The texts of the results that end a turn, which the user got as they are."""
-    for each in reversed([each for each in steps if not each["depth"] and each["kind"] != "state"]):
-        if each["kind"] != "result":
-            return
-        yield from (text for _, _, text in strings_in(each["value"]))
 
 
 def _shown(call: Call) -> str:

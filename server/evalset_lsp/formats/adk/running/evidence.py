@@ -7,6 +7,7 @@ from evalset_lsp.formats.adk.running import judges
 from evalset_lsp.formats.adk.versions import AdkVersion
 from evalset_lsp.results.model import Evidence
 from evalset_lsp.worker.protocol import Attempt, Behaviour, CaseReport, Recorded
+from evalset_lsp.worker.trace import closing_results
 
 # Kept from earlier expectations, so that undoing an edit costs nothing.
 _MAX_SPARE_ANSWERS = 200
@@ -51,7 +52,10 @@ def used_project_metrics(evidence: Evidence) -> bool:
 
 
 def scored_part(evidence: Evidence, state_keys: Collection[str], reads_all: bool) -> object:
-    """ADK shows no metric the state. Only judges and custom code read a tool's result."""
+    """ADK shows no metric the state. Only judges and custom code read every tool's result.
+
+    `checks` reads one that ends a turn.
+    """
     reads_all = reads_all or used_project_metrics(evidence)
     keys = {"exchanges", "state", "state_delta"} | (set() if reads_all else _FOR_CONTEXT)
     kinds = ("state",) if reads_all else ("state", "result")
@@ -66,7 +70,12 @@ def scored_part(evidence: Evidence, state_keys: Collection[str], reads_all: bool
         return {k: v if k in _USER_DATA else without(v) for k, v in value.items() if k not in keys}
 
     states = [each.get("session", {}).get("state", {}) for each in evidence["behaviour"]]
-    return [without(evidence["behaviour"]), [each.get(k) for each in states for k in state_keys]]
+    turns = (turn for each in evidence["behaviour"] for turn in each.get("trace", ()))
+    return [
+        without(evidence["behaviour"]),
+        [each.get(k) for each in states for k in state_keys],
+        [closing_results(turn["steps"]) for turn in turns],
+    ]
 
 
 def _verdicts(attempt: Attempt) -> list[list[object]]:

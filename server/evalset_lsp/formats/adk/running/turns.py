@@ -133,7 +133,7 @@ def _refusal(event: Json) -> str:
 
 def has_other_output(steps: Sequence[trace.Step], scored: str) -> bool:
     """Whether the user last got a workflow's output, which is not the text that was scored."""
-    said = [each for each in steps if each["kind"] in ("text", "output") and not each["depth"]]
+    said = trace.said(steps)
     if not said or said[-1]["kind"] != "output":
         return False
     with contextlib.suppress(ValueError):
