@@ -308,6 +308,16 @@ def test_doctor_misses_litellm_and_the_command_our_package(ours, tmp_path):
     assert "exits with 0 even if cases fail" in done.stderr
 
 
+def test_the_command_warns_of_text_that_adk_eval_hides_from_checks(ours, tmp_path):
+    rubrics = [check('reply does not contain "4711"')]
+    write(tmp_path, agent() | {SET: evalset(a=turn("Hi", rubrics=rubrics))})
+    Checked(tmp_path / SET).save_fix("metric-not-in-force")
+
+    warned = ours("run", "--print-command").stderr
+
+    assert "neither a workflow's output nor a result that ends a turn" in warned
+
+
 def test_cases_are_named_after_their_file_as_adk_eval_takes_them(ours, tmp_path):
     write(tmp_path, agent() | {SET: evalset(a=turn("A"), b=turn("B"), c=turn("C"))})
 

@@ -73,8 +73,9 @@ def adk_eval_warnings(file: EvalsetFile, case_ids: Sequence[str]) -> Iterator[st
         )
     if any(check and check.kind == "lacks" for check in checks):
         yield (
-            "`adk eval` shows checks only a turn's last reply, so it can pass forbidden text "
-            "that comes earlier."
+            "`adk eval` shows checks neither a workflow's output nor a result that ends a turn, "
+            "so it can pass forbidden text there. Its oldest releases also hide an earlier "
+            "agent's reply."
         )
     if project.compares_state and any(view.ref.field(FINAL_STATE).members() for view in views):
         yield f'`adk eval` does not compare "{FINAL_STATE}", so it passes a wrong state.'
