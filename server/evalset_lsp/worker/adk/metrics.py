@@ -14,6 +14,7 @@ from google.adk.evaluation.evaluator import EvalStatus, EvaluationResult, PerInv
 from ...expectations import check_lines
 from ...expectations.matchers import FRAMEWORK_CALLS, Call, is_true, match_type_of, unmatched
 from .. import trace
+from ..contexts import set_to
 from ..credentials import strings_in
 from ..protocol import Behaviour
 from . import release
@@ -24,14 +25,9 @@ _PRINTS_REASONS_SINCE = (2, 17)  # the oldest release on which it is tested
 _traced: contextvars.ContextVar[Sequence[trace.Turn]] = contextvars.ContextVar("trace", default=())
 
 
-@contextlib.contextmanager
-def reading(behaviour: Behaviour) -> Iterator[None]:
+def reading(behaviour: Behaviour) -> contextlib.AbstractContextManager[None]:
     """Lets `checks` see the whole trace, of which ADK hands a metric only the top."""
-    token = _traced.set(behaviour.get("trace", ()))
-    try:
-        yield
-    finally:
-        _traced.reset(token)
+    return set_to(_traced, behaviour.get("trace", ()))
 
 
 def calls(metric: Any, actual: list[Any], expected: list[Any] | None, scenario: Any = None) -> Any:

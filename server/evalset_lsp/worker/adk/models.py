@@ -14,6 +14,7 @@ from google.adk.models import BaseLlm, LlmResponse
 from google.adk.models.registry import LLMRegistry
 
 from .. import model_versions
+from ..contexts import set_to
 from ..errors import describe, explain
 from ..model_errors import Asked, failure_of
 from ..protocol import Exchange, Role
@@ -130,13 +131,8 @@ def set_default_caller(default: Caller) -> None:
     _default_caller = default
 
 
-@contextlib.contextmanager
-def calling(new: Caller) -> Iterator[None]:
-    token = _caller.set(new)
-    try:
-        yield
-    finally:
-        _caller.reset(token)
+def calling(new: Caller) -> contextlib.AbstractContextManager[None]:
+    return set_to(_caller, new)
 
 
 def install() -> None:
@@ -162,7 +158,7 @@ def _tap(model_class: Any) -> None:
         if _inside_model.get():
             return ask()
         if asker := caller():
-            agent = (getattr(llm_request.config, "labels", None) or {}).get("adk_agent_name")
+            agent = tracing.agent_of(llm_request)
             ask = functools.partial(_exchange, asker, agent, _request(model, llm_request), ask)
         return tracing.answers(llm_request, ask)
 
@@ -249,11 +245,8 @@ async def _answers(ask: Callable[[], Any], bill: _Bill) -> AsyncGenerator[Any, N
     """Tools run between two answers, and a model that one of them asks is a call of its own."""
 
     async def step(action: Callable[[], Any]) -> Any:
-        token = _inside_model.set(bill)
-        try:
+        with set_to(_inside_model, bill):
             return await action()
-        finally:
-            _inside_model.reset(token)
 
     async def begin() -> Any:
         return ask()

@@ -10,7 +10,7 @@ import functools
 import logging
 import threading
 import zlib
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,6 +20,7 @@ from google.adk.tools import BaseTool
 from google.adk.tools.base_toolset import BaseToolset
 
 from .. import trace
+from ..contexts import set_to
 from ..errors import describe
 from ..trace import NORMAL_FINISH, Step
 from .plain import as_json, plain
@@ -53,15 +54,6 @@ class _Place:
 _place: contextvars.ContextVar[_Place | None] = contextvars.ContextVar("place", default=None)
 
 
-@contextlib.contextmanager
-def _at(place: _Place | None) -> Iterator[None]:
-    token = _place.set(place)
-    try:
-        yield
-    finally:
-        _place.reset(token)
-
-
 def current() -> Trace:
     """Within `recording`."""
     place = _place.get()
@@ -75,7 +67,7 @@ def is_recording() -> bool:
 
 def recording(whole: Trace) -> contextlib.AbstractContextManager[None]:
     """Each run of a `Runner` in this block is a turn, unless it lies within another."""
-    return _at(_Place(whole, depth=int(whole.is_live)))
+    return set_to(_place, _Place(whole, depth=int(whole.is_live)))
 
 
 def install() -> None:
@@ -107,7 +99,7 @@ async def _events(events: Any, outer: _Place, message: Any) -> AsyncGenerator[An
     try:
         async with contextlib.aclosing(events):
             while True:
-                with _at(place):
+                with set_to(_place, place):
                     event = await anext(events, None)
                 if event is None:
                     break
@@ -117,6 +109,11 @@ async def _events(events: Any, outer: _Place, message: Any) -> AsyncGenerator[An
     finally:
         if not outer.recorder:
             recorder.finish()
+
+
+def agent_of(request: Any) -> str | None:
+    """`None` where a tool, a callback or a judge asks a model."""
+    return (getattr(request.config, "labels", None) or {}).get("adk_agent_name")
 
 
 def answers(request: Any, ask: Callable[[], Any]) -> Any:
@@ -131,7 +128,7 @@ async def _answers(
     recorder.count_calls()
     recorder.raise_if_stopped()
     recorder.whole.report()
-    agent = (getattr(request.config, "labels", None) or {}).get("adk_agent_name")
+    agent = agent_of(request)
     author, has_answered = agent or "the agent's own code", False
 
     def add(step: Step) -> None:
@@ -176,7 +173,7 @@ def _trace_tool(tool_class: Any) -> None:
         place = _place.get()
         if place is None or place.recorder is None or place.inside is tool:
             return await run(tool, *args, **options)
-        with _at(replace(place, inside=tool)):
+        with set_to(_place, replace(place, inside=tool)):
             call = functools.partial(run, tool, *args, **options)
             return await _run_tool(tool.name, options, call, place.recorder, place)
 
@@ -227,7 +224,7 @@ def _traced_toolset(get_tools: Callable[..., Any]) -> Callable[..., Any]:
     async def get_tools_with_prefix(toolset: Any, *args: Any, **options: Any) -> Any:
         place = _place.get()
         try:
-            with _at(place and replace(place, inside=toolset)):
+            with set_to(_place, place and replace(place, inside=toolset)):
                 tools = await get_tools(toolset, *args, **options)
         except Exception as error:
             # A toolset that holds another may have a way around its failure.
@@ -268,7 +265,7 @@ def _follow_threads() -> None:
         place = _place.get()
 
         def run(*args: Any, **options: Any) -> Any:
-            with _at(place):
+            with set_to(_place, place):
                 return function(*args, **options)
 
         return run

@@ -10,6 +10,7 @@ from typing import Any
 
 from opentelemetry.sdk.trace import SpanProcessor
 
+from ..contexts import set_to
 from ..disclosing import abridged
 from ..trace import Json, Step, step
 from .spans import call_of, steps_of
@@ -98,10 +99,9 @@ def recording(recorder: Recorder, report: Callable[[list[Step]], None]) -> Itera
 
     reporter = threading.Thread(target=keep_reporting, daemon=True)
     reporter.start()
-    token = _recorder.set(recorder)
     try:
-        yield
+        with set_to(_recorder, recorder):
+            yield
     finally:
-        _recorder.reset(token)
         ended.set()
         reporter.join()
