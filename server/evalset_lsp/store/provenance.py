@@ -7,7 +7,7 @@ from evalset_lsp.core.digest import digest
 from evalset_lsp.results.model import MODEL_VERSION, UNKNOWN, CaseResult
 from evalset_lsp.store.history import History
 from evalset_lsp.store.inputs import Inputs
-from evalset_lsp.store.secrets import is_secret
+from evalset_lsp.worker.credentials import is_secret
 from evalset_lsp.worker.fingerprints import SECRET_DIGITS
 
 _GIT_SECONDS = 5

@@ -9,10 +9,10 @@ from typing import Any
 from evalset_lsp.core.markup import listed
 from evalset_lsp.results.model import CaseResult
 from evalset_lsp.store.history import Stored
-from evalset_lsp.store.secrets import env_files, is_secret
+from evalset_lsp.store.secrets import env_files
 from evalset_lsp.store.variables import variable_digest
-from evalset_lsp.worker.credentials import MARK, in_json, is_harmless
-from evalset_lsp.worker.redaction import variables_in
+from evalset_lsp.worker.credentials import MARK, in_json, is_harmless, is_secret
+from evalset_lsp.worker.redaction import stem, variables_in
 
 _MARKED = re.compile(re.escape(MARK) + r"([^\]\s]+)\]")
 
@@ -53,7 +53,7 @@ def shown_result(stored: Stored, root: Path) -> CaseResult:
 
 def withheld(what: str, value: Any) -> str | None:
     """Why a value is not written to a set. An earlier version's result may lack its marks."""
-    names = {each.partition("~")[0] for each in _MARKED.findall(repr(value))}
+    names = {stem(each) for each in _MARKED.findall(repr(value))}
     if names := names or {found.name for _, found in in_json(value)}:
         return f"{what} holds the value of {listed(sorted(names))}, which may be a secret"
     return None

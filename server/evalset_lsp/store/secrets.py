@@ -16,11 +16,10 @@ from evalset_lsp.core.markup import listed
 from evalset_lsp.core.project import nearby_files
 from evalset_lsp.results.model import CaseResult
 from evalset_lsp.results.trace import shortened
-from evalset_lsp.worker.credentials import MARK, Credential
-from evalset_lsp.worker.credentials import is_secret as is_secret
+from evalset_lsp.worker.credentials import MARK, Credential, is_secret
 from evalset_lsp.worker.disclosing import DISCLOSURE, is_env_file, loaded_env_files
 from evalset_lsp.worker.fingerprints import SECRET_DIGITS
-from evalset_lsp.worker.redaction import MASK, MET, MET_MARK, NUMBER, Redactor, variables_in
+from evalset_lsp.worker.redaction import MASK, MET, MET_MARK, NUMBER, Redactor, stem, variables_in
 
 _STRUCTURAL_FIELDS = frozenset(
     {"id", "name", "label", "file", "path", "status", "subject", "call_matching"}
@@ -133,7 +132,7 @@ def masked(value: Any, secrets: Redactor) -> Any:
     def label(name: str, secret: str | None) -> str:
         if secret is None:
             return f"{name}#{MET}"
-        return f"{name}#{secret_digest(_stem(name), secret, _values_of(name, secrets))}"
+        return f"{name}#{secret_digest(stem(name), secret, _values_of(name, secrets))}"
 
     return secrets.value(value, label=label)
 
@@ -146,12 +145,12 @@ def unmasked(value: Any, secrets: Redactor) -> Any:
     def original(name: str, wanted: str) -> str | None:
         known = _values_of(name, secrets)
         # What a laptop has in `.env`, a CI job has in its environment.
-        if exported := os.environ.get(variable := _stem(name).partition(":")[0]):
+        if exported := os.environ.get(variable := stem(name).partition(":")[0]):
             there = Redactor({})
             there.add_variable(variable, exported)
             known |= {exported, *there.lasting}
         # Earlier releases wrote more digits.
-        fitting = [each for each in known if digest([_stem(name), each]).startswith(wanted)]
+        fitting = [each for each in known if digest([stem(name), each]).startswith(wanted)]
         return fitting[0] if len(fitting) == 1 else None
 
     return _unmarked(value, lambda mark: original(mark[1], mark[2]) or mark[0])
@@ -176,18 +175,13 @@ def lacks_a_secret(behaviour: Any) -> bool:
 def why_unscorable(behaviour: Any) -> str | None:
     """For what `unmasked` gave. A score of a mark would say nothing of the value behind it."""
     marks = MASK.findall(json.dumps(behaviour, ensure_ascii=False))
-    if met := sorted({_stem(name) for name, how in marks if how == MET}):
+    if met := sorted({stem(name) for name, how in marks if how == MET}):
         return f"The agent has to run again: what it did holds a secret ({listed(met)})."
-    if names := sorted({_stem(name) for name, _ in marks}):
+    if names := sorted({stem(name) for name, _ in marks}):
         return f"What the agent did holds an earlier value of {listed(names)}."
     return None
 
 
 def _values_of(name: str, secrets: Redactor) -> set[str]:
     """All that a mark of this name could stand for."""
-    return {secret for secret, own in secrets.lasting.items() if _stem(own) == _stem(name)}
-
-
-def _stem(name: str) -> str:
-    """Without the number that tells namesakes apart, which depends on the order of meeting."""
-    return name.partition("~")[0]
+    return {secret for secret, own in secrets.lasting.items() if stem(own) == stem(name)}

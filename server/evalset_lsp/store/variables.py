@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from evalset_lsp.core.digest import digest
-from evalset_lsp.store.secrets import is_secret, secret_digest
-from evalset_lsp.worker.credentials import in_text
+from evalset_lsp.store.secrets import secret_digest
+from evalset_lsp.worker.credentials import in_text, is_secret
 
 # These tell one terminal, editor or CI job from the next, and never count.
 _SESSION = re.compile(

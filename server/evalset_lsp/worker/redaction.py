@@ -221,6 +221,11 @@ class Redactor:
         return "".join([*pieces, text[position:]]).encode("utf-8", "replace").decode()
 
 
+def stem(name: str) -> str:
+    """Of a mark: without the number that tells namesakes apart, in the order of meeting."""
+    return name.partition("~")[0]
+
+
 def parse_env(content: bytes, *, interpolate: bool) -> dict[str, str | None]:
     """Whoever loads an env file reports its faults."""
     from dotenv import dotenv_values  # which every runner brings

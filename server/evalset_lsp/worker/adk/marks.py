@@ -5,7 +5,7 @@ from typing import Any
 
 from .. import credentials
 from ..protocol import Exchange
-from ..redaction import MASK, MET, MET_MARK, NUMBER, spellings
+from ..redaction import MASK, MET, MET_MARK, NUMBER, spellings, stem
 
 _NUMBER_END = f"{NUMBER}#{MET}]"
 
@@ -58,7 +58,7 @@ def _behind_marks(old: str, new: str) -> list[tuple[str, str]]:
     found, start = [], len(first)
     for number, (mark, after) in enumerate(zip(marks, others, strict=True), 1):
         end = len(new) - len(after) if number == len(marks) else new.find(after, start + 1)
-        name = mark.removeprefix(credentials.MARK).partition("#")[0].partition("~")[0]
+        name = stem(mark.removeprefix(credentials.MARK).partition("#")[0])
         value = new[start : max(end, 0)]
         is_known_kind = any(each.value == value for each in credentials.in_text(value))
         if not (is_known_kind or any(credentials.holds(n, value) for n in (name, "token"))):
