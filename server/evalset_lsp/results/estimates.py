@@ -7,8 +7,7 @@ from evalset_lsp.worker.protocol import Role
 
 def complete_usage(result: CaseResult, agent_calls: int, judge_calls: int) -> None:
     """Adds what a refusal, a crash or a stop left out of the calls that the case's text implies."""
-    has_ended_early = any(trace.troubles(turn.trace) for turn in result.turns if turn.trace)
-    is_agent_cut = result.status == "error" or result.needs == "run" or has_ended_early
+    is_agent_cut = result.status == "error" or result.needs == "run" or trace.has_troubles(result)
     wanted: dict[Role, int] = {"agent": agent_calls if is_agent_cut else 0}
     if is_agent_cut or result.needs or not result.metrics:
         wanted["judge"] = judge_calls

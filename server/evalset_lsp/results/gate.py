@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from evalset_lsp.core.markup import counted
 from evalset_lsp.results.compare import CaseChange, Key, by_key, compare, scores_of
 from evalset_lsp.results.model import CaseResult, Gate, GateCase, GateFinding, Run
-from evalset_lsp.results.trace import troubles
+from evalset_lsp.results.trace import has_troubles
 
 # A case that passes four times in five fails this often in a row once in 625.
 TRIES = 4
@@ -90,8 +90,7 @@ def _findings(
 
 def _is_unchecked(case: CaseResult) -> bool:
     """A turn that did not end normally may do so by chance, as one that failed may."""
-    has_trouble = case.metrics and any(troubles(turn.trace) for turn in case.turns if turn.trace)
-    return case.status == "incomplete" and not has_trouble
+    return case.status == "incomplete" and not (case.metrics and has_troubles(case))
 
 
 def _tries(run: Run, case: CaseResult) -> list[CaseResult]:

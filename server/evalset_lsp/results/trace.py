@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from evalset_lsp.core.markup import one_line, quoted
-from evalset_lsp.results.model import TraceStep
+from evalset_lsp.results.model import CaseResult, TraceStep
 from evalset_lsp.worker.trace import NO_ANSWER, NORMAL_FINISH, Step, as_text
 
 _MAX_STEPS, _MAX_TEXT = 400, 1000
@@ -60,6 +60,11 @@ def troubles(trace: Sequence[TraceStep]) -> list[Trouble]:
     if not any(each.kind in _DEEDS for each in trace):
         return [Trouble("The agent did nothing at all: it made no call, and gave no reply.")]
     return []
+
+
+def has_troubles(case: CaseResult) -> bool:
+    """Among the turns that have a trace."""
+    return any(troubles(turn.trace) for turn in case.turns if turn.trace)
 
 
 def _unmended(trace: Sequence[TraceStep]) -> Iterator[Trouble]:
