@@ -12,7 +12,6 @@ from tests.formats.adk.running.desk import (
     SEARCH,
     TWO_TURNS,
     calls,
-    open_desk,
     spoken,
     statuses,
 )
@@ -23,17 +22,6 @@ from tests.support.stand_in import JUDGED_CRITERIA, MODEL, OMIT, Call
 MEANING, ARGUMENTS = "final_response_match_v2", "tool_parameter_match"
 DAILY = "The model's daily quota is used up (429)."
 newest_only = pytest.mark.parametrize("shared", ADK_VERSIONS[:1], indirect=True)
-
-
-@pytest.fixture(scope="module", params=ADK_VERSIONS)
-def shared(request, tmp_path_factory):
-    with open_desk(tmp_path_factory.mktemp("desk"), request.param) as desk:
-        yield desk
-
-
-@pytest.fixture
-def desk(shared):
-    return shared.reset()
 
 
 def about(text):

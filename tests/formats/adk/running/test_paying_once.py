@@ -11,7 +11,6 @@ from tests.formats.adk.running.desk import (
     SEARCH,
     TWO_TURNS,
     calls,
-    open_desk,
     spoken,
     statuses,
 )
@@ -33,17 +32,6 @@ def mine(metric, actual, expected, scenario=None):
         overall_score=score, overall_eval_status=status, per_invocation_results=turns
     )
 """
-
-
-@pytest.fixture(scope="module", params=ADK_VERSIONS)
-def shared(request, tmp_path_factory):
-    with open_desk(tmp_path_factory.mktemp("desk"), request.param) as desk:
-        yield desk
-
-
-@pytest.fixture
-def desk(shared):
-    return shared.reset()
 
 
 def assert_passes(desk):
