@@ -13,7 +13,7 @@ WORKER = Path(worker.__file__).parent
 SOURCES = [*WORKER.rglob("*.py"), WORKER.with_name("checks.py")]
 # What each runner brings.
 LIBRARIES = {
-    "adk": {"google", "debugpy", "tenacity"},
+    "adk": {"google", "debugpy", "pydantic", "tenacity"},
     "agents_cli": {"google", "uvicorn"},
     "uipath": {"uipath", "opentelemetry", "rich"},
 }

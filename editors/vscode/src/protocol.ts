@@ -59,8 +59,16 @@ export interface Notifications {
   transcript: { recordingId: string; text: string };
 }
 
+export interface Question {
+  text: string;
+  /** The last one lets nothing happen. */
+  choices: { label: string; answer: string }[];
+  typed: boolean;
+}
+
 export interface Conversation {
   recordingId: string;
+  question: Question | null;
   turns: number;
   listening: boolean;
 }
@@ -83,6 +91,7 @@ export interface Answers {
   debuggerSteps: string;
   recordStart: Conversation;
   recordSay: Conversation;
+  recordAnswer: Conversation;
   diff: { expected: string; actual: string };
   history: { runId: string; label: string }[];
   showRun: Report;

@@ -10,8 +10,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
+from evalset_lsp.api.past_conversations import current_evidence
 from evalset_lsp.api.privacy import Secrets, with_personal_data_noted
-from evalset_lsp.core.errors import HistoryError, RunError
+from evalset_lsp.api.questions import Answers, Prompt
+from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import counted, quoted
 from evalset_lsp.core.naming import free_name
 from evalset_lsp.engine.engine import Engine
@@ -25,8 +27,9 @@ from evalset_lsp.formats.interface.manager import Manager
 from evalset_lsp.formats.interface.plan import ManageError, NewCase, Plan
 from evalset_lsp.results.failures import failures
 from evalset_lsp.results.model import Evidence, TurnResult, Usage
-from evalset_lsp.store.history import History, Stored
+from evalset_lsp.store.history import Stored
 from evalset_lsp.store.inputs import Inputs
+from evalset_lsp.worker.protocol import Answer, Question, ToolResult
 
 _WORDS_IN_NAME = 5
 _ENDING_SECONDS = 30
@@ -41,7 +44,8 @@ class Audience(Protocol):
 class Conversation:
     """`start`, `say` any number of times, `end`, write what `plan` gives, and then `score`.
 
-    A step raises `RunError` if the agent cannot go on. The turns so far can still be saved.
+    While a turn has a `question`, it takes an `answer` to go on. A step raises `RunError` if the
+    agent cannot go on. The turns so far can still be saved.
     """
 
     def __init__(
@@ -52,6 +56,7 @@ class Conversation:
         audience: Audience,
         name: str | None = None,
         state: Any = None,
+        answers: Answers | None = None,
     ) -> None:
         """Without a name, the case is called after the first message. Raises `ManageError`."""
         NewCase(name=name)  # refuses what is no name
@@ -61,12 +66,12 @@ class Conversation:
         if state is not None and not isinstance(state, dict):
             raise ManageError('The state is an object, such as {"customer": "C-7"}.')
         self._secrets.refuse("The state", state)
-        index = _index(file, name)
+        index = file.index_of(name)
         self._asked = None if index is None else file.running.asked_digest(index)
         self._setup, self._context = file.running.setup_digest, file.running.context_digest()
         self._known = 0 if index is None else len(file.cases[index].turns)
-        prelude = None if index is None else self._current_evidence(file, index)
-        self._side = _AgentSide(audience, self._secrets)
+        prelude = None if index is None else current_evidence(engine.results, file, index)
+        self._side = _AgentSide(audience, self._secrets, answers or Answers())
         working_name = name or free_name("recording", {case.id for case in file.cases}, "_")
         # Cases that share a user also share what the agent stores for that user.
         self._start = Transcript(working_name, state=state, user_id=f"user_{uuid.uuid4().hex[:6]}")
@@ -82,7 +87,7 @@ class Conversation:
         if self._known:
             known = counted(self._known, "earlier turn")
             audience.notice(
-                f"Replaying {known} from the recording. Tools run, but no model is asked."
+                f"Replaying {known} from the recording. No model is asked, and no effect repeated."
                 if prelude
                 else f"The case has no current recording, so {known} must run again."
             )
@@ -104,6 +109,11 @@ class Conversation:
     def is_listening(self) -> bool:
         return self._side.say is not None and not (self._task and self._task.done())
 
+    @property
+    def question(self) -> Prompt | None:
+        asked = self._side.asked
+        return asked[0] if asked and not (self._task and self._task.done()) else None
+
     async def start(self) -> None:
         side = self._side
         self._session = self._engine.session([self._job], side, instead_of_storing=side.keep)
@@ -117,7 +127,7 @@ class Conversation:
             raise ManageError("The message is empty.")
         self._secrets.refuse("This message", message)
 
-    async def say(self, message: str) -> TurnResult:
+    async def say(self, message: str) -> None:
         """Raises `ManageError` for a message that is not sent."""
         self.check(message)
         if not self.is_listening:
@@ -125,7 +135,15 @@ class Conversation:
         self._messages.append(message)
         self._side.send(message)
         await self._until_listening()
-        return self.turns[-1]
+
+    async def answer(self, text: str) -> None:
+        """Raises `ManageError` for what is no answer to the `question`, which then stays."""
+        if not (question := self.question):
+            raise ManageError(self._side.error or "The agent is not waiting for an answer.")
+        answer = question.read(text)
+        self._secrets.refuse("This result", answer)
+        self._side.reply(answer)
+        await self._until_listening()
 
     async def end(self) -> None:
         """A turn that is under way is given up."""
@@ -143,7 +161,7 @@ class Conversation:
         """For the set as it is now. Raises `ManageError`."""
         if not self.new_turns:
             raise ManageError("No turn was finished, so there is nothing to save.")
-        index, taken = _index(file, self.name), {case.id for case in file.cases}
+        index, taken = file.index_of(self.name), {case.id for case in file.cases}
         self._is_as_asked = self._asked == (
             None if index is None else file.running.asked_digest(index)
         )
@@ -161,8 +179,18 @@ class Conversation:
             self._secrets.hidden_turn(turn).model_copy(update={"user_text": message})
             for turn, message in zip(self.new_turns, self._messages, strict=False)
         ]
-        transcript = replace(self._start, name=self._saved_as, turns=turns, notes=notes)
-        return manager.record(file, transcript, literal=literal)
+        real = self._side.results[self._known :]
+        transcript = replace(
+            self._start,
+            name=self._saved_as,
+            turns=turns,
+            results=(results := self._secrets.results_for_a_set(real, notes)),
+            before=self.turns[: self._known],
+            notes=notes,
+        )
+        plan = manager.record(file, transcript, literal=literal)
+        self._is_as_asked &= self._side.would_go_alike(real, results)
+        return with_personal_data_noted(plan, transcript)
 
     async def score(self, file: EvalFile) -> str | None:
         """Store the conversation as the saved case's run, and say what keeps it from passing.
@@ -206,16 +234,6 @@ class Conversation:
             with contextlib.suppress(RunError):
                 await self._engine.run([file], Selection(ids, origin="rescore", mode="offline"))
 
-    def _current_evidence(self, file: EvalFile, index: int) -> Evidence | None:
-        latest = self._engine.results.of(file, drafts=False).get(index)
-        if not latest or latest.behaviour_changed or not latest.result.turns:
-            return None
-        number = latest.stored.number if latest.stored else None
-        try:
-            return History(file.root).evidence([number]).get(number) if number else None
-        except HistoryError:
-            return None
-
     async def _talk(self, session: Session) -> None:
         try:
             run = await self._engine.execute(session)
@@ -226,7 +244,7 @@ class Conversation:
 
     async def _until_listening(self) -> None:
         side, seconds = self._side, self._settings.timeout or None
-        while not (self.is_listening or side.error):
+        while not (self.is_listening or self.question or side.error):
             side.changed.clear()
             try:
                 await asyncio.wait_for(side.changed.wait(), seconds)
@@ -240,30 +258,17 @@ class Conversation:
             raise RunError(side.error)
 
 
-def from_session(
-    manager: Manager, file: EvalFile, name: str, source: str, *, literal: bool = False
-) -> Plan:
-    """A case that expects what happened in a saved session. Raises `ManageError`."""
-    NewCase(name=name)
-    if _index(file, name) is not None:
-        raise ManageError(f"{file.path.name} already has a case {quoted(name)}.")
-    found = Secrets(file).left_out_of(manager.read_session(file, name, source))
-    return with_personal_data_noted(manager.record(file, found, literal=literal), found)
-
-
 def name_for(message: str) -> str:
     return "_".join(re.findall(r"[^\W_]{1,20}", message.lower())[:_WORDS_IN_NAME]) or "recording"
-
-
-def _index(file: EvalFile, name: str | None) -> int | None:
-    return next((i for i, case in enumerate(file.cases) if name and case.id == name), None)
 
 
 class _AgentSide(Listener):
     """The `Partner` of the job's step, and the listener of its session."""
 
-    def __init__(self, audience: Audience, secrets: Secrets) -> None:
+    def __init__(self, audience: Audience, secrets: Secrets, answers: Answers) -> None:
         self.turns: list[TurnResult] = []
+        self.results: list[list[ToolResult]] = []  # with their secrets
+        self.asked: tuple[Prompt, Callable[[Answer], None]] | None = None
         self.say: Callable[[str | None], None] | None = None
         self.changed = asyncio.Event()
         self.error: str | None = None
@@ -271,6 +276,16 @@ class _AgentSide(Listener):
         self.inputs: Inputs | None = None
         self._audience = audience
         self._secrets = secrets
+        self._answers = answers
+        self._mocked: set[str] = set()
+
+    def would_go_alike(self, real: list[list[ToolResult]], kept: list[list[ToolResult]]) -> bool:
+        """In a run: if each mock is what the agent got, and every other tool did run."""
+        mocks = [
+            [e for turn in own for e in turn if e["name"] in self._mocked] for own in (real, kept)
+        ]
+        is_served = any(each.get("source") == "earlier" for turn in self.results for each in turn)
+        return mocks[0] == mocks[1] and not is_served
 
     def send(self, message: str | None) -> None:
         say, self.say = self.say, None
@@ -281,7 +296,21 @@ class _AgentSide(Listener):
         self.say = say
         self.changed.set()
 
-    def turn_finished(self, turn: TurnResult) -> None:
+    def asking(self, question: Question, answer: Callable[[Answer], None]) -> None:
+        self._mocked |= {question["tool"]} if question["about"] == "result" else set()
+        if (given := self._answers.to(question, self.notice)) is None:
+            self.asked = Prompt(self._secrets.hidden(question)), answer
+            self.changed.set()
+        else:
+            answer(given)
+
+    def reply(self, answer: Answer) -> None:
+        asked, self.asked = self.asked, None
+        assert asked
+        asked[1](answer)
+
+    def turn_finished(self, turn: TurnResult, results: Sequence[ToolResult] = ()) -> None:
+        self.results.append(list(results))
         shown = self._secrets.hidden_turn(turn)
         self.turns.append(shown)
         self._audience.turn_finished(shown)

@@ -1,7 +1,7 @@
 """What of a conversation must stay out of a set, and what its author should know is going in."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,10 @@ from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.plan import ManageError, Plan
 from evalset_lsp.results.model import TurnResult
 from evalset_lsp.store.restoring import harmless_values, restored, with_placeholders, withheld
+from evalset_lsp.worker.protocol import ToolResult
+from evalset_lsp.worker.trace import as_text
 
+MAX_RESULT_BYTES = 64 << 10
 _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}")
 _CARD = re.compile(
     r"(?<![\w-])(?<!\d\.)[2-6]\d{3}([ -]?)(?:\d{4}\1\d{4}\1\d{1,7}|\d{6}\1\d{4,5})(?![\w-])"
@@ -36,19 +39,45 @@ class Secrets:
         if reason := withheld(what, self.hidden(value)):
             raise ManageError(f"{reason} and would be saved in the set.")
 
+    def for_a_set(self, what: str, value: Any, notes: list[str]) -> Any:
+        """With a placeholder for each secret, and a note on those."""
+        hidden = self.hidden(value)
+        if reason := withheld(what, hidden):
+            notes.append(f"{reason}, so a placeholder stands there.")
+        return with_placeholders(hidden)
+
+    def results_for_a_set(
+        self, turns: Sequence[Sequence[ToolResult]], notes: list[str]
+    ) -> list[list[ToolResult]]:
+        self.redactor.learn([list(each) for each in turns])
+        return [list(self._kept(each, notes)) for each in turns]
+
+    def _kept(self, results: Sequence[ToolResult], notes: list[str]) -> Iterator[ToolResult]:
+        """A turn's results are served in order, so none of a tool follows one that is left out."""
+        lost = set()
+        for each in (each for each in results if each["name"] not in lost):
+            what, text = f"A result of {quoted(each['name'])}", as_text(each["response"])
+            if each.get("is_binary") or len(text.encode(errors="replace")) > MAX_RESULT_BYTES:
+                lost.add(each["name"])
+                why = "binary" if each.get("is_binary") else f"over {MAX_RESULT_BYTES >> 10} KB"
+                notes.append(f"{what} is {why}, so it is not kept. To mock it, write a short one.")
+            else:
+                yield each | {"response": self.for_a_set(what, each["response"], notes)}
+
     def left_out_of(self, session: Transcript) -> Transcript:
         """With a note for each. A message keeps its other words, since a turn needs one."""
         self.redactor.learn([session.source, [each.model_dump() for each in session.turns]])
-        notes, messages = [*session.notes], []
+        notes = [*session.notes]
         given = session.state or {}
         # As a whole, since a value is known for a secret by the keys above it.
         state = _without_marks(given, self.hidden({"state": given})["state"], "", notes)
-        for number, message in enumerate(map(self.hidden, session.messages), 1):
-            if reason := withheld(f"Message {number}", message):
-                notes.append(f"{reason}, so a placeholder stands there.")
-            messages.append(with_placeholders(message))
+        numbered = enumerate(session.messages, 1)
+        messages = [self.for_a_set(f"Message {n}", message, notes) for n, message in numbered]
+        history = self.for_a_set("The history", session.history, notes)
         return replace(
             session,
+            history=history,
+            results=self.results_for_a_set(session.results, notes),
             turns=[self.hidden_turn(each) for each in session.turns],
             state=state,
             user_id=with_placeholders(self.hidden(session.user_id)),
@@ -78,9 +107,11 @@ def with_personal_data_noted(plan: Plan, session: Transcript) -> Plan:
     written = "".join(edit.text for each in plan.rewritten for edit in each.edits)
     places: dict[str, Any] = {"the user's id": session.user_id}
     places |= {f"the state's {quoted(key)}": each for key, each in (session.state or {}).items()}
-    for number, (message, turn) in enumerate(zip(session.messages, session.turns, strict=True), 1):
-        places[f"turn {number}"] = [
-            message,
+    places["its history"] = list(session.history)
+    for index, turn in enumerate(session.turns):
+        places[f"turn {len(session.before) + index + 1}"] = [
+            list(session.messages[index : index + 1]),
+            [each["response"] for own in session.results[index : index + 1] for each in own],
             turn.actual_response,
             [call.args for call in turn.actual_calls],
         ]
@@ -96,7 +127,7 @@ def with_personal_data_noted(plan: Plan, session: Transcript) -> Plan:
                 f"The case holds {kind}, in {listed(where)}. If it is a real person's, "
                 "replace it before you share the set."
             )
-    return replace(plan, notes=[*plan.notes, *notes])
+    return replace(plan, notes=list(dict.fromkeys([*plan.notes, *notes])))
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -84,6 +84,7 @@ class Runner:
         failed: bool = False,
         outdated: bool = False,
         replay: bool | str | Path = False,
+        with_effects: bool = False,
         cloud: bool = False,
         label: str | None = None,
         baseline: Run | str | Path | None = None,
@@ -104,6 +105,7 @@ class Runner:
             origin="replay" if replay else "run",
             recording=source,
             cloud=cloud,
+            with_effects=with_effects and bool(replay),
         )
         return await self._score(paths, selection, label, baseline, on_case, settings)
 

@@ -32,7 +32,7 @@ from evalset_lsp.cli.output import Output, note, shown, with_output
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.manager import Manager
-from evalset_lsp.formats.interface.plan import NewCase, Plan
+from evalset_lsp.formats.interface.plan import ManageError, NewCase, Plan
 
 _literal_option = click.option("--literal", is_flag=True, help="Write no matchers.")
 
@@ -46,6 +46,18 @@ def _file_option(name: str, help_: str) -> Callable[[Callable[..., None]], Calla
         callback=lambda _context, _parameter, value: value and absolute(value),
         help=help_,
     )
+
+
+def _results(_context: Any, _parameter: Any, given: Sequence[str]) -> dict[str, list[Any]]:
+    from evalset_lsp.api.questions import typed_result
+
+    results: dict[str, list[Any]] = {}
+    for tool, _, text in (each.partition("=") for each in given):
+        try:
+            results.setdefault(tool, []).append(typed_result(text))
+        except ManageError as error:
+            raise click.BadParameter(f"it takes TOOL=JSON. {error}") from None
+    return results
 
 
 @click.group("case")
@@ -112,6 +124,19 @@ def remove_case(output: Output, path: Path, set_key: str, key: str) -> None:
 @click.option("--message", "messages", multiple=True, help="What to say, once a turn.")
 @json_option("--state", help="The session state that a new case starts from.")
 @click.option("--from-session", metavar="FILE|ID", help="Take a saved ADK session instead.")
+@click.option(
+    "--from-turn", type=click.IntRange(min=1), metavar="N", help="Make earlier turns history."
+)
+@click.option("--approve", metavar="TOOL", multiple=True, help="Approve its confirmations.")
+@click.option(
+    "--result",
+    "results",
+    metavar="TOOL=JSON",
+    multiple=True,
+    callback=_results,
+    help="What a mocked tool returns, once a call.",
+)
+@click.option("--mock-tools", metavar="A,B|all", help="Never run these tools unasked.")
 @_literal_option
 @project_options
 @click.option("--max-calls", type=int, metavar="N", help="Stop before model call N + 1.")
@@ -127,6 +152,9 @@ def record(
     messages: Sequence[str],
     state: Any,
     from_session: str | None,
+    from_turn: int | None,
+    approve: Sequence[str],
+    results: dict[str, list[Any]],
     literal: bool,
     **flags: Any,
 ) -> None:
@@ -134,18 +162,30 @@ def record(
 
     Without --message, type the messages. An empty line saves, and so does Ctrl-C. Exits with 1
     if the conversation was cut short.
+
+    With --from-turn alone, copy the case NAME, with its last run's earlier turns as history.
     """
-    from evalset_lsp.api import conversation
+    from evalset_lsp.api import past_conversations
+    from evalset_lsp.api.questions import Answers
     from evalset_lsp.cli.conversation import Talk
 
-    if from_session is None:
-        talk = Talk(output, path, set_key, flags, literal)
+    if from_session is None and from_turn is None:
+        asks = ("result",) if messages else ("result", "confirmation")
+        answers = Answers(asks if sys.stdin and sys.stdin.isatty() else (), approve, results)
+        talk = Talk(output, path, set_key, flags, literal, answers)
         sys.exit(0 if talk.hold(name, state, messages) else 1)
-    if messages or state is not None:
-        raise Misuse("--from-session brings its own messages and state.")
+    if messages or state is not None or approve or results:
+        flag = "--from-session" if from_session else "--from-turn"
+        raise Misuse(f"{flag} brings its own messages, answers and state.")
 
     def plan(manager: Manager, file: EvalFile) -> Plan:
-        return conversation.from_session(manager, file, name, from_session, literal=literal)
+        first = from_turn or 1
+        if from_session is None:
+            known = Results(note, open_workspace(**flags))
+            return past_conversations.from_turn(known, manager, file, name, first)
+        return past_conversations.from_session(
+            manager, file, name, from_session, first, literal=literal
+        )
 
     change_set(output, path, set_key, plan, flags)
 

@@ -6,8 +6,8 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ import click
 
 from evalset_lsp.analysis.managing import Catalogue
 from evalset_lsp.api.conversation import Conversation
+from evalset_lsp.api.questions import Answers
 from evalset_lsp.cli.manage import change_set
 from evalset_lsp.cli.options import open_workspace
 from evalset_lsp.cli.output import Output, note
@@ -35,6 +36,8 @@ class Talk:
     set_key: str
     flags: dict[str, Any]
     literal: bool
+    answers: Answers
+    _keyboard: "_Keyboard" = field(default_factory=lambda: _Keyboard())
     _is_echoed: bool = False  # the terminal already shows the message
 
     def hold(self, name: str, state: Any, messages: Sequence[str]) -> bool:
@@ -55,7 +58,8 @@ class Talk:
         catalogue = Catalogue(workspace, self.path)
         file = catalogue.find_set(self.set_key)
         async with Engine(Results(note, workspace), reused=False) as engine:
-            talk = Conversation(engine, catalogue.manager_of(file), file, self, name, state)
+            manager = catalogue.manager_of(file)
+            talk = Conversation(engine, manager, file, self, name, state, self.answers)
             for message in messages:
                 talk.check(message)
             turns = asyncio.create_task(self._turns(talk, messages))
@@ -75,14 +79,14 @@ class Talk:
                 raise error
             if error:
                 note(str(error))
-            self._save(talk)
+            await self._save(talk)
             signal.signal(signal.SIGINT, signal.default_int_handler)
             saved = Catalogue(open_workspace(**self.flags), self.path).find_set(self.set_key)
             if obstacle := await talk.score(saved):
                 note(obstacle)
         return not (error or is_cut_short)
 
-    def _save(self, talk: Conversation) -> None:
+    async def _save(self, talk: Conversation) -> None:
         plan = partial(talk.plan, literal=self.literal)
         while True:
             try:
@@ -91,39 +95,70 @@ class Talk:
                 if not (talk.new_turns and sys.stdin.isatty()):
                     raise
                 note(str(error))
-                click.confirm("Try to save again?", default=True, abort=True, err=True)
+                again = await self._keyboard.answer("Try to save again? [Y/n]: ")
+                if again is None or again.lower().startswith("n"):
+                    raise click.Abort from None
 
     async def _turns(self, talk: Conversation, messages: Sequence[str]) -> None:
         await talk.start()
         for message in messages:
-            await talk.say(message)
+            await self._say(talk, message)
         if messages:
             return
         self._is_echoed = sys.stdin.isatty()
-        async for message in _typed(prompting=self._is_echoed):
+        if self._is_echoed:
+            note("Type a message. An empty line saves the conversation.")
+        while typed := await self._keyboard.line("you: " if self._is_echoed else ""):
             try:
-                await talk.say(message)
+                await self._say(talk, typed)
             except ManageError as error:
                 if not talk.is_listening:
                     raise RunError(str(error)) from None
                 note(str(error))
 
+    async def _say(self, talk: Conversation, message: str) -> None:
+        await talk.say(message)
+        while question := talk.question:
+            note(f"{question.text} {question.how}")
+            typed = await self._keyboard.answer("answer: ")
+            try:
+                await talk.answer(question.choices[-1]["answer"] if typed is None else typed)
+            except ManageError as error:
+                note(str(error))
 
-async def _typed(*, prompting: bool) -> AsyncIterator[str]:
-    loop, lines = asyncio.get_running_loop(), asyncio.Queue[bytes]()
 
-    def read(stream: Any) -> None:
+class _Keyboard:
+    """Lines that were typed ahead stay messages, so that no stray "yes" approves a call."""
+
+    def __init__(self) -> None:
+        self._lines = asyncio.Queue[str | None]()  # `None` is the end of the input
+        self._ahead: list[str | None] = []
+        self._is_reading = False
+
+    async def line(self, prompt: str) -> str | None:
+        return self._ahead.pop(0) if self._ahead else await self._next(prompt)
+
+    async def answer(self, prompt: str) -> str | None:
+        while not self._lines.empty():
+            self._ahead.append(self._lines.get_nowait())
+        return None if None in self._ahead else await self._next(prompt)
+
+    async def _next(self, prompt: str) -> str | None:
+        if not self._is_reading:
+            self._is_reading = True
+            loop = asyncio.get_running_loop()
+            threading.Thread(target=self._read, args=(loop,), daemon=True).start()
+        click.echo(prompt, nl=False, err=True)
+        if (line := await self._lines.get()) is None:
+            self._ahead.append(None)
+        return line
+
+    def _read(self, loop: asyncio.AbstractEventLoop) -> None:
+        # Unbuffered, since a thread that holds the lock of `sys.stdin` would abort the exit.
+        stream = os.fdopen(sys.stdin.fileno(), "rb", buffering=0, closefd=False)
         with contextlib.suppress(RuntimeError):  # the loop has closed
-            loop.call_soon_threadsafe(lines.put_nowait, stream.readline())
-
-    if prompting:
-        note("Type a message. An empty line saves the conversation.")
-    # Unbuffered, since a thread that holds the lock of `sys.stdin` would abort the exit.
-    stream = os.fdopen(sys.stdin.fileno(), "rb", buffering=0, closefd=False)
-    while True:
-        if prompting:
-            click.echo("you: ", nl=False, err=True)
-        threading.Thread(target=read, args=(stream,), daemon=True).start()
-        if not (line := (await lines.get()).decode("utf-8-sig", "replace").strip()):
-            return
-        yield line
+            with contextlib.suppress(OSError):  # the terminal has gone
+                for line in stream:
+                    text = line.decode("utf-8-sig", "replace").strip()
+                    loop.call_soon_threadsafe(self._lines.put_nowait, text)
+            loop.call_soon_threadsafe(self._lines.put_nowait, None)

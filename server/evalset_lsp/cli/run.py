@@ -57,6 +57,7 @@ def _scoring_options(command: Callable[..., None]) -> Callable[..., None]:
         option("--repeat", type=_COUNT, metavar="N", help="Run each case N times."),
         option("--max-calls", type=int, metavar="N", help="Stop before model call N + 1."),
         option("--max-repeats", type=_COUNT, metavar="N", help="Stop a turn at N equal calls."),
+        option("--mock-tools", metavar="A,B|all", help="ADK: never run these tools."),
         option("--timeout", type=float, metavar="SECONDS", help="Stop the run after this long."),
         option("--parallelism", type=_COUNT, metavar="N", help="Cases at a time."),
         option("--server-url", metavar="URL", help="ADK: run on this `adk web` server."),
@@ -89,6 +90,7 @@ def _scoring_options(command: Callable[..., None]) -> Callable[..., None]:
     flag_value="",
     help="Answer every model call from a run or a recording; by default each case's newest.",
 )
+@click.option("--with-effects", is_flag=True, help="In a replay, run tools that change the world.")
 @click.option("--print-command", is_flag=True, help="Print the vendor's own command instead.")
 @click.option("--cloud", is_flag=True, help="UiPath: run in the cloud service.")
 def run(
@@ -100,6 +102,7 @@ def run(
     cloud: bool,
     outdated: bool = False,
     replay: str | None = None,
+    with_effects: bool = False,
     print_command: bool = False,
     **flags: Any,
 ) -> None:
@@ -117,6 +120,8 @@ def run(
         )
     if cloud and replay is not None:
         raise Misuse("A cloud run cannot be replayed.")
+    if with_effects and replay is None:
+        raise Misuse("--with-effects is for --replay. A run runs every tool that is not mocked.")
     # In `run --replay PATH`, the path is no recording.
     if replay and _holds_sets(replay):
         paths, replay = (replay, *paths), ""
@@ -127,6 +132,7 @@ def run(
         origin="run" if replay is None else "replay",
         recording=absolute(replay) if replay and is_file else replay,
         cloud=cloud,
+        with_effects=with_effects,
     )
     if print_command:
         settings = {k: v for k, v in flags.items() if k not in ("label", "baseline", "output")}

@@ -13,7 +13,7 @@ from evalset_lsp.core.location import Location
 from evalset_lsp.core.project import project_root
 from evalset_lsp.document.text import Text
 
-Value = str | float | Mapping[str, float] | None  # a mapping adds to its table
+Value = str | float | list[str] | Mapping[str, float] | None  # a mapping adds to its table
 Values = Mapping[str, Path | Value]
 
 

@@ -16,6 +16,7 @@ from evalset_lsp.document.spelling import nearest, snake
 
 _NAMES = tuple(field.name for field in fields(Settings))
 _NOT_SET: tuple[object, ...] = (None, "", {}, [], ())
+_MOCKS = "mock_tools"  # for which an empty list is a value: it takes back a wider setting
 _PATHS = ("agent", "config")
 _PROGRAMS = ("python", "uip", "agents_cli")
 _OUR_HEADING = re.compile(r"^[^#\n]*\[tool\.evalset-lsp", re.MULTILINE)
@@ -54,19 +55,28 @@ def parse_layer(raw: object, base: Path, origin: str, is_saved: bool = False) ->
         return Layer(
             {}, (f"{origin}: settings must be a table of names and values.",) if raw else ()
         )
-    given = {snake(str(k)).replace("-", "_"): v for k, v in raw.items() if v not in _NOT_SET}
-    values = {}
+    spelt = {snake(str(k)).replace("-", "_"): v for k, v in raw.items()}
+    given = {k: v for k, v in spelt.items() if v not in _NOT_SET or (k, v) == (_MOCKS, [])}
+    values: dict[str, Any] = {}
     sets, complaints = _choices(given.pop("sets", {}), base, origin)
     for name, value in given.items():
         if name not in _NAMES:
-            advice = did_you_mean(nearest(name, (*_NAMES, "sets")), _NAMES, "Settings")
+            meant = nearest(name, (*_NAMES, "sets"))
+            advice = did_you_mean(meant, _NAMES, "Settings")
+            values = _if_unreadable(meant or "") | values
             complaints.append(f"{origin}: there is no setting {quoted(name)}.{advice}")
             continue
         try:
             values[name] = _checked(name, value, base)
         except ValueError as error:
+            values |= _if_unreadable(name)
             complaints.append(f"{origin}: setting {quoted(name)} cannot be used: {error}")
     return Layer(values, tuple(complaints), tuple(sets), is_saved)
+
+
+def _if_unreadable(text: str) -> dict[str, Any]:
+    """An editor goes on without a wrong setting, which must not let a mocked tool run."""
+    return {_MOCKS: "all"} if _MOCKS in text else {}
 
 
 def _choices(raw: object, base: Path, origin: str) -> tuple[list[Choice], list[str]]:
@@ -98,7 +108,8 @@ def project_layers(files: Files, path: Path) -> tuple[Layer, ...]:
     if pyproject is None:
         return ()
     if not (tables := read_toml(files, pyproject)):
-        return (Layer({}, (f"{pyproject} is not valid TOML, so its settings are ignored.",)),)
+        complaint = f"{pyproject} is not valid TOML, so its settings are ignored."
+        return (Layer(_if_unreadable(files.text(pyproject) or ""), (complaint,)),)
     table = tables["tool"]["evalset-lsp"]
     return tuple(_table_layers(table, pyproject, path.relative_to(pyproject.parent)))
 
@@ -127,7 +138,7 @@ def _table_layers(table: dict[str, Any], pyproject: Path, relative: Path) -> lis
             applies = _matches(override["paths"], relative)
         except (KeyError, TypeError, ValueError):
             complaint = f'{pyproject}: each of "overrides" needs "paths", a list of globs.'
-            layers.append(Layer({}, (complaint,)))
+            layers.append(Layer(_if_unreadable(str(override)), (complaint,)))
             continue
         if applies:
             specific = {name: value for name, value in override.items() if name != "paths"}

@@ -1,7 +1,8 @@
 """Checks the value of one setting."""
 
 import functools
-from typing import Annotated, Any, get_type_hints
+import re
+from typing import Annotated, Any, Literal, get_type_hints
 
 from pydantic import BeforeValidator, Field, FiniteFloat, TypeAdapter, ValidationError
 
@@ -15,6 +16,12 @@ def _pairs(value: Any) -> Any:
     return {name.strip(): text for name, text in (each.split("=") for each in value.split(","))}
 
 
+def _names(value: Any) -> Any:
+    """A flag gives a list as NAME,NAME."""
+    names = re.split(r"\s*,\s*", value.strip()) if isinstance(value, str) else value
+    return "all" if names in (["all"], ("all",)) else names
+
+
 _NARROWER: dict[str, Any] = {
     "adk_version": Annotated[str, Field(pattern=r"^\d+\.\d+")],
     "timeout": Annotated[float, Field(gt=0, allow_inf_nan=False)],
@@ -23,6 +30,10 @@ _NARROWER: dict[str, Any] = {
     "keep_evidence": Annotated[int, Field(ge=0, le=1_000_000)],
     "max_calls": Annotated[int, Field(ge=0)],
     "max_repeats": Annotated[int, Field(ge=1)],
+    "mock_tools": Annotated[
+        tuple[Annotated[str, Field(pattern=r"^[\w.:-]+$")], ...] | Literal["all"],
+        BeforeValidator(_names),
+    ],
     "threshold": Annotated[float, Field(ge=0, le=1)],
     "thresholds": Annotated[dict[str, FiniteFloat], BeforeValidator(_pairs)],
     "qps": Annotated[float, Field(gt=0, allow_inf_nan=False)],
@@ -37,6 +48,7 @@ _WANTED = {
     "server_url": "it must start with http:// or https://.",
     "thresholds": "it gives each metric's name a number, such as quality=4.",
     "headers": 'it lists headers, such as "X-Tenant: test".',
+    "mock_tools": 'it lists the names of tools, such as ["refund"], or is "all".',
     "rules": "it maps each rule code to error, warning, information, hint or off.",
 }
 

@@ -33,6 +33,7 @@ class Settings:
     keep_evidence: int = 10
     max_calls: int | None = None
     max_repeats: int = 10
+    mock_tools: tuple[str, ...] | Literal["all"] = ()
     compare_final_state: bool = False
     thresholds: Mapping[str, float] | None = field(default=None, hash=False)
     agents_cli: str | None = None

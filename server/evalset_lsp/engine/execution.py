@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from evalset_lsp.core.errors import HistoryError, RunError
 from evalset_lsp.core.files import Files
-from evalset_lsp.core.markup import one_line, quoted
+from evalset_lsp.core.markup import listed, one_line, quoted
 from evalset_lsp.engine.planning import choices_of
 from evalset_lsp.engine.underway import Underway
 from evalset_lsp.formats.interface.evalfile import EvalFile
@@ -216,6 +216,9 @@ class Execution:
         earlier = self.job.earlier.get(case_id)
         return unmasked(earlier.evidence, self.secrets) if earlier else None
 
+    def earlier_tries(self, case_id: str) -> Sequence[Evidence]:
+        return self._session.tries.get((str(self.job.file.path), case_id), ())
+
     def is_metric_code_current(self, case_id: str) -> bool:
         inputs = self._scoring[case_id].inputs
         return inputs is not None and not changes_to_metrics(self._disk, self.job.file.root, inputs)
@@ -317,7 +320,8 @@ class Execution:
         if not any(result.traces):
             result = _with_trace(result, self.underway.turns(result.id))
         self.underway.end(result.id)
-        result, evidence = self._prepared(result, evidence, judged)
+        real, (result, evidence) = evidence, self._prepared(result, evidence, judged)
+        session.note_try(result, real)
         (session.run.reruns if job.is_rerun else session.run.cases).append(result)
         session.run.models = sorted({*session.run.models, *result.models})
         self._stored.append(stored := self._write(result, evidence))
@@ -335,6 +339,9 @@ class Execution:
         # The evidence first: only there is a value whole, and beside the name that marks it out.
         evidence = evidence and masked(evidence, self.secrets)
         result = redact_result(result, self.secrets)
+        if result.served_tools and not self._vouching_inputs(result):
+            names = listed(map(quoted, result.served_tools))
+            result.stale_reason = f"Only a run shows what {names} would return now."
         if evidence:
             result.lacks_a_secret = lacks_a_secret(self._scored_part(result.id, evidence))
         self.job.stamp(result, self.awaited.get(result.id), judged)
@@ -367,10 +374,18 @@ class Execution:
             return earlier.inputs and self._after_scoring(
                 earlier.inputs, result.id in self._reusing
             )
+        if result.served_tools and (inputs := self._vouching_inputs(result)):
+            return inputs
         if self._generate_read is None:
             blind = Unobserved.of(self.job.file.root, "could not be watched", self._started_at)
             self._generate_read = Inputs(unobserved=blind, choices=self._choices)
         return self._generate_read
+
+    def _vouching_inputs(self, result: CaseResult) -> Inputs | None:
+        """Only the run in which a tool did run has seen all that it reads."""
+        earlier = self.job.earlier.get(result.id)
+        is_good = earlier and (earlier.is_current or self.job.options.origin == "rescore")
+        return earlier.inputs if earlier and is_good else None
 
     def _after_scoring(self, before: Inputs, reuses: bool) -> Inputs:
         if (key := (id(before), reuses)) not in self._scored_inputs:

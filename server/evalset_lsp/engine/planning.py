@@ -32,6 +32,7 @@ _CHOICES = (
     "entrypoint",
     "thresholds",
     "model_settings_id",
+    "mock_tools",
 )
 
 
@@ -122,7 +123,7 @@ def choices_of(file: EvalFile) -> dict[str, Any]:
         return str(value) if isinstance(value, Path) else value
 
     given = {name: getattr(file.settings, name) for name in _CHOICES}
-    return {name: portable(value) for name, value in given.items() if value is not None}
+    return {name: portable(value) for name, value in given.items() if value not in (None, ())}
 
 
 class _FilePlan:
@@ -212,9 +213,15 @@ class _FilePlan:
         numbers = [each.number for each in sources.values() if not isinstance(each, str)]
         evidence = History(self._file.root).evidence(filter(None, numbers))
 
+        present = self._results.present(self._file)
+        places = {case.id: index for index, case in enumerate(self._file.cases)}
+
+        def is_current(source: Stored) -> bool:
+            return present.held(places[source.result.id], source).needs != "run"
+
         def load(source: Stored) -> Earlier | str:
             if kept := evidence.get(source.number or 0):
-                return Earlier(kept, source.result, source.inputs)
+                return Earlier(kept, source.result, source.inputs, is_current(source))
             return "What the agent did is no longer stored, so it has to run again."
 
         return {key: each if isinstance(each, str) else load(each) for key, each in sources.items()}

@@ -81,6 +81,8 @@ class Session:
         self._gating = gating
         self._is_stored = is_stored
         self.slow_in_a_row = 0
+        # By file and case, what the agent did in the tries that a gate may follow with another.
+        self.tries: dict[tuple[str, str], list[Evidence]] = {}
         self._deadline = math.inf
         self._timed_out: list[str] = []  # a sentence for each time that slow cases were stopped
         planned = [(str(job.file.path), case.id) for job in jobs for case in job.cases]
@@ -129,6 +131,10 @@ class Session:
     def progressed(self) -> None:
         if isinstance(self._timeout, IdleTimeout):
             self._deadline = time.monotonic() + self._timeout
+
+    def note_try(self, result: CaseResult, evidence: Evidence | None) -> None:
+        if self._gating and evidence and (result.is_rerun or not result.succeeded):
+            self.tries.setdefault((result.file, result.id), []).append(evidence)
 
     def position(self, result: CaseResult) -> int:
         return self._positions.get((result.file, result.id), len(self._positions))

@@ -9,7 +9,22 @@ from .matchers import match_type_of
 
 RUBRIC_TYPE = "CHECK"
 
-Kind = Literal["never", "calls", "at most", "before", "contains", "lacks", "matches", "match type"]
+Kind = Literal[
+    "never",
+    "calls",
+    "at most",
+    "before",
+    "contains",
+    "lacks",
+    "matches",
+    "match type",
+    "mocks",
+    "approves",
+    "rejects",
+]
+DECISIONS: tuple[Kind, ...] = ("approves", "rejects")
+# The run itself carries these out, whichever metrics are in force.
+FOR_THE_RUN: tuple[Kind, ...] = ("mocks", *DECISIONS)
 # As people are shown them.
 FORMS: dict[Kind, str] = {
     "never": "never calls TOOL",
@@ -20,6 +35,9 @@ FORMS: dict[Kind, str] = {
     "lacks": 'reply does not contain "text"',
     "matches": 'reply matches "regex"',
     "match type": "match_type IN_ORDER",
+    "mocks": "mocks TOOL",
+    "approves": "approves TOOL",
+    "rejects": "rejects TOOL",
 }
 _TOOL = r"[\w.:-]+"
 _GRAMMAR: dict[Kind, str] = {
@@ -31,8 +49,10 @@ _GRAMMAR: dict[Kind, str] = {
     "lacks": r'reply does not contain "(?P<text>.+)"',
     "matches": r'reply matches "(?P<text>.+)"',
     "match type": r"match_type (?P<text>\w+)",
+    **{kind: rf"{kind} (?P<tool>{_TOOL})" for kind in FOR_THE_RUN},
 }
 _PATTERNS = {k: re.compile(v.replace(" ", "[ \t]+"), re.IGNORECASE) for k, v in _GRAMMAR.items()}
+_AFTER_KEYWORD = re.compile(rf"(?i)(?:calls|before|{'|'.join(FOR_THE_RUN)})[ \t]+([\w.:-]*[\w:-])")
 
 
 class CheckError(ValueError):
@@ -43,6 +63,11 @@ class Check(NamedTuple):
     kind: Kind
     tools: tuple[str, ...] = ()
     text: str = ""  # what is between the quotes as it stands, the count, or the match type
+
+    @property
+    def is_for_checks(self) -> bool:
+        """Whether the `checks` metric holds the agent to it."""
+        return self.kind not in ("match type", *FOR_THE_RUN)
 
 
 class Turn(NamedTuple):
@@ -66,12 +91,26 @@ def parse(line: str) -> Check:
     raise CheckError(f"This line is no check. A check is one of: {'; '.join(FORMS.values())}.")
 
 
-def chosen_match_type(line: str) -> str | None:
+def tool_spans(line: str) -> list[tuple[int, int]]:
+    """Where a line that is a check names its tools."""
+    return [each.span(1) for each in _AFTER_KEYWORD.finditer(line)]
+
+
+def parsed(line: str) -> Check | None:
     try:
-        check = parse(line)
+        return parse(line)
     except CheckError:
         return None
-    return check.text if check.kind == "match type" else None
+
+
+def is_for_checks(line: str) -> bool:
+    """A line that is no check is one that `checks` fails."""
+    return (check := parsed(line)) is None or check.is_for_checks
+
+
+def chosen_match_type(line: str) -> str | None:
+    check = parsed(line)
+    return check.text if check and check.kind == "match type" else None
 
 
 def _validated(check: Check) -> Check:
@@ -103,7 +142,7 @@ def violations(check: Check, turns: Sequence[Turn]) -> dict[int, str]:
             return {first[0]: f'The agent called "{first[1]}" without calling "{tool}" first.'}
     if check.kind in ("calls", "before"):
         return {} if own else {last: f'The agent did not call "{tool}".'}
-    return {} if check.kind == "match type" else _reply_violations(check, turns)
+    return _reply_violations(check, turns) if check.is_for_checks else {}
 
 
 def _reply_violations(check: Check, turns: Sequence[Turn]) -> dict[int, str]:

@@ -5,7 +5,7 @@ from pathlib import PureWindowsPath
 from typing import Self, get_args
 
 from evalset_lsp.core.markup import counted, listed, one_line
-from evalset_lsp.reports.hovers import usage_text
+from evalset_lsp.reports.hovers import mocked_lines, usage_text
 from evalset_lsp.reports.tables import run_summary
 from evalset_lsp.reports.wording import (
     comparison_heading,
@@ -86,7 +86,7 @@ class Row:
         if self.is_gone:
             return lines
         lines += [each.located_message for each in failures(self.case)]
-        lines += self.case.notes.values()
+        lines += [*self.case.notes.values(), *mocked_lines(self.case)]
         if at := self.case.error_at:
             lines.append(f"Raised at {PureWindowsPath(at.path).name}:{at.line}")
         if self.case.changes:

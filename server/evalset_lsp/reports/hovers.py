@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from evalset_lsp.core.markup import code, code_block, counted, one_line, plain
+from evalset_lsp.core.markup import code, code_block, counted, listed, one_line, plain
 from evalset_lsp.results.alignment import align, allowed_in, call_text
 from evalset_lsp.results.failures import argument_difference, failures, output_text, why_unchecked
 from evalset_lsp.results.labels import MARKS, ORIGINS, score_and_threshold, score_text, spread_text
@@ -32,6 +32,8 @@ _STEPS: dict[Kind, str] = {
     "call": "{author} calls {name} with {text}",
     "result": "{name} returns {text}",
     "confirmation": "{author} asks to confirm {name} with {text}",
+    "decision": "{name} is {text}",
+    "refused": "{name} is refused: {text}",
     "state": "{author} sets {name} to {text}",
     "code": "{author} runs code: {text}",
     "search": "{author} searches for {text}",
@@ -62,7 +64,7 @@ def explain_case(result: CaseResult) -> str:
         blocks.append(why_unchecked(result))
     if result.status == "scored":
         blocks += [plain(each.message) for each in failures(result)]
-    blocks += [*map(plain, result.notes.values()), _metrics(requested)]
+    blocks += [*map(plain, [*result.notes.values(), *mocked_lines(result)]), _metrics(requested)]
     failed_turns = _turns_to_show(result)
     for index in failed_turns[:_MAX_TURNS]:
         turn = result.turns[index]
@@ -116,6 +118,11 @@ def trace_lines(trace: Sequence[TraceStep]) -> list[str]:
         for step in trace
         if step.kind != "answer" or is_abnormal(step)
     ]
+
+
+def mocked_lines(case: CaseResult) -> list[str]:
+    named = (("Mocked", case.mocked_tools), ("Ran for real", case.real_effects))
+    return [f"{word}: {listed(names, 20)}." for word, names in named if names]
 
 
 def call_outline(case: CaseResult) -> str:

@@ -11,6 +11,7 @@ from evalset_lsp.reports.hovers import (
     call_lines,
     case_costs,
     metric_outcome,
+    mocked_lines,
     rubric_mark,
     step_text,
     trace_lines,
@@ -36,6 +37,7 @@ from evalset_lsp.results.labels import (
 )
 from evalset_lsp.results.model import CaseResult, MetricResult, Run, TraceStep, TurnResult
 from evalset_lsp.results.trace import is_abnormal, shortened
+from evalset_lsp.worker.trace import UNCONFIRMED
 
 _INDENT = "    "
 
@@ -132,7 +134,7 @@ def _change_rows(case: CaseChange, with_file: bool) -> list[tuple[str, ...]]:
 
 
 def _case_lines(case: CaseResult, width: int, verbose: bool) -> list[str]:
-    scores = [*outcome_labels(case), "stale"] if case.changes else outcome_labels(case)
+    scores = [*outcome_labels(case), *(["stale"] if case.changes or case.stale_reason else [])]
     title = _padded(one_line(case.title, 60), width)
     details = [*(failure.located_message for failure in failures(case)), *case.notes.values()]
     if case.changes:
@@ -151,6 +153,7 @@ def _verbose_lines(case: CaseResult) -> list[str]:
     lines = _metric_lines(case.metrics)
     if costs := case_costs(case):
         lines.append(" · ".join(costs))
+    lines += mocked_lines(case)
     for number, turn in enumerate(case.turns, 1):
         lines.append(f"Turn {number}: {turn.user_text}")
         texts = (("Expected", turn.expected_response), ("Actual", turn.actual_response))
@@ -188,6 +191,8 @@ def run_summary(run: Run) -> str:
     label = set_label(run.cases, total, stale) or f"{counted(total, 'case')} not run"
     if scored := [fmean(scores_of(case)) for case in run.cases if case.status == "scored"]:
         label += f" · mean {fmean(scored):.2f}"  # with no threshold, nothing else tells runs apart
+    if run.real_effects:
+        label += f" · ran for real: {one_line(listed(run.real_effects, 8), 300)}"
     if run.origin != "run":
         label += f" · {ORIGINS[run.origin]}"
     if run.label:
@@ -230,7 +235,8 @@ def transcript(turn: TurnResult, *, with_message: bool = True) -> str:
         if step.kind == "call":
             lines.append(f"{indent}→ {step.name} {brief.text}")
         elif step.kind == "result":
-            lines.append(f"{indent}← {step.name} {brief.text}")
+            if UNCONFIRMED not in step.text:  # the request and its answer have their own lines
+                lines.append(f"{indent}← {step.name} {brief.text}")
         elif step.kind == "state":
             lines.append(f"{indent}state {step.name} = {brief.text}")
         elif step.kind == "text" and not step.depth:

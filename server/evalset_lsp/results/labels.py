@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from evalset_lsp.core.markup import one_line
+from evalset_lsp.core.markup import listed, one_line
 from evalset_lsp.results.model import CaseResult, MetricResult, TurnResult
 from evalset_lsp.results.verdict import set_status
 
@@ -39,6 +39,7 @@ def outcome_labels(result: CaseResult, previous: CaseResult | None = None) -> li
     if result.flaky and not result.repetitions:
         parts.append("flaky")
     parts += [*score_labels(result.metrics, previous.metrics if previous else []), *result.notes]
+    parts += [f"mocked {one_line(listed(result.mocked_tools, 3))}"] if result.mocked_tools else []
     return (
         parts if result.origin == "run" or result.says_nothing else [*parts, ORIGINS[result.origin]]
     )

@@ -137,6 +137,9 @@ class CaseResult(BaseModel):
     metrics: list[MetricResult] = []
     turns: list[TurnResult] = []
     notes: dict[str, str] = {}  # what its status does not tell, by a label of two or three words
+    mocked_tools: list[str] = []  # those of them that were called
+    real_effects: list[str] = []  # the tools that seem to change the world, and did run
+    served_tools: list[str] = []  # such tools, for which an earlier run's results were served
     trace: list[TraceStep] = []  # for formats without turns
     expected_output: Any = None  # for formats without turns
     actual_output: Any = None
@@ -155,7 +158,7 @@ class CaseResult(BaseModel):
     context_digest: str = ""
     judge_requests: dict[str, int] = {}  # the calls behind its stored judgements, by key
     changes: list[str] = []  # since then, filled in when a past run is shown
-    stale_reason: str | None = None  # set when the runner is known to have used another copy
+    stale_reason: str | None = None  # set when it is known not to be of today's case or tools
     cloud_run_id: str | None = None  # the service's id of the run, if it ran there
     file_in_project: str = ""  # the same on every machine
     models: list[str] = []  # that were asked
@@ -238,6 +241,11 @@ class Run(BaseModel):
     def succeeded(self) -> bool:
         finished = self.state == "completed" and bool(self.cases)
         return finished and all(case.succeeded for case in self.cases)
+
+    @property
+    def real_effects(self) -> list[str]:
+        ran = (case for case in (*self.cases, *self.reruns) if case.origin != "rescore")
+        return list(dict.fromkeys(name for case in ran for name in case.real_effects))
 
     @property
     def is_acceptable(self) -> bool:

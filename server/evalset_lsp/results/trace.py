@@ -69,6 +69,8 @@ def has_troubles(case: CaseResult) -> bool:
 
 def _unmended(trace: Sequence[TraceStep]) -> Iterator[Trouble]:
     for index, step in enumerate(trace):
+        if step.kind == "refused":
+            yield Trouble(step.text)
         if not is_abnormal(step):
             continue
         # A second try mends a failure that left nothing behind, such as half a reply.

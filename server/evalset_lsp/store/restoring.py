@@ -61,4 +61,6 @@ def withheld(what: str, value: Any) -> str | None:
 
 def with_placeholders(value: Any) -> Any:
     """A copy of a JSON value in which `[redacted NAME]` reads `<NAME>`."""
-    return restored(value, {name: f"<{name}>" for name in _MARKED.findall(repr(value))})
+    return restored(
+        value, {name: f"<{name.partition('#')[0]}>" for name in _MARKED.findall(repr(value))}
+    )

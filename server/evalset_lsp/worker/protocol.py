@@ -7,10 +7,11 @@ import json
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
+from ..expectations.mocks import CaseMocks, Result
 from .fingerprints import Aspect
 from .trace import Step, Turn
 
@@ -61,6 +62,27 @@ class ToolNames(TypedDict):
     is_whole: bool  # or else a toolset was not asked for all that it has
 
 
+class ToolResult(Result, total=False):
+    """What a tool's body gave, before any callback changed it."""
+
+    args: dict[str, Any]
+    source: Literal["tool", "mock", "earlier"]  # the last is an earlier run's, served again
+    has_effect: bool
+    is_binary: bool
+
+
+class Question(TypedDict):
+    """For the person in a conversation, who answers with an `Answer`."""
+
+    about: Literal["confirmation", "result"]
+    tool: str
+    args: dict[str, Any]
+
+
+# True approves a call, or lets a mocked tool run once. False does not. An object is its result.
+Answer = bool | dict[str, Any]
+
+
 class Behaviour(TypedDict, total=False):
     """What the agent did in one repetition."""
 
@@ -68,6 +90,7 @@ class Behaviour(TypedDict, total=False):
     session: dict[str, Any]  # every event, and the final state
     exchanges: list[Exchange]  # of the agent and the simulated user
     trace: list[Turn]
+    results: list[list[ToolResult]]  # by turn
     tools: ToolNames
     error: Raised
 
@@ -98,6 +121,14 @@ class Request:
     max_calls: int | None = None
     agent_name: str | None = None  # of the sub-agent to evaluate
     max_repeats: int | None = None
+    mock_tools: Sequence[str] | Literal["all"] = ()
+    mocks: dict[str, CaseMocks] = field(default_factory=dict)  # by case
+    # By the source, the tools that change the world, and those that draw on chance or the clock.
+    tools_with_effects: Sequence[str] = ()
+    random_tools: Sequence[str] = ()
+    # By case, repetition and turn: what is served in place of repeating a tool's effect.
+    earlier_results: dict[str, list[list[list[ToolResult]]]] = field(default_factory=dict)
+    repeats_effects: bool = False
 
 
 class Attempt(TypedDict, total=False):
@@ -134,6 +165,7 @@ class TurnReport(TypedDict):
     invocation: dict[str, Any]  # ADK's `Invocation`
     events: list[dict[str, Any]]
     steps: list[Step]
+    results: list[ToolResult]
     ignored_calls: list[str]
     release: str
 
@@ -142,6 +174,7 @@ class DeclaredTool(TypedDict):
     name: str
     description: str
     parameters: dict[str, Any] | None  # a schema
+    effect: str | None  # how it changes the world, if its toolset tells
 
 
 class DeclaredAgent(TypedDict):
@@ -192,7 +225,9 @@ class Event(TypedDict, total=False):
         "case",  # `report`
         "declared",  # all `agents` so far; after an inspection, with its `problems`
         "turn",  # `turn`
-        "listening",  # for a message as a JSON string, or null; the server adds how to `write` it
+        # For a message as a JSON string, or null, or for the answer to a `question`. The server
+        # adds how to `write` it.
+        "listening",
         "stopped",  # `text`: the budget or a quota is used up
         "debugger_left",
         "done",  # the run's process now waits to be killed, with all it started
@@ -217,6 +252,7 @@ class Event(TypedDict, total=False):
     agents: list[DeclaredAgent]
     problems: list[str]
     turn: TurnReport
+    question: Question
     step: Step
     repetition: int
     write: Callable[[bytes], None]
@@ -239,9 +275,8 @@ class Channel:
         line = self._requests.readline()
         return Request(**json.loads(line)) if line else None
 
-    def receive_message(self) -> str | None:
-        message: str | None = json.loads(self._requests.readline() or "null")
-        return message
+    def receive_reply(self) -> Any:
+        return json.loads(self._requests.readline() or "null")
 
     def send(self, event: str, **fields: Any) -> None:
         # The first line break ends whatever a killed process left half written.

@@ -16,6 +16,8 @@ Kind = Literal[
     "call",
     "result",
     "confirmation",  # asked of the user, for the tool `name`
+    "decision",  # of the user on that: `APPROVED` or `REJECTED`
+    "refused",  # we did not run the tool `name`, and had no result for it
     "state",
     "code",
     "search",
@@ -25,6 +27,7 @@ Kind = Literal[
 
 NORMAL_FINISH = "STOP"
 NO_ANSWER = "NO_ANSWER"
+APPROVED, REJECTED = "approved", "rejected"
 CONFIRMATION_CALL = "adk_request_confirmation"
 # ADK's code for an answer that finished normally, and is empty.
 _EMPTY = "MODEL_RETURNED_NO_CONTENT"
@@ -35,7 +38,7 @@ _ABOUT_A_PART = re.compile(r"thought.*|.*_metadata|media_.*")
 _ERROR_KEYS = ("error", "error_message", "errorMessage", "isError", "is_error")
 _ERROR_STATUSES = ("error", "failed", "failure")
 # How ADK tells a model that a call awaits its confirmation, or did not get it.
-_UNCONFIRMED = "This tool call"
+UNCONFIRMED = "This tool call"
 
 
 class _Asked(TypedDict, total=False):
@@ -155,11 +158,25 @@ def result_step(author: str, tool: str | None, response: Any, depth: int) -> Ste
     return step("result", author, tool, response, depth, failed=is_error(response))
 
 
+def decision_step(tool: str | None, approves: bool) -> Step:
+    return step("decision", "user", tool, APPROVED if approves else REJECTED)
+
+
+def requests_to_confirm(event: Json) -> list[tuple[str, Json]]:
+    """The id of each that the event makes, and the call that it is about."""
+    calls = (part.get("function_call", {}) for part in _parts(event))
+    return [
+        (call.get("id", ""), call.get("args", {}).get("originalFunctionCall", {}))
+        for call in calls
+        if call.get("name") == CONFIRMATION_CALL
+    ]
+
+
 def is_error(response: Any) -> bool:
     """By the conventions of ADK's guide and of MCP."""
     if not isinstance(response, dict):
         return isinstance(response, str) and bool(re.match(r"(?i)error\b", response))
-    if str(response.get("error", "")).startswith(_UNCONFIRMED):
+    if str(response.get("error", "")).startswith(UNCONFIRMED):
         return False
     return (
         any(response.get(key) for key in _ERROR_KEYS)

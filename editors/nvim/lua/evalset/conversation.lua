@@ -40,18 +40,32 @@ local function save(talk)
   finish(talk, talk.state.turns > 0 and 'recordSave' or 'recordDiscard')
 end
 
---- Lines that were typed ahead wait until the agent has answered.
-local function send_next(talk)
+local function question_of(talk)
+  local question = talk.state and not talk.busy and talk.state.question
+  return type(question) == 'table' and question or nil
+end
+
+local send_next
+
+local function send(talk, command, line)
+  talk.busy = true
+  talk.call:ask(command, { recordingId = talk.state.recordingId, message = line }, function(state)
+    talk.state, talk.busy = state, false
+    send_next(talk)
+  end)
+end
+
+--- Lines that were typed ahead wait until the agent has answered, and never answer a question.
+function send_next(talk)
+  local question = question_of(talk)
+  if question then
+    return show(('(%s %s)'):format(question.text, question.how))
+  end
   local line = talk.state and not talk.busy and table.remove(talk.typed, 1)
   if line and not line:match('%S') then
     save(talk)
   elseif line then
-    talk.busy = true
-    local said = { recordingId = talk.state.recordingId, message = line }
-    talk.call:ask('recordSay', said, function(state)
-      talk.state, talk.busy = state, false
-      send_next(talk)
-    end)
+    send(talk, 'recordSay', line)
   end
 end
 
@@ -75,6 +89,9 @@ function M.start(call, argument)
   vim.fn.prompt_setprompt(talk.bufnr, PROMPT)
   vim.fn.prompt_setcallback(talk.bufnr, function(line)
     vim.bo[talk.bufnr].modified = false
+    if question_of(talk) then
+      return send(talk, 'recordAnswer', line)
+    end
     table.insert(talk.typed, line)
     send_next(talk)
   end)
@@ -86,7 +103,7 @@ function M.start(call, argument)
   focus(talk)
   local params = {
     command = 'evalset.recordStart',
-    arguments = { vim.tbl_extend('keep', argument, { uri = call.uri }) },
+    arguments = { vim.tbl_extend('keep', argument, { uri = call.uri, asks = true }) },
   }
   call.client:request('workspace/executeCommand', params, function(refusal, state)
     if refusal then

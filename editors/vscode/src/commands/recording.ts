@@ -1,9 +1,9 @@
 // Commands that hold a conversation with the agent, and make its behaviour the expectation.
 import * as path from "node:path";
 import * as vscode from "vscode";
-import type { Conversation } from "../protocol";
+import type { Conversation, Question } from "../protocol";
 import type { Server } from "../server";
-import { showError } from "../text";
+import { showError, withoutIcons, withoutLinks } from "../text";
 import {
   activeFile,
   activeProject,
@@ -29,6 +29,7 @@ function waitingFor<T>(title: string, work: Promise<T>): Thenable<T> {
 
 /** Gives up the turn if the user cancels, but not the turns before it. */
 function say(server: Server, last: Conversation, message: string): Thenable<Conversation> {
+  const command = last.question ? "recordAnswer" : "recordSay";
   const options = {
     location: vscode.ProgressLocation.Notification,
     title: "The agent is answering",
@@ -36,12 +37,26 @@ function say(server: Server, last: Conversation, message: string): Thenable<Conv
   };
   return vscode.window.withProgress(options, (_, token) =>
     Promise.race([
-      server.ask("recordSay", { recordingId: last.recordingId, message }),
+      server.ask(command, { recordingId: last.recordingId, message }),
       new Promise<Conversation>((resolve) => {
-        token.onCancellationRequested(() => resolve({ ...last, listening: false }));
+        token.onCancellationRequested(() => resolve({ ...last, listening: false, question: null }));
       }),
     ]),
   );
+}
+
+/** The harmless choice comes first and is what Escape means, so no stray key has an effect. */
+async function answerTo(question: Question): Promise<string> {
+  const harmless = question.choices.at(-1)?.answer ?? "";
+  const own = { label: "Type its result…", answer: "" };
+  const choices = [...(question.typed ? [own] : []), ...[...question.choices].reverse()];
+  const options = { title: withoutIcons(question.text), ignoreFocusOut: true };
+  const chosen = await vscode.window.showQuickPick(choices, options);
+  if (chosen !== own) {
+    return chosen?.answer ?? harmless;
+  }
+  const prompt = withoutLinks(`${question.text} Type it as JSON.`);
+  return (await vscode.window.showInputBox({ prompt, ignoreFocusOut: true })) || answerTo(question);
 }
 
 async function wantsSaving(question: string): Promise<boolean> {
@@ -55,7 +70,10 @@ async function wantsSaving(question: string): Promise<boolean> {
 async function converse(server: Server, start: object): Promise<void> {
   transcript?.clear();
   transcript?.show(true);
-  let state = await waitingFor("Starting the agent", server.ask("recordStart", start));
+  let state = await waitingFor(
+    "Starting the agent",
+    server.ask("recordStart", { ...start, asks: true }),
+  );
   let message: string | undefined;
   while (state.listening) {
     message = await vscode.window.showInputBox({
@@ -66,6 +84,9 @@ async function converse(server: Server, start: object): Promise<void> {
       break;
     }
     state = await say(server, state, message);
+    while (state.question) {
+      state = await say(server, state, await answerTo(state.question));
+    }
   }
   const held = { recordingId: state.recordingId };
   const isAsked = message !== undefined && !message.trim();
@@ -104,7 +125,14 @@ async function recordSession(server: Server): Promise<unknown> {
   const session = (await answer(vscode.window.showOpenDialog(options)))[0]?.fsPath ?? "";
   const value = path.basename(session).split(".")[0];
   const name = await answer(vscode.window.showInputBox({ prompt: "Name the new case.", value }));
-  return server.ask("recordSession", { uri, session, name });
+  const first = await answer(
+    vscode.window.showInputBox({
+      prompt: "Start from which turn? Earlier ones become history, and cost no model calls.",
+      value: "1",
+      validateInput: (text) => (/^[1-9]\d*$/.test(text) ? null : "Give a number from 1."),
+    }),
+  );
+  return server.ask("recordSession", { uri, session, name, fromTurn: Number(first) });
 }
 
 export const recordCommands: Commands = {

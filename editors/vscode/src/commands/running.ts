@@ -28,6 +28,7 @@ export const runCommands: Commands = {
   rescore: onActiveFile("rescore"),
   rescoreOffline: onActiveFile("rescore", { offline: true }),
   replay: onSelectedCases("replay"),
+  replayWithEffects: onSelectedCases("replay", { withEffects: true }),
   runnerCommand,
   cloudRun: onActiveFile("runSet", { cloud: true }),
   cloudStart: onActiveFile("cloudStart"),

@@ -57,10 +57,11 @@ export function onActiveFile(name: string, argument: object = {}): Commands[stri
 }
 
 /** A command of the server for the selected cases. */
-export function onSelectedCases(name: string): Commands[string] {
+export function onSelectedCases(name: string, argument: object = {}): Commands[string] {
   return async (server) => {
     const file = await activeFile(server);
-    return server.ask(name, { uri: file.uri, caseIds: selectedCases(file).map(({ id }) => id) });
+    const caseIds = selectedCases(file).map(({ id }) => id);
+    return server.ask(name, { uri: file.uri, caseIds, ...argument });
   };
 }
 

@@ -9,19 +9,22 @@ from evalset_lsp.document.edits import Insert, Put
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import camel, unused
-from evalset_lsp.expectations.check_lines import (
-    RUBRIC_TYPE,
-    Check,
-    CheckError,
-    chosen_match_type,
-    parse,
-)
+from evalset_lsp.expectations.check_lines import RUBRIC_TYPE, Check, chosen_match_type, parsed
+from evalset_lsp.expectations.mocks import is_held_back
 
 
 class Call(NamedTuple):
     ref: Ref
     name: Ref
     args: Ref
+
+
+class Result(NamedTuple):
+    """What a tool returns if it is mocked."""
+
+    ref: Ref
+    name: Ref
+    response: Ref
 
 
 class CheckLine(NamedTuple):
@@ -32,10 +35,7 @@ class CheckLine(NamedTuple):
 
     @property
     def check(self) -> Check | None:
-        try:
-            return parse(self.text.text or "")
-        except CheckError:
-            return None
+        return parsed(self.text.text or "")
 
 
 def check_lines(owner: Ref) -> list[CheckLine]:
@@ -45,6 +45,12 @@ def check_lines(owner: Ref) -> list[CheckLine]:
         for rubric in owner.key("rubrics").items()
         if rubric.key("type").value == RUBRIC_TYPE
     ]
+
+
+def parts_in(events: Ref, kind: str) -> list[Ref]:
+    """Such as each "function_call"."""
+    parts = (part for event in events.items() for part in event.key("content").key("parts").items())
+    return [found for part in parts if (found := part.field(kind)).present]
 
 
 def text_of(content: Ref) -> str:
@@ -96,12 +102,33 @@ class TurnView:
 
     @cached_property
     def calls(self) -> list[Call]:
-        refs = self.call_list.items() or [
-            part.field("function_call")
-            for event in self.events.items()
-            for part in event.key("content").key("parts").items()
-        ]
+        refs = self.call_list.items() or parts_in(self.events, "function_call")
         return [Call(ref, ref.key("name"), ref.key("args")) for ref in refs if ref.is_object]
+
+    @property
+    def result_list(self) -> Ref:
+        return self.field(self.data, "tool_responses")
+
+    @cached_property
+    def results(self) -> list[Result]:
+        refs = self.result_list.items() or parts_in(self.events, "function_response")
+        found = (Result(ref, ref.key("name"), ref.key("response")) for ref in refs if ref.is_object)
+        return [each for each in found if not is_held_back(each.response.value)]
+
+    @property
+    def tool_names(self) -> list[Ref]:
+        """Of its calls, and then of its results."""
+        return [*(each.name for each in self.calls), *(each.name for each in self.results)]
+
+    def add_result(self, name: str, response: Any) -> Insert:
+        """In the form that the turn has, since ADK refuses a mixture."""
+        result = {"name": name, "response": response}
+        if not self.events.present:
+            return Insert(self.result_list.path, result)
+        part = {self.field(Ref({}), "function_response").name: result}
+        author = next((e.key("author").value for e in reversed(self.events.items())), "agent")
+        event = {"author": author, "content": {"role": "user", "parts": [part]}}
+        return Insert(self.events.path, event)
 
     @property
     def authors(self) -> list[Ref]:
@@ -188,6 +215,11 @@ class CaseView:
     @property
     def state(self) -> Ref:
         return (self.session or Ref(None)).key("state")
+
+    @property
+    def history(self) -> Ref:
+        """The events that the session starts with."""
+        return (self.session or Ref(None)).key("events")
 
     @property
     def app_name(self) -> Ref:

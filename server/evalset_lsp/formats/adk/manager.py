@@ -3,12 +3,13 @@
 import re
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn, cast
 
 from evalset_lsp.core.findings import NewFile
-from evalset_lsp.core.markup import counted, quoted
+from evalset_lsp.core.markup import counted, listed, quoted
 from evalset_lsp.core.naming import free_name, free_stem
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.ref import Ref
@@ -16,9 +17,11 @@ from evalset_lsp.document.style import Style
 from evalset_lsp.formats.adk.agent.locate import is_agent_folder, locate_agents
 from evalset_lsp.formats.adk.criteria import new_criterion, reply_metric, reply_note
 from evalset_lsp.formats.adk.editing.enforcing import changed, enforce
+from evalset_lsp.formats.adk.editing.mock_setting import mocking_edit
 from evalset_lsp.formats.adk.files.base import AdkFile
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile, NamedListFile
 from evalset_lsp.formats.adk.metrics import JUDGE_PLACEHOLDER, MEANING_MATCH, TRAJECTORY
+from evalset_lsp.formats.adk.mocks import unmocked_effects
 from evalset_lsp.formats.adk.new_cases import scenario_cases, scripted_case
 from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.interface.conversation import Partner, Transcript
@@ -79,11 +82,21 @@ class AdkManager(Manager):
         scope, plan = self.scope, self.add_set(request)
         (new,) = plan.created
         source = Source(new.path, Document(new.text), scope.files, scope.root, scope.settings)
-        project = EvalsetFile(source).project
+        file = EvalsetFile(source)
+        plan = self._with_config(plan, file, judge)
+        if not (names := unmocked_effects(file, ())):
+            return plan
+        effects = file.project.tools_with_effects
+        told = listed((f"{name} ({effects[name].what})" for name in names), 12)
+        note = f"These tools seem to change the world, so they are mocked and never run: {told}."
+        return plan.along_with(mocking_edit(source, file.project, names), note)
+
+    def _with_config(self, plan: Plan, file: EvalsetFile, judge: bool) -> Plan:
+        project, (new,) = file.project, plan.created
         if project.config.path:
             return _under_given_config(plan, project, judge)
         config, notes = _first_config(project, judge)
-        style = source.document.style
+        style = file.document.style
         # The one name and place that ADK's own runners look for.
         created = NewFile(
             new.path.with_name("test_config.json"), style.render(config) + style.newline
@@ -95,11 +108,27 @@ class AdkManager(Manager):
 
         return talk(_extensible(file, start.name), start, partner)
 
-    def read_session(self, file: EvalFile, name: str, source: str) -> Transcript:
+    def read_session(self, file: EvalFile, name: str, source: str, from_turn: int) -> Transcript:
+        from evalset_lsp.formats.adk.history import require_seeding
         from evalset_lsp.formats.adk.sessions import as_transcript, load_session
 
         file = _extensible(file, name)
-        return as_transcript(name, load_session(source, file.running.env_folder), file.version)
+        if from_turn > 1:
+            require_seeding(file)
+        session = load_session(source, file.running.env_folder)
+        return as_transcript(name, session, file.version, from_turn)
+
+    def start_from_turn(
+        self,
+        file: EvalFile,
+        index: int,
+        number: int,
+        evidence: Callable[[], dict[str, Any]],
+        without_secrets: Callable[[Any], Any],
+    ) -> Plan:
+        from evalset_lsp.formats.adk.history import start_from_turn
+
+        return start_from_turn(_extensible(file, None), index, number, evidence, without_secrets)
 
     def record(self, file: EvalFile, transcript: Transcript, *, literal: bool = False) -> Plan:
         from evalset_lsp.formats.adk.saving import record

@@ -11,6 +11,7 @@ from evalset_lsp.core.project import installed_version, package_folders
 from evalset_lsp.formats.adk.differences import AdkCommands
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
 from evalset_lsp.formats.adk.metrics import CHECKS, FINAL_STATE
+from evalset_lsp.formats.adk.rules.mocks import what_adk_ignores
 from evalset_lsp.formats.adk.rules.no_agent import why_no_agent
 from evalset_lsp.formats.adk.versions import upgrade_advice
 
@@ -53,11 +54,13 @@ def adk_eval_command(file: EvalsetFile, case_ids: Sequence[str]) -> str:
 
 
 def adk_eval_warnings(file: EvalsetFile, case_ids: Sequence[str]) -> Iterator[str]:
-    """Where that command would pass what fails here."""
+    """Where that command would do more harm, or pass what fails here."""
     project, version = file.project, file.version
     config = project.config
     chosen = (i for i, case in enumerate(file.cases) if case.id in case_ids or not case_ids)
     views = [file.view(file.case(index)) for index in chosen]
+    if outcome := what_adk_ignores(file):
+        yield f"`adk eval` {outcome}."
     own = [quoted(each.name) for each in config.criteria.values() if each.own]
     if own and not _has_our_package(file):
         yield (
@@ -65,7 +68,7 @@ def adk_eval_warnings(file: EvalsetFile, case_ids: Sequence[str]) -> Iterator[st
             "project's environment, and can then pass a case that fails here. Install it there."
         )
     checks = [line.check for view in views for line in view.check_lines if config.own(CHECKS)]
-    named = (name for check in checks if check for name in check.tools)
+    named = (name for check in checks if check and check.is_for_checks for name in check.tools)
     if inner := dict.fromkeys(name for name in named if name in project.inner_tools):
         yield (
             f"`adk eval` does not see {listed(map(quoted, inner))} inside an AgentTool, so it "

@@ -1,5 +1,6 @@
 """What the rules know besides the file itself: the ADK release, the config and the agent."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +20,7 @@ from evalset_lsp.formats.adk.models import Judge, agent_models, own_judge
 from evalset_lsp.formats.adk.pairing import Pairing
 from evalset_lsp.formats.adk.versions import AdkVersion
 from evalset_lsp.formats.interface.evalfile import Source
+from evalset_lsp.python.effects import Effect
 
 TRANSFER = TRANSFER_TO_AGENT.name
 
@@ -37,6 +39,7 @@ class Project:
     agent_name: str | None = None  # of the sub-agent that is evaluated
     models: tuple[Model, ...] = ()  # the root agent's first
     registers_models: bool = False  # so that any name may resolve
+    mock_tools: Sequence[str] = ()  # the setting, which may be `ALL`
 
     @cached_property
     def judge(self) -> Judge:
@@ -107,6 +110,27 @@ class Project:
         wrapped = (tool.agent for agent in self.agents for tool in agent.tools if tool.agent)
         return list(dict.fromkeys(a for each in wrapped for a in each.tree(inside_tools=True)))
 
+    @cached_property
+    def every_tool(self) -> dict[str, Tool]:
+        """By name, at any depth. Of two that share one, that with an effect."""
+        tools = (tool for agent in (*self.agents, *self.inner_agents) for tool in agent.tools)
+        by_name: dict[str, Tool] = {}
+        for tool in tools:
+            if tool.name not in by_name or tool.conduct.effect:
+                by_name[tool.name] = tool
+        return by_name
+
+    @cached_property
+    def tools_with_effects(self) -> dict[str, Effect]:
+        found = ((name, tool.conduct.effect) for name, tool in self.every_tool.items())
+        return {name: effect for name, effect in found if effect and "*" not in name}
+
+    @cached_property
+    def guards_tools(self) -> bool:
+        """Whether a callback or a plugin may answer a call before its tool does."""
+        has_plugin = bool(self.agent and self.agent.own_plugin)
+        return has_plugin or not self.agents or any(each.guards_tools for each in self.agents)
+
     @property
     def calls_nothing(self) -> bool:
         return knows_all_tools(self.agents) and not self.tools and len(self.agents) == 1
@@ -156,6 +180,7 @@ def paired_project(source: Source, version: AdkVersion, pairing: Pairing) -> Pro
         source.settings.compare_final_state,
         pairing.agent_name,
         find_interpreter(source.files, source.root, source.settings.python),
+        source.settings.mock_tools,
     )
 
 
@@ -170,6 +195,7 @@ def load_project(
     compares_state: bool,
     agent_name: str | None,
     python: Path | None = None,
+    mock_tools: Sequence[str] = (),
 ) -> Project:
     config = config_in_force(files, folder, root, config_setting, version)
     agent = read_agent(files, candidates[0]) if len(candidates) == 1 else None
@@ -185,6 +211,7 @@ def load_project(
     return Project(
         *(version, config, candidates, agent, transfers),
         *(folder, compares_state, agent_name, models, registers),
+        mock_tools=mock_tools,
     )
 
 

@@ -8,22 +8,28 @@ from evalset_lsp.core.markup import counted, quoted
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.edits import Put
 from evalset_lsp.document.ref import Ref
+from evalset_lsp.expectations.mocks import STEERING_TOOLS
 from evalset_lsp.formats.adk.editing.enforcing import changed, enforce, what_is_checked
 from evalset_lsp.formats.adk.editing.expecting import differences
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
+from evalset_lsp.formats.adk.mocks import RECORDED
 from evalset_lsp.formats.interface.accepting import explanations
 from evalset_lsp.formats.interface.conversation import Partner, Transcript
 from evalset_lsp.formats.interface.job import Job, RunOptions
 from evalset_lsp.formats.interface.manager import appending
 from evalset_lsp.formats.interface.plan import Entry, ManageError, Plan, Rewrite
 from evalset_lsp.schema.completion import respelt, uses_aliases
+from evalset_lsp.worker.trace import APPROVED
+
+_ORDER = ("user_content", "intermediate_data", "tool_uses", "tool_responses", "final_response")
 
 
 def talk(file: EvalsetFile, start: Transcript, partner: Partner) -> Job:
+    from evalset_lsp.formats.adk.running.mocking import real_effects_notice
     from evalset_lsp.formats.adk.running.steps import AdkSteps
     from evalset_lsp.formats.adk.running.talk import Talk
 
-    index = _index(file, start.name)
+    index = file.index_of(start.name)
     if index is None:
         text = appending(file, [_empty_case(file, start)]).text
         file = EvalsetFile(replace(file.source, document=Document(text)))
@@ -32,7 +38,8 @@ def talk(file: EvalsetFile, start: Transcript, partner: Partner) -> Job:
         raise ManageError(f"{quoted(start.name)} exists, and keeps the state that it starts from.")
     elif not isinstance(file.case(index).key("conversation").value, list):
         raise ManageError(f"{quoted(start.name)} has no written turns to continue from.")
-    job = file.running.job(RunOptions((start.name,)))
+    local = replace(file.source, settings=replace(file.settings, server_url=None))
+    job = EvalsetFile(local).running.job(RunOptions((start.name,)))
     assert isinstance(job.steps, AdkSteps)
     # Nothing is scored while talking, and no other case can get in the way.
     alone = {"eval_set_id": file.set_id.value, "eval_cases": [file.case(index).value]}
@@ -40,11 +47,12 @@ def talk(file: EvalsetFile, start: Transcript, partner: Partner) -> Job:
     steps = replace(
         job.steps, text=json.dumps(alone), config_text=json.dumps({"criteria": {}} | live)
     )
-    return replace(job, steps=Talk(steps, partner), counts_calls=True, notices=())
+    notices = tuple(real_effects_notice(file, [index]))
+    return replace(job, steps=Talk(steps, partner), counts_calls=True, notices=notices)
 
 
 def record(file: EvalsetFile, transcript: Transcript, *, literal: bool) -> Plan:
-    index = _index(file, transcript.name)
+    index = file.index_of(transcript.name)
     case = _empty_case(file, transcript) if index is None else file.case(index).value
     known = case.get("conversation")
     if not isinstance(known, list):
@@ -54,9 +62,19 @@ def record(file: EvalsetFile, transcript: Transcript, *, literal: bool) -> Plan:
     ]
     asked = case | {"conversation": known + [{"user_content": each} for each in messages]}
     answers = dict(enumerate(transcript.turns, len(known)))
+    for number, results in enumerate(transcript.results, len(known)):
+        kept = [{"name": e["name"], "response": e["response"], "id": RECORDED} for e in results]
+        # An empty list shows that no call reached its tool.
+        if kept or any(call.name not in STEERING_TOOLS for call in answers[number].actual_calls):
+            asked["conversation"][number]["intermediate_data"] = {"tool_responses": kept}
+    for number, turn in answers.items():
+        for step in (each for each in turn.trace if each.kind == "decision"):
+            view, verb = file.view(Ref(asked)), "approves" if step.text == APPROVED else "rejects"
+            asked = changed(asked, [view.add_check(view.turns[number].ref, f"{verb} {step.name}")])
     project = None if literal else file.project
-    found = list(differences(file.view(Ref(asked)), answers, project))
+    found = list(differences(file.view(Ref(asked)), answers, project, before=transcript.before))
     answered = changed(asked, [change for each in found for change in each.changes])
+    answered["conversation"][len(known) :] = map(_in_order, answered["conversation"][len(known) :])
     place = len(file.cases) if index is None else index
     needed = enforce(file, {place: answered})
     answered = changed(answered, needed.changes.get(place, ()))
@@ -75,11 +93,18 @@ def record(file: EvalsetFile, transcript: Transcript, *, literal: bool) -> Plan:
     return plan.along_with(needed.config, *needed.notes, what_is_checked(file, answered, needed))
 
 
-def _index(file: EvalsetFile, name: str) -> int | None:
-    return next((index for index, case in enumerate(file.cases) if case.id == name), None)
+def _in_order(value: Any) -> Any:
+    """A turn's keys, in the order in which things happen."""
+    keys = sorted(value, key=lambda key: (*_ORDER, key).index(key))
+    return {k: _in_order(value[k]) if k == "intermediate_data" else value[k] for k in keys}
 
 
 def _empty_case(file: EvalsetFile, transcript: Transcript) -> dict[str, Any]:
     user = transcript.user_id or "user"
-    session = {"app_name": file.project.app_name, "user_id": user, "state": transcript.state or {}}
+    session: dict[str, Any] = {
+        "app_name": file.project.app_name,
+        "user_id": user,
+        "state": transcript.state or {},
+    }
+    session |= {"events": transcript.history} if transcript.history else {}
     return {"eval_id": transcript.name, "conversation": [], "session_input": session}

@@ -12,6 +12,7 @@ from evalset_lsp.formats.adk.agent.walk import project_folders
 from evalset_lsp.formats.adk.files.base import AdkFile
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
 from evalset_lsp.formats.adk.metrics import JUDGE_PLACEHOLDER
+from evalset_lsp.formats.adk.mocks import named_in, unmocked_effects
 from evalset_lsp.formats.adk.models import by_name, is_gemini, lacking_behaviour
 from evalset_lsp.formats.adk.needs import Use, agent_uses, missing_for
 from evalset_lsp.formats.adk.project import Project
@@ -43,6 +44,24 @@ class EvalsetSetup(Setup[EvalsetFile]):
             "config": project.config.path.name if project.config.path else "ADK's defaults",
             "ADK": self.file.version.text if self.file.version.is_known else "not found",
         }
+
+    def real_effects(self, index: int | None = None) -> Sequence[str]:
+        """Of a case, those that it expects: any other is a fault of the agent."""
+        file = self.file
+        names = unmocked_effects(file, range(len(file.cases)) if index is None else [index])
+        if index is None or not names or not file.cases[index].turns:
+            return names
+        expected = file.per_case(file.case_nodes[index], "named tools", self._named_tools)
+        has_inner = not expected.isdisjoint(
+            t.name for t in file.project.every_tool.values() if t.agent
+        )
+        return [n for n in names if n in expected or (has_inner and n in file.project.inner_tools)]
+
+    def _named_tools(self, case: Ref) -> set[str]:
+        view = self.file.view(case)
+        names = {name.value for turn in view.turns for name in turn.tool_names if name.text}
+        owners = (case, *(turn.ref for turn in view.turns))
+        return names.union(*(named_in(each, "calls", "before", "approves") for each in owners))
 
     def missing(self) -> Sequence[Missing]:
         files, root, settings = self.file.files, self.file.root, self.file.settings

@@ -1,6 +1,5 @@
 """An ADK agent's tools and sub-agents, and every place where a case or a config names one."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -8,8 +7,9 @@ from evalset_lsp.core.audience import worded
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.markup import listed, quoted
 from evalset_lsp.document.ref import Ref
+from evalset_lsp.expectations.check_lines import tool_spans
 from evalset_lsp.formats.adk.agent.facts import Agent, Parameter
-from evalset_lsp.formats.adk.conversation import CaseView, CheckLine
+from evalset_lsp.formats.adk.conversation import CaseView, CheckLine, parts_in
 from evalset_lsp.formats.adk.editing.suggestions import case_for
 from evalset_lsp.formats.adk.files.base import AdkFile
 from evalset_lsp.formats.adk.files.config import ConfigFile
@@ -31,7 +31,6 @@ from evalset_lsp.formats.interface.tools import (
 
 # ADK adds these by itself, so they are nothing that a project has to cover.
 _ADKS_OWN = (TRANSFER, "set_model_response", "finish_task")
-_AFTER_KEYWORD = re.compile(r"(?:calls|before)[ \t]+([\w.:-]*[\w:-])", re.IGNORECASE)
 
 _File = TypeVar("_File", bound=AdkFile, covariant=True)
 
@@ -146,20 +145,14 @@ def mentions_in(view: CaseView) -> Iterator[Mention]:
             yield from call_mentions(call.name, call.args, "expects")
             if call.name.text == "adk_request_confirmation":
                 yield from _named(call.args.field("original_function_call"))
-        for response in turn.data.field("tool_responses").items():
+        for response in (*turn.result_list.items(), *parts_in(turn.events, "function_response")):
             yield from _named(response)
-        for part in _parts(turn.events):
-            yield from _named(part.field("function_response"))
-    for part in _parts((view.session or Ref(None)).key("events")):
-        yield from _named(part.field("function_call"))
-        yield from _named(part.field("function_response"))
+    for kind in ("function_call", "function_response"):
+        for part in parts_in(view.history, kind):
+            yield from _named(part)
     checks = {line.rubric.path: line for line in view.check_lines if line.check}
     for rubric in view.rubrics:
         yield from _in_check(checks[rubric.path]) if rubric.path in checks else _in_rubric(rubric)
-
-
-def _parts(events: Ref) -> Iterator[Ref]:
-    return (part for event in events.items() for part in event.key("content").key("parts").items())
 
 
 def _named(call: Ref) -> Iterator[Mention]:
@@ -174,7 +167,7 @@ def _in_check(line: CheckLine) -> Iterator[Mention]:
     check = line.check
     if check is None:
         return
-    words = _AFTER_KEYWORD.finditer(line.text.value)
-    for number, (name, word) in enumerate(zip(check.tools, words, strict=False)):
+    spans = tool_spans(line.text.value)
+    for number, (name, span) in enumerate(zip(check.tools, spans, strict=False)):
         role: Role = "expects" if check.kind in ("calls", "before") and not number else "names"
-        yield Mention(Subject(name), line.text.path, role, span=word.span(1))
+        yield Mention(Subject(name), line.text.path, role, span=span)

@@ -26,7 +26,7 @@ PLEASE_REVIEW = "It expects what the agent did, right or wrong, so review it."
 class Difference(NamedTuple):
     """Between what a case expects and what the agent did."""
 
-    subject: Literal["calls", "response", "output"]
+    subject: Literal["calls", "response", "output", "confirmation"]
     turn: int | None
     changes: tuple[Change, ...]  # that accept it, from the case; none if nothing can be
     loosened: tuple[tuple[str, str], ...] = ()  # each value that gets a matcher, and why

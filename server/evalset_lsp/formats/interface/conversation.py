@@ -8,12 +8,16 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
     from evalset_lsp.results.model import TurnResult
+    from evalset_lsp.worker.protocol import Answer, Question, ToolResult
 
 
 class Partner(Protocol):
     """The person's side of a conversation."""
 
-    def turn_finished(self, turn: TurnResult) -> None: ...
+    def turn_finished(self, turn: TurnResult, results: Sequence[ToolResult] = ()) -> None: ...
+
+    def asking(self, question: Question, answer: Callable[[Answer], None]) -> None:
+        """The turn waits for one call of `answer`."""
 
     def listening(self, say: Callable[[str | None], None]) -> None:
         """The agent waits for one call of `say`. `None` ends the conversation."""
@@ -30,3 +34,6 @@ class Transcript:
     messages: Sequence[Any] = ()  # each turn's, in the format's own shape, if not just its text
     notes: Sequence[str] = ()
     source: Any = None  # the whole session that it was read from, in which to look for secrets
+    results: Sequence[Sequence[ToolResult]] = ()  # each turn's
+    history: Sequence[Any] = ()  # the events that a new case starts with
+    before: Sequence[TurnResult] = ()  # how the turns that a case has already went this time

@@ -116,6 +116,11 @@ class EvalFile:
             for node in self.case_nodes
         ]
 
+    def index_of(self, case_id: str | None) -> int | None:
+        return next(
+            (i for i, case in enumerate(self.cases) if case_id and case.id == case_id), None
+        )
+
     def case(self, index: int) -> Ref:
         return Ref(self.case_nodes[index].value())
 

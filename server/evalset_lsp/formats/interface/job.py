@@ -32,6 +32,7 @@ class Earlier(NamedTuple):
     evidence: Evidence
     result: CaseResult | None = None
     inputs: Inputs | None = None
+    is_current: bool = False  # today's agent and tools are those that did it
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class RunOptions:
     cloud: bool = False
     debug_port: int | None = None  # the run connects to a debugger that listens on loopback
     only_failing_repetition: bool = False
+    with_effects: bool = False  # a replay also runs the tools that change the world
 
 
 class JudgeRequest(NamedTuple):
@@ -91,6 +93,9 @@ class Context(Protocol):
 
     def recording(self, case_id: str) -> Evidence | None:
         """Whose model answers the case is to be given."""
+
+    def earlier_tries(self, case_id: str) -> Sequence[Evidence]:
+        """In this very run, by a gate. Their tools have had their effects."""
 
     def is_metric_code_current(self, case_id: str) -> bool:
         """Whether the project's files behind a case's earlier scores are as they were."""

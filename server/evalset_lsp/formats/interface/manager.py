@@ -1,10 +1,12 @@
 """Adds, lists and removes one format's sets, cases and evaluators. It plans; it never writes."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from evalset_lsp.core.configuration import for_file, merged, project_layers
 from evalset_lsp.core.errors import RunError
@@ -33,6 +35,9 @@ from evalset_lsp.formats.interface.plan import (
 from evalset_lsp.formats.interface.running import refuse_broken
 from evalset_lsp.schema.shape import Shape
 from evalset_lsp.schema.validation import validate
+
+if TYPE_CHECKING:
+    from evalset_lsp.results.model import Evidence
 
 _T = TypeVar("_T")
 _NO_CONVERSATIONS = (
@@ -106,8 +111,20 @@ class Manager(ABC):
         """A conversation for the case that `start` names."""
         raise ManageError(_NO_CONVERSATIONS)
 
-    def read_session(self, file: EvalFile, name: str, source: str) -> Transcript:
+    def read_session(self, file: EvalFile, name: str, source: str, from_turn: int) -> Transcript:
+        """The turns before `from_turn`, which counts from 1, become its history."""
         raise ManageError(_NO_CONVERSATIONS)
+
+    def start_from_turn(
+        self,
+        file: EvalFile,
+        index: int,
+        number: int,
+        evidence: Callable[[], Evidence],
+        without_secrets: Callable[[Any], Any],
+    ) -> Plan:
+        """A copy of a case, whose earlier turns are history as they went in its last run."""
+        raise ManageError("Only a case of an ADK evalset can start from a later turn.")
 
     def record(self, file: EvalFile, transcript: Transcript, *, literal: bool = False) -> Plan:
         raise ManageError(_NO_CONVERSATIONS)

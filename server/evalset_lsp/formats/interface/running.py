@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -53,6 +53,11 @@ class Running(Part[File]):
         """The part of a case that the agent sees, as JSON."""
         return case.value
 
+    @property
+    def asked_key(self) -> Hashable:
+        """All that `asked` reads besides the case."""
+        return None
+
     def judge_requests(self, index: int) -> Sequence[JudgeRequest]:
         return ()
 
@@ -83,8 +88,8 @@ class Running(Part[File]):
         )
 
     def asked_digest(self, index: int) -> str:
-        node = self.file.case_nodes[index]
-        own = self.file.per_case(node, "asked", lambda case: digest(self.asked(case)))
+        node, key = self.file.case_nodes[index], ("asked", self.asked_key)
+        own = self.file.per_case(node, key, lambda case: digest(self.asked(case)))
         return f"{own} {self.setup_digest}"
 
     def case_digest(self, index: int) -> str:

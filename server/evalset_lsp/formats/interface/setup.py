@@ -48,6 +48,10 @@ class Setup(Part[File]):
         """What a run would use, for lenses and status bars: {"agent": "app", ...}."""
         return {}
 
+    def real_effects(self, index: int | None = None) -> Sequence[str]:
+        """The tools that seem to change the world, and that the set or one case would run."""
+        return ()
+
     def missing(self) -> Sequence[Missing]:
         """What a run would lack. Asked on every edit, so it should be cached."""
         return ()

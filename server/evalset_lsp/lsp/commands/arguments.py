@@ -32,6 +32,7 @@ class Arguments(BaseModel):
     show: bool | None = None
     offline: bool = False
     failing_repetition: bool = False
+    with_effects: bool = False
     format: str = "json"
     path: str | None = None
     label: str | None = None

@@ -7,7 +7,9 @@ from typing import Any
 from pydantic import Field
 
 from evalset_lsp.analysis.managing import Catalogue
-from evalset_lsp.api.conversation import Conversation, from_session
+from evalset_lsp.api.conversation import Conversation
+from evalset_lsp.api.past_conversations import from_session, from_turn
+from evalset_lsp.api.questions import Answers
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import printable
 from evalset_lsp.formats.interface.evalfile import EvalFile
@@ -25,6 +27,7 @@ from evalset_lsp.reports.tables import transcript
 from evalset_lsp.results.model import TurnResult
 
 _MAX_OPEN = 4  # each holds a process
+_OF_A_QUESTION = ("text", "how", "choices", "typed")
 _UNTRUSTED = "A conversation executes the project's code. Trust this workspace to allow it."
 
 
@@ -35,6 +38,8 @@ class _Arguments(Arguments):
     message: str = ""
     session: str | None = None
     literal: bool = False
+    asks: bool = False
+    from_turn: int = Field(default=1, ge=1)
 
 
 class _Open:
@@ -86,8 +91,9 @@ async def start(editor: Editor, arguments: _Arguments) -> Any:
         raise RequestError(f"{_MAX_OPEN} conversations are open. Save or discard one first.")
     held, (manager, file) = _Open(editor, arguments.uri or ""), _set(editor, arguments.uri)
     name = arguments.case_id or arguments.name
+    answers = Answers(asks=("confirmation", "result") if arguments.asks else ())
     held.conversation = Conversation(
-        editor.shared(Runs).engine, manager, file, held, name, arguments.state
+        editor.shared(Runs).engine, manager, file, held, name, arguments.state, answers
     )
     conversations[held.id] = held
     try:
@@ -99,11 +105,13 @@ async def start(editor: Editor, arguments: _Arguments) -> Any:
 
 
 @registry.command("recordSay", _Arguments, untrusted=_UNTRUSTED)
+@registry.command("recordAnswer", _Arguments, untrusted=_UNTRUSTED)
 async def say(editor: Editor, arguments: _Arguments) -> Any:
     """An agent's error is an answer, since the turns before it can still be saved."""
     held = editor.shared(_Conversations).named(arguments)
+    step = held.conversation.say if arguments.command == "recordSay" else held.conversation.answer
     try:
-        await held.conversation.say(arguments.message)
+        await step(arguments.message)
     except (ManageError, RunError) as error:
         held.notice(str(error))
         return _state(held) | {"error": printable(str(error))}
@@ -111,8 +119,10 @@ async def say(editor: Editor, arguments: _Arguments) -> Any:
 
 
 def _state(held: _Open) -> dict[str, Any]:
+    asked = held.conversation.question
     return {
         "recordingId": held.id,
+        "question": asked and {key: getattr(asked, key) for key in _OF_A_QUESTION},
         "transcript": "\n".join(held.lines),
         "turns": len(held.conversation.new_turns),
         "listening": held.conversation.is_listening,
@@ -151,7 +161,16 @@ async def save_session(editor: Editor, arguments: _Arguments) -> Any:
     manager, file = _set(editor, arguments.uri)
     path = file.root / arguments.session
     source = str(path) if file.files.is_file(path) else arguments.session
-    plan = from_session(manager, file, arguments.name, source, literal=arguments.literal)
+    first, literal = arguments.from_turn, arguments.literal
+    plan = from_session(manager, file, arguments.name, source, first, literal=literal)
+    await carry_out(editor, plan)
+    return _saved(editor, plan, arguments)
+
+
+@registry.command("startFromTurn", _Arguments)
+async def start_from_turn(editor: Editor, arguments: _Arguments) -> Any:
+    manager, file = _set(editor, arguments.uri)
+    plan = from_turn(editor.scores, manager, file, arguments.case_id or "", arguments.from_turn)
     await carry_out(editor, plan)
     return _saved(editor, plan, arguments)
 

@@ -129,6 +129,7 @@ class Runs:
             mode="offline" if arguments.offline else "online",
             recording=arguments.run_id,
             only_failing_repetition=arguments.failing_repetition,
+            with_effects=arguments.with_effects,
             repeat=arguments.repeat,
             cloud=arguments.cloud,
             debug_port=arguments.debug_port,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from lsprotocol import types
 
 from evalset_lsp.api.accepting import why_not
-from evalset_lsp.core.markup import counted
+from evalset_lsp.core.markup import counted, listed, one_line
 from evalset_lsp.engine.freshness import LatestResult, judge_calls
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.lsp import registry
@@ -36,7 +36,7 @@ def _local_commands(
     file, uri = view.file, view.uri
     cost = _run_cost(file, scores, len(file.cases))
     context = "".join(f" · {name}: {value}" for name, value in file.setup.run_context().items())
-    yield command(f"▶ Run set{cost}{context}", "runSet", uri=uri)
+    yield command(f"▶ Run set{cost}{_for_real(file, None)}{context}", "runSet", uri=uri)
     if failed := sum(score.result.has_failed for score in scores.values()):
         yield command(f"Rerun {counted(failed, 'failed case')}", "runFailed", uri=uri)
     to_rescore = {index: score for index, score in scores.items() if score.needs == "rescore"}
@@ -57,7 +57,9 @@ def case_commands(view: View, index: int, score: LatestResult | None) -> Iterato
     file, uri, case_id = view.file, view.uri, view.file.cases[index].id
     if file.setup.runs_locally:
         cost = _run_cost(file, {index: score} if score else {}, 1)
-        yield command(f"▶ Run case{cost}", "runCase", uri=uri, caseIds=[case_id])
+        yield command(
+            f"▶ Run case{cost}{_for_real(file, index)}", "runCase", uri=uri, caseIds=[case_id]
+        )
     if file.accepting.is_unanswered(index):
         is_known = not why_not(score)
         title = "Accept" if is_known else "Run and accept"
@@ -67,6 +69,11 @@ def case_commands(view: View, index: int, score: LatestResult | None) -> Iterato
         yield command(title, "rescore", uri=uri, caseIds=[case_id])
     if score and (score.result.notes or not score.result.succeeded):
         yield command("Trace", "trace", uri=uri, caseId=case_id)
+
+
+def _for_real(file: EvalFile, index: int | None) -> str:
+    names = file.setup.real_effects(index)
+    return f" · runs for real: {one_line(listed(names, 3))}" if names else ""
 
 
 def _run_cost(file: EvalFile, scores: dict[int, LatestResult], cases: int) -> str:

@@ -4,9 +4,10 @@ import asyncio
 import json
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from .. import made_ids
 from ..errors import shortened
 from ..protocol import Exchange, Role
 from ..redaction import Redactor
@@ -132,8 +133,15 @@ class JudgeLog(CallLog):
 class Replay(CallLog):
     """Sends nothing."""
 
-    def __init__(self, stored: Sequence[Exchange], case_text: str, redactor: Redactor) -> None:
+    def __init__(
+        self,
+        stored: Sequence[Exchange],
+        case_text: str,
+        redactor: Redactor,
+        new_ids: Callable[[], dict[str, str]] = dict,
+    ) -> None:
         super().__init__(stored)
+        self._new_ids = new_ids
         self._case_text = case_text
         self._redactor = redactor
         self._began = min((each["at"] for each in stored), default=0.0), time.time()
@@ -152,8 +160,9 @@ class Replay(CallLog):
     def answer(self, exchange: Exchange) -> Exchange:
         candidates = self._candidates(exchange)
         equal_first = sorted(candidates, key=lambda each: each["request"] != exchange["request"])
+        ids = {old: new for old, new in self._new_ids().items() if new not in self._case_text}
         for stored in equal_first:
-            each = marks.filled(stored, exchange["request"])
+            each = marks.filled(made_ids.swapped(stored, ids), exchange["request"])
             if (swaps := self._swaps(each, each["request"], exchange["request"])) is not None:
                 if "metric" not in exchange and marks.lacks_a_secret(each):
                     self.mismatch = self.mismatch or _LACKS_A_SECRET
@@ -162,6 +171,7 @@ class Replay(CallLog):
                 # A model repeats an id from a tool's result, and the next tool needs today's.
                 responses = volatile.swapped(json.dumps(each["responses"]), swaps)
                 return {**each, "responses": json.loads(responses)}
+        candidates = made_ids.swapped(candidates, ids)
         if "metric" in exchange:
             if exchange["metric"] not in self.judge_mismatches:
                 self.judge_mismatches[exchange["metric"]] = self._describe(exchange, candidates)

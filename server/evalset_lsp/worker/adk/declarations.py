@@ -19,6 +19,8 @@ from google.adk.tools.base_toolset import BaseToolset
 
 from ..errors import describe
 from ..protocol import CaseReport, DeclaredAgent, DeclaredTool
+from . import effects
+from .bodies import is_adks
 from .plain import plain
 
 _TOOLSET_SECONDS = 30
@@ -98,8 +100,8 @@ def _wrapped(node: Any) -> dict[str, Any]:
 
 def _outline(node: Any) -> DeclaredAgent:
     is_llm = isinstance(node, LlmAgent)
-    is_adks = isinstance(node, BaseAgent) and _is_adks(type(node))
-    is_workflow = is_adks and type(node).__name__.startswith(("Sequential", "Parallel", "Loop"))
+    is_plain = isinstance(node, BaseAgent) and is_adks(type(node))
+    is_workflow = is_plain and type(node).__name__.startswith(("Sequential", "Parallel", "Loop"))
     return {
         "name": node.name,
         "kind": "llm" if is_llm else "workflow" if is_workflow else "custom",
@@ -109,12 +111,8 @@ def _outline(node: Any) -> DeclaredAgent:
         "tools": None if is_llm else [],
         # In a run, ADK goes on without a toolset that fails.
         "is_listed": not (is_llm and any(isinstance(each, BaseToolset) for each in node.tools)),
-        "is_fixed": is_workflow or (is_llm and is_adks and _has_fixed_tools(node)),
+        "is_fixed": is_workflow or (is_llm and is_plain and _has_fixed_tools(node)),
     }
-
-
-def _is_adks(value: Any) -> bool:
-    return str(value.__module__).startswith("google.adk.")
 
 
 def _has_fixed_tools(agent: Any) -> bool:
@@ -124,7 +122,7 @@ def _has_fixed_tools(agent: Any) -> bool:
     )
     varies = (
         isinstance(tool, BaseToolset)
-        or (isinstance(tool, BaseTool) and not _is_adks(type(tool).process_llm_request))
+        or (isinstance(tool, BaseTool) and not is_adks(type(tool).process_llm_request))
         for tool in agent.tools
     )
     return not (adds_own or agent.before_model_callback or any(varies))
@@ -149,6 +147,7 @@ def _functions(declared: Iterable[Any]) -> Iterator[DeclaredTool]:
                 "name": each.get("name") or "",
                 "description": each.get("description") or "",
                 "parameters": each.get("parameters_json_schema") or each.get("parameters"),
+                "effect": effects.noted.get(each.get("name") or ""),
             }
 
 

@@ -25,10 +25,12 @@ from ..errors import describe
 from ..protocol import Attempt, Behaviour, CaseReport, Raised, Role
 from . import internals, logs, metrics, models, registry, release, tracing, verdicts
 from .call_log import CallLog
+from .mocking import Mocker
 from .models import Caller, Meter
 from .plain import plain
 from .recorder import Trace
-from .tool_names import has_mcp_toolset, tool_names
+from .tool_names import tool_names
+from .tree import has_mcp_toolset
 
 _BULKY = {"app_details": True}
 _NOT_REPORTED = {
@@ -179,23 +181,23 @@ class Evaluation:
         self,
         case_id: str,
         among: int,
-        call_logs: Sequence[CallLog],
+        plays: Sequence[tuple[CallLog, Mocker]],
         progress: Callable[[], None] = lambda: None,
         keep: Callable[[list[Behaviour]], None] = lambda behaviours: None,
         report_step: Callable[..., None] = lambda **news: None,
     ) -> CaseReport:
-        """Runs the agent once for each call log, and then scores that.
+        """Runs the agent once for each call log and mocker, and then scores that.
 
         In between, `keep` is given what the agent did, if it is whole and scoring could lose it.
         """
         logs.notes.set(logs.Notes())
         started = time.monotonic()
         allowed = functools.partial(self._allowed, self.cases[case_id])
+        call_logs = [call_log for call_log, _ in plays]
+        limit = allowed if self._max_repeats else None
         traces = [
-            Trace(
-                allowed if self._max_repeats else None, functools.partial(report_step, repetition=n)
-            )
-            for n in range(len(call_logs))
+            Trace(limit, functools.partial(report_step, repetition=n), mocker)
+            for n, (_, mocker) in enumerate(plays)
         ]
         for each in traces:
             each.is_live = bool(internals.option(self._config, "live_model_config"))
@@ -244,9 +246,10 @@ class Evaluation:
                 named = {tool for check in metrics.checks_of(case) for tool in check.tools}
                 behaviour: Behaviour = {
                     "inference": plain(inference),
-                    "session": plain(session) if session else {},
+                    "session": trace.by_turns(plain(session)) if session else {},
                     "exchanges": list(call_log.exchanges),
                     "trace": trace.turns,
+                    "results": trace.results,
                     "tools": await tool_names(self._root_agent, call_log.exchanges, named),
                 }
                 if inference.inferences is None:

@@ -20,6 +20,7 @@ from google.adk.evaluation.base_eval_service import InferenceConfig
 from google.adk.evaluation.eval_config import EvalConfig
 from google.adk.evaluation.local_eval_service import LocalEvalService
 from google.adk.evaluation.local_eval_set_results_manager import LocalEvalSetResultsManager
+from google.adk.tools.base_authenticated_tool import BaseAuthenticatedTool
 
 from .release import IncompatibleError, is_from
 
@@ -127,6 +128,45 @@ class HookedService(LocalEvalService):  # type: ignore[misc]
             user_id=given.user_id if given else "test_user_id",
             session_id=inference.session_id or "",
         )
+
+
+# Tools
+
+_member(BaseAuthenticatedTool, "_run_async_impl")
+_node_tool = _module("google.adk.tools._node_tool", required=False)
+_argument_error = _member(_node_tool, "arg_validation_error", required=False)
+
+
+def disconnect(tool: Any, body: Callable[..., Any]) -> None:
+    """Gives a copy of a tool this body, and takes away its ways to a server and a sign-in."""
+    vars(tool).update(
+        _credentials_manager=None,
+        _mcp_session_manager=None,
+        _should_run_generator_as_node=lambda context: False,
+    )
+    if isinstance(tool, BaseAuthenticatedTool):
+        tool._run_async_impl = body
+
+
+def refuse_arguments(name: str, error: Exception) -> Any:
+    """As an `AgentTool` does. Older releases let the error end the run."""
+    if not _argument_error:
+        raise error
+    return _argument_error(name, error)
+
+
+def http_method(tool: Any) -> str | None:
+    """Of a tool that was made from an API's description."""
+    endpoint = getattr(getattr(tool, "_rest_api_tool", tool), "endpoint", None)
+    return str(getattr(endpoint, "method", "")).upper() or None
+
+
+def mcp_hints(tool: Any) -> dict[str, Any] | None:
+    """What an MCP server says of its tool. `None` for any other tool."""
+    if (described := getattr(tool, "_mcp_tool", None)) is None:
+        return None
+    hints = getattr(described, "annotations", None)
+    return dict(hints.model_dump(by_alias=True, exclude_none=True)) if hints else {}
 
 
 # Judges and their clients

@@ -78,9 +78,7 @@ def checks_of(case: Any, turn: int | None = None) -> Iterator[check_lines.Check]
     """The case's own, and those of one turn or of all. What is no check is left out."""
     turns = case.conversation or []
     for owner in (case, *(turns if turn is None else turns[turn : turn + 1])):
-        for _, line in _lines(owner):
-            with contextlib.suppress(check_lines.CheckError):
-                yield check_lines.parse(line)
+        yield from filter(None, (check_lines.parsed(line) for _, line in _lines(owner)))
 
 
 def times_expected(case: Any, turn: int, tool: str) -> int:
@@ -104,12 +102,12 @@ def _lines(invocation: Any) -> list[tuple[str, str]]:
 
 
 def _faults(line: str, turns: Sequence[check_lines.Turn]) -> dict[int, str] | None:
-    """`None` for a line that only chooses the match type."""
+    """`None` for a line that is not this metric's to check."""
     try:
         check = check_lines.parse(line)
     except check_lines.CheckError as error:
         return {len(turns) - 1: str(error)}
-    return None if check.kind == "match type" else check_lines.violations(check, turns)
+    return check_lines.violations(check, turns) if check.is_for_checks else None
 
 
 def _calls(invocation: Any, without_args: bool = False) -> list[Call]:

@@ -3,11 +3,15 @@
 import json
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import trace
 from ..disclosing import abridged
+from ..protocol import ToolResult
 from ..trace import NORMAL_FINISH, Step, Turn
+
+if TYPE_CHECKING:
+    from .mocking import Mocker
 
 
 class LoopingError(Exception):
@@ -21,15 +25,30 @@ class Trace:
         self,
         allowed: Callable[[int, str], int] | None = None,
         report: Callable[..., None] = lambda **news: None,
+        mocker: "Mocker | None" = None,
     ) -> None:
         """`report` hears each turn's `text`, each `step`, and that a model or a tool begins."""
         self.turns: list[Turn] = []
         self.is_live = False  # then only what runs inside tools passes through the hooks
         self.allowed = allowed
         self.report = report
+        self.mocker = mocker
+        # An invocation that goes on with a turn after a confirmation, and the turn's first one.
+        self.resumed: dict[str, str] = {}
         # The calls and results that events have shown, and those that were seen before any did.
         self.in_events: set[tuple[str, Any, Any]] = set()
         self.seen_first: set[tuple[str, Any, Any]] = set()
+
+    @property
+    def results(self) -> list[list[ToolResult]]:
+        return [self.mocker.results[n] if self.mocker else [] for n in range(len(self.turns))]
+
+    def by_turns(self, session: dict[str, Any]) -> dict[str, Any]:
+        """With one invocation for each turn, as ADK was told."""
+        for event in session.get("events", ()):
+            if first := self.resumed.get(event.get("invocation_id")):
+                event["invocation_id"] = first
+        return session
 
     def add_error(self, author: str, cause: str) -> None:
         """One that belongs to the whole conversation."""
@@ -44,7 +63,7 @@ class TurnRecorder:
         self.whole = whole
         self.logged: list[Step] = []
         self.raised: set[str] = set()  # the texts of the exceptions that ended a node
-        self._index = len(whole.turns)
+        self.index = len(whole.turns)
         self._made: Counter[tuple[str, str]] = Counter()
         self._ran: Counter[tuple[str, str]] = Counter()
         self._last_answers: dict[str, str | None] = {}
@@ -94,13 +113,19 @@ class TurnRecorder:
         self._stop_at(key, self._ran[key] - 1)
         self.raise_if_stopped()
 
+    def before_a_decision(self, name: str) -> None:
+        """Each one starts an invocation, so ADK's own limit on model calls is never reached."""
+        self._ran[key := (name, "decided")] += 1
+        self._stop_at(key, self._ran[key] - 1)
+        self.raise_if_stopped()
+
     def count_calls(self) -> None:
         for key, times in self._made.items():
             self._stop_at(key, times)
 
     def _stop_at(self, key: tuple[str, str], times: int) -> None:
         allowed = self.whole.allowed
-        if allowed and not self._stop and times >= allowed(self._index, key[0]):
+        if allowed and not self._stop and times >= allowed(self.index, key[0]):
             self._stop = key[0]
             self.add(trace.step("stop", "evalset-lsp", key[0], times, failed=True))
 

@@ -20,13 +20,14 @@ from ..errors import RefusedError, describe, traceback_text
 from ..observing import Observer
 from ..protocol import Behaviour, CaseReport, Channel, Request, Role
 from ..redaction import Redactor
-from . import internals, logs, models, registry, retries, saving
+from . import internals, logs, mocking, models, registry, retries, saving
 from .call_log import CallLog, JudgeLog, Replay
 from .declarations import Declarations
 from .evaluation import Evaluation
 from .inputs import chosen_agent, load_agent, load_config, load_eval_set
 from .state_secrets import watch_state
 from .talk import talk
+from .tool_names import require_tools
 
 _DEBUGGER_POLL_SECONDS = 0.02
 
@@ -110,7 +111,7 @@ class _Work:
         if request.task in ("run", "replay"):
             self._run_agent()
         elif request.task == "talk":
-            _complete(self._talk(self._evaluation(*self._import_to_run())))
+            _complete(self._talk(*self._import_to_run()))
         else:
             self._rescore()
         self.report_observed()
@@ -122,8 +123,9 @@ class _Work:
         self._channel.send("declared", agents=declarations.agents(self._read()), problems=problems)
         self.report_observed()
 
-    async def _talk(self, evaluation: Evaluation) -> None:
-        self._report(await talk(evaluation, self._request, self._channel))
+    async def _talk(self, root_agent: Any, app: Any) -> None:
+        await require_tools(root_agent, mocking.named_in(self._request))
+        self._report(await talk(self._evaluation(root_agent, app), self._request, self._channel))
 
     def _run_agent(self) -> None:
         request = self._request
@@ -132,17 +134,22 @@ class _Work:
             manager = internals.results_manager(self._agent.parent, request.eval_storage_uri)
         evaluation = self._evaluation(root_agent, app)
 
+        def repeats(case_id: str) -> int:
+            return len(request.recorded.get(case_id, ())) or evaluation.repeat
+
+        async def run_cases() -> None:
+            await require_tools(root_agent, mocking.named_in(request))
+            await evaluation.each(request.case_ids, run_case)
+
         async def run_case(case_id: str) -> None:
             progress = functools.partial(self._channel.send, "progress", id=case_id)
-            call_logs = self._replays(evaluation.cases[case_id]) or [
-                CallLog() for _ in range(evaluation.repeat)
-            ]
+            plays = [self._play(evaluation.cases[case_id], n) for n in range(repeats(case_id))]
             keep = functools.partial(self._report_generated, case_id)
             step = functools.partial(self._channel.send, "step", id=case_id)
             among = len(request.case_ids)
-            self._report(await evaluation.run_case(case_id, among, call_logs, progress, keep, step))
+            self._report(await evaluation.run_case(case_id, among, plays, progress, keep, step))
 
-        _complete(self._showing_life(evaluation.each(request.case_ids, run_case)))
+        _complete(self._showing_life(run_cases()))
         try:
             if evaluation.results and request.task == "run":
                 summaries = evaluation.summaries()
@@ -172,16 +179,14 @@ class _Work:
                     f"({' '.join(cause.split())}). Record the run again."
                 ) from error
 
-    def _replays(self, case: Any) -> list[CallLog]:
-        redactor = Redactor(self._request.secrets)
-        return [
-            Replay(
-                [*each["behaviour"]["exchanges"], *each["answers"]],
-                case.model_dump_json(),
-                redactor,
-            )
-            for each in self._request.recorded.get(case.eval_id, ())
-        ]
+    def _play(self, case: Any, repetition: int) -> tuple[CallLog, mocking.Mocker]:
+        request = self._request
+        mocker = mocking.Mocker.of(request, case.eval_id, repetition)
+        if not (recorded := request.recorded.get(case.eval_id)):
+            return CallLog(), mocker
+        stored = [*recorded[repetition]["behaviour"]["exchanges"], *recorded[repetition]["answers"]]
+        text, redactor = case.model_dump_json(), Redactor(request.secrets)
+        return Replay(stored, text, redactor, mocker.new_ids), mocker
 
     def _rescore(self) -> None:
         request, left = self._request, list(self._request.case_ids)
@@ -231,6 +236,7 @@ class _Work:
         is_sending = request.task in ("run", "talk", "rescore")
         call_log = CallLog() if is_sending else Replay([], "", Redactor({}))
         models.set_default_caller(models.Caller(self._meter, call_log))
+        mocking.guard(request)
         self._observer = Observer(request.root).start()
         try:
             return load_agent(self._agent, self._notice)

@@ -25,12 +25,14 @@ from google.adk.plugins import BasePlugin
 from google.genai import types
 
 from ...expectations.matchers import FRAMEWORK_CALLS
+from ...expectations.mocks import STATE, Mocks, Result, no_mocks
 from ..errors import describe
 from ..protocol import Attempt, CaseReport, Role
 from . import internals, models, registry
 from .call_log import CallLog
 from .evaluation import Evaluation
 from .inputs import load_config, load_eval_set
+from .mocking import Mocker
 from .release import IncompatibleError
 
 _NAME = "self_test"
@@ -91,7 +93,7 @@ def _check_ignored_calls() -> None:
 
 
 class _Trial:
-    """One case, repeated. The judge passes the first repetition and fails the second."""
+    """One case, repeated. The second time, the tool is mocked and the judge fails it."""
 
     def __init__(self) -> None:
         self._counted: list[Role] = []
@@ -103,6 +105,9 @@ class _Trial:
         _expect(len(attempts) == _REPEAT, "a case is not repeated as often as asked")
         for attempt in attempts:
             _check_attempt(attempt)
+        steps = (step for each in attempts for step in each["behaviour"]["trace"][0]["steps"])
+        results = sorted(step["value"]["result"] for step in steps if step["kind"] == "result")
+        _expect(results == ["hello", "mock"], "a mocked tool is not answered by its mock")
         calls = [*_CALLS, "judge"] * _REPEAT
         _expect(sorted(self._counted) == sorted(calls), "model calls are not counted")
         _expect(report["project_metrics"] == [_JUDGED], "a project's own metric is not recognised")
@@ -126,7 +131,16 @@ class _Trial:
             meter=models.Meter(None, lambda role, calls, _: self._counted.extend([role] * calls)),
         )
         evaluation.simulators = _AskingUser(evaluation.simulators)
-        return asyncio.run(evaluation.run_case(_NAME, 1, [CallLog() for _ in range(_REPEAT)]))
+        return asyncio.run(
+            evaluation.run_case(_NAME, 1, [(CallLog(), Mocker()), (CallLog(), _mocker())])
+        )
+
+
+def _mocker() -> Mocker:
+    """It does what `ping` would."""
+    result: Result = {"name": "ping", "response": {"result": "mock", STATE: {"pinged": "hello"}}}
+    turn: Mocks = {"tools": ["ping"], "decisions": [], "results": [result]}
+    return Mocker({"case": no_mocks(), "turns": [turn]})
 
 
 def _check_attempt(attempt: Attempt) -> None:

@@ -1,6 +1,7 @@
 """A conversation with a person, as one inference of ADK's whose user waits for each message."""
 
 import asyncio
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -8,11 +9,12 @@ from google.adk.evaluation import eval_case
 from google.adk.evaluation.evaluation_generator import EvaluationGenerator
 from google.genai import types
 
-from ..protocol import CaseReport, Channel, Exchange, Request, TurnReport
+from ..protocol import Answer, CaseReport, Channel, Exchange, Question, Request, TurnReport
 from ..redaction import Redactor
 from . import internals, release, tracing
 from .call_log import NotRecordedError, Replay
 from .evaluation import Evaluation
+from .mocking import Mocker
 from .plain import plain
 
 _DIVERGED = "The earlier turns no longer go as recorded, so the model is asked from here on."
@@ -22,32 +24,34 @@ async def talk(evaluation: Evaluation, request: Request, channel: Channel) -> Ca
     """The case's own turns come first, on their recorded answers if there are any."""
     (case_id,) = request.case_ids
     recorded = request.recorded.get(case_id)
+    mocker = Mocker.of(request, case_id)
     prelude = _Prelude(
         recorded[0]["behaviour"]["exchanges"] if recorded else [],
         evaluation.cases[case_id].model_dump_json(),
         Redactor(request.secrets),
-        lambda: channel.send("notice", text=_DIVERGED),
+        mocker.new_ids,
     )
-    evaluation.simulators = _Person(evaluation.simulators, channel, prelude)
-    return await evaluation.run_case(case_id, 1, [prelude])
+    prelude.diverged = lambda: channel.send("notice", text=_DIVERGED)
+    evaluation.simulators = person = _Person(evaluation.simulators, channel, prelude)
+    mocker.ask = person.ask
+    return await evaluation.run_case(case_id, 1, [(prelude, mocker)])
 
 
 class _Prelude(Replay):
     """Answers from the recording until that ends or no longer fits, and then sends."""
 
-    def __init__(
-        self, stored: list[Exchange], case: str, redactor: Redactor, diverged: Callable[[], None]
-    ) -> None:
-        super().__init__(stored, case, redactor)
+    diverged: Callable[[], None]
+
+    def __init__(self, stored: list[Exchange], *others: Any) -> None:
+        super().__init__(stored, *others)
         self.is_over = not stored
-        self._diverged = diverged
 
     def answer(self, exchange: Exchange) -> Any:
         try:
             return None if self.is_over else super().answer(exchange)
         except NotRecordedError:
             self.is_over, self.mismatch = True, None
-            self._diverged()
+            self.diverged()
             return None
 
 
@@ -59,6 +63,20 @@ class _Person:
         self._channel = channel
         self._prelude = prelude
         self._reported = 0  # events
+        self._one_at_a_time = threading.Lock()  # parallel calls each have a question
+
+    async def ask(self, question: Question) -> Answer:
+        answer: Answer | None = await self._listen(question=question)
+        return False if answer is None else answer
+
+    async def _listen(self, **about: Any) -> Any:
+        def wait() -> Any:
+            with self._one_at_a_time:
+                self._channel.send("listening", **about)
+                return self._channel.receive_reply()
+
+        # In a thread, so that the agent's connections stay served meanwhile.
+        return await asyncio.to_thread(wait)
 
     def provide(self, case: Any) -> Any:
         simulator = self._simulators.provide(case)
@@ -70,9 +88,7 @@ class _Person:
                 self._reported = len(events)
             if simulator.invocation_idx == len(script):
                 self._prelude.is_over = True
-                self._channel.send("listening")
-                # In a thread, so that the agent's connections stay served meanwhile.
-                if (text := await asyncio.to_thread(self._channel.receive_message)) is not None:
+                if (text := await self._listen()) is not None:
                     content = types.Content(role="user", parts=[types.Part(text=text)])
                     script.append(eval_case.Invocation(user_content=content))
             return await scripted(events)
@@ -88,6 +104,7 @@ class _Person:
             "invocation": plain(invocations[-1]),
             "events": [plain(each) for each in events],
             "steps": tracing.current().turns[-1]["steps"],
+            "results": tracing.current().results[-1],
             "ignored_calls": internals.IGNORED_CALLS,
             "release": release.INSTALLED,
         }

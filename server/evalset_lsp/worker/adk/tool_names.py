@@ -1,8 +1,9 @@
-"""The names of the agent's real tools, so that a line that forbids a misspelt one is no pass."""
+"""The names of the agent's real tools, so that no misspelt one is forbidden or mocked in vain."""
 
 import ast
 import asyncio
 import contextlib
+import difflib
 import functools
 import sys
 from collections.abc import Collection, Iterable, Iterator
@@ -11,12 +12,12 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from google.adk.agents import BaseAgent, LlmAgent
-from google.adk.tools import AgentTool, BaseTool
+from google.adk.tools import BaseTool
 from google.adk.tools.base_toolset import BaseToolset
 
-from ..errors import is_users_code
+from ..errors import RefusedError, is_users_code
 from ..protocol import Exchange, ToolNames
-from . import tracing
+from . import tracing, tree
 
 _TOOLSET_SECONDS = 30
 
@@ -25,13 +26,14 @@ async def tool_names(
     root: Any, exchanges: Iterable[Exchange], wanted: Collection[str]
 ) -> ToolNames:
     """A toolset is asked for all that it has only while one of `wanted` is missing."""
-    nodes = list(_nodes(getattr(root, "root_agent", root), set()))
-    held = [tool for node in nodes for tool in _tools(node)]
-    toolsets = [each for each in held if isinstance(each, BaseToolset)]
-    names = {getattr(each, "name", None) or getattr(each, "__name__", "") for each in held}
-    names |= set(_declared(exchanges))
-    if any(isinstance(each, LlmAgent) and each.sub_agents for each in nodes):
-        names |= {"transfer_to_agent", *(each.name for each in nodes)}
+    root = getattr(root, "root_agent", root)
+    nodes = list(tree.nodes(root))
+    toolsets = [each for each in tree.held(root) if isinstance(each, BaseToolset)]
+    names = tree.held_names(root) | set(_declared(exchanges))
+    below = [child for each in nodes if isinstance(each, LlmAgent) for child in each.sub_agents]
+    names |= {"transfer_to_agent"} if below else set()
+    # ADK makes a tool of a sub-agent that takes a task, and of no other.
+    names |= {each.name for each in below if getattr(each, "mode", None) not in (None, "chat")}
     unasked = list(toolsets)
     while True:
         names = names.union(*(tracing.listed_tools.get(id(each), ()) for each in toolsets))
@@ -43,37 +45,28 @@ async def tool_names(
     return {"names": sorted(filter(None, names)), "is_whole": not unasked}
 
 
-def has_mcp_toolset(root: Any) -> bool:
-    kinds = (kind for node in _nodes(root, set()) for t in _tools(node) for kind in type(t).__mro__)
-    return any(kind.__name__.lower() == "mcptoolset" for kind in kinds)
+async def require_tools(root: Any, mocked: Collection[str]) -> None:
+    """Or the tool that was meant would run."""
+    names = (await tool_names(root, (), mocked))["names"] if mocked else []
+    for name in sorted(set(mocked).difference(names))[:1]:
+        by_lower_case = {each.lower(): each for each in names}
+        close = difflib.get_close_matches(name.lower(), by_lower_case, 1)
+        toolsets = (each for each in tree.held(root) if isinstance(each, BaseToolset))
+        if unlisted := [each for each in toolsets if id(each) not in tracing.listed_tools]:
+            advice = f"Its {type(unlisted[0]).__name__} did not answer, and may have that tool."
+        elif close:
+            advice = f'Did you mean "{by_lower_case[close[0]]}"?'
+        else:
+            advice = "If it is another agent's, set `mock_tools` for each folder under `sets`."
+        raise RefusedError(
+            f'"{name}" is mocked, but is no tool of the agent. {advice} Nothing ran.'
+        )
 
 
 async def _ask(toolset: Any) -> None:
     """With no context, a toolset lists every tool, whichever a user may have."""
     with contextlib.suppress(Exception):  # then its tools stay unknown
         await asyncio.wait_for(toolset.get_tools_with_prefix(None), _TOOLSET_SECONDS)
-
-
-def _nodes(node: Any, seen: set[int]) -> Iterator[Any]:
-    if id(node) in seen:
-        return
-    seen.add(id(node))
-    yield node
-    fields = vars(node).values()  # a custom agent keeps its helpers in fields of its own
-    inner = [
-        *(each for each in fields if isinstance(each, BaseAgent)),
-        *getattr(node, "sub_agents", ()),
-        *getattr(getattr(node, "graph", None), "nodes", ()),
-        *(tool.agent for tool in _tools(node) if isinstance(tool, AgentTool)),
-    ]
-    for each in inner:
-        yield from _nodes(each, seen)
-
-
-def _tools(node: Any) -> list[Any]:
-    if isinstance(node, LlmAgent):
-        return list(node.tools)
-    return [each for each in vars(node).values() if isinstance(each, BaseTool)]
 
 
 def _may_hide_tools(node: Any) -> bool:

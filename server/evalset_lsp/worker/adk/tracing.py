@@ -23,6 +23,8 @@ from .. import trace
 from ..contexts import set_to
 from ..errors import describe
 from ..trace import NORMAL_FINISH, Step
+from . import effects, mocking
+from .confirming import confirmed
 from .plain import as_json, plain
 from .recorder import Trace, TurnRecorder, text_of
 
@@ -86,17 +88,23 @@ def _traced_runner(run: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(run)
     def run_async(runner: Any, *args: Any, **options: Any) -> Any:
         events, place = run(runner, *args, **options), _place.get()
-        return _events(events, place, options.get("new_message")) if place else events
+        if place is None:
+            return events
+        resume = functools.partial(run, runner, *args, **options)
+        return _events(events, place, options.get("new_message"), resume)
 
     return run_async
 
 
-async def _events(events: Any, outer: _Place, message: Any) -> AsyncGenerator[Any, None]:
+async def _events(
+    events: Any, outer: _Place, message: Any, resume: Callable[..., Any]
+) -> AsyncGenerator[Any, None]:
     recorder = outer.recorder or TurnRecorder(outer.whole, message)
     depth = outer.depth + bool(outer.recorder)
     question = f"{zlib.crc32(text_of(message).encode(errors='replace')):08x}" if depth else ""
     place = _Place(outer.whole, recorder, depth, question=question)
-    try:
+
+    async def recorded(events: Any) -> AsyncGenerator[Any, None]:
         async with contextlib.aclosing(events):
             while True:
                 with set_to(_place, place):
@@ -105,6 +113,14 @@ async def _events(events: Any, outer: _Place, message: Any) -> AsyncGenerator[An
                     break
                 recorder.add_event(plain(event), depth, question)
                 recorder.raise_if_stopped()
+                yield event
+
+    turn = recorded(events)
+    if outer.whole.mocker and not depth:
+        turn = confirmed(turn, lambda answer: recorded(resume(new_message=answer)), recorder)
+    try:
+        async with contextlib.aclosing(turn):
+            async for event in turn:
                 yield event
     finally:
         if not outer.recorder:
@@ -171,25 +187,28 @@ def _trace_tool(tool_class: Any) -> None:
     @functools.wraps(run)
     async def run_async(tool: Any, *args: Any, **options: Any) -> Any:
         place = _place.get()
+        if place is None or place.recorder is None:
+            mocking.refuse_outside_a_turn(tool)
         if place is None or place.recorder is None or place.inside is tool:
             return await run(tool, *args, **options)
         with set_to(_place, replace(place, inside=tool)):
             call = functools.partial(run, tool, *args, **options)
-            return await _run_tool(tool.name, options, call, place.recorder, place)
+            return await _run_tool(tool, options, call, place.recorder, place)
 
     run_async.is_traced = True  # type: ignore[attr-defined]
     tool_class.run_async = run_async
 
 
 async def _run_tool(
-    name: str, options: dict[str, Any], run: Callable[[], Any], recorder: TurnRecorder, at: _Place
+    tool: Any, options: dict[str, Any], run: Callable[[], Any], recorder: TurnRecorder, at: _Place
 ) -> Any:
     """A workflow's node, a callback or another tool can run a tool, and no event shows that."""
     context, args, whole = options.get("tool_context"), as_json(options.get("args")), at.whole
-    call_id, author = getattr(context, "function_call_id", None), _author(context)
+    name, call_id, author = tool.name, getattr(context, "function_call_id", None), _author(context)
     if getattr(at.inside, "name", None) == name:
         return await run()  # a wrapper hands the call on
-    recorder.before_a_tool(name, args)
+    if not getattr(context, "tool_confirmation", None):  # or it was counted when it was asked for
+        recorder.before_a_tool(name, args)
     is_unseen = ("function_call", call_id, name) not in whole.in_events
     depth = at.depth + (at.inside is not None)
     if is_unseen:
@@ -198,6 +217,9 @@ async def _run_tool(
         }
         recorder.add(trace.step("call", author, name, args, depth))
     whole.report()  # if it blocks the process, this is the last that the server hears
+    if whole.mocker:
+        call = mocking.Call(tool, options.get("args") or {}, context, run, recorder, depth)
+        run = functools.partial(whole.mocker.answer, call)
     try:
         result = await run()
     except Exception as error:
@@ -235,6 +257,7 @@ def _traced_toolset(get_tools: Callable[..., Any]) -> Callable[..., Any]:
                     place.recorder.add(step)
             raise
         listed_tools.setdefault(id(toolset), set()).update(tool.name for tool in tools)
+        effects.note(tools)
         return tools
 
     return get_tools_with_prefix

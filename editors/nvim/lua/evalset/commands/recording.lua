@@ -19,10 +19,11 @@ end)
 M.discard = conversation.discard
 
 M.session = Call.on_file(function(call)
-  local session = call.text and vim.fs.normalize(call.text) or ''
+  local file, turn = (call.text or ''):match('^(.-)%s+from%s+(%d+)$')
+  local session = vim.fs.normalize(file or call.text or '')
   local name = vim.fs.basename(session):match('^[^.]*')
   local path = vim.uv.fs_realpath(session)
-  call:ask('recordSession', { session = path or session, name = name })
+  call:ask('recordSession', { session = path or session, name = name, fromTurn = tonumber(turn or 1) })
 end)
 
 M.accept = Call.on_cases(function(call, ids)

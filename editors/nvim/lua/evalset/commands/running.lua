@@ -33,6 +33,10 @@ M.replay = Call.on_cases(function(call, ids)
   call:ask('replay', { caseIds = ids, runId = call.text })
 end)
 
+M['replay-with-effects'] = Call.on_cases(function(call, ids)
+  call:ask('replay', { caseIds = ids, runId = call.text, withEffects = true })
+end)
+
 M.debug = Call.on_cases(function(call, ids)
   if not tonumber(call.text or '') then
     return server.warn('Name the port on which debugpy listens. See :help :Evalset-debug')

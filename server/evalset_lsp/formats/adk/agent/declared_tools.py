@@ -23,6 +23,7 @@ class SeenTool(BaseModel):
     name: str
     description: str
     parameters: Any
+    effect: str | None = None
 
 
 class SeenAgent(BaseModel):

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from evalset_lsp.core.difference import Prose
 from evalset_lsp.core.location import Location
+from evalset_lsp.python.effects import Conduct
 
 JsonKind = Literal["string", "integer", "number", "boolean", "array", "object", "null"]
 OtherExport = Literal["app", "get_agent_async"]
@@ -47,6 +48,10 @@ class Tool:
     ends_turn: bool = False  # long-running, and with no result for the model to answer
     varies_by_release: bool = False  # from a toolset of ADK's, to which a newer one may add
     declared_in: str = ""  # the run or inspection that its parameters come from, if any
+    conduct: Conduct = field(default_factory=Conduct)
+    needs_confirmation: bool = False  # for every call
+    returns: ValueType | None = None
+    samples: tuple[Any, ...] = ()  # of its results, as far as its `return` statements spell them
 
 
 ANY_TOOL = Tool("*")
@@ -90,6 +95,7 @@ class Agent:
     all_sub_agents_known: bool = True
     placeholders: list[Placeholder] = field(default_factory=list)
     state_schema: Location | None = None
+    guards_tools: bool = False  # a callback may answer a call before its tool does
     shows_thoughts: bool = False  # its replies hold parts marked as thought
     declared_in: str = ""  # the run or inspection that added to what its source shows, if any
     is_listed: bool = False  # on such an occasion, every source of its tools answered

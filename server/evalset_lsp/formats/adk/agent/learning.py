@@ -10,6 +10,7 @@ from evalset_lsp.core.files import Files
 from evalset_lsp.formats.adk.agent.builtin_tools import TRANSFER_TO_AGENT
 from evalset_lsp.formats.adk.agent.declared_types import declared_tool
 from evalset_lsp.formats.adk.agent.facts import Agent, AgentFacts, Tool
+from evalset_lsp.python.effects import Conduct, Effect
 from evalset_lsp.store.paths import declared_tools_path
 
 if TYPE_CHECKING:
@@ -97,6 +98,8 @@ class _Merger:
     def _add_tools(self, agent: Agent, seen: SeenAgent) -> None:
         for each in seen.tools or ():
             tool = declared_tool(each.name, each.description, each.parameters, self._occasion)
+            if each.effect:
+                tool = replace(tool, conduct=Conduct(Effect(each.effect)))
             if inner := seen.wrapped.get(tool.name):
                 tool = replace(tool, kind="agent", agent=self._agent(inner, []))
             if tool.name != TRANSFER_TO_AGENT.name:
@@ -118,6 +121,7 @@ def _add_tool(tools: list[Tool], new: Tool) -> None:
                 takes_any_argument=new.takes_any_argument,
                 doc=old.doc or new.doc,
                 declared_in=new.declared_in,
+                conduct=old.conduct if old.conduct.effect else new.conduct,
             )
             return
     # A toolset may declare one name in several ways, and a call need only fit one of them.

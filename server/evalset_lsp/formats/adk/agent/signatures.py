@@ -9,7 +9,7 @@ from evalset_lsp.formats.adk.agent.facts import JsonKind, Parameter, ValueType
 from evalset_lsp.python import expressions
 from evalset_lsp.python.machine import Frame, Machine
 from evalset_lsp.python.source import Site
-from evalset_lsp.python.syntax import parameters_of, parse
+from evalset_lsp.python.syntax import own_nodes, parameters_of, parse, string_of
 from evalset_lsp.python.values import (
     NONE,
     UNKNOWN,
@@ -108,6 +108,28 @@ def function_parameters(machine: Machine, function: Function) -> tuple[Parameter
     return tuple(parameters)
 
 
+def return_type(machine: Machine, function: Function) -> ValueType | None:
+    annotation = getattr(function.node, "returns", None)
+    is_plain = function.signature_known and not function.scope.source.summary(function.node).yields
+    return _annotated(machine, function.scope, annotation, 0) if annotation and is_plain else None
+
+
+def result_samples(function: Function) -> tuple[Any, ...]:
+    """Each dict that it returns as a literal, with "" for a value that is computed."""
+    returned = (each.value for each in own_nodes(function.node) if isinstance(each, ast.Return))
+    samples = [_sample(each) for each in returned if isinstance(each, ast.Dict)]
+    return tuple(each for n, each in enumerate(samples) if each and each not in samples[:n])
+
+
+def _sample(node: ast.expr) -> Any:
+    if isinstance(node, ast.Dict):
+        pairs = zip(map(string_of, node.keys), node.values, strict=True)
+        return {key: _sample(value) for key, value in pairs if key}
+    if isinstance(node, ast.Constant) and isinstance(node.value, str | int | None):
+        return node.value
+    return [] if isinstance(node, ast.List | ast.ListComp) else ""
+
+
 def _documented(doc: str, name: str) -> str:
     """The parameter's entry in a Google-style or Sphinx-style docstring."""
     heading = rf"^([ \t]*)(?::param (?:\S+ )?|- )?{name}(?: ?\(.*?\))?:"
@@ -116,8 +138,8 @@ def _documented(doc: str, name: str) -> str:
 
 
 def model_fields(machine: Machine, model: Value, depth: int = 0) -> tuple[Parameter, ...] | None:
-    """The fields of a pydantic model, unless it could take others."""
-    if not isinstance(model, Class) or not model.extends("BaseModel"):
+    """The fields of a pydantic model or a TypedDict, unless it could take others."""
+    if not isinstance(model, Class) or not model.extends("BaseModel", "TypedDict"):
         return None
     if len(model.foreign_bases) > 1 or any(
         name in each.scope.names for each in model.lineage for name in ("model_config", "Config")
@@ -150,6 +172,7 @@ def _field_settings(node: ast.AnnAssign) -> tuple[bool, str]:
         settings.get("description"),
     )
     required = default is None or (isinstance(default, ast.Constant) and default.value is ...)
+    required &= "NotRequired" not in ast.unparse(node.annotation)
     return required, str(doc.value) if isinstance(doc, ast.Constant) else ""
 
 

@@ -9,6 +9,7 @@ from evalset_lsp.formats.adk.agent.constructs import (
     FUNCTION_TOOLS,
     agent_kind,
     agents_among,
+    callbacks,
     held_agents,
     listed,
     lists_all,
@@ -20,13 +21,17 @@ from evalset_lsp.formats.adk.agent.custom_agents import relays_only
 from evalset_lsp.formats.adk.agent.facts import ANY_TOOL, Agent, Parameter, Tool
 from evalset_lsp.formats.adk.agent.models import read_model
 from evalset_lsp.formats.adk.agent.placeholders import find_placeholders
+from evalset_lsp.python import objects
+from evalset_lsp.python.effects import conduct_of
 from evalset_lsp.python.machine import Machine
+from evalset_lsp.python.reach import Reach
 from evalset_lsp.python.source import Site
 from evalset_lsp.python.values import (
     HOLE,
     NONE,
     UNKNOWN,
     Class,
+    Const,
     External,
     Function,
     Instance,
@@ -61,6 +66,7 @@ def _is_pattern(tool: Tool) -> bool:
 class Tree:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
+        self._reach = Reach(machine)
         self.agents: dict[Instance, Agent] = {}
 
     def root(self, candidates: list[Instance], certain: bool) -> Agent:
@@ -104,6 +110,7 @@ class Tree:
         if isinstance(schema := setting(instance, "state_schema"), Class):
             agent.state_schema = Site(schema.scope.source, schema.node).location
         agent.shows_thoughts = kind == "llm" and _shows_thoughts(instance)
+        agent.guards_tools = bool(callbacks(instance, "before_tool_callback"))
         agent.llm = read_model(instance) if kind == "llm" else None
 
         values, exact = listed(instance, "sub_agents")
@@ -186,7 +193,9 @@ class Tree:
             if adk_type == "LongRunningFunctionTool":
                 ends = all(map(_returns_nothing, functions))
                 tools = [replace(tool, is_long_running=True, ends_turn=ends) for tool in tools]
-            if truth(setting(instance, "require_confirmation")) is not False:
+            if (confirms := setting(instance, "require_confirmation")) == Const(True):
+                tools = [replace(tool, needs_confirmation=True) for tool in tools]
+            if truth(confirms) is not False:
                 tools.append(builtin_tools.REQUEST_CONFIRMATION)
             if adk_type == "AuthenticatedFunctionTool":
                 tools = [*map(_unsure, tools), builtin_tools.REQUEST_CREDENTIAL]
@@ -208,7 +217,12 @@ class Tree:
         if toolsets.is_toolset(instance):
             describe = partial(self._tools, several=several)
             return toolsets.offered(self._machine, instance, lambda each: describe(each)[0]), False
-        return _named_tool(instance)
+        tools, exact = _named_tool(instance)
+        lineage = instance.type.lineage if isinstance(instance.type, Class) else []
+        if isinstance(run := objects.class_member(lineage, "run_async"), Function):
+            conduct = conduct_of(self._reach, replace(run, bound=(instance,)))
+            tools = [replace(tool, conduct=conduct) for tool in tools]
+        return tools, exact
 
     def _function_tools(self, function: Function, name: Value) -> _Found:
         original = signatures.unwrapped(function)
@@ -217,8 +231,14 @@ class Tree:
         doc, location = string(function.doc) or "", original.site.location
         if function in self._machine.released and "__name__" in self._machine.loose_attributes:
             name = join(name, UNKNOWN)
-        tools = [Tool(n, "function", parameters, takes_any, doc, location) for n in _patterns(name)]
-        return tools, string(name) is not None
+        tool = Tool("", "function", parameters, takes_any, doc, location)
+        tool = replace(
+            tool,
+            conduct=conduct_of(self._reach, function),
+            returns=signatures.return_type(self._machine, original),
+            samples=signatures.result_samples(original),
+        )
+        return [replace(tool, name=each) for each in _patterns(name)], string(name) is not None
 
     def _agent_tools(self, instance: Instance, name: Value) -> _Found:
         agent, parameters = self._agent(instance), self._agent_inputs(instance)
@@ -291,7 +311,7 @@ def _named_tool(instance: Instance) -> _Found:
 
 
 def _unsure(tool: Tool) -> Tool:
-    return replace(tool, parameters=None)
+    return replace(tool, parameters=None, returns=None)
 
 
 def _distinct(tools: list[Tool]) -> list[Tool]:
@@ -299,6 +319,8 @@ def _distinct(tools: list[Tool]) -> list[Tool]:
     by_name: dict[str, Tool] = {}
     for tool in tools:
         first = by_name.setdefault(tool.name, tool)
+        if tool.conduct.effect and not first.conduct.effect:
+            by_name[tool.name] = replace(first, conduct=tool.conduct)
         if first.parameters != tool.parameters:
-            by_name[tool.name] = _unsure(first)
+            by_name[tool.name] = _unsure(by_name[tool.name])
     return list(by_name.values())

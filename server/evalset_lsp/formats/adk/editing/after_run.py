@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from evalset_lsp.core.findings import Fix
+from evalset_lsp.core.findings import Fix, fix
 from evalset_lsp.core.markup import listed, quoted
 from evalset_lsp.document.edits import Put
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.expectations import matchers
 from evalset_lsp.expectations.check_lines import Check, is_tool_name
+from evalset_lsp.expectations.mocks import is_held_back
 from evalset_lsp.formats.adk.conversation import CaseView, TurnView, check_lines
 from evalset_lsp.formats.adk.editing.enabling import in_force
-from evalset_lsp.formats.adk.editing.loosening import Volatile, given_in, loosened
+from evalset_lsp.formats.adk.editing.loosening import Origins, Volatile, loosened
 from evalset_lsp.formats.adk.metrics import CALLS, CHECKS, FINAL_STATE
+from evalset_lsp.formats.adk.mocks import is_mocked
 from evalset_lsp.formats.adk.project import Project
+from evalset_lsp.store.restoring import withheld
 from evalset_lsp.worker.credentials import MARK
 
 if TYPE_CHECKING:
     from evalset_lsp.results.alignment import Step
     from evalset_lsp.results.failures import Failure
-    from evalset_lsp.results.model import CaseResult
+    from evalset_lsp.results.model import CaseResult, TurnResult
 
 
 def failure_path(view: CaseView, failure: Failure) -> JsonPath | None:
@@ -48,7 +53,10 @@ def actions(view: CaseView, path: JsonPath, result: CaseResult, project: Project
         for number, (turn, actual) in enumerate(zip(view.turns, result.turns, strict=False))
         if index in (None, number) and turn.user_text.split() == actual.user_text.split()
     ]
-    yield from _loosen(view, ran, project)
+    yield from _loosen(ran, project, Origins.of(view, project, result.turns))
+    for number, (turn, actual) in enumerate(zip(view.turns, result.turns, strict=False)):
+        if index == number and turn.user_text.split() == actual.user_text.split():
+            yield from _results_to_keep(view, turn, actual, project)
     forbidden = {}
     for turn, steps in ran:
         for name in (s.actual.name for s in steps if s.kind == "extra" and s.actual):
@@ -59,6 +67,24 @@ def actions(view: CaseView, path: JsonPath, result: CaseResult, project: Project
             scope = "this case" if owner is view.ref else f"turn {int(owner.name) + 1}"
             title = f"Forbid this call: never call {quoted(name)} in {scope}"
             yield edit.fix(title, view.add_check(owner, f"never calls {name}"))
+
+
+def _results_to_keep(
+    view: CaseView, turn: TurnView, actual: TurnResult, project: Project
+) -> Iterator[Fix]:
+    """For a tool that has been mocked since it last ran."""
+    lacking = {each.name for each in actual.trace if each.kind == "result"}
+    lacking -= {each.name for each in actual.trace if each.kind == "refused"}
+    lacking -= {each.name.text for each in turn.results}
+    for name in sorted(e for e in lacking if e and is_mocked(e, view, turn, project)):
+        texts = (each.text for each in actual.trace if (each.kind, each.name) == ("result", name))
+        with contextlib.suppress(ValueError):  # it raised, or is too long to be shown whole
+            responses = [each for each in map(json.loads, texts) if not is_held_back(each)]
+            if responses and not withheld("", responses) and not turn.events.present:
+                kept = [each.value for each in turn.result_list.items()]
+                kept += [{"name": name, "response": each} for each in responses]
+                title = f"Mock {quoted(name)} with its result from the last run"
+                yield fix(title, Put(turn.result_list.path, kept))
 
 
 def _where_to_forbid(view: CaseView, turn: TurnView, name: str) -> Ref | None:
@@ -73,7 +99,7 @@ def _where_to_forbid(view: CaseView, turn: TurnView, name: str) -> Ref | None:
 
 
 def _loosen(
-    view: CaseView, ran: list[tuple[TurnView, list[Step]]], project: Project
+    ran: list[tuple[TurnView, list[Step]]], project: Project, origins: Origins
 ) -> Iterator[Fix]:
     puts, reasons = [], []
     for turn, steps in ran:
@@ -85,19 +111,19 @@ def _loosen(
             )
             if not (call and step.actual and call.name.text == step.actual.name):
                 continue
-            for found in loosened(step.actual, (), project, given_in(view), True).replaced:
+            for found in loosened(step.actual, (), project, origins, True).replaced:
                 written = call.args.at(found.path)
-                if _differs_by_chance(written, found, view):
+                if _differs_by_chance(written, found, origins):
                     puts.append(Put(written.path, found.matcher))
                     reasons.append(f"{quoted(found.name)} ({found.why.partition(' ')[2]})")
     if puts and (edit := in_force(project, CALLS)):
         yield edit.fix(f"Replace {listed(dict.fromkeys(reasons))} with a matcher", *puts)
 
 
-def _differs_by_chance(written: Ref, found: Volatile, view: CaseView) -> bool:
+def _differs_by_chance(written: Ref, found: Volatile, origins: Origins) -> bool:
     """An expected value of another shape, or one that the case gives, shows a real fault."""
     value = written.value
     if not written.present or value == found.value or matchers.matcher_name(value):
         return False
-    is_given = "$any" not in found.matcher and str(value) in str(given_in(view))
+    is_given = "$any" not in found.matcher and str(value) in origins.written
     return matchers.matches(found.matcher, value) and not is_given and MARK not in str(found.value)

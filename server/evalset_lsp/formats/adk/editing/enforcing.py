@@ -17,6 +17,7 @@ from evalset_lsp.document.document import Document
 from evalset_lsp.document.edits import Change, Put, edits_for
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.text import apply_edits
+from evalset_lsp.expectations.check_lines import DECISIONS
 from evalset_lsp.formats.adk.agent.metrics import find_function
 from evalset_lsp.formats.adk.conversation import CaseView, TurnView, check_lines
 from evalset_lsp.formats.adk.criteria import criteria_of, new_criterion, reply_metric, reply_note
@@ -249,5 +250,9 @@ def what_is_checked(file: EvalsetFile, case: Any, enforcement: Enforcement) -> s
         )
     elif any(has_reply_check(turn, project) for turn in replies):
         checked.append(f"{which} word for word")
-    lead = f"The case now checks {', and '.join(checked)}. " if checked else ""
+    kinds = (line.check.kind for line in view.check_lines if line.check)
+    if decisions := sum(kind in DECISIONS for kind in kinds):
+        checked.append(counted(decisions, "confirmation"))
+    told = ", and ".join(filter(None, [", ".join(checked[:-1]), *checked[-1:]]))
+    lead = f"The case now checks {told}. " if told else ""
     return lead + PLEASE_REVIEW

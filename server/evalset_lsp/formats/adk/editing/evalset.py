@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from evalset_lsp.core.findings import Fix
 from evalset_lsp.document.snippets import Suggestion
-from evalset_lsp.formats.adk.editing import refactors
+from evalset_lsp.formats.adk.conversation import CaseView
+from evalset_lsp.formats.adk.editing import copies, refactors
 from evalset_lsp.formats.adk.editing.navigation import referent_at
 from evalset_lsp.formats.adk.editing.suggestions import case_suggestions
 from evalset_lsp.formats.adk.files.companions import SessionInputFile
@@ -30,13 +31,18 @@ class EvalsetEditing(Editing[EvalsetFile]):
                 yield from refactors.create_config(file.source, file.project.judge)
             yield from no_agent.sub_agent_choices(file.project, file.source, file.expected_tools())
         elif file.case_path(place.case):
-            yield refactors.duplicate_case(file, file.view(place.scope), place.case)
+            view = file.view(place.scope)
+            yield copies.duplicate_case(file, view, place.case)
+            if file.set_id.present and view.id.text:
+                yield from copies.failing_copies(file, view, place.case, place.inner)
 
     def offers(self, place: Place) -> Iterator[Offer]:
         if self.file.set_id.present:
             yield from set_offers(self.file, place, ("eval_set_id", "name"))
             if place.case is None:
                 yield from _scenario_offers(self.file)
+            else:
+                yield from _later_starts(self.file.view(place.scope), place)
 
 
 class SessionInputEditing(Editing[SessionInputFile]):
@@ -45,6 +51,14 @@ class SessionInputEditing(Editing[SessionInputFile]):
 
     def referent(self, place: Place) -> Referent | None:
         return referent_at(self.file.view, place, self.file.project)
+
+
+def _later_starts(view: CaseView, place: Place) -> Iterator[Offer]:
+    """From the turn at the cursor, or else from the last."""
+    index = view.turn_index(place.inner)
+    if (number := len(view.turns) if index is None else index + 1) > 1 and view.id.text:
+        title = f"Copy the case from turn {number}, with the earlier turns as history"
+        yield Offer(title, "startFromTurn", {"caseId": view.id.text, "fromTurn": number})
 
 
 def _scenario_offers(file: EvalsetFile) -> Iterator[Offer]:

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.document.edits import Put
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.expectations.check_lines import Turn
+from evalset_lsp.expectations.check_lines import DECISIONS, Turn
 from evalset_lsp.expectations.matchers import matcher_name, matches
 from evalset_lsp.formats.adk.conversation import Call, CaseView, TurnView
 from evalset_lsp.formats.adk.editing.enabling import in_force
-from evalset_lsp.formats.adk.editing.loosening import Loosened, given_in, loosened_turn
+from evalset_lsp.formats.adk.editing.loosening import Loosened, Origins, loosened_turn
 from evalset_lsp.formats.adk.metrics import CALLS
+from evalset_lsp.formats.adk.mocks import named_in
 from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.adk.rules.contradictions import (
     as_checked,
@@ -37,17 +38,18 @@ def differences(
     turns: dict[int, TurnResult],
     project: Project | None = None,
     earlier: Sequence[CaseResult] = (),
+    before: Sequence[TurnResult] = (),
 ) -> Iterator[Difference]:
     """`turns` are by their place in the case. Without a project, every value stays literal.
 
-    A turn that breaks a prohibition is refused.
+    A turn that breaks a prohibition is refused. `before` are the turns that led up to these.
     """
-    can_match = bool(project and in_force(project, CALLS))
+    origins = Origins.of(view, project, [*before, *turns.values()]) if project else None
     forbidden = dict(
         broken_prohibitions(view, [_as_done(view, n, turns) for n in range(len(view.turns))])
     )
     for index, actual in turns.items():
-        turn, made = view.turns[index], actual.actual_calls
+        turn = view.turns[index]
         if line := forbidden.get(index):
             remark = (
                 f"Turn {index + 1} breaks the check {quoted(line.text.value)}, so it is not "
@@ -56,30 +58,74 @@ def differences(
             yield Difference("calls", index, (), remark=remark)
             continue
         others = [each.turns[index].actual_calls for each in earlier if each.turns[index:]]
-        # Words that a user wrote for an AgentTool may matter, so only a blank turn's give way.
-        is_new = not (turn.call_list.present or turn.is_recorded)
-        literal = [Loosened(call.args or {}, []) for call in made]
-        loose = loosened_turn(made, others, project, given_in(view), is_new) if project else literal
-        if calls := _calls(turn, index, actual, loose if can_match else literal):
-            names = [each.name for call in loose for each in call.replaced]
-            if names and not can_match:
-                remark = (
-                    f"{names[0]} will differ in the next run. A matcher for it needs ADK 1.24 "
-                    "or newer, and a config that can be read."
-                )
-                calls = calls._replace(remark=calls.remark or remark)
-            elif unsteady := [name for call in loose for name in call.unsteady]:
-                remark = (
-                    f"{unsteady[0]} may differ in the next run, but is no id or time, so it is "
-                    "written as it is. If it may vary, put a matcher in its place."
-                )
-                calls = calls._replace(remark=calls.remark or remark)
-            yield calls
-        if (text := actual.actual_response) and text != turn.response_text:
+        if project and origins:
+            yield from _loosened_calls(turn, index, actual, others, project, origins)
+        else:
+            yield from filter(None, [_calls(turn, index, actual, _literal(actual))])
+        if waiting := _unanswered(view, index, actual):
+            yield waiting
+        elif any(step.kind == "refused" for step in actual.trace):
+            remark = f"The reply in turn {index + 1} follows a refused call, so it is not expected."
+            yield Difference("response", index, (), remark=remark)
+        elif (text := actual.actual_response) and text != turn.response_text:
             if reason := withheld("The reply", text):
                 yield Difference("response", index, (), remark=f"{reason}, so it is not accepted.")
             else:
-                yield Difference("response", index, (_put_response(turn, text),))
+                caveat = origins.caveat("A reply", text) if origins else None
+                yield Difference("response", index, (_put_response(turn, text),), remark=caveat)
+
+
+def _literal(actual: TurnResult) -> list[Loosened]:
+    return [Loosened(call.args or {}, []) for call in actual.actual_calls]
+
+
+def _loosened_calls(
+    turn: TurnView,
+    index: int,
+    actual: TurnResult,
+    others: Sequence[Sequence[ToolCall]],
+    project: Project,
+    origins: Origins,
+) -> Iterator[Difference]:
+    # Words that a user wrote for an AgentTool may matter, so only a blank turn's give way.
+    is_new, made = not (turn.call_list.present or turn.is_recorded), actual.actual_calls
+    loose = loosened_turn(made, others, project, origins, is_new)
+    can_match = in_force(project, CALLS) is not None
+    if calls := _calls(turn, index, actual, loose if can_match else _literal(actual)):
+        names = [each.name for call in loose for each in call.replaced]
+        remarks = [calls.remark]
+        if names and not can_match:
+            remarks.append(
+                f"{names[0]} will differ in the next run. A matcher for it needs ADK 1.24 "
+                "or newer, and a config that can be read."
+            )
+        elif unsteady := [name for call in loose for name in call.unsteady]:
+            remarks.append(
+                f"{unsteady[0]} may differ in the next run, but is no id or time, so it is "
+                "written as it is. If it may vary, put a matcher in its place."
+            )
+        for call, each in zip(made, loose, strict=True):
+            remarks.append(origins.caveat(f"A call of {call.name}", each.args))
+        yield calls._replace(remark=" ".join(dict.fromkeys(filter(None, remarks))) or None)
+
+
+def _unanswered(view: CaseView, index: int, actual: TurnResult) -> Difference | None:
+    """Without a line, the case would also pass once the agent no longer asks."""
+    turn = view.turns[index]
+    decided = {*named_in(view.ref, *DECISIONS), *named_in(turn.ref, *DECISIONS)}
+    asked = (step.name for step in actual.trace if step.kind == "confirmation" and not step.depth)
+    is_listed = any(call.name.text in _FRAMEWORK_CALLS for call in turn.calls)
+    tools = [name for name in dict.fromkeys(asked) if name and name not in decided]
+    if is_listed or not tools or view.turn_type is not TurnView:
+        return None
+    lines = [view.add_check(turn.ref, f"rejects {name}").value for name in tools]
+    rubrics = turn.ref.key("rubrics")
+    remark = (
+        f"Turn {index + 1} asks to confirm {quoted(tools[0])}, and now says `rejects`. Change that "
+        "to `approves` if you like, and run the case to see how it goes on."
+    )
+    put = Put(rubrics.path, [*(each.value for each in rubrics.items()), *lines])
+    return Difference("confirmation", index, (put,), remark=remark)
 
 
 def _as_done(view: CaseView, index: int, turns: dict[int, TurnResult]) -> Turn:

@@ -5,21 +5,25 @@ A matcher needs the `calls` metric: `enabling.in_force` gives the edit to the co
 
 from __future__ import annotations
 
+import json
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.expectations import matchers
+from evalset_lsp.formats.adk.agent.facts import ANY_TOOL
 from evalset_lsp.formats.adk.conversation import CaseView
+from evalset_lsp.formats.adk.mocks import served
 from evalset_lsp.formats.adk.project import Project
+from evalset_lsp.worker import made_ids
 from evalset_lsp.worker.adk.volatile import TIMESTAMP, UUID
 
 if TYPE_CHECKING:
-    from evalset_lsp.results.model import ToolCall
+    from evalset_lsp.results.model import ToolCall, TurnResult
 
 _SHAPES = {  # in the order in which they are tried
     "uuid": ("a UUID", UUID),
@@ -30,6 +34,7 @@ _SHAPES = {  # in the order in which they are tried
 _ALTERNATIVES = "|".join(f"(?P<{name}>{pattern})" for name, (_, pattern) in _SHAPES.items())
 _SHAPED = re.compile(rf"(?<![0-9A-Za-z])(?:{_ALTERNATIVES})(?![0-9A-Za-z])")
 _PREFIXED_ID = re.compile(r"([A-Za-z]{1,10}[-_])(\d{4,}|(?=.*\d)[0-9A-Za-z]{8,})")
+_DATE = r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)"
 _DAY = 86400
 
 
@@ -51,23 +56,68 @@ class Loosened(NamedTuple):
     unsteady: Sequence[str] = ()  # the names of values that vary, but may well be wrong
 
 
-def given_in(case: CaseView) -> list[Any]:
-    """What the case itself tells the agent, for `loosened`."""
-    return [*(turn.user_text for turn in case.turns), case.state.value]
+class Origins(NamedTuple):
+    """Where the values in a case's calls and replies may come from."""
+
+    written: str  # all that the case itself gives the agent. A value in it is deliberate.
+    made: Mapping[str, str]  # the ids that tools made up in this run, each with its tool
+
+    @classmethod
+    def of(cls, case: CaseView, project: Project, turns: Iterable[TurnResult]) -> Origins:
+        results = (e.response.value for turn in case.turns for e in served(case, turn, project))
+        given = [*(t.user_text for t in case.turns), case.state.value, case.history.value, *results]
+        written = "\n".join(str(each.value) for each in _leaves(Ref(given)))
+        made, seen = dict[str, str](), written
+        for step in (step for turn in turns for step in turn.trace):
+            if step.kind == "result" and (tool := step.name):
+                conduct = project.every_tool.get(tool, ANY_TOOL).conduct
+                is_maker = bool(conduct.effect or conduct.is_random)
+                ids = made_ids.ids_in(_as_json(step.text), is_maker=is_maker)
+                made |= {each: tool for each in ids if not _holds(seen, each)}
+            seen += f"\n{step.text}"
+        return cls(written, made)
+
+    def caveat(self, what: str, value: Any) -> str | None:
+        """Why a value that is written as it is may not hold in a later run."""
+        text = json.dumps(value, ensure_ascii=False).replace("\\n", " ")
+        if made := next((each for each in self.made if _holds(text, each)), None):
+            return (
+                f"{what} holds {made}, an id that {self.made[made]} makes anew in each run. "
+                "Mock that tool to keep it the same."
+            )
+        days = (each for each in re.findall(_DATE, text) if each not in self.written)
+        if day := next(filter(_is_near, days), None):
+            return (
+                f"{what} holds {day}, which the case does not give. If that follows from today's "
+                "date, the case will fail on another day: mock the tool that tells the date, or "
+                "put the date in the state."
+            )
+        return None
+
+
+def _as_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):  # it is a plain text, or was shortened
+        return text
+
+
+def _is_near(day: str) -> bool:
+    try:
+        return abs(datetime.fromisoformat(day).timestamp() - time.time()) < 366 * _DAY
+    except (ValueError, OverflowError, OSError):
+        return False
 
 
 def loosened(
     call: ToolCall,
     earlier_calls: Sequence[ToolCall],
     project: Project,
-    given: Sequence[Any],
+    origins: Origins,
     with_free_text: bool,
 ) -> Loosened:
-    """`earlier_calls` is this call as other runs of the same case and the same agent made it.
-
-    `given` holds the user's messages and the session state. A value in them is deliberate.
-    """
-    written = "\n".join(str(each.value) for each in _leaves(Ref(list(given))))
+    """`earlier_calls` is this call as other runs of the same case and the same agent made it."""
+    written = origins.written
     others = [Ref(each.args or {}) for each in earlier_calls if each.name == call.name]
     tool = project.tool(call.name)
     replaced, unsteady = [], []
@@ -79,6 +129,7 @@ def loosened(
             found = {"$any": True}, "is free text for an agent"
         else:
             found = _by_shape(leaf.value, written) or _fresh_id(leaf.value, earlier, written)
+            found = found or _made_id(leaf.value, origins.made)
         if found:
             replaced.append(Volatile(leaf.path, leaf.value, *found))
         elif is_free_text or any(each != leaf.value for each in earlier):
@@ -91,7 +142,7 @@ def loosened_turn(
     calls: Sequence[ToolCall],
     earlier_turns: Sequence[Sequence[ToolCall]],
     project: Project,
-    given: Sequence[Any],
+    origins: Origins,
     with_free_text: bool,
 ) -> list[Loosened]:
     """Each call of a turn, held against its counterpart in the other runs of that turn."""
@@ -102,7 +153,7 @@ def loosened_turn(
         runs = ([each for each in turn if each.name == call.name] for turn in earlier_turns)
         # The same call in another place is a matter of order, and shows nothing about its values.
         earlier = [run[nth] for run in runs if len(run) == len(own) and call not in run]
-        found.append(loosened(call, earlier, project, given, with_free_text))
+        found.append(loosened(call, earlier, project, origins, with_free_text))
     return found
 
 
@@ -156,6 +207,17 @@ def _fresh_id(
         return None
     rest = r"\d+" if all(each[2].isdigit() for each in ids) else "[0-9A-Za-z]+"
     return {"$regex": f"^{ids[0][1]}{rest}$"}, "is an id that differs between runs"
+
+
+def _made_id(value: Any, made: Mapping[str, str]) -> tuple[dict[str, Any], str] | None:
+    ids = [each for each in made if isinstance(value, str) and _holds(value, each)]
+    if not ids:
+        return None
+    pieces = re.split(f"({'|'.join(sorted(ids, key=len, reverse=True))})", value)
+    pattern = "".join(made_ids.pattern(e) if e in ids else _escaped(e) for e in pieces)
+    matcher = {"$regex": f"^{pattern}$"}
+    why = f"{'is' if value in ids else 'holds'} an id that {made[ids[0]]} made"
+    return None if matchers.fault(matcher) else (matcher, why)
 
 
 def _escaped(text: str) -> str:

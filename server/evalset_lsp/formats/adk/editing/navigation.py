@@ -8,8 +8,10 @@ from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import kind_phrase
 from evalset_lsp.document.snippets import Hole
 from evalset_lsp.expectations.check_lines import Check, Kind
+from evalset_lsp.expectations.mocks import ACTIONS, RAISE, STATE
 from evalset_lsp.formats.adk.agent.facts import Parameter, StateKey, Tool, ValueType
 from evalset_lsp.formats.adk.conversation import CaseView, TurnView
+from evalset_lsp.formats.adk.mocks import is_mocked
 from evalset_lsp.formats.adk.project import TRANSFER, Project
 from evalset_lsp.formats.adk.rules.state import expected_kind
 from evalset_lsp.formats.interface.editing import Referent
@@ -26,6 +28,14 @@ CHECK_MEANINGS: dict[Kind, str] = {
     "lacks": "Fails if a final reply holds the text, in the same case.",
     "matches": "Fails unless the regular expression is found in a final reply.",
     "match type": "How the `calls` metric lines up the calls here, whatever the config says.",
+    "mocks": "The tool does not run here. Each call gets the turn's next result for it.",
+    "approves": "The agent must ask to confirm the tool, and is told yes.",
+    "rejects": "The agent must ask to confirm the tool, and is told no.",
+}
+INSTRUCTION_MEANINGS = {
+    RAISE: "The mocked tool raises this exception, as in `TimeoutError: no answer`.",
+    STATE: "The mocked tool sets these keys of the session's state.",
+    ACTIONS: "The mocked tool hands over, escalates or ends the turn, as its body would.",
 }
 # Each with the value that completion starts it with.
 MATCHER_MEANINGS: dict[str, tuple[Any, str]] = {
@@ -46,6 +56,8 @@ def referent_at(view: CaseView, place: Place, project: Project) -> Referent | No
             return _check_referent(line.check, project)
     if place.in_key and path and path[-1] in MATCHER_MEANINGS:
         return Referent(MATCHER_MEANINGS[str(path[-1])][1])
+    if place.in_key and path[-2:-1] == ("response",) and path[-1] in INSTRUCTION_MEANINGS:
+        return Referent(INSTRUCTION_MEANINGS[str(path[-1])])
     if facts is None or not path:
         return None
     if view.session and path[:-1] == view.state.path:
@@ -53,11 +65,33 @@ def referent_at(view: CaseView, place: Place, project: Project) -> Referent | No
     if view.session and path == view.app_name.path and not place.in_key and facts.root:
         return _agent_referent(facts.root.name, project)
     index = view.turn_index(path)
-    return None if index is None else _in_turn(view.turns[index], place, project)
+    if index is None:
+        return None
+    turn = view.turns[index]
+    return _in_turn(turn, place, project) or _in_result(view, turn, place, project)
+
+
+def _in_result(view: CaseView, turn: TurnView, place: Place, project: Project) -> Referent | None:
+    for result in turn.results:
+        tool, above = project.every_tool.get(result.name.text or ""), result.response.path
+        if tool and place.inner == result.name.path and not place.in_key:
+            use = "Not mocked here, so the real tool runs and this result is not used."
+            if is_mocked(tool.name, view, turn, project):
+                use = "Mocked here: its calls in this turn get these results, in order."
+            return Referent(f"{use}\n\n{tool_markdown(tool)}", _known(tool.location))
+        field = field_at(tool.returns, place.inner[len(above) :])[0] if tool else None
+        if field and place.inner[: len(above)] == above:
+            text = f"{code_block(field.declaration, 'python')}\n\n{plain(field.doc)}"
+            return Referent(text.strip(), _known(field.location))
+    return None
 
 
 def _check_referent(check: Check, project: Project) -> Referent:
-    tools = list(filter(None, map(project.tool, dict.fromkeys(check.tools))))
+    tools = [
+        t
+        for name in dict.fromkeys(check.tools)
+        if (t := project.tool(name) or project.every_tool.get(name))
+    ]
     paragraphs = (CHECK_MEANINGS[check.kind], *map(tool_markdown, tools))
     return Referent("\n\n".join(paragraphs), _known(*(tool.location for tool in tools)))
 
@@ -86,8 +120,11 @@ def _in_turn(turn: TurnView, place: Place, project: Project) -> Referent | None:
 
 def parameter_at(tool: Tool, path: JsonPath) -> tuple[Parameter | None, ValueType | None]:
     """The parameter or field that a path from `args` leads to, and the type at its end."""
+    return field_at(ValueType(frozenset({"object"}), fields=tool.parameters), path)
+
+
+def field_at(wanted: ValueType | None, path: JsonPath) -> tuple[Parameter | None, ValueType | None]:
     parameter = None
-    wanted: ValueType | None = ValueType(frozenset({"object"}), fields=tool.parameters)
     for step in path:
         if wanted and isinstance(step, int):
             wanted = wanted.items
@@ -106,6 +143,8 @@ def tool_markdown(tool: Tool) -> str:
     if len(signature) > 70:
         signature = "".join((f"{tool.name}(\n", *(f"    {each},\n" for each in declarations), ")"))
     paragraphs = [_paragraph(each) for each in tool.doc.split("\n\n") if each.strip()]
+    if effect := tool.conduct.effect:
+        paragraphs.append(f"It seems to change the world: it {effect.what}.")
     if tool.kind == "model":
         paragraphs.append("It runs inside the model, so it never appears as a call.")
     if tool.declared_in:

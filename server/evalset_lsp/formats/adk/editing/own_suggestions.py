@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.snippets import Hole, Suggestion, value_suggestion
-from evalset_lsp.expectations.check_lines import FORMS, Kind
+from evalset_lsp.expectations.check_lines import FOR_THE_RUN, FORMS, Kind
 from evalset_lsp.expectations.matchers import MATCH_TYPES, MATCHERS
+from evalset_lsp.expectations.mocks import STEERING_TOOLS
 from evalset_lsp.formats.adk.agent.facts import Tool
 from evalset_lsp.formats.adk.conversation import CaseView
 from evalset_lsp.formats.adk.criteria import Criterion
@@ -16,11 +17,14 @@ from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.interface.evalfile import Place
 
 
-def line_suggestions(view: CaseView, place: Place, tools: Sequence[Tool]) -> Iterator[Suggestion]:
+def line_suggestions(
+    view: CaseView, place: Place, tools: Sequence[Tool], has_metrics: bool
+) -> Iterator[Suggestion]:
     line = next((each for each in view.check_lines if each.text.path == place.inner), None)
     if line is not None and not place.in_key:
         for kind, text in _lines([tool.name for tool in tools], line.text.text or ""):
-            yield value_suggestion(text, CHECK_MEANINGS[kind])
+            if has_metrics or kind in FOR_THE_RUN:
+                yield value_suggestion(text, CHECK_MEANINGS[kind])
 
 
 def _lines(tools: list[str], typed: str) -> Iterator[tuple[Kind, str]]:
@@ -36,6 +40,8 @@ def _lines(tools: list[str], typed: str) -> Iterator[tuple[Kind, str]]:
             yield "before", f"calls {first} before "
     yield from ((kind, form) for kind, form in FORMS.items() if form.startswith("reply"))
     yield from (("match type", f"match_type {name}") for name in MATCH_TYPES)
+    own = [name for name in names if name not in STEERING_TOOLS]
+    yield from ((kind, f"{kind} {name}") for kind in FOR_THE_RUN for name in own)
 
 
 def matcher_suggestions(view: CaseView, place: Place, project: Project) -> Iterator[Suggestion]:

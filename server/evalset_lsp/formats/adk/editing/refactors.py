@@ -1,17 +1,13 @@
 """Edits that are offered although nothing is wrong."""
 
-import copy
 from collections.abc import Iterator
 from typing import Any
 
 from evalset_lsp.core.findings import Fix, NewFile, fix
-from evalset_lsp.core.markup import quoted
-from evalset_lsp.document.edits import Insert, Put
-from evalset_lsp.document.ref import Ref
+from evalset_lsp.document.edits import Put
 from evalset_lsp.document.snippets import Suggestion
-from evalset_lsp.document.spelling import camel, unused
+from evalset_lsp.document.spelling import camel
 from evalset_lsp.expectations.matchers import MATCH_TYPES
-from evalset_lsp.formats.adk.conversation import CaseView
 from evalset_lsp.formats.adk.criteria import Criterion, new_criterion
 from evalset_lsp.formats.adk.editing.enabling import new_config_path
 from evalset_lsp.formats.adk.files.base import AdkFile
@@ -24,7 +20,7 @@ from evalset_lsp.formats.adk.metrics import (
     TRAJECTORY,
 )
 from evalset_lsp.formats.adk.models import Judge
-from evalset_lsp.formats.interface.evalfile import EvalFile, Source
+from evalset_lsp.formats.interface.evalfile import Source
 from evalset_lsp.schema.completion import uses_aliases
 
 
@@ -87,15 +83,3 @@ def rework_criterion(criterion: Criterion, file: AdkFile) -> Iterator[Fix]:
             if name != criterion.match_type:
                 value = name if file.version.has("named match types") else number
                 yield fix(f"Match calls {name}", Put(ref.path, options | {key: value}))
-
-
-def duplicate_case(file: EvalFile, view: CaseView, index: int) -> Fix:
-    duplicate = Ref(copy.deepcopy(view.ref.value))
-    fresh = unused(view.id.text or "case", {case.id for case in file.cases})
-    if duplicate.is_object:
-        duplicate.value[view.id.name] = fresh
-    for number, turn in enumerate(view.turns, 1):
-        if (label := turn.ref.field("invocation_id")).present:
-            duplicate.at(turn.ref.path).value[label.name] = f"{fresh}_turn_{number}"
-    insert = Insert(file.case_path(index)[:-1], duplicate.value, index + 1)
-    return fix(f"Duplicate the case as {quoted(fresh)}", insert)

@@ -13,6 +13,7 @@ from evalset_lsp.formats.adk.agent.builtin_tools import TRANSFER_TO_AGENT
 from evalset_lsp.formats.adk.agent.facts import Agent, Parameter, Tool, ValueType
 from evalset_lsp.formats.adk.conversation import Call, CaseView, TurnView
 from evalset_lsp.formats.adk.criteria import runs_own_metrics
+from evalset_lsp.formats.adk.editing.mock_results import result_suggestions
 from evalset_lsp.formats.adk.editing.navigation import parameter_at, tool_markdown
 from evalset_lsp.formats.adk.editing.own_suggestions import line_suggestions, matcher_suggestions
 from evalset_lsp.formats.adk.project import TRANSFER, Project
@@ -26,8 +27,9 @@ _SESSION = "The session that this case starts from: its app, user and state."
 
 def case_suggestions(view: CaseView, place: Place, project: Project) -> Iterator[Suggestion]:
     yield from agent_suggestions(view, place, project)
-    if runs_own_metrics(project.version):
-        yield from line_suggestions(view, place, _checkable_tools(project))
+    has_metrics = runs_own_metrics(project.version)
+    yield from line_suggestions(view, place, _checkable_tools(project), has_metrics)
+    if has_metrics:
         yield from matcher_suggestions(view, place, project)
 
 
@@ -61,6 +63,7 @@ def agent_suggestions(view: CaseView, place: Place, project: Project) -> Iterato
         yield from map(value_suggestion, names)
     elif (index := view.turn_index(path)) is not None:
         yield from _in_turn(view.turns[index], place, project)
+        yield from result_suggestions(view.turns[index], place, project)
 
 
 def _state_keys(project: Project) -> Iterator[Suggestion]:

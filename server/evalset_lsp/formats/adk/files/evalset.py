@@ -16,12 +16,12 @@ from evalset_lsp.document.nodes import JsonPath, Node
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.adk.conversation import CaseView, LegacyTurnView, TurnView
 from evalset_lsp.formats.adk.files.base import AdkFile
-from evalset_lsp.formats.adk.rules import configs, names, no_agent, releases, runners
+from evalset_lsp.formats.adk.rules import configs, mocks, names, no_agent, releases, runners
 from evalset_lsp.formats.adk.rules.catalogue import CASE_CHECKS
 from evalset_lsp.formats.adk.rules.legacy import LEGACY_FORMAT, as_evalset, left_behind
 from evalset_lsp.formats.adk.rules.state import (
-    Identity,
-    identities_of,
+    CaseFacts,
+    case_facts,
     own_state_never_shown,
     state_leak,
     state_schema,
@@ -61,10 +61,10 @@ class EvalsetFile(AdkFile):
         turns = tuple(
             Turn(turn.ref.path, one_line(turn.user_text, TURN_TITLE_LENGTH)) for turn in view.turns
         )
-        return Case(view.id.text, view.id.path, turns=turns, facts=Identity.of(view))
+        return Case(view.id.text, view.id.path, turns=turns, facts=CaseFacts.of(view))
 
     def app_names(self) -> tuple[str, ...]:
-        names = dict.fromkeys([each.app_name for each in identities_of(self.cases)])
+        names = dict.fromkeys([each.app_name for each in case_facts(self.cases)])
         return tuple(filter(None, names))[:_MAX_APP_NAMES]
 
     def expected_tools(self) -> frozenset[str]:
@@ -90,6 +90,9 @@ class EvalsetFile(AdkFile):
             partial(names.unusable_set_id, self.set_id, self.project),
             partial(names.app_name_mismatch, anchor, self.project),
             partial(no_agent.agent_not_found, anchor, self.project, self.source),
+            partial(mocks.unmocked_effect, anchor, self),
+            partial(mocks.unknown_mock_tools, anchor, self.project),
+            partial(mocks.mocks_ignored, anchor, self),
             partial(state_schema, anchor, self.project),
             partial(own_state_never_shown, anchor, self.project),
             partial(releases.mishandled_agent, anchor, self.project),

@@ -133,7 +133,7 @@ def _wrong_value(
     if meant_matcher(value):
         yield from _wrong_matcher(argument, wanted, parameter, tool)
         return
-    if _fits(value, wanted):
+    if fits(value, wanted):
         for item in argument.items():
             yield from _wrong_value(item, wanted.items, parameter, tool)
         if wanted.fields is not None and argument.is_object:
@@ -180,7 +180,7 @@ def _wrong_matcher(
             )
 
 
-def _fits(value: Any, wanted: ValueType) -> bool:
+def fits(value: Any, wanted: ValueType) -> bool:
     if value is None:
         return "null" in wanted.kinds
     if wanted.choices:
@@ -194,7 +194,7 @@ def _fits(value: Any, wanted: ValueType) -> bool:
 def _fits_throughout(value: Any, wanted: ValueType) -> bool:
     items = value if isinstance(value, list) else ()
     inner = wanted.items
-    return _fits(value, wanted) and (not inner or all(_fits_throughout(e, inner) for e in items))
+    return fits(value, wanted) and (not inner or all(_fits_throughout(e, inner) for e in items))
 
 
 def sample_value(wanted: ValueType | None) -> Any:

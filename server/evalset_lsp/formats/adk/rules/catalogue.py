@@ -7,11 +7,13 @@ from evalset_lsp.formats.adk.rules import (
     arguments,
     checks,
     configs,
+    confirmations,
     contradictions,
     criteria,
     judges,
     legacy,
     matchers,
+    mocks,
     names,
     no_agent,
     releases,
@@ -25,7 +27,7 @@ from evalset_lsp.formats.adk.rules import (
 )
 
 _MODULES = (
-    *(turns, unscored, tools, arguments, matchers, checks, contradictions),
+    *(turns, unscored, tools, arguments, matchers, checks, contradictions, mocks, confirmations),
     *(
         agents,
         state,
@@ -66,6 +68,8 @@ CASE_CHECKS = (
     matchers.wrong_matchers,
     checks.wrong_checks,
     contradictions.contradictions,
+    mocks.wrong_mocks,
+    confirmations.confirmations,
     unread.unread_reply,
     agents.unknown_agents,
     agents.missing_transfer,

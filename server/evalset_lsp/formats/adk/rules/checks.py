@@ -8,7 +8,14 @@ from evalset_lsp.core.markup import one_line, quoted
 from evalset_lsp.core.settings import Severity
 from evalset_lsp.document.edits import Put
 from evalset_lsp.document.spelling import nearest
-from evalset_lsp.expectations.check_lines import Check, CheckError, parse
+from evalset_lsp.expectations.check_lines import (
+    DECISIONS,
+    FOR_THE_RUN,
+    Check,
+    CheckError,
+    parse,
+    tool_spans,
+)
 from evalset_lsp.expectations.matchers import FRAMEWORK_CALLS, MATCH_TYPES
 from evalset_lsp.formats.adk.conversation import CaseView, CheckLine
 from evalset_lsp.formats.adk.editing.enabling import in_force
@@ -20,14 +27,14 @@ from evalset_lsp.formats.adk.rules.tools import (
     BUILTIN_TOOL,
     HIDDEN_TOOL,
     UNKNOWN_TOOL,
+    is_no_tool,
     learned_from,
     not_among_known,
-    unlisted_tools,
 )
 
 _KEYWORDS = (
     *("never", "calls", "at", "most", "times", "before", "match_type", *MATCH_TYPES),
-    *("reply", "contains", "does", "not", "contain", "matches"),
+    *("reply", "contains", "does", "not", "contain", "matches", *FOR_THE_RUN),
 )
 _REWORDINGS = (
     (r"^(?:does not|doesn't|do not|must not) calls? ", "never calls "),
@@ -58,7 +65,7 @@ def wrong_checks(view: CaseView, project: Project) -> Iterator[Finding]:
                 yield _bad(line, str(error))
             continue
         reader = CALLS if found.kind == "match type" else CHECKS
-        if not project.config.own(reader):
+        if not project.config.own(reader) and found.kind not in FOR_THE_RUN:
             unread.setdefault(reader, line)
         for name in dict.fromkeys(found.tools) if project.agents else ():
             yield from _unseen(line, found, name, project)
@@ -102,9 +109,10 @@ def _parses(text: str) -> bool:
 
 
 def _unseen(line: CheckLine, found: Check, name: str, project: Project) -> Iterator[Finding]:
-    is_required = found.kind in ("calls", "before") and name == found.tools[0]
+    is_required = found.kind in ("calls", "before", *DECISIONS) and name == found.tools[0]
     outcome = "can never hold" if is_required else "can never see the call"
-    is_scored = project.config.own(CHECKS) is not None
+    outcome = "mocks nothing" if found.kind == "mocks" else outcome
+    is_scored = project.config.own(CHECKS) is not None or not found.is_for_checks
     severity: Severity = "error" if is_required and is_scored else "warning"
     path, inner = line.text.path, project.inner_tools.get(name)
     tools = [*project.tools_named(name), *filter(None, [inner])]
@@ -114,7 +122,7 @@ def _unseen(line: CheckLine, found: Check, name: str, project: Project) -> Itera
     elif tools and all(tool.kind == "model" for tool in tools):
         message = f"{quoted(name)} runs inside the model, so this check {outcome}."
         yield BUILTIN_TOOL.finding(path, message, severity=severity)
-    elif inner and not (is_required and name in project.tools):
+    elif inner and found.is_for_checks and not (is_required and name in project.tools):
         there = "fails this check" if is_required else "can pass this check although it is broken"
         yield HIDDEN_TOOL.finding(
             path,
@@ -124,15 +132,14 @@ def _unseen(line: CheckLine, found: Check, name: str, project: Project) -> Itera
             related=[(inner.location, f"{name} is defined here")],
         )
     elif not (tools or name.startswith("adk_")):
-        unread = (tool for agent in project.inner_agents for tool in agent.unlisted_tools(name))
-        wrapped = (t for a in (*project.agents, *project.inner_agents) for t in a.tools)
-        has_unread_agent = any(t.kind == "agent" and t.agent is None for t in wrapped)
-        certain = not (unlisted_tools(project, name) or any(unread) or has_unread_agent)
+        certain = is_no_tool(name, project)
         names = [*project.callable_names, *project.inner_tools]
         guess = nearest(name, names, cutoff=0.75 if certain else 0.92)
         rename = fix(f"Change to {quoted(guess)}", _renamed(line, name, guess)) if guess else None
         if certain:
-            after = "a run leaves this case incomplete" if is_scored else f"this check {outcome}"
+            is_open = is_scored and found.is_for_checks
+            after = "a run leaves this case incomplete" if is_open else f"this check {outcome}"
+            after = "no run starts" if found.kind == "mocks" else after
             message = f"The agent has no tool {quoted(name)}, so {after}."
             advice = did_you_mean(guess, names, "Its tools") + learned_from(project)
             severity = "error" if is_scored else "warning"
@@ -143,5 +150,7 @@ def _unseen(line: CheckLine, found: Check, name: str, project: Project) -> Itera
 
 
 def _renamed(line: CheckLine, old: str, new: str) -> Put:
-    after_keyword = rf"((?i:calls|before)\s+){re.escape(old)}(?=\.*(\s|$))"
-    return Put(line.text.path, re.sub(after_keyword, lambda match: match[1] + new, line.text.value))
+    text = line.text.value
+    for start, end in reversed(tool_spans(text)):
+        text = text[:start] + new + text[end:] if text[start:end] == old else text
+    return Put(line.text.path, text)

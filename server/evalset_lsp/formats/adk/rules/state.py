@@ -11,6 +11,7 @@ from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref, empty_value, kind_of, kind_phrase
 from evalset_lsp.document.retyping import retyped
 from evalset_lsp.document.spelling import nearest
+from evalset_lsp.expectations.check_lines import FOR_THE_RUN, Check
 from evalset_lsp.formats.adk.agent.facts import Placeholder, StateKey
 from evalset_lsp.formats.adk.conversation import CaseView
 from evalset_lsp.formats.adk.project import Project
@@ -289,29 +290,32 @@ STATE_LEAK = Rule(
 )
 
 
-class Identity(NamedTuple):
-    """Whose session a case runs in, and what it stores for that user."""
+class CaseFacts(NamedTuple):
+    """Whose session a case runs in, what it stores for that user, and what it tells the run."""
 
     app_name: str | None
     user_id: str | None
     user_state: dict[str, tuple[JsonPath, Any]]
+    lines_for_the_run: tuple[Check, ...]
 
     @classmethod
-    def of(cls, view: CaseView) -> "Identity":
+    def of(cls, view: CaseView) -> "CaseFacts":
         user = view.session.field("user_id").text if view.session else None
         stored = {
             m.name: (m.path, m.value) for m in view.state.members() if m.name.startswith("user:")
         }
-        return cls(view.app_name.text, user, stored)
+        checks = (line.check for line in view.check_lines if line.check)
+        lines = tuple(check for check in checks if check.kind in FOR_THE_RUN)
+        return cls(view.app_name.text, user, stored, lines)
 
 
-def identities_of(cases: Sequence[Case]) -> list[Identity]:
+def case_facts(cases: Sequence[Case]) -> list[CaseFacts]:
     """What `Case.facts` holds for an ADK case."""
     return [case.facts for case in cases]
 
 
 def state_leak(file: EvalFile) -> Iterator[Finding]:
-    identities = identities_of(file.cases)
+    identities = case_facts(file.cases)
     sharing: dict[tuple[str | None, str | None], list[int]] = {
         each[:2]: [] for each in identities if each.user_state and each.user_id is not None
     }

@@ -109,6 +109,16 @@ def unlisted_tools(project: Project, name: str) -> list[Tool]:
     return tools
 
 
+def is_no_tool(name: str, project: Project) -> bool:
+    """Whether the agent certainly lacks it, at any depth."""
+    if not project.agents or name in project.every_tool or name == TRANSFER:
+        return False
+    unread = (tool for agent in project.inner_agents for tool in agent.unlisted_tools(name))
+    wrapped = (t for a in (*project.agents, *project.inner_agents) for t in a.tools)
+    has_unread_agent = any(t.kind == "agent" and t.agent is None for t in wrapped)
+    return not (unlisted_tools(project, name) or any(unread) or has_unread_agent)
+
+
 def not_among_known(name: str, project: Project) -> str:
     return f"{quoted(name)} is not among the tools that can be read from {project.basis}."
 

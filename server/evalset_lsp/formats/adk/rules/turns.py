@@ -152,12 +152,9 @@ def judge_ignores_media(view: CaseView, project: Project) -> Iterator[Finding]:
 UNCHECKED_EXPECTATION = Rule(
     "unchecked-expectation",
     "hint",
-    what="A case has a `final_session_state`, or a turn has `tool_responses`, and no custom metric "
-    "is in force. Responses without an id look like mocks, so they are information.",
-    why="No built-in metric reads it, so a wrong value still passes. Tool responses are never "
-    "replayed: the real tool runs.",
-    remedy="Turn on `compare_final_state`, or remove the key. To fake a tool's result, "
-    "return it from a `before_tool_callback`.",
+    what="A case has a `final_session_state`, and no custom metric is in force.",
+    why="No built-in metric reads it, so a wrong value still passes.",
+    remedy="Turn on `compare_final_state`, or remove the key.",
     example=evalset_example(case(turn(SEARCH), final_session_state={"booked": True})),
 )
 
@@ -165,15 +162,6 @@ UNCHECKED_EXPECTATION = Rule(
 def unchecked_expectation(view: CaseView, project: Project) -> Iterator[Finding]:
     if project.config.has_foreign_metric:
         return
-    for responses in (each.data.field("tool_responses") for each in view.turns):
-        if responses.items():
-            is_recorded = all(each.key("id").value for each in responses.items())
-            yield UNCHECKED_EXPECTATION.finding(
-                responses.path,
-                f'ADK neither replays nor compares "{responses.name}": the real tool runs. To fake '
-                "its result, return it from a before_tool_callback.",
-                severity=None if is_recorded else "information",
-            )
     state = view.ref.field("final_session_state")
     if state.members() and not project.compares_state:
         message = (

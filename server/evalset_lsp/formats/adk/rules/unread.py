@@ -49,7 +49,8 @@ def _severity(view: CaseView, project: Project) -> Severity:
     """Only information where the case may be about something else."""
     has_calls = project.trajectory and any(turn.calls for turn in view.turns)
     judges = (c.metric and c.metric.judge for c in project.config.criteria.values())
-    return "information" if has_calls or view.check_lines or any(judges) else "warning"
+    has_lines = any(not (line.check and line.check.kind == "mocks") for line in view.check_lines)
+    return "information" if has_calls or has_lines or any(judges) else "warning"
 
 
 def _as_check(view: CaseView, turn: TurnView, project: Project) -> Fix | None:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from evalset_lsp.core.findings import Finding, Rule
 from evalset_lsp.core.markup import quoted
-from evalset_lsp.expectations.check_lines import chosen_match_type
 from evalset_lsp.formats.adk.agent.builtin_tools import REQUEST_CONFIRMATION, REQUEST_CREDENTIAL
 from evalset_lsp.formats.adk.conversation import CaseView
 from evalset_lsp.formats.adk.metrics import CHECKS, PARAMETER_MATCH, SIMULATOR_QUALITY, TRAJECTORY
@@ -56,7 +55,9 @@ def _checks_more(view: CaseView, project: Project) -> bool:
 
 
 def _has_check(view: CaseView) -> bool:
-    return any(not chosen_match_type(line.text.text or "") for line in view.check_lines)
+    return any(
+        not (line.check and line.check.kind in ("match type", "mocks")) for line in view.check_lines
+    )
 
 
 def no_checks(view: CaseView, project: Project) -> Iterator[Finding]:

@@ -26,6 +26,11 @@ _AFTER_ERROR = {
         "Install the module in the project's environment, or point the `python` setting at the "
         "one that has it."
     ),
+    "Function call not found for function response ids": (
+        "A call gets a new id in each run, so no message can answer it by id. For a confirmation, "
+        "write `approves TOOL` or `rejects TOOL` on the turn that asks. For a long-running tool, "
+        "mock it with its last result."
+    ),
     "__llm_request_key__": (
         "That key is ADK's own: its evaluation writes it to the state. Declare it in the "
         "state_schema, or evaluate without the schema."

@@ -57,7 +57,7 @@ def scored_part(evidence: Evidence, state_keys: Collection[str], reads_all: bool
     `checks` reads one that ends a turn.
     """
     reads_all = reads_all or used_project_metrics(evidence)
-    keys = {"exchanges", "state", "state_delta"} | (set() if reads_all else _FOR_CONTEXT)
+    keys = {"exchanges", "results", "state", "state_delta"} | (set() if reads_all else _FOR_CONTEXT)
     kinds = ("state",) if reads_all else ("state", "result")
 
     def without(value: Any) -> Any:

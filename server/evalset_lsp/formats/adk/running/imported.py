@@ -132,6 +132,8 @@ def attributed(
                 )
             elif project.compares_state and file.case(index).field(FINAL_STATE).value:
                 doubt = f"ADK's own runner does not compare {FINAL_STATE}."
+            elif project.mock_tools or case.facts.lines_for_the_run:
+                doubt = "ADK's own runner mocks no tool, and answers no confirmation."
             else:
                 doubt = _doubt(file, set_id, stored.started_at) or _unseen(stored.result, project)
             stamps = {

@@ -1,7 +1,7 @@
-"""What `calls`, `checks` and the final state say of one repetition, beyond ADK's scores."""
+"""What `calls`, `checks`, confirmations and the final state say, beyond ADK's scores."""
 
-import contextlib
 import difflib
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,8 +10,14 @@ from evalset_lsp.expectations import check_lines, matchers
 from evalset_lsp.formats.adk.metrics import CALLS, CHECKS, FINAL_STATE, OWN_METRICS
 from evalset_lsp.formats.adk.running.gaps import Scored
 from evalset_lsp.results.alignment import value_text
-from evalset_lsp.results.model import CallMatching, MetricResult, RubricVerdict
-from evalset_lsp.results.verdict import CANNOT_FAIL, leave_unchecked
+from evalset_lsp.results.model import (
+    CallMatching,
+    MetricResult,
+    RubricVerdict,
+    TraceStep,
+    TurnResult,
+)
+from evalset_lsp.results.verdict import CANNOT_FAIL, held_to_threshold, leave_unchecked
 
 Json = dict[str, Any]
 
@@ -20,6 +26,7 @@ _MATCHINGS: dict[str, CallMatching] = {
     "IN_ORDER": "in_order",
     "ANY_ORDER": "any_order",
 }
+CONFIRMATIONS = "confirmations"
 _OURS_ALONE = "Only evalset-lsp compares this; ADK's own runners do not."
 
 
@@ -80,7 +87,7 @@ def _read_checks(metric: MetricResult, by_turn: list[MetricResult], scored: Scor
     written = [line for _, line in _lines(scored.written_rubrics())]
     if unknown := unknown_tools(scored):
         leave_unchecked(metric, _no_such_tools(unknown, scored))
-    return "This case has no check." if all(map(check_lines.chosen_match_type, written)) else None
+    return None if any(map(check_lines.is_for_checks, written)) else "This case has no check."
 
 
 def unknown_tools(scored: Scored) -> list[str]:
@@ -89,10 +96,8 @@ def unknown_tools(scored: Scored) -> list[str]:
         return []
     real = {*scored.behaviour["tools"]["names"]}
     real |= {step.name or "" for turn in scored.turns for step in turn.trace if step.kind == "call"}
-    named: list[str] = []
-    for _, line in _lines(scored.written_rubrics()):
-        with contextlib.suppress(check_lines.CheckError):
-            named += check_lines.parse(line).tools
+    checks = (check_lines.parsed(line) for _, line in _lines(scored.written_rubrics()))
+    named = (name for each in checks if each and each.is_for_checks for name in each.tools)
     return [name for name in dict.fromkeys(named) if name not in real]
 
 
@@ -120,8 +125,10 @@ def _readers(scored: Scored) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for name, line in dict.fromkeys(_lines(scored.written_rubrics())):
         reader = None if has_other_reader else CHECKS
-        with contextlib.suppress(check_lines.CheckError):
-            reader = CALLS if check_lines.parse(line).kind == "match type" else CHECKS
+        if check := check_lines.parsed(line):
+            reader = (
+                CHECKS if check.is_for_checks else CALLS if check.kind == "match type" else None
+            )
         if reader:
             found.setdefault(reader, []).append(name)
     return found
@@ -133,6 +140,57 @@ def _leave_unread(metrics: list[MetricResult], name: str, ids: list[str]) -> Non
         metrics.append(metric := MetricResult(name=name, label=name, status="not_evaluated"))
     names = listed(map(quoted, dict.fromkeys(ids)))
     leave_unchecked(metric, f"Nothing holds the agent to {names}, as this metric is not in force.")
+
+
+def confirmations(scored: Scored) -> list[MetricResult]:
+    """Holds the agent to the `approves` and `rejects` lines, whichever metrics are in force.
+
+    Each turn that has such a line gets the metric too.
+    """
+    verdicts = []
+    for turn, raw in zip(scored.turns, scored.raw_turns, strict=True):
+        if own := _asked(raw.get("expected_invocation", {}).get("rubrics", []), [turn]):
+            turn.metrics.append(_confirmations(own))
+            verdicts += own
+    whole = _asked(scored.case_rubrics, scored.turns)
+    if whole and scored.turns:  # what never happened is the last turn's fault
+        last = scored.turns[-1].metrics
+        own = last.pop().rubrics if last and last[-1].name == CONFIRMATIONS else []
+        last.append(_confirmations([*own, *whole]))
+    return [_confirmations([*verdicts, *whole])] if verdicts or whole else []
+
+
+def _confirmations(verdicts: list[RubricVerdict]) -> MetricResult:
+    score = sum(each.score or 0 for each in verdicts) / len(verdicts)
+    metric = held_to_threshold(CONFIRMATIONS, score, 1, None)
+    return metric.model_copy(update={"subject": "checks", "rubrics": verdicts})
+
+
+def _asked(rubrics: list[Json], turns: list[TurnResult]) -> list[RubricVerdict]:
+    steps = [step for turn in turns for step in turn.trace]
+    due, verdicts = Counter[str](), []
+    for name, line in _lines(rubrics):
+        if (check := check_lines.parsed(line)) and check.kind in check_lines.DECISIONS:
+            due[tool := check.tools[0]] += 1
+            own = [step for step in steps if step.name == tool]
+            fault = _unasked(tool, own, due[tool])
+            verdicts.append(
+                RubricVerdict(id=name, text=line, score=int(not fault), rationale=fault)
+            )
+    return verdicts
+
+
+def _unasked(tool: str, steps: list[TraceStep], due: int) -> str | None:
+    kinds, name = Counter(step.kind for step in steps), quoted(tool)
+    if kinds["decision"] >= due:
+        return None
+    if any(step.kind == "confirmation" and step.depth for step in steps):
+        return f"The agent asked about {name} inside an AgentTool, where ADK takes no answer."
+    if kinds["confirmation"] >= due:
+        return f"The agent asked about {name}, but only a run made here can answer."
+    if kinds["call"] > kinds["confirmation"]:
+        return f"The agent called {name} without asking to confirm it."
+    return f"The agent did not ask to confirm {name}{' again' if kinds['decision'] else ''}."
 
 
 def final_state(expected: Json, session: Json) -> list[MetricResult]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,12 +14,15 @@ from evalset_lsp.core.markup import quoted
 from evalset_lsp.core.settings import Settings
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.expectations import arg_matchers
+from evalset_lsp.expectations.mocks import ALL
 from evalset_lsp.formats.adk.conversation import CaseView, TurnView
 from evalset_lsp.formats.adk.criteria import Criterion
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
 from evalset_lsp.formats.adk.metrics import PARAMETER_MATCH
+from evalset_lsp.formats.adk.mocks import case_mocks
 from evalset_lsp.formats.adk.project import context_digest
 from evalset_lsp.formats.adk.rules import no_agent
+from evalset_lsp.formats.adk.running.mocking import Mocking, mocking_of, real_effects_notice
 from evalset_lsp.formats.adk.running.shapes import snake_keys
 from evalset_lsp.formats.interface.job import Job, JudgeRequest, RunOptions
 from evalset_lsp.formats.interface.running import Running, refuse_broken
@@ -53,8 +56,9 @@ class EvalsetRunning(Running[EvalsetFile]):
         project = self.file.project
         folder = os.path.relpath(project.agent.folder, self.file.root) if project.agent else None
         live = project.config.options.get("live_model_config", self._is_live or None)
-        limit = self.file.settings.max_repeats
-        unusual = [project.agent_name, limit != Settings.max_repeats and limit]
+        limit, mocked = self.file.settings.max_repeats, self.file.settings.mock_tools
+        names = mocked if mocked == ALL else sorted(set(mocked))
+        unusual = [project.agent_name, limit != Settings.max_repeats and limit, names]
         return digest([folder, live, self._num_runs, *filter(None, unusual)])
 
     def asked(self, case: Ref) -> Any:
@@ -64,7 +68,15 @@ class EvalsetRunning(Running[EvalsetFile]):
             messages,
             case.field("conversation_scenario").value,
             view.session and view.session.value,
+            *filter(None, [case_mocks(view, self.file.project)]),
         ]
+
+    @property
+    def asked_key(self) -> Hashable:
+        project = self.file.project
+        # Under "all", it depends on the agent whether an AgentTool's result is served.
+        inner = tuple(project.inner_tools) if project.mock_tools == ALL else ()
+        return project.mock_tools, inner
 
     def asked_digest(self, index: int) -> str:
         if self.file.cases[index].turns:
@@ -132,6 +144,10 @@ class EvalsetRunning(Running[EvalsetFile]):
         matchers = arg_matchers.types_in(self._matcher_options) - {arg_matchers.SEMANTIC}
         is_live = self._is_live and options.origin != "rescore"
         runner = f"google-adk {file.version.text}{' in live mode' if is_live else ''}"
+        wanted, is_scoring = {case.id for case in cases}, options.origin == "rescore"
+        indexes = [index for index, case in enumerate(file.cases) if case.id in wanted]
+        is_remote = settings.server_url and options.origin == "run"
+        elsewhere = "in live mode" if is_live else "on `adk web`" if is_remote else None
         steps = AdkSteps(
             file=file.path,
             root=file.root,
@@ -145,6 +161,7 @@ class EvalsetRunning(Running[EvalsetFile]):
             options=options,
             # Only the project's code registers a matcher that is not ADK's.
             needs_project=config.needs_project or not matchers <= arg_matchers.LOCAL,
+            mocking=Mocking() if is_scoring else mocking_of(file, indexes, elsewhere),
         )
         return self.job_with(
             steps,
@@ -152,7 +169,9 @@ class EvalsetRunning(Running[EvalsetFile]):
             options,
             runner="adk web" if settings.server_url else runner,
             counts_calls=not (steps.server_url or is_live),
-            notices=tuple(notices(file)) if options.origin == "run" else (),
+            notices=(*real_effects_notice(file, indexes), *notices(file))
+            if options.origin == "run"
+            else (),
         )
 
     def vendor_results(self) -> dict[str, tuple[float, CaseResult]]:

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from evalset_lsp.formats.adk.metrics import METRICS, label
 from evalset_lsp.formats.adk.running import advice, causes, judges, own_metrics
 from evalset_lsp.formats.adk.running.gaps import Scored, close_gaps, unread_reply
+from evalset_lsp.formats.adk.running.mocking import with_tools_named
 from evalset_lsp.formats.adk.running.shapes import snake_keys
 from evalset_lsp.formats.adk.running.silent_turns import spare_silent_turns
 from evalset_lsp.formats.adk.running.turns import read_turns, unfinished_turns
@@ -89,6 +90,7 @@ def unscored_result(case_id: str, behaviours: list[Behaviour], version: AdkVersi
         repetitions=Repetitions(total=len(behaviours), passed=0) if behaviours[1:] else None,
         models=sorted({e["request"]["model"] for each in behaviours for e in each["exchanges"]}),
     )
+    result = with_tools_named(result, behaviours)
     return with_usage(result, [{"behaviour": each} for each in behaviours], version)
 
 
@@ -121,6 +123,7 @@ def result_and_worst(report: CaseReport) -> tuple[CaseResult, int]:
         for e in (*a["behaviour"]["exchanges"], *a["answers"])
     )
     result.models = sorted({each["request"]["model"] for each in asked})
+    result = with_tools_named(result, (each.get("behaviour", {}) for each in report["attempts"]))
     result.needs = next((each.needs for each in attempts if each.needs), None)
     if tolerated:
         judged = {raw["metric_name"]: raw for raw in verdict.get("overall_eval_metric_results", [])}
@@ -170,6 +173,7 @@ def _attempt(report: CaseReport, attempt: Attempt) -> CaseResult:
     metrics += own_metrics.final_state(report.get("expected_state", {}), session)
     for metric in metrics:
         metric.advice = causes.advice_for(metric, scored)
+    metrics += own_metrics.confirmations(scored)
     is_mendable = judges.leave_unjudged(metrics, turns, attempt, version)
     result = CaseResult(
         id=report["id"],

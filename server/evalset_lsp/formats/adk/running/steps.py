@@ -3,7 +3,7 @@
 import contextlib
 import signal
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from evalset_lsp.formats.adk.running.evidence import (
     unscored_evidence,
     used_project_metrics,
 )
+from evalset_lsp.formats.adk.running.mocking import Mocking, effects_in, results_of
 from evalset_lsp.formats.adk.running.results import error_result, result_and_worst, unscored_result
 from evalset_lsp.formats.adk.running.workers import WorkerKey, run_in_worker
 from evalset_lsp.formats.adk.versions import AdkVersion
@@ -58,6 +59,7 @@ class AdkSteps(Steps):
     settings: Settings
     options: RunOptions
     needs_project: bool  # to score: for a metric that is not ADK's own, or not local
+    mocking: Mocking = field(default_factory=Mocking)
 
     @property
     def repeat(self) -> int | None:
@@ -88,7 +90,21 @@ class AdkSteps(Steps):
 
     def request_to_generate(self, task: Task, case_ids: Sequence[str], context: Context) -> Request:
         stored = {each: found for each in case_ids if (found := context.recording(each))}
-        return self._request(task, case_ids, stored, context)
+        request = self._request(task, case_ids, stored, context)
+        earlier = {
+            case_id: [results_of(each["behaviour"]) for each in repetitions]
+            for case_id, repetitions in request.recorded.items()
+        }
+        for case_id in case_ids:
+            if tries := [b for each in context.earlier_tries(case_id) for b in each["behaviour"]]:
+                earlier[case_id] = [effects_in(tries)]
+        return replace(
+            request,
+            mock_tools=self.settings.mock_tools,
+            earlier_results=earlier,
+            repeats_effects=self.options.with_effects,
+            **vars(self.mocking),
+        )
 
     def _request(
         self, task: Task, case_ids: Sequence[str], stored: Mapping[str, Evidence], context: Context

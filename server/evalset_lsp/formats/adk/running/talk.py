@@ -34,22 +34,24 @@ class _TalkRun(WorkerRun):
 
     def _handle(self, event: Event) -> None:
         if event["event"] == "listening":
-            write = event["write"]
-            self._partner.listening(lambda text: write(json.dumps(text).encode() + b"\n"))
+            self._listen(event)
         elif event["event"] == "turn":
             raw = event["turn"]
             invocation, version = raw["invocation"], AdkVersion.parse(raw["release"])
-            self._partner.turn_finished(
-                read_turn(
-                    {"actual_invocation": invocation},
-                    raw["events"],
-                    raw["ignored_calls"],
-                    version,
-                    raw["steps"],
-                )
-            )
+            actual = {"actual_invocation": invocation}
+            turn = read_turn(actual, raw["events"], raw["ignored_calls"], version, raw["steps"])
+            self._partner.turn_finished(turn, raw["results"])
         else:
             super()._handle(event)
+
+    def _listen(self, event: Event) -> None:
+        def reply(value: object) -> None:
+            event["write"](json.dumps(value).encode() + b"\n")
+
+        if "question" in event:
+            self._partner.asking(event["question"], reply)
+        else:
+            self._partner.listening(reply)
 
     def _finish_case(self, report: CaseReport) -> None:
         if "error" in (behaviour := report["attempts"][0]["behaviour"]):

@@ -96,7 +96,14 @@ def lost_calls(invocation: Json, session_events: list[Json]) -> list[Json]:
         call for each in contents or [invocation.get("final_response")] for call in _calls(each)
     ]
     recorded = {(call.get("id"), call.get("name")) for call in calls_of(invocation)}
+    recorded |= _answered(session_events)
     return [call for call in made if (call.get("id"), call.get("name")) not in recorded]
+
+
+def _answered(events: list[Json]) -> set[tuple[Any, Any]]:
+    """The id and the name of each request to confirm that got its answer."""
+    answers = (p.get("function_response", {}) for e in events for p in _parts(e.get("content")))
+    return {(e.get("id"), e["name"]) for e in answers if e.get("name") == trace.CONFIRMATION_CALL}
 
 
 def _own_events(invocation: Json, session_events: list[Json]) -> list[Json]:
@@ -152,7 +159,8 @@ def _other_output(actual: Json, steps: Sequence[trace.Step]) -> str | None:
 def _note(actual: Json, events: list[Json], version: AdkVersion) -> str | None:
     reply = actual.get("final_response")
     calls = [call for event in events for call in _calls(event.get("content"))]
-    for call in calls:
+    answered = _answered(events)
+    for call in (each for each in calls if (each.get("id"), each.get("name")) not in answered):
         if awaited := _WAITS_FOR.get(call.get("name", "")):
             tool = call.get("args", {}).get("originalFunctionCall", {}).get("name")
             subject = f" of {quoted(tool)}" if tool else ""

@@ -30,7 +30,7 @@ from evalset_lsp.formats.interface.conversation import Partner, Transcript
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.job import Job, RunOptions
 from evalset_lsp.formats.interface.manager import Manager, appending, require_json
-from evalset_lsp.formats.interface.pass_marks import USUAL_MARK, pass_mark_edit
+from evalset_lsp.formats.interface.pass_marks import USUAL_MARK
 from evalset_lsp.formats.interface.plan import (
     Entry,
     ManageError,
@@ -40,6 +40,7 @@ from evalset_lsp.formats.interface.plan import (
     Plan,
     option,
 )
+from evalset_lsp.formats.interface.setting_edits import setting_edit
 from evalset_lsp.store.restoring import withheld
 
 _JUDGED_CONFIG = "metrics_to_run:\n  - final_response_match\n"
@@ -104,9 +105,7 @@ class DatasetManager(Manager):
         if scope.settings.threshold is not None:
             return plan
         mark = {"threshold": USUAL_MARK}
-        return plan.along_with(
-            pass_mark_edit(scope.files, plan.created[0].path, mark, for_all=True)
-        )
+        return plan.along_with(setting_edit(scope.files, plan.created[0].path, mark, for_all=True))
 
     def conversion(self, file: EvalFile, target: Path | None) -> Plan | None:
         from evalset_lsp.formats.agents_cli.manage.converting import conversion
@@ -153,10 +152,12 @@ class DatasetManager(Manager):
         job, steps = DatasetRunning(longer).ungraded_job(RunOptions((start.name,)))
         return replace(job, steps=Talk(steps, partner), notices=())
 
-    def read_session(self, file: EvalFile, name: str, source: str) -> Transcript:
+    def read_session(self, file: EvalFile, name: str, source: str, from_turn: int) -> Transcript:
         from evalset_lsp.formats.adk.sessions import as_transcript, load_session
         from evalset_lsp.formats.adk.versions import AdkVersion
 
+        if from_turn > 1:
+            raise ManageError("In a dataset's case, every turn but the last is history already.")
         session = load_session(source, file.running.env_folder)
         return as_transcript(name, session, AdkVersion.parse(None))
 

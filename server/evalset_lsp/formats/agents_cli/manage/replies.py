@@ -12,8 +12,9 @@ from evalset_lsp.formats.agents_cli.project import find_project
 from evalset_lsp.formats.interface.accepting import Enforcement
 from evalset_lsp.formats.interface.evalfile import Source
 from evalset_lsp.formats.interface.manager import sets_beside
-from evalset_lsp.formats.interface.pass_marks import USUAL_MARK, pass_mark_edit
+from evalset_lsp.formats.interface.pass_marks import USUAL_MARK
 from evalset_lsp.formats.interface.plan import ConfigEdit, Rewrite
+from evalset_lsp.formats.interface.setting_edits import setting_edit
 
 NAME = "same_reply"
 HOW = "compares replies by the words that they share, with no model"
@@ -81,4 +82,4 @@ def listing(source: Source, *, needs_reference: bool) -> ConfigEdit | None:
     if settings.threshold is not None:
         return edit
     marks = {"thresholds": {**(settings.thresholds or {}), name: USUAL_MARK}}
-    return edit + pass_mark_edit(source.files, source.path, marks, for_all=True)
+    return edit + setting_edit(source.files, source.path, marks, for_all=True)

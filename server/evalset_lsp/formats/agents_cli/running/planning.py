@@ -141,6 +141,11 @@ def _require_usual_run(file: DatasetFile, options: RunOptions) -> None:
             "A dataset cannot be debugged from here. Start the agent's server in a debugger, and "
             "name it in the `server_url` setting."
         )
+    if file.settings.mock_tools and options.origin != "rescore":
+        raise RunError(
+            "agents-cli cannot mock tools, so those in `mock_tools` would run. Convert the dataset "
+            "to an evalset, or give it `mock_tools = []` under `sets`."
+        )
     refuse_broken(file.path, file.document)
     if not file.cases:
         raise RunError(f'{file.path.name} has no case under "eval_cases", so nothing can run.')

@@ -120,7 +120,7 @@ class DatasetSteps(Steps):
             context.case_finished(result)
 
     def _with_stored_grades(self, case_id: str, earlier: Earlier, context: Context) -> _Case:
-        evidence, result, _ = earlier
+        evidence, result = earlier.evidence, earlier.result
         case = _Case(case_id, self.written[case_id], evidence["behaviour"])
         if result and result.status in ("error", "failed") and not result.metrics:
             error = result.model_copy(update={"repetitions": None})

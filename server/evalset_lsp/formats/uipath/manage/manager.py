@@ -23,7 +23,7 @@ from evalset_lsp.formats.interface.manager import (
     require_json,
     require_loadable,
 )
-from evalset_lsp.formats.interface.pass_marks import USUAL_MARK, pass_mark_edit
+from evalset_lsp.formats.interface.pass_marks import USUAL_MARK
 from evalset_lsp.formats.interface.plan import (
     ConfigEdit,
     Entry,
@@ -36,6 +36,7 @@ from evalset_lsp.formats.interface.plan import (
     option,
     several,
 )
+from evalset_lsp.formats.interface.setting_edits import setting_edit
 from evalset_lsp.formats.uipath.agent import is_low_code_agent
 from evalset_lsp.formats.uipath.detection import FOLDERS, SETS_FOLDER, Flavour
 from evalset_lsp.formats.uipath.files import SetFile, UiPathFile
@@ -126,7 +127,7 @@ class UiPathManager(Manager):
         if settings.threshold is not None:
             return ConfigEdit()
         is_alone = all(each.path == path for each in self._sets_of(project))
-        return pass_mark_edit(self.scope.files, path, {"threshold": USUAL_MARK}, for_all=is_alone)
+        return setting_edit(self.scope.files, path, {"threshold": USUAL_MARK}, for_all=is_alone)
 
     def add_set(self, request: NewSet) -> Plan:
         return self._new_set(request, ())

@@ -82,7 +82,7 @@ class SetSteps(Steps):
 
     async def score(self, cases: Mapping[str, Earlier], context: Context) -> None:
         due = []
-        for case_id, (stored, _, _) in cases.items():
+        for case_id, (stored, *_) in cases.items():
             case = _Case(case_id, stored["behaviour"], altered={*stored.get("altered", ["*"])})
             # Then at most the threshold has changed, which is ours and not UiPath's.
             if stored.get("scored") == self._basis(case_id):

@@ -1,0 +1,143 @@
+"""Whether a function seems to change the world, by the calls that it may reach."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from evalset_lsp.core.location import Location
+from evalset_lsp.python.reach import Mention, Reach
+from evalset_lsp.python.syntax import argument, last_name, string_of
+from evalset_lsp.python.values import Function
+
+_SQL, _MAIL, _FILES = "writes to a database", "sends a message", "writes files"
+_PROGRAM, _SERVICE = "starts a program", "writes to a service"
+_HTTP_CLIENTS = r"(requests|httpx|aiohttp|urllib3?|http\.client|niquests|google\.auth\.transport)\b"
+_HTTP_WRITES = ("post", "put", "patch", "delete")
+# A library's function or method, by its whole dotted name.
+_BY_NAME = {
+    _PROGRAM: r"subprocess\.(run|call|check_\w+|Popen|get\w*output)"
+    r"|os\.(system|popen|(exec|spawn)\w+)"
+    r"|asyncio\.(subprocess\.)?create_subprocess_\w+|paramiko\..*\.exec_command",
+    _FILES: r"os\.(remove|unlink|rename|replace|rmdir|truncate|chmod)|shutil\.(copy\w*|move|rmtree)"
+    r"|pathlib\..*\.(rename|touch|rmdir)",
+    _MAIL: r"(smtplib|aiosmtplib|yagmail|sendgrid|resend|postmarker|mailjet_rest)\b.*\.send\w*"
+    r"|django\.core\.mail\.send\w*|twilio\..*\.create|slack\w*\..*\.(chat_\w+|send)"
+    r"|googleapiclient\..*\.send",
+    _SQL: r"(sqlalchemy|sqlmodel)\..*\.(add|add_all|merge|delete)"
+    r"|sqlalchemy\.(insert|update|delete)"
+    r"|(google\.cloud|firebase_admin)\.firestore\w*\..*\.(set|add|create|update|delete)"
+    r"|redis\..*\.(set\w*|hset|delete|incr\w*|[lr]push|sadd|publish)"
+    r"|supabase\..*\.(insert|update|upsert|delete)",
+    _SERVICE: r"stripe\..*\.(create|modify|update|delete|cancel|capture|confirm)(_async)?"
+    r"|boto3\..*\.((put|delete|create|update|send|upload|start|terminate)_\w+|publish)"
+    r"|googleapiclient\..*\.(insert|create|update|patch|delete|append|batchUpdate)"
+    r"|google\.cloud\..*\.((upload_from|insert_rows|load_table|create|delete|update)\w*|publish)"
+    r"|(github|jira)\..*\.(create_\w+|add_comment|edit|merge|delete)",
+}
+# A method that tells by itself, whatever its object is.
+_BY_METHOD = {
+    _FILES: r"write_text|write_bytes|unlink",
+    _MAIL: r"sendmail|chat_postMessage",
+    _SQL: r"(insert|update|delete|replace)_(one|many)|bulk_write|to_sql",
+}
+_SQL_WRITE = re.compile(
+    r"(?is)(?:^|[;)])\s*(?:insert\s+(?:or\s+\w+\s+|ignore\s+)?into|replace\s+into|merge\s+into"
+    r"|update\s+\S+\s+set|delete\s+from|(?:drop|alter|truncate)\s+table)\s"
+)
+_RUNS_SQL = re.compile(r"execute\w*|exec|query|fetch\w*")
+_CHANCE = re.compile(
+    r"(random|secrets|uuid|nanoid|shortuuid|ulid|faker|itertools\.count)\b.*|os\.urandom"
+    r"|time\.time(_ns)?|datetime\.(datetime\.(utc)?now|date\.today)"
+)
+_SCRATCH = re.compile(r"(?i)te?mp|devnull")
+
+
+@dataclass(frozen=True)
+class Effect:
+    what: str  # follows the tool's name: "sends an HTTP POST"
+    location: Location | None = None
+
+
+@dataclass(frozen=True)
+class Conduct:
+    """What a function's code shows of how it behaves."""
+
+    effect: Effect | None = None
+    is_random: bool = False  # it draws on chance or the clock
+    asks_to_confirm: bool = False  # through its context
+
+
+def conduct_of(reach: Reach, function: Function) -> Conduct:
+    reached = list(reach.of(function))
+    mentions = [mention for each in reached for mention in each.mentions]
+    names = [name for each in mentions for name in each.libraries]
+    texts = [text for each in reached for text in each.texts]
+    has_sql = ":memory:" not in texts and any(_SQL_WRITE.search(text) for text in texts)
+    effects = (
+        Effect(what, each.site.location) for each in mentions for what in _effects(each, has_sql)
+    )
+    return Conduct(
+        next(effects, None),
+        any(_CHANCE.fullmatch(name) for name in names),
+        any(last_name(each.site.node) == "request_confirmation" for each in mentions),
+    )
+
+
+def _effects(mention: Mention, has_sql: bool) -> Iterator[str]:
+    node, call = mention.site.node, mention.call
+    for name in mention.libraries:
+        if re.match(_HTTP_CLIENTS, name) and (method := _http_write(name, call)):
+            yield f"sends an HTTP {method.upper()}"
+        for what, pattern in _BY_NAME.items():
+            if re.fullmatch(pattern, name) and not (what == _FILES and _is_scratch(call)):
+                yield what
+    if call is None or mention.is_own:
+        return
+    word = last_name(node) or ""
+    if word == "open" and _opens_to_write(call) and not _is_scratch(call):
+        yield _FILES
+    if not isinstance(node, ast.Attribute):
+        return
+    if has_sql and _RUNS_SQL.fullmatch(word):
+        yield _SQL
+    for what, pattern in _BY_METHOD.items():
+        if re.fullmatch(pattern, word) and not (what == _FILES and _is_scratch(call)):
+            yield what
+    if word in _HTTP_WRITES and not mention.libraries and _has_address(call):
+        yield f"sends an HTTP {word.upper()}"
+
+
+def _http_write(name: str, call: ast.Call | None) -> str | None:
+    word = name.rpartition(".")[2]
+    if word in ("request", "stream"):
+        word = (string_of(argument(call, 0, "method")) or "").lower()
+    elif word in ("Request", "urlopen") and name.startswith("urllib."):
+        usual = "post" if argument(call, 1, "data") else ""
+        word = (string_of(argument(call, None, "method")) or usual).lower()
+    return word if word in _HTTP_WRITES else None
+
+
+def _opens_to_write(call: ast.Call) -> bool:
+    """The mode is the first argument of a path's `open`, and the second of any other."""
+    modes = (string_of(argument(call, place, "mode")) or "" for place in (0, 1))
+    return any(re.fullmatch(r"[bt]?([wax]|r[bt]?\+)[bt+]*", mode) for mode in modes)
+
+
+def _is_scratch(call: ast.Call | None) -> bool:
+    """Whether the file is a temporary one, going by the names that lead to it."""
+    if call is None:
+        return False
+    word = last_name(call.func) or ""
+    # What is copied or moved ends up at the second argument.
+    target = call.args[:1] if word == "open" else call.args[:2][-1:]
+    parts = [call.func, *([] if word.startswith("write_") else target)]
+    words = (last_name(node) or "" for part in parts for node in ast.walk(part))
+    return any(_SCRATCH.fullmatch(each) for word in words for each in re.split("_|file|dir", word))
+
+
+def _has_address(call: ast.Call) -> bool:
+    """A queue has a `put` too."""
+    first = argument(call, 0, "url")
+    has_body = any(each.arg in ("json", "data", "headers") for each in call.keywords)
+    return has_body or bool(first and re.search(r"(?i)url|endpoint|/", ast.unparse(first)))
