@@ -35,7 +35,7 @@ MARKERS = {
     "editor": ("editors/", "reports/test_html_report"),
     "runner": (
         *("api/", "ci/", "released/", "support/", "windows/", "worker/"),
-        *("adk/running/", "adk/test_loaders", "adk/test_other_runners"),
+        *("adk/mocks/", "adk/running/", "adk/test_loaders", "adk/test_other_runners"),
         *("adk/agent/test_against_adk", "adk/agent/test_unusual"),
         *("adk/rules/test_claims", "adk/rules/test_unchecked", "adk/usage/", "adk/conversations/"),
         *("agents_cli/running/", "agents_cli/test_claims", "agents_cli/test_converting"),

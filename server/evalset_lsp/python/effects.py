@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -104,7 +105,10 @@ def _effects(mention: Mention, has_sql: bool) -> Iterator[str]:
     for what, pattern in _BY_METHOD.items():
         if re.fullmatch(pattern, word) and not (what == _FILES and _is_scratch(call)):
             yield what
-    if word in _HTTP_WRITES and not mention.libraries and _has_address(call):
+    is_pythons = any(
+        each.partition(".")[0] in sys.stdlib_module_names for each in mention.libraries
+    )
+    if word in _HTTP_WRITES and not is_pythons and _has_address(call):
         yield f"sends an HTTP {word.upper()}"
 
 
@@ -120,7 +124,8 @@ def _http_write(name: str, call: ast.Call | None) -> str | None:
 
 def _opens_to_write(call: ast.Call) -> bool:
     """The mode is the first argument of a path's `open`, and the second of any other."""
-    modes = (string_of(argument(call, place, "mode")) or "" for place in (0, 1))
+    places = (0, 1) if isinstance(call.func, ast.Attribute) else (1,)
+    modes = (string_of(argument(call, place, "mode")) or "" for place in places)
     return any(re.fullmatch(r"[bt]?([wax]|r[bt]?\+)[bt+]*", mode) for mode in modes)
 
 

@@ -8,7 +8,7 @@ from google.genai import types
 
 from .. import trace
 from .plain import plain
-from .recorder import TurnRecorder
+from .recorder import Trace, TurnRecorder
 
 Events = AsyncGenerator[Any, None]
 
@@ -39,6 +39,14 @@ async def confirmed(
             answer = {"id": call_id, "response": {"confirmed": approves}}
             parts.append(types.Part(function_response={"name": trace.CONFIRMATION_CALL, **answer}))
         events, is_resumed = resume(types.Content(role="user", parts=parts)), True
+
+
+def refuse_stray_answers(message: Any, whole: Trace) -> None:
+    """As 2.x does. 1.x would go on as if the user had said nothing."""
+    answers = (part.function_response for part in getattr(message, "parts", None) or ())
+    known = {call_id for _, call_id, _ in whole.in_events} | whole.earlier_calls
+    if stray := [each.id for each in answers if each and each.id and each.id not in known]:
+        raise ValueError(f"Function call not found for function response ids: {stray}")
 
 
 def _in_the_same_turn(event: Any, recorder: TurnRecorder) -> Any:

@@ -199,7 +199,9 @@ class Evaluation:
             Trace(limit, functools.partial(report_step, repetition=n), mocker)
             for n, (_, mocker) in enumerate(plays)
         ]
+        history = internals.history_of(self.cases[case_id])
         for each in traces:
+            each.earlier_calls = {c.id for event in history for c in event.get_function_calls()}
             each.is_live = bool(internals.option(self._config, "live_model_config"))
         callers = (Caller(self.meter, call_log) for call_log in call_logs)
         _recorders.set(zip(callers, traces, strict=True))

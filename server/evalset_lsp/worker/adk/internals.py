@@ -100,6 +100,14 @@ IGNORED_CALLS: list[str] = sorted(
 )
 
 
+_SEEDS_EVENTS = _has_field(eval_case.SessionInput, "events", required=is_from(2, 17))
+
+
+def history_of(case: Any) -> list[Any]:
+    """The events that its session starts with."""
+    return list((_SEEDS_EVENTS and case.session_input and case.session_input.events) or ())
+
+
 class HookedService(LocalEvalService):  # type: ignore[misc]
     """Lets a subclass stand around each inference and each metric."""
 

@@ -33,6 +33,7 @@ class Trace:
         self.allowed = allowed
         self.report = report
         self.mocker = mocker
+        self.earlier_calls: set[str] = set()  # the ids in the history that the session starts with
         # An invocation that goes on with a turn after a confirmation, and the turn's first one.
         self.resumed: dict[str, str] = {}
         # The calls and results that events have shown, and those that were seen before any did.

@@ -24,7 +24,7 @@ from ..contexts import set_to
 from ..errors import describe
 from ..trace import NORMAL_FINISH, Step
 from . import effects, mocking
-from .confirming import confirmed
+from .confirming import confirmed, refuse_stray_answers
 from .plain import as_json, plain
 from .recorder import Trace, TurnRecorder, text_of
 
@@ -117,6 +117,7 @@ async def _events(
 
     turn = recorded(events)
     if outer.whole.mocker and not depth:
+        refuse_stray_answers(message, outer.whole)
         turn = confirmed(turn, lambda answer: recorded(resume(new_message=answer)), recorder)
     try:
         async with contextlib.aclosing(turn):

@@ -50,7 +50,7 @@ def test_typed_messages_are_saved_at_an_empty_line_and_can_be_accepted_again(roo
     recorded = (root / SET).read_text()
     assert len(cases(root)["one"]["conversation"]) == 2
 
-    edit(root, SET, '"order_id": "A200"', '"order_id": "A2"')
+    (root / SET).write_text(recorded.replace('"order_id": "A200"', '"order_id": "A2"', 1))
     preview = cli(root, "case", "accept", "--set", "regression", "--dry-run", *python)
     changed = [line.split() for line in preview.stdout.splitlines() if line[:2] in ("- ", "+ ")]
     assert changed == [["-", '"order_id":', '"A2"'], ["+", '"order_id":', '"A200"']]

@@ -10,7 +10,7 @@ from evalset_lsp.core.findings import Example
 from evalset_lsp.document.cursor import cursor_at
 from evalset_lsp.expectations.matchers import matches
 from evalset_lsp.formats.adk.editing.enabling import in_force
-from evalset_lsp.formats.adk.editing.loosening import loosened, loosened_turn
+from evalset_lsp.formats.adk.editing.loosening import Origins, loosened, loosened_turn
 from evalset_lsp.formats.adk.rules.examples import (
     SEARCH,
     case,
@@ -205,7 +205,7 @@ def project(tmp_path_factory):
 )
 def test_a_volatile_value_gives_way_to_its_shape(project, value, again, wrong):
     args, replaced, _ = loosened(
-        ToolCall(name="refund", args={"a": value, "b": 1}), (), project, (), False
+        ToolCall(name="refund", args={"a": value, "b": 1}), (), project, Origins("", {}), False
     )
     assert len(replaced) == 1
     assert [matches(args, {"a": each, "b": 1}) for each in (value, again, wrong)] == [
@@ -217,7 +217,7 @@ def test_a_volatile_value_gives_way_to_its_shape(project, value, again, wrong):
 
 def test_a_deliberate_value_stays(project):
     args = {"order": UUID, "at": "2020-03-01T10:30:00", "phone": 5551234567, "day": "2026-03-01"}
-    found = loosened(ToolCall(name="refund", args=args), (), project, [{"order": UUID}], False)
+    found = loosened(ToolCall(name="refund", args=args), (), project, Origins(UUID, {}), False)
     assert found == (args, [], [])
 
 
@@ -227,9 +227,9 @@ def test_of_what_differs_between_runs_only_an_id_is_loosened(project):
         search = ToolCall(name="search_flights", args={"seats": seats, "ticket": ticket})
         return [ToolCall(name="fares", args={"request": "Fares?"}), search, *refunds]
 
-    def args(before, given=(), with_free_text=False):
+    def args(before, given="", with_free_text=False):
         found = loosened_turn(
-            calls(150, "T-39058", "A", "B"), [before], project, given, with_free_text
+            calls(150, "T-39058", "A", "B"), [before], project, Origins(given, {}), with_free_text
         )
         return [each.args for each in found]
 
@@ -239,6 +239,6 @@ def test_of_what_differs_between_runs_only_an_id_is_loosened(project):
         {"order": "A"},
         {"order": "B"},
     ]
-    for before, given in (("T-39058", ()), ("X-11207", ()), (None, ()), ("T-11207", ["T-11207?"])):
+    for before, given in (("T-39058", ""), ("X-11207", ""), (None, ""), ("T-11207", "T-11207?")):
         assert args(calls(140, before), given)[1]["ticket"] == "T-39058"
     assert args([], with_free_text=True)[0] == {"request": {"$any": True}}

@@ -64,8 +64,8 @@ def test_a_judge_passes_a_reply_that_has_no_reference(project):
 
 def test_tool_responses_are_neither_replayed_nor_compared(project):
     data = {"tool_uses": [SEARCH], "tool_responses": [{"name": SEARCH["name"], "response": {}}]}
-    example = project("unchecked-expectation", evalset_example(case(turn(intermediate_data=data))))
-    assert example.checked().summary[0][1:] == ("information", '"tool_responses"')
+    example = project("unused-result", evalset_example(case(turn(intermediate_data=data))))
+    assert example.checked().summary[0][1:] == ("information", '"search_flights"')
     example.edit("app/agent.py", "    return", "    open('called', 'w').close()\n    return")
     assert example.verdict()[0] == "passed"
     assert (example.root / "called").exists()

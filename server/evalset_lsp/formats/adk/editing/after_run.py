@@ -21,7 +21,6 @@ from evalset_lsp.formats.adk.editing.loosening import Origins, Volatile, loosene
 from evalset_lsp.formats.adk.metrics import CALLS, CHECKS, FINAL_STATE
 from evalset_lsp.formats.adk.mocks import is_mocked
 from evalset_lsp.formats.adk.project import Project
-from evalset_lsp.store.restoring import withheld
 from evalset_lsp.worker.credentials import MARK
 
 if TYPE_CHECKING:
@@ -73,6 +72,8 @@ def _results_to_keep(
     view: CaseView, turn: TurnView, actual: TurnResult, project: Project
 ) -> Iterator[Fix]:
     """For a tool that has been mocked since it last ran."""
+    from evalset_lsp.store.restoring import withheld
+
     lacking = {each.name for each in actual.trace if each.kind == "result"}
     lacking -= {each.name for each in actual.trace if each.kind == "refused"}
     lacking -= {each.name.text for each in turn.results}

@@ -25,6 +25,7 @@ from evalset_lsp.formats.adk.rules.contradictions import (
 )
 from evalset_lsp.formats.interface.accepting import Difference
 from evalset_lsp.store.restoring import withheld
+from evalset_lsp.worker.trace import CONFIRMATION_CALL
 
 if TYPE_CHECKING:
     from evalset_lsp.results.model import CaseResult, ToolCall, TurnResult
@@ -58,11 +59,14 @@ def differences(
             yield Difference("calls", index, (), remark=remark)
             continue
         others = [each.turns[index].actual_calls for each in earlier if each.turns[index:]]
+        if waiting := _unanswered(view, index, actual):
+            made = [call for call in actual.actual_calls if call.name != CONFIRMATION_CALL]
+            actual = actual.model_copy(update={"actual_calls": made})
         if project and origins:
             yield from _loosened_calls(turn, index, actual, others, project, origins)
         else:
             yield from filter(None, [_calls(turn, index, actual, _literal(actual))])
-        if waiting := _unanswered(view, index, actual):
+        if waiting:
             yield waiting
         elif any(step.kind == "refused" for step in actual.trace):
             remark = f"The reply in turn {index + 1} follows a refused call, so it is not expected."

@@ -158,4 +158,6 @@ def _as_line(view: CaseView, number: int, answer: Ref, project: Project) -> Fix 
     ]
     turns = changed(view.ref.value, changes)[view.conversation.name]
     del turns[number]
-    return fix(f"Merge into turn {number}, as `{line}`", Put(view.conversation.path, turns))
+    return fix(
+        f"Replace this message with `{line}` in turn {number}", Put(view.conversation.path, turns)
+    )
