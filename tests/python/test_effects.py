@@ -40,6 +40,13 @@ BODIES = {
     "from .helpers import pay; pay()": POST,
     "from . import helpers; helpers.Bank().pay()": POST,
     "from .helpers import bank; bank().pay()": POST,
+    "from .helpers import ask; ask('POST')": POST,
+    "x.send_email(to=x)": "sends a message",
+    "requests.post(x, json={'query': 'mutation { pay }'})": POST,
+    "requests.post(x, json={'query': 'query Orders { id }'})": None,
+    "from .helpers import ask; ask('GET')": None,
+    "db.execute('CREATE TABLE IF NOT EXISTS t (a); INSERT OR IGNORE INTO t VALUES (1)')": None,
+    "from google.cloud import storage; storage.Client().bucket(x).updated": None,
     "requests.get(x)": None,
     "urllib.request.urlopen(x)": None,
     "db.execute('SELECT updated FROM orders')": None,
@@ -62,6 +69,7 @@ class Bank:
     def _send(self): self.http.post(self.where)
     def balance(self): return self.http.get(self.where)
 def bank(): return Bank()
+def ask(method): return requests.request(method, "/")
 """
 
 

@@ -5,9 +5,11 @@ import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from evalset_lsp.core.location import Location
-from evalset_lsp.python.reach import Mention, Reach
+from evalset_lsp.python.machine import Machine
+from evalset_lsp.python.reach import Mention, Reach, Reached
 from evalset_lsp.python.syntax import argument, last_name, string_of
 from evalset_lsp.python.values import Function
 
@@ -33,19 +35,22 @@ _BY_NAME = {
     _SERVICE: r"stripe\..*\.(create|modify|update|delete|cancel|capture|confirm)(_async)?"
     r"|boto3\..*\.((put|delete|create|update|send|upload|start|terminate)_\w+|publish)"
     r"|googleapiclient\..*\.(insert|create|update|patch|delete|append|batchUpdate)"
-    r"|google\.cloud\..*\.((upload_from|insert_rows|load_table|create|delete|update)\w*|publish)"
+    r"|google\.cloud\..*\.(upload|insert|load_table|create|delete|update|write|remove|submit"
+    r"|cancel|start|stop|publish)(_(?!time)\w+)?"
+    r"|git\..*\.(commit|push|checkout|clone_from)"
     r"|(github|jira)\..*\.(create_\w+|add_comment|edit|merge|delete)",
 }
 # A method that tells by itself, whatever its object is.
 _BY_METHOD = {
     _FILES: r"write_text|write_bytes|unlink",
-    _MAIL: r"sendmail|chat_postMessage",
+    _MAIL: r"send_?(e?mail|sms)|chat_postMessage",
     _SQL: r"(insert|update|delete|replace)_(one|many)|bulk_write|to_sql",
 }
 _SQL_WRITE = re.compile(
     r"(?is)(?:^|[;)])\s*(?:insert\s+(?:or\s+\w+\s+|ignore\s+)?into|replace\s+into|merge\s+into"
     r"|update\s+\S+\s+set|delete\s+from|(?:drop|alter|truncate)\s+table)\s"
 )
+_GRAPHQL = re.compile(r"\s*(query|mutation)\b[^{}]*\{")
 _RUNS_SQL = re.compile(r"execute\w*|exec|query|fetch\w*")
 _CHANCE = re.compile(
     r"(random|secrets|uuid|nanoid|shortuuid|ulid|faker|itertools\.count)\b.*|os\.urandom"
@@ -69,27 +74,57 @@ class Conduct:
     asks_to_confirm: bool = False  # through its context
 
 
-def conduct_of(reach: Reach, function: Function) -> Conduct:
-    reached = list(reach.of(function))
+class Conducts:
+    """Of the functions that one reading of a project has found."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._reach = Reach(machine)
+        self._known: dict[object, Conduct] = {}
+
+    def of(self, function: Function) -> Conduct:
+        if (body := self._reach.body(function)) not in self._known:
+            self._known[body] = _conduct(list(self._reach.of(function)))
+        return self._known[body]
+
+
+def _conduct(reached: list[Reached]) -> Conduct:
+    # What holds the SQL comes first, as the better place to show.
+    reached.sort(key=lambda each: not _writes_sql(each.texts))
     mentions = [mention for each in reached for mention in each.mentions]
-    names = [name for each in mentions for name in each.libraries]
     texts = [text for each in reached for text in each.texts]
-    has_sql = ":memory:" not in texts and any(_SQL_WRITE.search(text) for text in texts)
-    effects = (
-        Effect(what, each.site.location) for each in mentions for what in _effects(each, has_sql)
-    )
+    has_sql = ":memory:" not in texts and _writes_sql(reached[0].texts)
+    method = next((text for text in texts if text.isupper() and text.lower() in _HTTP_WRITES), "")
+    effects = [
+        Effect(what, each.site.location)
+        for each in mentions
+        for what in islice(_effects(each, has_sql, method), 1)
+    ]
+    kinds = {match[1] for text in texts if (match := _GRAPHQL.match(text))}
+    is_a_query = kinds == {"query"} and [each.what for each in effects] == [_sends("post")]
     return Conduct(
-        next(effects, None),
-        any(_CHANCE.fullmatch(name) for name in names),
+        effects[0] if effects and not is_a_query else None,
+        any(_CHANCE.fullmatch(name) for each in mentions for name in each.libraries),
         any(last_name(each.site.node) == "request_confirmation" for each in mentions),
     )
 
 
-def _effects(mention: Mention, has_sql: bool) -> Iterator[str]:
+def _writes_sql(texts: list[str]) -> bool:
+    """Filling a new table with its first rows is only setting up."""
+    writes = [match[0].upper() for text in texts if (match := _SQL_WRITE.search(text))]
+    is_set_up = any("CREATE TABLE" in text.upper() for text in texts)
+    return any(not (is_set_up and "IGNORE" in each) for each in writes)
+
+
+def _sends(method: str) -> str:
+    return f"sends an HTTP {method.upper()}"
+
+
+def _effects(mention: Mention, has_sql: bool, named_method: str) -> Iterator[str]:
+    """`named_method` is an HTTP method that the code spells out somewhere."""
     node, call = mention.site.node, mention.call
     for name in mention.libraries:
-        if re.match(_HTTP_CLIENTS, name) and (method := _http_write(name, call)):
-            yield f"sends an HTTP {method.upper()}"
+        if re.match(_HTTP_CLIENTS, name) and (method := _http_write(name, call, named_method)):
+            yield _sends(method)
         for what, pattern in _BY_NAME.items():
             if re.fullmatch(pattern, name) and not (what == _FILES and _is_scratch(call)):
                 yield what
@@ -109,13 +144,13 @@ def _effects(mention: Mention, has_sql: bool) -> Iterator[str]:
         each.partition(".")[0] in sys.stdlib_module_names for each in mention.libraries
     )
     if word in _HTTP_WRITES and not is_pythons and _has_address(call):
-        yield f"sends an HTTP {word.upper()}"
+        yield _sends(word)
 
 
-def _http_write(name: str, call: ast.Call | None) -> str | None:
+def _http_write(name: str, call: ast.Call | None, named_method: str) -> str | None:
     word = name.rpartition(".")[2]
-    if word in ("request", "stream"):
-        word = (string_of(argument(call, 0, "method")) or "").lower()
+    if word in ("request", "stream") and (given := argument(call, 0, "method")):
+        word = (string_of(given) or named_method).lower()
     elif word in ("Request", "urlopen") and name.startswith("urllib."):
         usual = "post" if argument(call, 1, "data") else ""
         word = (string_of(argument(call, None, "method")) or usual).lower()

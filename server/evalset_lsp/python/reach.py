@@ -27,7 +27,8 @@ from evalset_lsp.python.values import (
 )
 
 _MAX_FUNCTIONS = 200
-_MAX_DEPTH = 8
+_MAX_DEPTH = 32
+_MAX_VALUES = 8
 _STEPS_PER_IMPORT = 60_000
 
 
@@ -63,6 +64,7 @@ class Reach:
         """For `start`, and then for each function that it may lead to."""
         bodies = [self.body(start)]
         for body in bodies:
+            self._machine.files.pause()
             reached, functions = body.read()
             yield reached
             new = dict.fromkeys(map(self.body, functions))
@@ -111,6 +113,7 @@ class _Body:
             case (
                 ast.AnnAssign(target=target, value=ast.expr() as value)
                 | ast.NamedExpr(target=target, value=value)
+                | ast.For(target=target, iter=value)
                 | ast.withitem(optional_vars=ast.expr() as target, context_expr=value)
             ):
                 self._given.setdefault(dotted_name(target), []).append(value)
@@ -143,7 +146,7 @@ class _Body:
         if node not in self._known:
             self._known[node] = []  # for a name that is assigned from itself
             found = (each for value in self._values(node, depth + 1) for each in options(value))
-            self._known[node] = list(dict.fromkeys(found))[:_MAX_DEPTH]
+            self._known[node] = list(dict.fromkeys(found))[:_MAX_VALUES]
         return self._known[node]
 
     def _values(self, node: ast.AST, depth: int) -> Iterator[Value]:
@@ -158,6 +161,8 @@ class _Body:
             case ast.Attribute(value=owner, attr=attribute):
                 for each in self.values(owner, depth):
                     yield from self._attribute(each, attribute, depth)
+            case ast.Call(func=ast.Name(id="list" | "next" | "sorted"), args=[inner, *_]):
+                yield from self.values(inner, depth)
             case ast.Call(func=callee):
                 for each in self.values(callee, depth):
                     yield from self._result(each, depth)

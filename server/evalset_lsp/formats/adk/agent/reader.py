@@ -21,6 +21,7 @@ from evalset_lsp.formats.adk.agent.runtime import Runtime
 from evalset_lsp.formats.adk.agent.state import Ledger
 from evalset_lsp.formats.adk.agent.tree import Tree
 from evalset_lsp.python import calls, containers, modules, objects
+from evalset_lsp.python.effects import Conducts
 from evalset_lsp.python.machine import GAVE_UP, Machine
 from evalset_lsp.python.source import Site, parse_python
 from evalset_lsp.python.values import (
@@ -74,14 +75,15 @@ def _read(machine: Machine, folder: Path) -> AgentFacts:
     certain = all(agent_kind(each) or each == NONE for each in options(root))
 
     machine.steps = _STEPS_PER_STAGE
-    tree = Tree(machine)
+    conducts = Conducts(machine)
+    tree = Tree(machine, conducts)
     facts.root = tree.root(candidates, certain)
     runtime = Runtime(machine, Ledger(machine))
     try:
         runtime.follow(candidates, list(tree.agents), apps)
         # Callbacks may have changed the agents, so they are described again.
         machine.steps = _STEPS_PER_STAGE
-        after_run = Tree(machine)
+        after_run = Tree(machine, conducts)
         facts.root, tree = after_run.root(candidates, certain), after_run
     except GAVE_UP:
         machine.lost_track = True

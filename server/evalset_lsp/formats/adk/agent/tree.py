@@ -22,9 +22,8 @@ from evalset_lsp.formats.adk.agent.facts import ANY_TOOL, Agent, Parameter, Tool
 from evalset_lsp.formats.adk.agent.models import read_model
 from evalset_lsp.formats.adk.agent.placeholders import find_placeholders
 from evalset_lsp.python import objects
-from evalset_lsp.python.effects import conduct_of
+from evalset_lsp.python.effects import Conducts
 from evalset_lsp.python.machine import Machine
-from evalset_lsp.python.reach import Reach
 from evalset_lsp.python.source import Site
 from evalset_lsp.python.values import (
     HOLE,
@@ -64,9 +63,9 @@ def _is_pattern(tool: Tool) -> bool:
 
 
 class Tree:
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Machine, conducts: Conducts) -> None:
         self._machine = machine
-        self._reach = Reach(machine)
+        self._conducts = conducts
         self.agents: dict[Instance, Agent] = {}
 
     def root(self, candidates: list[Instance], certain: bool) -> Agent:
@@ -220,7 +219,7 @@ class Tree:
         tools, exact = _named_tool(instance)
         lineage = instance.type.lineage if isinstance(instance.type, Class) else []
         if isinstance(run := objects.class_member(lineage, "run_async"), Function):
-            conduct = conduct_of(self._reach, replace(run, bound=(instance,)))
+            conduct = self._conducts.of(replace(run, bound=(instance,)))
             tools = [replace(tool, conduct=conduct) for tool in tools]
         return tools, exact
 
@@ -234,7 +233,7 @@ class Tree:
         tool = Tool("", "function", parameters, takes_any, doc, location)
         tool = replace(
             tool,
-            conduct=conduct_of(self._reach, function),
+            conduct=self._conducts.of(function),
             returns=signatures.return_type(self._machine, original),
             samples=signatures.result_samples(original),
         )
