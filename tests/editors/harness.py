@@ -52,6 +52,12 @@ def recording_project(parent):
     return project
 
 
+def orders_project(parent):
+    project = copy_example("adk-orders", parent)
+    (project / ".venv").symlink_to(adk_python().parents[1])
+    return project
+
+
 def _with_a_failure(project):
     (project / ".venv").symlink_to(adk_python().parents[1])
     replace(project / EVALSET, '"seats": 2', '"seats": 3')

@@ -10,6 +10,7 @@ from tests.editors.harness import (
     hold_runs,
     library_project,
     line_of,
+    orders_project,
     recording_project,
     replace,
     repository,
@@ -376,6 +377,25 @@ def test_from_no_set_to_a_recorded_case_that_passes(start_neovim, tmp_path):
     nvim.choose_next("Accept")
     nvim.command("Evalset accept-set")
     nvim.row("✓ 1/1 passed")
+
+
+def test_a_recording_asks_and_what_was_typed_ahead_is_no_answer(start_neovim, tmp_path):
+    nvim = start_neovim(orders_project(tmp_path))
+    nvim.command("edit orders/regression.evalset.json")
+    nvim.row("▶ Run set")
+
+    nvim.api.input(":Evalset record<CR>")
+    nvim.row("Type a message")
+    nvim.api.input("Refund A200.<CR>yes<CR>")
+    nvim.row("Confirm issue_refund")
+    nvim.api.input("approve<CR>")
+    nvim.row("is mocked")
+    nvim.api.input('{"refund_id": "r7", "amount": 60}<CR>')
+    nvim.row("desk: I refunded $60, as r7.")
+    nvim.row("desk: That is a lamp")
+    nvim.api.input("<CR>")
+
+    nvim.until(lambda: '"refund_a200"' in nvim.text() and '"r7"' in nvim.text())
 
 
 def test_coverage_is_shown_on_the_tools_and_a_case_is_added_from_there(start_neovim, project):

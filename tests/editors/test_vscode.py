@@ -16,6 +16,7 @@ from tests.editors.harness import (
     eventually,
     hold_runs,
     library_project,
+    orders_project,
     replace,
     repository,
     slow_project,
@@ -484,6 +485,30 @@ def test_through_a_day_in_a_repository(code, model, folder, workspace):
 
     replace(project / "app/.env", "GOOGLE_API_KEY", "OTHER_KEY")
     code.shows(STATUS, "GOOGLE_API_KEY is not set")
+
+
+def test_tools_are_mocked_in_one_step_and_a_recording_asks(code, folder):
+    project = orders_project(folder)
+    evalset = project / "orders/regression.evalset.json"
+    replace(project / "pyproject.toml", '"open_ticket", "issue_refund"', '"open_ticket"')
+    code.open(evalset)
+    code.lens("Run set", "runs for real: issue_refund")
+    code.go_to(evalset, "eval_set_id")
+    code.fix('Mock "issue_refund"')
+    code.lacks(".codelens-decoration", "runs for real")
+    code.click_lens("Run case")
+    code.line('"refund"', "mocked issue_refund")
+
+    code.command("Evalset: Record Case")
+    code.answer("Message 1", "Refund A200.")
+    code.shows(".quick-input-title", "Confirm issue_refund")
+    code.pick("Approve")
+    code.pick("Type its result")
+    code.answer("Type it as JSON", '{"refund_id": "r7", "amount": 60}')
+    code.line("desk: I refunded $60, as r7.")
+    code.answer("Message 2", "")
+    code.notification('Saved 1 turn as "refund_a200"')
+    assert not (project / "desk.sqlite").exists()
 
 
 def test_sets_and_cases_are_added_and_removed(code, project):

@@ -1,5 +1,6 @@
 """A mocked tool never runs, and all around its body does."""
 
+import asyncio
 import json
 
 import pytest
@@ -18,7 +19,9 @@ from tests.formats.adk.mocks.bank import (
     set_up,
     turn,
 )
+from tests.support.programs import ADK_VERSIONS
 from tests.support.stand_in import Call
+from tests.worker.debugger import Debugger
 
 DESK = "root_agent = agent(tools=[refund])"
 PAID = given("refund", paid=1)
@@ -250,6 +253,26 @@ def test_a_mocked_tool_does_not_run_outside_a_turn_either(desk):
 
     assert "outside any turn" in outcome(desk)["one"].error
     assert ran(desk) == []
+
+
+def test_a_mocked_tool_does_not_run_under_the_debugger(desk):
+    if desk.version != ADK_VERSIONS[0]:
+        pytest.skip("only the newest environment has debugpy")
+    agent = "def before(**_):\n    return None\n"
+    agent += "root_agent = agent(tools=[refund], before_tool_callback=before)"
+    case = turn(says({"paid": 1}), "mocks refund", results=[PAID])
+    set_up(desk, agent, calling(REFUND), one=case)
+    path = desk.root / "app/agent.py"
+
+    async def debug():
+        async with Debugger(desk.python) as debugger:
+            session = desk.session(debug_port=await debugger.listen())
+            run = asyncio.create_task(desk.engine.execute(session))
+            await debugger.run_to(path, len(path.read_text().splitlines()) - 1)
+            await debugger.resume()
+            return await run
+
+    assert (desk.loop.run(debug()).cases[0].status, ran(desk)) == ("passed", [])
 
 
 def test_only_what_the_agent_is_given_needs_a_run(desk):
