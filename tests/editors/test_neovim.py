@@ -379,6 +379,20 @@ def test_from_no_set_to_a_recorded_case_that_passes(start_neovim, tmp_path):
     nvim.row("✓ 1/1 passed")
 
 
+def test_a_fix_in_a_closed_file_is_saved(start_neovim, tmp_path):
+    project = orders_project(tmp_path)
+    replace(project / "pyproject.toml", '"open_ticket", "issue_refund"', '"open_ticket"')
+    nvim = start_neovim(project)
+    nvim.command("edit orders/regression.evalset.json")
+    nvim.row("runs for real: issue_refund")
+    nvim.go_to("eval_set_id")
+
+    nvim.choose_next("Mock")
+    nvim.lua("vim.lsp.buf.code_action()")
+
+    nvim.until(lambda: '"issue_refund"' in (project / "pyproject.toml").read_text())
+
+
 def test_a_recording_asks_and_what_was_typed_ahead_is_no_answer(start_neovim, tmp_path):
     nvim = start_neovim(orders_project(tmp_path))
     nvim.command("edit orders/regression.evalset.json")

@@ -496,6 +496,7 @@ def test_tools_are_mocked_in_one_step_and_a_recording_asks(code, folder):
     code.go_to(evalset, "eval_set_id")
     code.fix('Mock "issue_refund"')
     code.lacks(".codelens-decoration", "runs for real")
+    eventually(lambda: '"issue_refund"' in (project / "pyproject.toml").read_text())
     code.click_lens("Run case")
     code.line('"refund"', "mocked issue_refund")
 

@@ -28,6 +28,7 @@ return {
     ['evalset/runStarted'] = runs.on_started,
     ['evalset/caseFinished'] = runs.on_case_finished,
     ['evalset/output'] = runs.on_output,
+    ['evalset/save'] = buffers.on_save,
     ['evalset/transcript'] = conversation.on_transcript,
     ['evalset/runFinished'] = runs.on_finished,
   },

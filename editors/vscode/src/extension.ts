@@ -1,4 +1,4 @@
-import type * as vscode from "vscode";
+import * as vscode from "vscode";
 import { registerCommands } from "./commands";
 import { Server } from "./server";
 import { registerServerPrompt } from "./serverPrompt";
@@ -15,6 +15,11 @@ export function activate(context: vscode.ExtensionContext): void {
     registerStatusItem(server),
     registerServerPrompt(server, context.globalState),
   );
+  server.on("save", ({ uris }) => {
+    for (const uri of uris) {
+      void vscode.workspace.openTextDocument(vscode.Uri.parse(uri)).then((each) => each.save());
+    }
+  });
   void server.restart();
 }
 

@@ -56,6 +56,7 @@ export interface Notifications {
   output: { runId: string; text: string };
   runFinished: { runId: string; state: string; error: string | null; usage: Usage };
   changed: { uris: string[] };
+  save: { uris: string[] };
   transcript: { recordingId: string; text: string };
 }
 

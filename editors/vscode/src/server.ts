@@ -17,6 +17,7 @@ const NOTIFICATIONS = [
   "output",
   "runFinished",
   "changed",
+  "save",
   "transcript",
 ] as const;
 // We register the commands ourselves, and have diagnostics pushed so that we can filter them.
@@ -197,6 +198,7 @@ export class Server {
     return new Client(SECTION, "Evalset", launch(command, ["server"]), {
       documentSelector: [
         ...["json", "jsonc", "python", "yaml"].map((language) => ({ scheme: "file", language })),
+        { scheme: "file", pattern: "**/pyproject.toml" },
         { scheme: "untitled", language: "json" },
       ],
       outputChannel: this.log,

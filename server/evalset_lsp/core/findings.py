@@ -19,6 +19,10 @@ class Replacement(NamedTuple):
     location: Location
     text: str
 
+    @property
+    def path(self) -> Path:
+        return self.location.path
+
 
 class NewFile(NamedTuple):
     path: Path

@@ -220,13 +220,16 @@ class Editor(LanguageServer):
         roots = [project_root(self.files, path.parent) for path in outside]
         return with_short_paths(message, [*folders, *roots])
 
+    @property
+    def takes_notifications(self) -> bool:
+        experimental = self.client_capabilities.experimental
+        return isinstance(experimental, dict) and experimental.get("evalset") not in (None, False)
+
     def notify(self, event: str, params: dict[str, Any]) -> bool:
         """Send one of our own notifications, if the client asked for them."""
-        experimental = self.client_capabilities.experimental
-        wanted = isinstance(experimental, dict) and experimental.get("evalset") not in (None, False)
-        if wanted:
+        if self.takes_notifications:
             self.protocol.notify(f"evalset/{event}", params)
-        return wanted
+        return self.takes_notifications
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         task = asyncio.create_task(work)

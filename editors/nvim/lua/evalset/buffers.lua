@@ -21,7 +21,7 @@ local EVAL_ONLY = {
   'rename',
 }
 
-M.filetypes = { 'json', 'jsonc', 'python', 'yaml' }
+M.filetypes = { 'json', 'jsonc', 'python', 'toml', 'yaml' }
 
 local function is_python(bufnr)
   return vim.bo[bufnr].filetype == 'python'
@@ -29,7 +29,9 @@ end
 
 function M.is_source(bufnr)
   local name = vim.fs.basename(vim.api.nvim_buf_get_name(bufnr))
-  return is_python(bufnr) or (vim.bo[bufnr].filetype == 'yaml' and not name:find('eval_config'))
+  local filetype = vim.bo[bufnr].filetype
+  local is_agents_yaml = filetype == 'yaml' and not name:find('eval_config')
+  return is_python(bufnr) or filetype == 'toml' or is_agents_yaml
 end
 
 local function holds(client, bufnr)
@@ -73,6 +75,15 @@ function M.adopt(client)
       end
     end
   end)
+end
+
+--- Writes the files that a fix has changed in the background.
+function M.on_save(_, params)
+  for _, uri in ipairs(params.uris) do
+    vim.api.nvim_buf_call(vim.uri_to_bufnr(uri), function()
+      vim.cmd('silent update')
+    end)
+  end
 end
 
 return M

@@ -15,6 +15,7 @@ from evalset_lsp.formats.interface.plan import (
     Plan,
 )
 from evalset_lsp.lsp import registry
+from evalset_lsp.lsp.commands.arguments import Arguments
 from evalset_lsp.lsp.editor import Editor
 from evalset_lsp.lsp.protocol_types import edit_of, text_range
 from evalset_lsp.lsp.publisher import Publisher
@@ -62,6 +63,12 @@ async def apply_offered(editor: Editor, given: Any) -> None:
     except (ExceptionGroup, KeyError, TypeError):
         raise RequestError("The command's edit is wrong.") from None
     await apply_edit(editor, edit, "Quick fix")
+
+
+@registry.command("saveFiles", Arguments)
+def save_files(editor: Editor, arguments: Arguments) -> None:
+    """Follows the edit of a code action. The protocol has no request to save."""
+    editor.notify("save", {"uris": arguments.uris})
 
 
 async def apply_edit(editor: Editor, edit: types.WorkspaceEdit, label: str) -> None:

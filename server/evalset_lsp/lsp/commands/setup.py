@@ -131,7 +131,7 @@ async def _save(editor: Editor, view: View) -> None:
     files.refresh(changed=True)
     try:
         edit = record_choice(files, path, wanted)
-        target = edit.path if isinstance(edit, NewFile) else edit.location.path
+        target = edit.path
         if target in editor.buffers and (change := workspace_edit(editor, None, elsewhere=[edit])):
             await apply_edit(editor, change, "Save the choice")
         else:

@@ -61,19 +61,25 @@ def code_actions(
     if editor.can("text_document.code_action.code_action_literal_support"):
         return actions
     return [
-        action.command or command(action.title, "applyEdit", edit=action.edit)
+        (None if action.edit else action.command)
+        or command(action.title, "applyEdit", edit=action.edit)
         for action in actions
-        if action.command or editor.can("workspace.apply_edit")
+        if not action.edit or editor.can("workspace.apply_edit")
     ]
 
 
 def _action(
-    editor: Editor, view: View, fix: Fix, kind: Kind, base: JsonPath = ()
+    editor: Editor, view: View | None, fix: Fix, kind: Kind, base: JsonPath = ()
 ) -> types.CodeAction:
-    edits = edits_for(view.file.document, fix.changes, base)
-    return types.CodeAction(
+    edits = edits_for(view.file.document, fix.changes, base) if view else ()
+    action = types.CodeAction(
         fix.title, kind, edit=workspace_edit(editor, view, edits, fix.elsewhere)
     )
+    # An editor would leave these unsaved in the background, where no run sees the fix.
+    closed = dict.fromkeys(each.path for each in fix.elsewhere if each.path not in editor.buffers)
+    if action.edit and closed and editor.takes_notifications:
+        action.command = command("Save", "saveFiles", uris=list(map(editor.uri, closed)))
+    return action
 
 
 def _fixes(
@@ -146,5 +152,6 @@ def _fixes_elsewhere(editor: Editor, uri: str, where: types.Range) -> Iterator[t
     for diagnostic, fixes in editor.shared(Publisher).fixes_elsewhere(editor.path(uri)):
         if where.start.line <= diagnostic.range.start.line <= where.end.line:
             for fix in fixes:
-                edit = workspace_edit(editor, None, elsewhere=fix.elsewhere)
-                yield types.CodeAction(fix.title, Kind.QuickFix, [diagnostic], edit=edit)
+                action = _action(editor, None, fix, Kind.QuickFix)
+                action.diagnostics = [diagnostic]
+                yield action

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from pathlib import Path
 
 import pytest
 
@@ -255,9 +256,8 @@ def test_a_mocked_tool_does_not_run_outside_a_turn_either(desk):
     assert ran(desk) == []
 
 
+@pytest.mark.parametrize("shared", ADK_VERSIONS[:1], indirect=True)  # the one with debugpy
 def test_a_mocked_tool_does_not_run_under_the_debugger(desk):
-    if desk.version != ADK_VERSIONS[0]:
-        pytest.skip("only the newest environment has debugpy")
     agent = "def before(**_):\n    return None\n"
     agent += "root_agent = agent(tools=[refund], before_tool_callback=before)"
     case = turn(says({"paid": 1}), "mocks refund", results=[PAID])
@@ -265,7 +265,7 @@ def test_a_mocked_tool_does_not_run_under_the_debugger(desk):
     path = desk.root / "app/agent.py"
 
     async def debug():
-        async with Debugger(desk.python) as debugger:
+        async with Debugger(Path(desk.python)) as debugger:
             session = desk.session(debug_port=await debugger.listen())
             run = asyncio.create_task(desk.engine.execute(session))
             await debugger.run_to(path, len(path.read_text().splitlines()) - 1)
