@@ -42,9 +42,12 @@ def why_not(latest: LatestResult | None) -> str | None:
 def offers(results: Results, file: EvalFile, place: Place) -> tuple[list[Fix], list[str]]:
     """The fixes at the cursor, whose paths start at the case, and what stands in others' way."""
     latest = None if place.case is None else results.of(file).get(place.case)
-    if place.case is None or latest is None or why_not(latest):
+    if place.case is None or latest is None:
         return [], []
-    plain = list(file.accepting.accept_actions(place, latest.result))
+    plain = list(file.accepting.mock_actions(place, latest.result))
+    if why_not(latest):
+        return plain, []
+    plain += file.accepting.accept_actions(place, latest.result)
     if not file.accepting.differences(place.case, latest.result, literal=True):
         return plain, []
     turns = enumerate(file.cases[place.case].turns)

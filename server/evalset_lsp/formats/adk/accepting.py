@@ -37,6 +37,10 @@ class EvalsetAccepting(Accepting[EvalsetFile]):
         case = None if place.case is None else (self, place.case)
         yield from accept_fixes(list(differences(view, ran)), view.turn_index(place.inner), case)
 
+    def mock_actions(self, place: Place, result: CaseResult) -> Iterable[Fix]:
+        view = self.file.view(place.scope)
+        return after_run.results_to_keep(view, place.inner, result, self.file.project)
+
     def differences(
         self,
         index: int,

@@ -53,6 +53,10 @@ class Accepting(Part[File]):
         """Fixes that make what the agent did the expectation. Paths start at the case."""
         return ()
 
+    def mock_actions(self, place: Place, result: CaseResult) -> Iterable[Fix]:
+        """Fixes that give a mock what the tool returned. The result is stale once it is mocked."""
+        return ()
+
     def differences(
         self,
         index: int,

@@ -78,7 +78,7 @@ def test_completion_and_hover_know_the_results(client):
     assert "open_ticket" in labels(client, '"issue_refund" ,')
     hover = client.hover(SET, '"issue_refund" ,')
     assert hover.startswith("Mocked here")
-    assert "it sends an HTTP POST" in hover
+    assert "it writes to a database" in hover
     assert "Not mocked" in client.hover(SET, '"look_up_order",\n                "response"')
 
 
@@ -218,3 +218,20 @@ def test_a_saved_session_gives_results_approvals_and_history(client):
     assert (late["status"], late["usage"]["agent"]["calls"]) == ("passed", 3)
     with pytest.raises(ResponseError, match="has 3 turns"):
         do(client, "recordSession", name="none", fromTurn=4, **session)
+
+
+def test_a_tool_that_has_run_is_mocked_with_that_result(client):
+    data = json.loads(client.text(SET))
+    (turn,) = next(c for c in data["eval_cases"] if c["eval_id"] == "refund")["conversation"]
+    looked_up = turn["intermediate_data"]["tool_responses"].pop(0)
+    client.replace(SET, client.text(SET), json.dumps(data, indent=2))
+    assert passes(client, "refund")
+    client.open("pyproject.toml")
+    client.replace("pyproject.toml", '"issue_refund"', '"issue_refund", "look_up_order"')
+
+    actions = client.actions(SET, '"approves issue_refund"')
+    client.apply(actions['Mock "look_up_order" with its result from the last run']["edit"])
+
+    (turn,) = case(client, "refund")["conversation"]
+    assert results(turn)[-1] == ("look_up_order", looked_up["response"])
+    assert passes(client, "refund")

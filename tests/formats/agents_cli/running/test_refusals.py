@@ -33,6 +33,7 @@ def invoke(project, *arguments, **variables):
         ({}, ["--thresholds", "ratng=4"], '"rating"'),
         ({}, ["--max-calls", "5"], "cannot be counted"),
         ({}, ["--replay"], "not recorded"),
+        ({}, ["--mock-tools", "refund"], "cannot mock tools"),
         ({"agents-cli-manifest.yaml": "agent_directory: gone"}, [], "`agent_directory`"),
         ({"agents-cli-manifest.yaml": None}, [], "There is no agents-cli-manifest.yaml"),
         ({CONFIG: None}, [], "There is no config"),

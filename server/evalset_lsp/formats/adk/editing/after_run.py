@@ -44,18 +44,10 @@ def actions(view: CaseView, path: JsonPath, result: CaseResult, project: Project
     """For the turn that `path` lies in, or from the case's id for every turn."""
     from evalset_lsp.results.alignment import align
 
-    index = view.turn_index(path)
-    if index is None and path not in ((), view.id.path):
+    ran = [(turn, align(actual)) for turn, actual in _turns_at(view, path, result)]
+    if not ran:
         return
-    ran = [
-        (turn, align(actual))
-        for number, (turn, actual) in enumerate(zip(view.turns, result.turns, strict=False))
-        if index in (None, number) and turn.user_text.split() == actual.user_text.split()
-    ]
     yield from _loosen(ran, project, Origins.of(view, project, result.turns))
-    for number, (turn, actual) in enumerate(zip(view.turns, result.turns, strict=False)):
-        if index == number and turn.user_text.split() == actual.user_text.split():
-            yield from _results_to_keep(view, turn, actual, project)
     forbidden = {}
     for turn, steps in ran:
         for name in (s.actual.name for s in steps if s.kind == "extra" and s.actual):
@@ -68,10 +60,28 @@ def actions(view: CaseView, path: JsonPath, result: CaseResult, project: Project
             yield edit.fix(title, view.add_check(owner, f"never calls {name}"))
 
 
+def _turns_at(
+    view: CaseView, path: JsonPath, result: CaseResult
+) -> Iterator[tuple[TurnView, TurnResult]]:
+    index = view.turn_index(path)
+    if index is not None or path in ((), view.id.path):
+        for number, (turn, actual) in enumerate(zip(view.turns, result.turns, strict=False)):
+            if index in (None, number) and turn.user_text.split() == actual.user_text.split():
+                yield turn, actual
+
+
+def results_to_keep(
+    view: CaseView, path: JsonPath, result: CaseResult, project: Project
+) -> Iterator[Fix]:
+    """For a tool that has been mocked since it last ran."""
+    if view.turn_index(path) is not None:
+        for turn, actual in _turns_at(view, path, result):
+            yield from _results_to_keep(view, turn, actual, project)
+
+
 def _results_to_keep(
     view: CaseView, turn: TurnView, actual: TurnResult, project: Project
 ) -> Iterator[Fix]:
-    """For a tool that has been mocked since it last ran."""
     from evalset_lsp.store.restoring import withheld
 
     lacking = {each.name for each in actual.trace if each.kind == "result"}
