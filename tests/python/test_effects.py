@@ -124,3 +124,9 @@ def test_chance_and_a_request_to_confirm_are_noted(tmp_path):
 
     assert (plain.is_random, plain.asks_to_confirm) == (False, False)
     assert (other.is_random, other.asks_to_confirm) == (True, True)
+
+
+def test_reading_the_clock_is_not_drawing_on_chance(tmp_path):
+    timed = conduct(tmp_path, "import time\ndef tool(x): return time.time()")
+
+    assert (timed.reads_the_clock, timed.is_random) == (True, False)

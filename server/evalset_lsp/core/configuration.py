@@ -83,7 +83,7 @@ def _choices(raw: object, base: Path, origin: str) -> tuple[list[Choice], list[s
     if not isinstance(raw, Mapping):
         return [], [f'{origin}: "sets" must map the path of each set to its settings.']
     choices = [
-        Choice(base, str(key), parse_layer(table, base, f"{origin}, for {quoted(str(key))}"))
+        Choice(base, str(key), parse_layer(table, base, f"{origin}, for {quoted(str(key))}", True))
         for key, table in raw.items()
     ]
     return choices, [complaint for each in choices for complaint in each.layer.complaints]
@@ -165,7 +165,10 @@ def for_file(layers: Sequence[Layer], path: Path) -> list[Layer]:
 
 
 def merged(*layers: Layer) -> Settings:
-    """Later layers win; `rules` are merged code by code."""
+    """Later layers win; `rules` are merged code by code, and one command can only mock more."""
     values = {name: value for layer in layers for name, value in layer.values.items()}
     values["rules"] = {k: v for layer in layers for k, v in layer.values.get("rules", {}).items()}
+    saved = [each.values[_MOCKS] for each in layers if each.is_saved and _MOCKS in each.values]
+    if saved and (given := values[_MOCKS]) != "all":
+        values[_MOCKS] = "all" if saved[-1] == "all" else tuple(dict.fromkeys((*saved[-1], *given)))
     return Settings(**values)

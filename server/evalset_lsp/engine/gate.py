@@ -1,7 +1,7 @@
 """Makes a run a gate: it reruns what looks like a regression, and ends with a verdict."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,14 +23,15 @@ class Gating:
     files: Sequence[EvalFile]
     selection: Selection
 
-    def reruns(self, run: Run) -> list[Job]:
-        return [replace(job, is_rerun=True) for job in self._jobs(run)]
+    def reruns(self, run: Run, unsafe: Container[Key]) -> list[Job]:
+        """Another try of an `unsafe` case might repeat what it did to the world."""
+        return [replace(job, is_rerun=True) for job in self._jobs(run, unsafe)]
 
     def verdict(self, run: Run) -> Gate:
         return gate.judge(self.baseline, run, self._is_gone)
 
-    def _jobs(self, run: Run) -> Iterator[Job]:
-        suspects = gate.suspects(self.baseline, run)
+    def _jobs(self, run: Run, unsafe: Container[Key]) -> Iterator[Job]:
+        suspects = [c for c in gate.suspects(self.baseline, run) if (c.file, c.id) not in unsafe]
         for file in self.files:
             if ids := tuple(case.id for case in suspects if case.file == str(file.path)):
                 # A service that runs only whole sets gives no second try.

@@ -83,6 +83,7 @@ class Session:
         self.slow_in_a_row = 0
         # By file and case, what the agent did in the tries that a gate may follow with another.
         self.tries: dict[tuple[str, str], list[Evidence]] = {}
+        self._unknown_effects: set[tuple[str, str]] = set()  # of tries whose process died
         self._deadline = math.inf
         self._timed_out: list[str] = []  # a sentence for each time that slow cases were stopped
         planned = [(str(job.file.path), case.id) for job in jobs for case in job.cases]
@@ -133,6 +134,8 @@ class Session:
             self._deadline = time.monotonic() + self._timeout
 
     def note_try(self, result: CaseResult, evidence: Evidence | None) -> None:
+        if not evidence and any(s.kind == "call" for steps in result.traces for s in steps):
+            self._unknown_effects.add((result.file, result.id))
         if self._gating and evidence and (result.is_rerun or not result.succeeded):
             self.tries.setdefault((result.file, result.id), []).append(evidence)
 
@@ -215,7 +218,7 @@ class Session:
             self.run.commit, self.run.dirty = await asyncio.to_thread(commit_of, root)
         await self._run_each(self.jobs)
         while self._gating and not (self._errors or self._timed_out or self._stop_asked.is_set()):
-            if not (reruns := self._gating.reruns(self.run)):
+            if not (reruns := self._gating.reruns(self.run, self._unknown_effects)):
                 break
             names = (case.name or case.id for job in reruns for case in job.cases)
             self.listener.notice(f"Trying again, to tell a regression from noise: {listed(names)}.")

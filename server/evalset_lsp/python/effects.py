@@ -54,8 +54,8 @@ _GRAPHQL = re.compile(r"\s*(query|mutation)\b[^{}]*\{")
 _RUNS_SQL = re.compile(r"execute\w*|exec|query|fetch\w*")
 _CHANCE = re.compile(
     r"(random|secrets|uuid|nanoid|shortuuid|ulid|faker|itertools\.count)\b.*|os\.urandom"
-    r"|time\.time(_ns)?|datetime\.(datetime\.(utc)?now|date\.today)"
 )
+_CLOCK = re.compile(r"time\.time(_ns)?|datetime\.(datetime\.(utc)?now|date\.today)")
 _SCRATCH = re.compile(r"(?i)te?mp|devnull")
 
 
@@ -70,7 +70,8 @@ class Conduct:
     """What a function's code shows of how it behaves."""
 
     effect: Effect | None = None
-    is_random: bool = False  # it draws on chance or the clock
+    is_random: bool = False
+    reads_the_clock: bool = False
     asks_to_confirm: bool = False  # through its context
 
 
@@ -104,6 +105,7 @@ def _conduct(reached: list[Reached]) -> Conduct:
     return Conduct(
         effects[0] if effects and not is_a_query else None,
         any(_CHANCE.fullmatch(name) for each in mentions for name in each.libraries),
+        any(_CLOCK.fullmatch(name) for each in mentions for name in each.libraries),
         any(last_name(each.site.node) == "request_confirmation" for each in mentions),
     )
 

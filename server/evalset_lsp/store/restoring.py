@@ -53,7 +53,7 @@ def shown_result(stored: Stored, root: Path) -> CaseResult:
 
 def withheld(what: str, value: Any) -> str | None:
     """Why a value is not written to a set. An earlier version's result may lack its marks."""
-    names = {stem(each) for each in _MARKED.findall(repr(value))}
+    names = {stem(each).partition("#")[0] for each in _MARKED.findall(repr(value))}
     if names := names or {found.name for _, found in in_json(value)}:
         return f"{what} holds the value of {listed(sorted(names))}, which may be a secret"
     return None

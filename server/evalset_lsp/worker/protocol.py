@@ -69,6 +69,7 @@ class ToolResult(Result, total=False):
     source: Literal["tool", "mock", "earlier"]  # the last is an earlier run's, served again
     has_effect: bool
     is_binary: bool
+    asks_to_confirm: bool  # the body itself did
 
 
 class Question(TypedDict):
@@ -128,7 +129,10 @@ class Request:
     random_tools: Sequence[str] = ()
     # By case, repetition and turn: what is served in place of repeating a tool's effect.
     earlier_results: dict[str, list[list[list[ToolResult]]]] = field(default_factory=dict)
+    # By case and turn: what the case itself has for its expected calls of those tools.
+    expected_results: dict[str, list[list[ToolResult]]] = field(default_factory=dict)
     repeats_effects: bool = False
+    simulated: Sequence[str] = ()  # the cases with a scenario in place of turns
 
 
 class Attempt(TypedDict, total=False):

@@ -113,7 +113,8 @@ class Project:
     @cached_property
     def every_tool(self) -> dict[str, Tool]:
         """By name, at any depth. Of two that share one, that with an effect."""
-        tools = (tool for agent in (*self.agents, *self.inner_agents) for tool in agent.tools)
+        agents = (*self.agents, *self.inner_agents)
+        tools = (tool for agent in agents for tool in (*agent.tools, *agent.node_tools))
         by_name: dict[str, Tool] = {}
         for tool in tools:
             if tool.name not in by_name or tool.conduct.effect:
@@ -130,6 +131,12 @@ class Project:
         """Whether a callback or a plugin may answer a call before its tool does."""
         has_plugin = bool(self.agent and self.agent.own_plugin)
         return has_plugin or not self.agents or any(each.guards_tools for each in self.agents)
+
+    @property
+    def may_replace_results(self) -> bool:
+        """Whether an event may hold a callback's or a plugin's answer in place of the tool's."""
+        is_guarded = bool(self.agents) and self.guards_tools
+        return is_guarded or any(each.edits_results for each in self.agents)
 
     @property
     def calls_nothing(self) -> bool:

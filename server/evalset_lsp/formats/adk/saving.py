@@ -4,22 +4,24 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from evalset_lsp.core.markup import counted, quoted
+from evalset_lsp.core.markup import counted, listed, quoted
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.edits import Put
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.expectations.mocks import STEERING_TOOLS
+from evalset_lsp.expectations.mocks import STEERING_TOOLS, returned
 from evalset_lsp.formats.adk.editing.enforcing import changed, enforce, what_is_checked
 from evalset_lsp.formats.adk.editing.expecting import differences
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
 from evalset_lsp.formats.adk.mocks import RECORDED
+from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.interface.accepting import explanations
 from evalset_lsp.formats.interface.conversation import Partner, Transcript
 from evalset_lsp.formats.interface.job import Job, RunOptions
 from evalset_lsp.formats.interface.manager import appending
 from evalset_lsp.formats.interface.plan import Entry, ManageError, Plan, Rewrite
 from evalset_lsp.schema.completion import respelt, uses_aliases
-from evalset_lsp.worker.trace import APPROVED
+from evalset_lsp.worker.protocol import ToolResult
+from evalset_lsp.worker.trace import APPROVED, is_error
 
 _ORDER = ("user_content", "intermediate_data", "tool_uses", "tool_responses", "final_response")
 
@@ -62,6 +64,8 @@ def record(file: EvalsetFile, transcript: Transcript, *, literal: bool) -> Plan:
     ]
     asked = case | {"conversation": known + [{"user_content": each} for each in messages]}
     answers = dict(enumerate(transcript.turns, len(known)))
+    if transcript.source and file.project.may_replace_results:
+        transcript = _without_callbacks_answers(transcript, file.project)
     for number, results in enumerate(transcript.results, len(known)):
         kept = [{"name": e["name"], "response": e["response"], "id": RECORDED} for e in results]
         # An empty list shows that no call reached its tool.
@@ -91,6 +95,26 @@ def record(file: EvalsetFile, transcript: Transcript, *, literal: bool) -> Plan:
     entry = Entry(transcript.name, None, file.path, {"turns": len(whole["conversation"])})
     plan = Plan(message, [entry], (), [rewrite], notes=[*transcript.notes, *explanations(found)])
     return plan.along_with(needed.config, *needed.notes, what_is_checked(file, answered, needed))
+
+
+def _without_callbacks_answers(session: Transcript, project: Project) -> Transcript:
+    """Served as a mock, a callback's refusal would let the case pass without that callback."""
+
+    def is_the_tools(result: ToolResult) -> bool:
+        response, tool = returned(result["response"]), project.every_tool.get(result["name"])
+        usual = [each for each in (tool.samples if tool else ()) if not is_error(each)]
+        fits = not usual or any(each.keys() <= response.keys() for each in usual)
+        return fits and not is_error(response)
+
+    results = [list(filter(is_the_tools, turn)) for turn in session.results]
+    doubted = {e["name"]: None for turn in session.results for e in turn if not is_the_tools(e)}
+    note = "A session holds results as the agent's callbacks left them. " + (
+        f"What seems a callback's answer for {listed(map(quoted, doubted))} is not kept."
+        if doubted
+        else "Check that each one kept is the tool's own."
+    )
+    notes = [*session.notes, note] if any(session.results) else session.notes
+    return replace(session, results=results, notes=notes)
 
 
 def _in_order(value: Any) -> Any:

@@ -4,6 +4,8 @@ import builtins
 import contextlib
 import copy
 import functools
+import inspect
+import operator
 import types
 import typing
 from collections.abc import Awaitable, Callable, Iterator, Mapping
@@ -71,12 +73,37 @@ def _as_returned(response: Json, tool: Any) -> Any:
     if list(response) != ["result"]:
         return response
     value, declared = response["result"], _return_type(tool)
-    if isinstance(declared, type) and issubclass(declared, pydantic.BaseModel):
-        with contextlib.suppress(pydantic.ValidationError):
-            return declared.model_validate(value)
+    if _holds_a_model(declared):
+        with contextlib.suppress(Exception):  # it does not fit, or pydantic cannot make the type
+            return _rebuilt(declared, value)
     is_bare = not _may_be_a_dict(declared) or isinstance(tool, AgentTool)
+    is_bare |= declared is Any and _never_spells("result", tool)
     is_bare |= value is None and tool.is_long_running
     return value if is_bare and not isinstance(value, dict) else response
+
+
+def _holds_a_model(declared: Any) -> bool:
+    if arguments := typing.get_args(declared):
+        return any(map(_holds_a_model, arguments))
+    return isinstance(declared, type) and issubclass(declared, pydantic.BaseModel)
+
+
+def _rebuilt(declared: Any, value: Any) -> Any:
+    """A result is kept as ADK shows it, which is without a model's fields that are null."""
+    adapter = pydantic.TypeAdapter[Any](declared)
+    try:
+        return adapter.validate_python(value)
+    except pydantic.ValidationError as error:
+        filled = copy.deepcopy(value)
+        for *above, name in (each["loc"] for each in error.errors() if each["type"] == "missing"):
+            functools.reduce(operator.getitem, above, filled)[name] = None
+        return adapter.validate_python(filled)
+
+
+def _never_spells(key: str, tool: Any) -> bool:
+    code = getattr(inspect.unwrap(getattr(tool, "func", len)), "__code__", None)
+    spelt = (e if isinstance(e, tuple) else (e,) for e in getattr(code, "co_consts", (key,)))
+    return not any(key in each for each in spelt)
 
 
 def _may_be_a_dict(declared: Any) -> bool:

@@ -19,20 +19,21 @@ async def confirmed(
     """A request that gets no answer ends the turn, as it does under `adk eval`."""
     mocker, is_resumed = recorder.whole.mocker, False
     assert mocker
+    waiting: dict[str, list[tuple[str, Any]]] = {}  # ADK resumes one agent for each message
     while True:
-        waiting = []
         async with contextlib.aclosing(events):
             async for event in events:
                 requests = trace.requests_to_confirm(plain(event))
                 ours = [e for e in requests if mocker.decides(recorder.index, e[1].get("name", ""))]
-                waiting += ours
+                if ours:
+                    waiting.setdefault(event.author, []).extend(ours)
                 # Before 2.15 ADK would score the request as a call, whose ids are never alike.
                 if not ours or ours != requests:
                     yield _in_the_same_turn(event, recorder) if is_resumed else event
         if not waiting:
             return
         parts = []
-        for call_id, call in waiting:
+        for call_id, call in waiting.pop(next(iter(waiting))):
             recorder.before_a_decision(call["name"])
             approves = await mocker.decision(recorder.index, call["name"], call.get("args", {}))
             recorder.add(trace.decision_step(call["name"], approves))

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from google.adk.tools import AgentTool
 
@@ -17,8 +17,13 @@ from .plain import as_json
 from .recorder import TurnRecorder
 
 Ask = Callable[[Question], Awaitable[Answer]]
+_R = TypeVar("_R", bound=Result)
 
 _NOT_RUN = {"error": "This tool is not available in this evaluation, and was not run."}
+_NO_PLACE = (
+    'The mocked tool "{}" was refused: a simulated conversation has no turns to hold its result. '
+    "Write this case's turns, or record them."
+)
 _never_run: list[Request] = []
 
 
@@ -40,8 +45,10 @@ class Mocker:
     tools_with_effects: Collection[str] = ()
     random_tools: Collection[str] = ()
     earlier: Sequence[Sequence[ToolResult]] = ()  # by turn
+    expected: Sequence[Sequence[ToolResult]] = ()  # the case's own, for a call unlike the earlier
     repeats_effects: bool = False  # or else such a tool is answered from `earlier`
     is_replay: bool = False  # then it does not run even where `earlier` has nothing for it
+    is_simulated: bool = False
     ask: Ask | None = None  # in the turns that follow the case's own
     results: defaultdict[int, list[ToolResult]] = field(default_factory=lambda: defaultdict(list))
     _served: set[int] = field(default_factory=set)  # the ids of results
@@ -56,8 +63,10 @@ class Mocker:
             random_tools=request.random_tools,
             repeats_effects=request.repeats_effects,
             earlier=earlier[repetition % len(earlier)] if earlier else (),
+            expected=request.expected_results.get(case_id, ()),
             is_replay=request.task == "replay",
         )
+        mocker.is_simulated = case_id in request.simulated
         mocker.case = request.mocks.get(case_id, mocker.case)
         return mocker
 
@@ -130,6 +139,8 @@ class Mocker:
                 return self._serve(call, answer, "mock")
             return await self._run(call) if answer else _refuse(call, _no_result(name, 0))
         given = [each for each in mocks.of_turn(self.case, turn)["results"] if each["name"] == name]
+        if self.is_simulated:
+            return _refuse(call, _NO_PLACE.format(name))
         if (result := self._take(given)) is None:
             return _refuse(call, _no_result(name, len(given)))
         if fault := mocks.fault(result["response"]):
@@ -139,8 +150,13 @@ class Mocker:
     async def _from_earlier(self, call: Call) -> Any:
         name, turn, args = call.tool.name, call.recorder.index, as_json(call.args)
         own = [each for t in self.earlier[turn : turn + 1] for each in t if each["name"] == name]
+        if not self.is_replay:
+            expected = (each for t in self.expected[turn : turn + 1] for each in t)
+            own += [each for each in expected if (each["name"], each["args"]) == (name, args)]
         # Parallel calls may come in another order.
         if result := self._take(sorted(own, key=lambda each: each.get("args") != args)):
+            if result.get("asks_to_confirm"):
+                call.context.request_confirmation(hint="As in the earlier run.")
             return self._serve(call, result["response"], "earlier")
         if not self.is_replay:
             return await self._run(call)
@@ -150,13 +166,13 @@ class Mocker:
             "changes the world. Run the case.",
         )
 
-    def _take(self, results: Sequence[Result]) -> Result | None:
+    def _take(self, results: Sequence[_R]) -> _R | None:
         found = next((each for each in results if id(each) not in self._served), None)
         self._served.add(id(found))
         return found
 
     def _serve(self, call: Call, response: Json, source: Any) -> Any:
-        self._note(call, response, source)
+        self._note(call, response, source)["asks_to_confirm"] = _has_asked(call.context)
         return bodies.perform(response, call.tool, call.context)
 
     async def _run(self, call: Call) -> Any:
@@ -173,6 +189,7 @@ class Mocker:
         else:
             response, noted["is_binary"] = bodies.as_response(result)
             noted["response"] = _with_changes(response, before, call.context)
+            noted["asks_to_confirm"] = _has_asked(call.context)
         return result
 
     def _note(self, call: Call, response: Json, source: Any) -> ToolResult:
@@ -185,6 +202,11 @@ class Mocker:
 
 def _only_steers(tool: Any) -> bool:
     return tool.name in mocks.STEERING_TOOLS and bodies.is_adks(getattr(tool, "func", type(tool)))
+
+
+def _has_asked(context: Any) -> bool:
+    requests = getattr(getattr(context, "actions", None), "requested_tool_confirmations", None)
+    return getattr(context, "function_call_id", None) in (requests or ())
 
 
 def _changes(context: Any) -> tuple[Json, Json]:

@@ -30,7 +30,7 @@ async def tool_names(
     nodes = list(tree.nodes(root))
     toolsets = [each for each in tree.held(root) if isinstance(each, BaseToolset)]
     names = tree.held_names(root) | set(_declared(exchanges))
-    below = [child for each in nodes if isinstance(each, LlmAgent) for child in each.sub_agents]
+    below = _sub_agents(nodes)
     names |= {"transfer_to_agent"} if below else set()
     # ADK makes a tool of a sub-agent that takes a task, and of no other.
     names |= {each.name for each in below if getattr(each, "mode", None) not in (None, "chat")}
@@ -48,6 +48,12 @@ async def tool_names(
 async def require_tools(root: Any, mocked: Collection[str]) -> None:
     """Or the tool that was meant would run."""
     names = (await tool_names(root, (), mocked))["names"] if mocked else []
+    for node in _sub_agents(tree.nodes(getattr(root, "root_agent", root))):
+        if getattr(node, "mode", None) == "task" and node.name in mocked:
+            raise RefusedError(
+                f'"{node.name}" cannot be mocked: ADK hands a task to it, and calls no tool. '
+                "Mock the tools that it has. Nothing ran."
+            )
     for name in sorted(set(mocked).difference(names))[:1]:
         by_lower_case = {each.lower(): each for each in names}
         close = difflib.get_close_matches(name.lower(), by_lower_case, 1)
@@ -61,6 +67,10 @@ async def require_tools(root: Any, mocked: Collection[str]) -> None:
         raise RefusedError(
             f'"{name}" is mocked, but is no tool of the agent. {advice} Nothing ran.'
         )
+
+
+def _sub_agents(nodes: Iterable[Any]) -> list[Any]:
+    return [child for each in nodes if isinstance(each, LlmAgent) for child in each.sub_agents]
 
 
 async def _ask(toolset: Any) -> None:

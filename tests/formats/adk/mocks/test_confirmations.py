@@ -120,3 +120,14 @@ def test_an_answer_by_id_is_told_what_to_do_instead(desk):
 
     assert "`approves TOOL`" in result.error
     assert ran(desk) == []
+
+
+def test_each_of_two_agents_gets_its_answer(desk):
+    agent = "root_agent = SequentialAgent(name='desk', sub_agents=[a, b])"
+    agent = ASKS + "a, b = (agent(name, tools=[asking]) for name in 'ab')\n" + agent
+    model = lambda request: "Done." if request.results else REFUND  # noqa: E731
+    set_up(desk, agent, model, one=turn("Done.", "approves refund"))
+
+    trace = outcome(desk)["one"].turns[0].trace
+
+    assert ran(desk) == ["refund" for step in trace if step.kind == "decision"] != []

@@ -4,8 +4,9 @@ import pytest
 
 from evalset_lsp.engine.planning import Selection
 from evalset_lsp.reports.tables import run_summary
-from tests.formats.adk.mocks.bank import REFUND, calling, outcome, ran, says, set_up, turn
+from tests.formats.adk.mocks.bank import REFUND, calling, given, outcome, ran, says, set_up, turn
 from tests.formats.adk.mocks.test_in_runs import MCP, MCP_SERVER
+from tests.support.programs import ADK_VERSIONS
 from tests.support.stand_in import Call
 
 DESK = "root_agent = agent(tools=[refund])"
@@ -15,6 +16,10 @@ def edit(desk, old, new):
     text = (desk.root / "app/agent.py").read_text()
     assert old in text
     desk.write({"app/agent.py": text.replace(old, new)})
+
+
+def gated(desk, baseline):
+    return desk.loop.run(desk.engine.run([desk.file()], Selection(), baseline=baseline))
 
 
 def test_a_replay_serves_the_result_and_makes_no_stale_case_current(desk):
@@ -92,9 +97,106 @@ def test_a_gate_tries_again_without_paying_again(desk):
     baseline = desk.run()
     desk.model.agent = lambda request: "Wrong." if request.results else REFUND
 
-    run = desk.loop.run(desk.engine.run([desk.file()], Selection(), baseline=baseline))
+    run = gated(desk, baseline)
 
     assert (run.gate.passed, len(run.reruns), ran(desk)) == (False, 3, ["refund"] * 2)
+
+
+def test_a_try_whose_process_died_is_not_repeated(desk):
+    agent = "root_agent = agent(tools=[refund], after_tool_callback=lambda **_: None)"
+    set_up(desk, agent, calling(REFUND), one=turn(says({"paid": 5})))
+    baseline = desk.run()
+    edit(desk, "**_: None", "**_: os._exit(3)")
+
+    assert (gated(desk, baseline).gate.passed, ran(desk)) == (False, ["refund"] * 2)
+
+
+def test_a_further_try_is_not_served_the_result_of_a_wrong_call(desk):
+    (one,) = turn(says({"paid": 5}), results=[given("refund", paid=5)])
+    one["intermediate_data"]["tool_uses"] = [{"name": "refund", "args": {"amount": 5}}]
+    set_up(desk, DESK, calling(REFUND), one=[one])
+    baseline, wrong = desk.run(), [Call("refund", {"amount": 50})]
+    desk.model.agent = lambda request: wrong.pop() if wrong else calling(REFUND)(request)
+
+    assert (gated(desk, baseline).gate.passed, ran(desk)) == (True, ["refund"] * 2)
+
+
+def test_a_tool_that_asks_in_its_body_asks_in_a_replay(desk):
+    agent = """
+def refund(amount: int, tool_context: ToolContext):
+    if not tool_context.tool_confirmation:
+        tool_context.request_confirmation(hint="Sure?")
+        tool_context.actions.skip_summarization = True
+        return {"waits": True}
+    ran("refund")
+    return {"paid": amount}
+"""
+    model = lambda request: "Done." if request.results else REFUND  # noqa: E731
+    set_up(desk, agent + DESK, model, one=turn("Done.", "approves refund"))
+    desk.run_green()
+
+    assert (outcome(desk, origin="replay")["one"].status, ran(desk)) == ("passed", ["refund"])
+
+
+@pytest.mark.parametrize("shared", ADK_VERSIONS[:1], indirect=True)
+@pytest.mark.parametrize(
+    ("root", "calls"),
+    [
+        ("Workflow(name='w', edges=[('START', amount, FunctionTool(refund), agent())])", []),
+        (
+            "agent(tools=[Workflow(name='w', description='Pays.', input_schema=Amount, "
+            "edges=[('START', charge)])])",
+            [Call("w", {"amount": 5})],
+        ),
+    ],
+)
+def test_what_a_workflow_runs_as_a_tool_is_not_repeated(desk, root, calls):
+    agent = f"""
+from google.adk import Workflow
+from pydantic import BaseModel
+class Amount(BaseModel):
+    amount: int
+def amount(node_input):
+    return {{"amount": 5}}
+def charge(node_input: Amount):
+    return refund(node_input.amount)
+root_agent = {root}
+"""
+    model = lambda request: calls[0] if calls and not request.results else "Done."  # noqa: E731
+    set_up(desk, agent, model, one=turn("Done."))
+    assert desk.run().real_effects
+
+    assert (outcome(desk, origin="replay")["one"].status, ran(desk)) == ("passed", ["refund"])
+
+
+@pytest.mark.parametrize(
+    ("annotation", "returned", "read"),
+    [
+        ("-> Receipt", "Receipt(paid=5, note=None)", "result.paid"),
+        ("-> Receipt | None", "Receipt(paid=5, note='')", "result.paid"),
+        ("-> list[Receipt]", "[Receipt(paid=5, note=None)]", "result[0].paid"),
+        ("", "'hello'", "len(result)"),
+        ("", "{'result': 5}", "result['result']"),
+    ],
+)
+def test_a_callback_is_served_the_type_that_the_tool_returned(desk, annotation, returned, read):
+    agent = f"""
+from pydantic import BaseModel
+class Receipt(BaseModel):
+    paid: int
+    note: str | None
+def refund(amount: int) {annotation}:
+    ran("refund")
+    return {returned}
+def after(tool, args, tool_context, tool_response):
+    result = tool_response
+    return {{"n": {read}}}
+root_agent = agent(tools=[refund], after_tool_callback=after)
+"""
+    set_up(desk, agent, calling(REFUND), one=turn(says({"n": 5})))
+    desk.run_green()
+
+    assert (outcome(desk, origin="replay")["one"].status, ran(desk)) == ("passed", ["refund"])
 
 
 @pytest.mark.parametrize(

@@ -235,3 +235,18 @@ def test_a_tool_that_has_run_is_mocked_with_that_result(client):
     (turn,) = case(client, "refund")["conversation"]
     assert results(turn)[-1] == ("look_up_order", looked_up["response"])
     assert passes(client, "refund")
+
+
+def test_a_saved_session_does_not_keep_a_callbacks_refusal_as_the_tools_result(client):
+    adk = [adk_python(), "-m", "google.adk.cli", "run", "orders", "--save_session"]
+    command, typed = [*adk, "--session_id", "over"], "Refund A300.\nexit\n"
+    subprocess.run(
+        command, cwd=client.root, input=typed, text=True, check=True, capture_output=True
+    )
+
+    do(client, "recordSession", name="over", session="orders/over.session.json")
+
+    (turn,) = case(client, "over")["conversation"]
+    assert turn["intermediate_data"]["tool_uses"][-1]["name"] == "issue_refund"
+    assert [name for name, _ in results(turn)] == ["look_up_order"]
+    assert passes(client, "over")

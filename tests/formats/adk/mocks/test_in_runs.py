@@ -293,3 +293,11 @@ def test_only_what_the_agent_is_given_needs_a_run(desk):
     desk.settings["mock_tools"] = []
     desk.restart()
     assert desk.latest_results()["one"].needs == "run"
+
+
+@pytest.mark.parametrize("shared", ADK_VERSIONS[:1], indirect=True)
+def test_a_sub_agent_that_takes_a_task_cannot_be_mocked(desk):
+    agent = 'root_agent = agent(sub_agents=[agent("billing", mode="task", tools=[refund])])'
+    set_up(desk, agent, calling(), one=turn("Done.", "mocks billing"))
+
+    assert "Mock the tools that it has." in refusal(desk)

@@ -31,7 +31,7 @@ def recorded(request, tmp_path_factory):
     edit(
         root, "pyproject.toml", 'mock_tools = ["open_ticket", "issue_refund"]', f"python = {python}"
     )
-    assert "open_ticket (writes to a database), issue_refund (sends" in cli(root, "init").stderr
+    assert "open_ticket (writes to a database), issue_refund (writes" in cli(root, "init").stderr
 
     command = [sys.executable, "payments.py"]
     with subprocess.Popen(command, cwd=root, stdout=subprocess.PIPE, text=True) as service:

@@ -185,3 +185,13 @@ def test_an_empty_list_takes_back_a_wider_setting(tmp_path):
 
     assert [merged(each).mock_tools for each in layers] == [("a", "b"), ()]
     assert parse_layer({"mock_tools": []}, tmp_path, "Test").values == {"mock_tools": ()}
+
+
+@pytest.mark.parametrize(
+    ("saved", "flag", "mocked"), [("a", "b", ("a", "b")), ("all", "b", "all"), ("a", "all", "all")]
+)
+def test_a_flag_only_adds_to_the_saved_mocks(tmp_path, saved, flag, mocked):
+    given = {True: saved, False: flag}
+    layers = (parse_layer({"mock_tools": v}, tmp_path, "Test", k) for k, v in given.items())
+
+    assert merged(*layers).mock_tools == mocked

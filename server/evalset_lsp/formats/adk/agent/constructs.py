@@ -88,9 +88,13 @@ def runs_own_code(agent: Instance) -> bool:
     return agent_kind(agent) == "custom" or agent.adk_type == "Workflow" or bool(own_methods(agent))
 
 
-def held_agents(agent: Instance) -> list[Instance]:
-    """The agents in any field, such as a custom agent's steps or a workflow's edges."""
+def held_values(agent: Instance) -> list[Value]:
+    """What is in any field, such as a custom agent's steps or a workflow's edges."""
     fields = [value for name, value in agent.attributes.items() if name != "tools"]
-    held = reachable(fields, stop=lambda value: agent_kind(value) is not None)
+    return list(reachable(fields, stop=lambda value: agent_kind(value) is not None))
+
+
+def held_agents(agent: Instance) -> list[Instance]:
+    held = held_values(agent)
     found = {each: None for value in held for each in agents_among(value) if each is not agent}
     return sorted(found, key=lambda each: each.serial)

@@ -91,11 +91,13 @@ class Agent:
     description: Prose = ""
     tools: list[Tool] = field(default_factory=list)
     all_tools_known: bool = True
+    node_tools: list[Tool] = field(default_factory=list)  # that it runs itself, as a workflow does
     sub_agents: "list[Agent]" = field(default_factory=list)
     all_sub_agents_known: bool = True
     placeholders: list[Placeholder] = field(default_factory=list)
     state_schema: Location | None = None
     guards_tools: bool = False  # a callback may answer a call before its tool does
+    edits_results: bool = False  # a callback may change what a tool returned
     shows_thoughts: bool = False  # its replies hold parts marked as thought
     declared_in: str = ""  # the run or inspection that added to what its source shows, if any
     is_listed: bool = False  # on such an occasion, every source of its tools answered

@@ -11,6 +11,7 @@ from evalset_lsp.formats.adk.agent.constructs import (
     agents_among,
     callbacks,
     held_agents,
+    held_values,
     listed,
     lists_all,
     own_methods,
@@ -22,7 +23,7 @@ from evalset_lsp.formats.adk.agent.facts import ANY_TOOL, Agent, Parameter, Tool
 from evalset_lsp.formats.adk.agent.models import read_model
 from evalset_lsp.formats.adk.agent.placeholders import find_placeholders
 from evalset_lsp.python import objects
-from evalset_lsp.python.effects import Conducts
+from evalset_lsp.python.effects import Conduct, Conducts
 from evalset_lsp.python.machine import Machine
 from evalset_lsp.python.source import Site
 from evalset_lsp.python.values import (
@@ -110,6 +111,7 @@ class Tree:
             agent.state_schema = Site(schema.scope.source, schema.node).location
         agent.shows_thoughts = kind == "llm" and _shows_thoughts(instance)
         agent.guards_tools = bool(callbacks(instance, "before_tool_callback"))
+        agent.edits_results = bool(callbacks(instance, "after_tool_callback"))
         agent.llm = read_model(instance) if kind == "llm" else None
 
         values, exact = listed(instance, "sub_agents")
@@ -126,6 +128,8 @@ class Tree:
                 agent.placeholders = find_placeholders(setting(instance, "instruction"))
         if runs_own_code(instance):
             agent.all_tools_known = agent.all_sub_agents_known = False
+            held = (each for each in held_values(instance) if _is_function_tool(each))
+            agent.node_tools = [tool for each in held for tool in self._tools(each, None)[0]]
             if not relays_only(instance, children):
                 agent.other_tools = None
         return agent
@@ -210,7 +214,8 @@ class Tree:
                 tools += [Tool(each) for each in _patterns(name)]
             return tools, bool(agent_kind(wrapped)) and found[0][1]
         if agent_kind(instance):
-            return self._agent_tools(instance, name)[0], False
+            tools = self._agent_tools(instance, name)[0]
+            return [replace(each, conduct=self._of_nodes(instance)) for each in tools], False
         if adk_type in builtin_tools.BUILTIN_TOOLS:
             return _builtin(instance, builtin_tools.BUILTIN_TOOLS[adk_type], several)
         if toolsets.is_toolset(instance):
@@ -222,6 +227,11 @@ class Tree:
             conduct = self._conducts.of(replace(run, bound=(instance,)))
             tools = [replace(tool, conduct=conduct) for tool in tools]
         return tools, exact
+
+    def _of_nodes(self, workflow: Instance) -> Conduct:
+        """A workflow's functions cannot be mocked one by one, so their effect is its own."""
+        functions = (each for each in held_values(workflow) if isinstance(each, Function))
+        return next((c for c in map(self._conducts.of, functions) if c.effect), Conduct())
 
     def _function_tools(self, function: Function, name: Value) -> _Found:
         original = signatures.unwrapped(function)
@@ -266,6 +276,10 @@ class Tree:
             if self._agent_inputs(child, (*above, instance)) != request:
                 return None
         return request if exact else None
+
+
+def _is_function_tool(value: Value) -> bool:
+    return isinstance(value, Instance) and value.adk_type in FUNCTION_TOOLS
 
 
 def _shows_thoughts(agent: Instance) -> bool:

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 from evalset_lsp.core.audience import worded
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import listed, quoted
-from evalset_lsp.expectations.mocks import CaseMocks
+from evalset_lsp.expectations.mocks import CaseMocks, fault
 from evalset_lsp.formats.adk import mocks
 from evalset_lsp.formats.adk.versions import KEYS_SINCE, upgrade_advice
 
 if TYPE_CHECKING:
+    from evalset_lsp.formats.adk.conversation import TurnView
     from evalset_lsp.formats.adk.files.evalset import EvalsetFile
     from evalset_lsp.results.model import CaseResult
     from evalset_lsp.worker.protocol import Behaviour, ToolResult
@@ -29,11 +30,13 @@ class Mocking:
     mocks: Mapping[str, CaseMocks] = field(default_factory=dict)
     tools_with_effects: Sequence[str] = ()
     random_tools: Sequence[str] = ()
+    expected_results: Mapping[str, list[list[ToolResult]]] = field(default_factory=dict)
+    simulated: Sequence[str] = ()
 
 
 def mocking_of(file: EvalsetFile, indexes: Sequence[int], elsewhere: str | None) -> Mocking:
     """`elsewhere` names a way of running that no mock reaches. Raises `RunError`."""
-    project, given = file.project, {}
+    project, given, expected, simulated = file.project, {}, {}, []
     for index in indexes:
         view, name = file.view(file.case(index)), file.cases[index].id or ""
         for line in mocks.failed_mock_lines(view):
@@ -45,12 +48,31 @@ def mocking_of(file: EvalsetFile, indexes: Sequence[int], elsewhere: str | None)
             require_history(file, f"The case {quoted(name)} starts with earlier events")
         if found := mocks.case_mocks(view, project):
             given[name] = found
+        if view.ref.field("conversation_scenario").value:
+            simulated.append(name)
+        if project.tools_with_effects:
+            expected[name] = [_with_arguments(t, project.tools_with_effects) for t in view.turns]
     if elsewhere and (given or project.mock_tools):
         raise RunError(
             f"Tools cannot be mocked, nor confirmations answered, {elsewhere}. Nothing ran."
         )
-    random = [name for name, tool in project.every_tool.items() if tool.conduct.is_random]
-    return Mocking(given, list(project.tools_with_effects), random)
+    conducts = {name: tool.conduct for name, tool in project.every_tool.items()}
+    random = [name for name, each in conducts.items() if each.is_random or each.reads_the_clock]
+    return Mocking(given, list(project.tools_with_effects), random, expected, simulated)
+
+
+def _with_arguments(turn: TurnView, tools: Iterable[str]) -> list[ToolResult]:
+    """The results of these tools, where it is clear which expected call each belongs to."""
+    paired: list[ToolResult] = []
+    for name in tools:
+        calls = [each.args.value or {} for each in turn.calls if each.name.text == name]
+        results = [each.response.value for each in turn.results if each.name.text == name]
+        if len(calls) == len(results) and all(
+            isinstance(r, dict) and not fault(r) for r in results
+        ):
+            pairs = zip(calls, results, strict=True)
+            paired += [{"name": name, "args": args, "response": each} for args, each in pairs]
+    return paired
 
 
 def require_history(file: EvalsetFile, what: str) -> None:
