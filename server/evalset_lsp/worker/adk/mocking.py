@@ -17,7 +17,7 @@ from .plain import as_json
 from .recorder import TurnRecorder
 
 Ask = Callable[[Question], Awaitable[Answer]]
-_R = TypeVar("_R", bound=Result)
+AnyResult = TypeVar("AnyResult", bound=Result)
 
 _NOT_RUN = {"error": "This tool is not available in this evaluation, and was not run."}
 _NO_PLACE = (
@@ -166,7 +166,7 @@ class Mocker:
             "changes the world. Run the case.",
         )
 
-    def _take(self, results: Sequence[_R]) -> _R | None:
+    def _take(self, results: Sequence[AnyResult]) -> AnyResult | None:
         found = next((each for each in results if id(each) not in self._served), None)
         self._served.add(id(found))
         return found
