@@ -217,7 +217,8 @@ class _FilePlan:
         places = {case.id: index for index, case in enumerate(self._file.cases)}
 
         def is_current(source: Stored) -> bool:
-            return present.held(places[source.result.id], source).needs != "run"
+            is_replay = self._selection.origin == "replay"
+            return is_replay and present.held(places[source.result.id], source).needs != "run"
 
         def load(source: Stored) -> Earlier | str:
             if kept := evidence.get(source.number or 0):

@@ -26,8 +26,13 @@ def named_in(owner: Ref, *kinds: str) -> list[str]:
     return [check.tools[0] for check in checks if check and check.kind in kinds]
 
 
+def named_for(view: CaseView, turn: TurnView, *kinds: str) -> set[str]:
+    """The same, by the lines that hold in a turn: its own and its case's."""
+    return {*named_in(view.ref, *kinds), *named_in(turn.ref, *kinds)}
+
+
 def is_mocked(name: str, view: CaseView, turn: TurnView, project: Project) -> bool:
-    if name in named_in(view.ref, "mocks") or name in named_in(turn.ref, "mocks"):
+    if name in named_for(view, turn, "mocks"):
         return True
     if project.mock_tools != ALL:
         return name in project.mock_tools

@@ -7,6 +7,7 @@ from typing import Any
 
 from evalset_lsp.core.markup import counted, listed, quoted
 from evalset_lsp.core.sqlite import connect
+from evalset_lsp.expectations.matchers import FRAMEWORK_CALLS
 from evalset_lsp.expectations.mocks import STEERING_TOOLS, is_held_back, with_changes
 from evalset_lsp.formats.adk.history import as_history
 from evalset_lsp.formats.adk.running.shapes import snake_keys
@@ -27,7 +28,6 @@ from evalset_lsp.worker.trace import (
 _Json = dict[str, Any]
 
 _MAX_BYTES = 50_000_000
-_FRAMEWORK_CALLS = ("adk_request_confirmation", "adk_request_credential")
 _NOT_STATE = ("temp:", "__", "_adk")
 
 
@@ -95,7 +95,7 @@ def _transcript(name: str, session: _Json, version: AdkVersion, from_turn: int) 
     history = as_history(events[:start]) if from_turn > 1 else []
     groups, unasked = _turns_and_others(events[start:])
     # A request to confirm becomes a line, and is then no call in any release.
-    ignored = _FRAMEWORK_CALLS if version.has("hides framework calls") else (CONFIRMATION_CALL,)
+    ignored = FRAMEWORK_CALLS if version.has("hides framework calls") else (CONFIRMATION_CALL,)
     if unasked:
         notes.append(
             f"The session has {counted(unasked, 'invocation')} without a message from the user. "

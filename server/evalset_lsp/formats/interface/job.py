@@ -32,7 +32,7 @@ class Earlier(NamedTuple):
     evidence: Evidence
     result: CaseResult | None = None
     inputs: Inputs | None = None
-    is_current: bool = False  # today's agent and tools are those that did it
+    is_current: bool = False  # for a replay: today's agent and tools are those that did it
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from evalset_lsp.core.markup import quoted
 from evalset_lsp.document.edits import Put
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.expectations.check_lines import DECISIONS, Turn
-from evalset_lsp.expectations.matchers import matcher_name, matches
+from evalset_lsp.expectations.matchers import FRAMEWORK_CALLS, matcher_name, matches
 from evalset_lsp.formats.adk.conversation import Call, CaseView, TurnView
 from evalset_lsp.formats.adk.editing.enabling import in_force
 from evalset_lsp.formats.adk.editing.loosening import Loosened, Origins, loosened_turn
 from evalset_lsp.formats.adk.metrics import CALLS
-from evalset_lsp.formats.adk.mocks import named_in
+from evalset_lsp.formats.adk.mocks import named_for
 from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.adk.rules.contradictions import (
     as_checked,
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from evalset_lsp.results.model import CaseResult, ToolCall, TurnResult
 
 _Json = dict[str, Any]
-_FRAMEWORK_CALLS = ("adk_request_confirmation", "adk_request_credential")
 
 
 def differences(
@@ -116,9 +115,9 @@ def _loosened_calls(
 def _unanswered(view: CaseView, index: int, actual: TurnResult) -> Difference | None:
     """Without a line, the case would also pass once the agent no longer asks."""
     turn = view.turns[index]
-    decided = {*named_in(view.ref, *DECISIONS), *named_in(turn.ref, *DECISIONS)}
+    decided = named_for(view, turn, *DECISIONS)
     asked = (step.name for step in actual.trace if step.kind == "confirmation" and not step.depth)
-    is_listed = any(call.name.text in _FRAMEWORK_CALLS for call in turn.calls)
+    is_listed = any(call.name.text in FRAMEWORK_CALLS for call in turn.calls)
     tools = [name for name in dict.fromkeys(asked) if name and name not in decided]
     if is_listed or not tools or view.turn_type is not TurnView:
         return None
@@ -149,7 +148,7 @@ def _calls(
 ) -> Difference | None:
     made = actual.actual_calls
     # Newer releases hide these from the result, and ignore them in the case.
-    hidden = set(_FRAMEWORK_CALLS) - {call.name for call in made}
+    hidden = set(FRAMEWORK_CALLS) - {call.name for call in made}
     expected = [call for call in turn.calls if call.name.text not in hidden]
     partners = _partners(expected, made)
     values, loosened = [], []
@@ -270,7 +269,7 @@ def unsettled(view: CaseView, result: CaseResult) -> CaseResult:
         ran.expected_calls = [
             ToolCall(name=call.name.text or "", args=call.args.value if call.args.is_object else {})
             for call in turn.calls
-            if call.name.text not in _FRAMEWORK_CALLS
+            if call.name.text not in FRAMEWORK_CALLS
         ]
         ran.metrics = [
             metric

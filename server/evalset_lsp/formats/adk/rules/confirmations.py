@@ -8,7 +8,7 @@ from evalset_lsp.document.edits import Put
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.expectations.check_lines import DECISIONS
 from evalset_lsp.formats.adk.conversation import CaseView, TurnView, check_lines, parts_in
-from evalset_lsp.formats.adk.mocks import is_mocked, named_in, shows_what_ran
+from evalset_lsp.formats.adk.mocks import is_mocked, named_for, shows_what_ran
 from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.adk.rules.examples import SEARCH, case, evalset_example, turn
 from evalset_lsp.worker.trace import CONFIRMATION_CALL
@@ -81,7 +81,7 @@ def _unanswered(view: CaseView, each: TurnView, project: Project) -> Iterator[Fi
     if is_guarded and shows_what_ran(each):
         return  # recording would have written the line
     for name, call in _asking(each, project).items():
-        if name not in (*named_in(view.ref, *DECISIONS), *named_in(each.ref, *DECISIONS)):
+        if name not in named_for(view, each, *DECISIONS):
             lines = [f"{verb} {name}" for verb in reversed(DECISIONS)]
             yield UNANSWERED_CONFIRMATION.finding(
                 call.path,

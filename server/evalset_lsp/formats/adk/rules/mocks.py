@@ -20,7 +20,7 @@ from evalset_lsp.formats.adk.conversation import CaseView, Result, TurnView
 from evalset_lsp.formats.adk.mocks import (
     failed_mock_lines,
     is_mocked,
-    named_in,
+    named_for,
     named_in_set,
     shows_what_ran,
     unmocked_effects,
@@ -196,8 +196,7 @@ def wrong_mocks(view: CaseView, project: Project) -> Iterator[Finding]:
 
 def _missing(view: CaseView, each: TurnView, project: Project) -> Iterator[Finding]:
     left = Counter(result.name.text for result in each.results)
-    rejected = {*named_in(view.ref, "rejects"), *named_in(each.ref, "rejects")}
-    approved = {*named_in(view.ref, "approves"), *named_in(each.ref, "approves")}
+    rejected, approved = named_for(view, each, "rejects"), named_for(view, each, "approves")
     is_guarded = project.guards_tools
     if is_guarded and shows_what_ran(each):
         return
