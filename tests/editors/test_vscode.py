@@ -371,6 +371,7 @@ def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(code, folder, works
         smoke, '"Please refund my last order"', "null"
     )  # an error, which is marked on the id
     code.line('"refund"', "stale")
+    code.lens("Run what is out of date")  # while lenses are redrawn, the topmost is the next case's
     code.click_lens("Run case")
     score = code.shows(".view-line span span", "✗ error").bounding_box()
     code.lacks(".test-error-content-widget", "expected: sales")
