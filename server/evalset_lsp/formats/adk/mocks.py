@@ -11,6 +11,7 @@ from evalset_lsp.expectations.check_lines import DECISIONS, RUBRIC_TYPE, parsed
 from evalset_lsp.expectations.mocks import ALL, STEERING_TOOLS, CaseMocks, Mocks
 from evalset_lsp.formats.adk.conversation import CaseView, Result, TurnView, check_lines
 from evalset_lsp.formats.adk.project import Project
+from evalset_lsp.worker.trace import is_error
 
 if TYPE_CHECKING:
     from evalset_lsp.formats.adk.files.evalset import EvalsetFile
@@ -47,6 +48,16 @@ def is_mocked(name: str, view: CaseView, turn: TurnView, project: Project) -> bo
 def served(view: CaseView, turn: TurnView, project: Project) -> list[Result]:
     """The turn's results that belong to mocked tools."""
     return [e for e in turn.results if e.name.text and is_mocked(e.name.text, view, turn, project)]
+
+
+def seems_the_tools(name: str, response: Any, project: Project) -> bool:
+    """Of a result in an event. As a mock, a callback's answer would hide that callback's loss."""
+    if not project.may_replace_results:
+        return True
+    tool = project.every_tool.get(name)
+    usual = [each for each in (tool.samples if tool else ()) if not is_error(each)]
+    keys = response.keys() if isinstance(response, dict) else set()
+    return not is_error(response) and (not usual or any(each.keys() <= keys for each in usual))
 
 
 def shows_what_ran(turn: TurnView) -> bool:

@@ -12,7 +12,7 @@ from evalset_lsp.expectations.mocks import STEERING_TOOLS, returned
 from evalset_lsp.formats.adk.editing.enforcing import changed, enforce, what_is_checked
 from evalset_lsp.formats.adk.editing.expecting import differences
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
-from evalset_lsp.formats.adk.mocks import RECORDED
+from evalset_lsp.formats.adk.mocks import RECORDED, seems_the_tools
 from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.interface.accepting import explanations
 from evalset_lsp.formats.interface.conversation import Partner, Transcript
@@ -21,7 +21,7 @@ from evalset_lsp.formats.interface.manager import appending
 from evalset_lsp.formats.interface.plan import Entry, ManageError, Plan, Rewrite
 from evalset_lsp.schema.completion import respelt, uses_aliases
 from evalset_lsp.worker.protocol import ToolResult
-from evalset_lsp.worker.trace import APPROVED, is_error
+from evalset_lsp.worker.trace import APPROVED
 
 _ORDER = ("user_content", "intermediate_data", "tool_uses", "tool_responses", "final_response")
 
@@ -98,13 +98,8 @@ def record(file: EvalsetFile, transcript: Transcript, *, literal: bool) -> Plan:
 
 
 def _without_callbacks_answers(session: Transcript, project: Project) -> Transcript:
-    """Served as a mock, a callback's refusal would let the case pass without that callback."""
-
     def is_the_tools(result: ToolResult) -> bool:
-        response, tool = returned(result["response"]), project.every_tool.get(result["name"])
-        usual = [each for each in (tool.samples if tool else ()) if not is_error(each)]
-        fits = not usual or any(each.keys() <= response.keys() for each in usual)
-        return fits and not is_error(response)
+        return seems_the_tools(result["name"], returned(result["response"]), project)
 
     results = [list(filter(is_the_tools, turn)) for turn in session.results]
     doubted = {e["name"]: None for turn in session.results for e in turn if not is_the_tools(e)}

@@ -250,3 +250,9 @@ def test_a_saved_session_does_not_keep_a_callbacks_refusal_as_the_tools_result(c
     assert turn["intermediate_data"]["tool_uses"][-1]["name"] == "issue_refund"
     assert [name for name, _ in results(turn)] == ["look_up_order"]
     assert passes(client, "over")
+
+
+def test_a_callbacks_refusal_is_not_offered_as_the_tools_result(client):
+    assert passes(client, "over_the_limit")
+
+    assert not [title for title in client.actions(SET, '"Refund A300') if "last run" in title]

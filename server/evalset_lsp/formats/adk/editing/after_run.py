@@ -19,7 +19,7 @@ from evalset_lsp.formats.adk.conversation import CaseView, TurnView, check_lines
 from evalset_lsp.formats.adk.editing.enabling import in_force
 from evalset_lsp.formats.adk.editing.loosening import Origins, Volatile, loosened
 from evalset_lsp.formats.adk.metrics import CALLS, CHECKS, FINAL_STATE
-from evalset_lsp.formats.adk.mocks import is_mocked
+from evalset_lsp.formats.adk.mocks import is_mocked, seems_the_tools
 from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.worker.credentials import MARK
 
@@ -91,6 +91,7 @@ def _results_to_keep(
         texts = (each.text for each in actual.trace if (each.kind, each.name) == ("result", name))
         with contextlib.suppress(ValueError):  # it raised, or is too long to be shown whole
             responses = [each for each in map(json.loads, texts) if not is_held_back(each)]
+            responses = [each for each in responses if seems_the_tools(name, each, project)]
             if responses and not withheld("", responses) and not turn.events.present:
                 kept = [each.value for each in turn.result_list.items()]
                 kept += [{"name": name, "response": each} for each in responses]
