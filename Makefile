@@ -52,6 +52,7 @@ bench: $(ADK)/ready .tools/peer/ready
 	$(BIN)/python -m tests.benchmarks.rerun
 	$(BIN)/python -m tests.benchmarks.rescoring
 	$(BIN)/python -m tests.benchmarks.endurance
+	$(BIN)/python -m tests.benchmarks.gate
 
 docs: .venv/ready
 	$(BIN)/evalset-lsp rule --all > docs/rules.md

@@ -8,20 +8,23 @@ from typing import Any, NoReturn
 
 import pytest
 
+from evalset_lsp.api.baselines import read_baseline
 from evalset_lsp.api.batch import Batch
 from evalset_lsp.api.blocking import PrivateLoop
 from evalset_lsp.api.findings import refusals
 from evalset_lsp.api.project import open_workspace, set_at
 from evalset_lsp.core.configuration import parse_layer
-from evalset_lsp.core.errors import RunError
+from evalset_lsp.core.errors import HistoryError, RunError
 from evalset_lsp.core.markup import counted, printable, without_commands
 from evalset_lsp.engine.engine import Engine
+from evalset_lsp.engine.gate import Baseline
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.engine.planning import Selection, empty_set_message, is_empty, plan
 from evalset_lsp.formats.interface.evalfile import EvalFile
+from evalset_lsp.reports.wording import gate_lines
 from evalset_lsp.results.failures import failures
 from evalset_lsp.results.labels import outcome_labels
-from evalset_lsp.results.model import CaseResult, Run
+from evalset_lsp.results.model import CaseResult, Gate, Run
 
 _OPTION = "--evalset-setting"
 # Whether a test with one of these runs is known only when its turn comes.
@@ -45,6 +48,9 @@ class Evalsets:
         self._awaited: dict[EvalCase, Batch] = {}
         self._loop = PrivateLoop()
         self._runs: list[Run] = []
+        self._baseline = _baseline(config)
+        self._sets: list[EvalFile] = []
+        self._gated: Batch | None = None
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> EvalSet | None:
         if file_path.suffix != ".json":
@@ -54,6 +60,8 @@ class Evalsets:
             found = set_at(self.workspace, file_path, is_named=parent.session.isinitpath(file_path))
         except RunError as error:
             found = error
+        if isinstance(found, EvalFile):
+            self._sets.append(found)
         return (
             EvalSet.from_parent(parent, path=file_path, found=found, plugin=self) if found else None
         )
@@ -67,6 +75,9 @@ class Evalsets:
             self._unstarted = [
                 c for c in cases if not any(map(c.get_closest_marker, _DOUBTFUL_MARKS))
             ]
+        if self._baseline:
+            # Only now, so that no selection of tests leaves it out.
+            session.items.append(GateTest.from_parent(session, name="gate", plugin=self))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -86,6 +97,8 @@ class Evalsets:
         for run in self._runs:
             spent = f", {counted(run.usage.calls, 'model call')}" if run.usage.calls else ""
             lines.append(f"run {run.run_id} {run.state.replace('_', ' ')}{spent}")
+            if run.gate and run.gate.passed:  # or else its test has said it all
+                lines += gate_lines(run, run.gate)
         for line in dict.fromkeys(lines):
             terminalreporter.write_line(f"evalset-lsp: {_for_console(line)}")
 
@@ -99,12 +112,26 @@ class Evalsets:
         finally:
             case.add_report_section("call", "stderr", _for_console(batch.take_output()))
 
+    def gate_over(self, result: CaseResult) -> Gate | None:
+        run = self._gated.run if self._gated else None
+        return run.gate if run and any(each is result for each in run.cases) else None
+
+    def gated_run(self) -> Run:
+        """Raises `RunError`."""
+        if self._gated is None and self._unstarted:
+            self._plan(self._unstarted[0])
+        if self._gated is None:
+            raise RunError("No case was run, so nothing was held to the baseline.")
+        return self._loop.run(self._gated.ended())
+
     def _plan(self, first: EvalCase) -> None:
-        cases = self._unstarted if first in self._unstarted else [first]
-        ids: dict[EvalFile, list[str]] = {}
+        is_main = first in self._unstarted
+        cases, baseline = (self._unstarted, self._baseline) if is_main else ([first], None)
+        ids: dict[EvalFile, list[str]] = {file: [] for file in self._sets}
         for case in cases:
             ids.setdefault(case.file, []).append(case.name)
-        batch = Batch(self.engine, ids, self._label)
+        batch = Batch(self.engine, ids, self._label, baseline)
+        self._gated = batch if baseline else self._gated
         self._runs.append(batch.run)
         self._awaited |= dict.fromkeys(cases, batch)
         self._unstarted = [case for case in self._unstarted if case not in self._awaited]
@@ -164,11 +191,57 @@ class EvalCase(pytest.Item):
             self.result = self._plugin.result_of(self)
         except RunError as error:
             _fail(str(error))
-        if not self.result.succeeded:
+        if gate := self._plugin.gate_over(self.result):
+            self._follow(gate, self.result)
+        elif not self.result.succeeded:
             _fail(_explanation(self.result))
+
+    @staticmethod
+    def _follow(gate: Gate, result: CaseResult) -> None:
+        for found in (
+            each for each in gate.cases if (each.file, each.id) == (result.file, result.id)
+        ):
+            text = f"{found.finding.capitalize()}: {found.detail}"
+            if found in gate.failing:
+                _fail(text)
+            if found.finding == "known failure":
+                pytest.xfail(_for_console(text))
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, self._line, f"{self.path.name}::{self.name}"
+
+
+class GateTest(pytest.Item):
+    """Fails whenever the gate does, which may be for no case that is still there."""
+
+    def __init__(self, *, plugin: Evalsets, **node: Any) -> None:
+        super().__init__(nodeid="evalset-lsp::gate", **node)
+        self._plugin = plugin
+
+    def runtest(self) -> None:
+        try:
+            run = self._plugin.gated_run()
+        except RunError as error:
+            _fail(str(error))
+        if run.gate and not run.gate.passed:
+            _fail("\n".join([*gate_lines(run, run.gate), *filter(None, [run.error])]))
+
+    def reportinfo(self) -> tuple[Path, None, str]:
+        return self.path, None, "the gate"
+
+
+def _baseline(config: pytest.Config) -> Baseline | None:
+    source, accept_weaker = map(config.getoption, ("evalset_baseline", "evalset_accept_weaker"))
+    if source is None and accept_weaker:
+        raise pytest.UsageError("--evalset-accept-weaker is for a run with --evalset-baseline.")
+    if source is None:
+        return None
+    if config.getoption("numprocesses", None):
+        raise pytest.UsageError("A gate needs all cases in one process. Add `-n 0`.")
+    try:
+        return read_baseline(source, config.args, accept_weaker=accept_weaker)
+    except HistoryError as error:
+        raise pytest.UsageError(_for_console(str(error))) from None
 
 
 def _explanation(result: CaseResult) -> str:

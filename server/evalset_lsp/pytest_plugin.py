@@ -10,6 +10,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--evalsets", action="store_true", help=_HELP)
     group.addoption("--evalset-label", metavar="TEXT", help="a name for the run in the history")
     group.addoption(
+        "--evalset-baseline",
+        metavar="[REF:]FILE",
+        help="fail only on what is worse than in this exported run",
+    )
+    group.addoption(
+        "--evalset-accept-weaker",
+        action="store_true",
+        help="pass although the suite checks less than the baseline's did",
+    )
+    group.addoption(
         "--evalset-setting",
         action="append",
         default=[],
@@ -20,7 +30,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if config.getoption("evalsets") or config.getini("evalsets"):
+    is_gate = config.getoption("evalset_baseline") is not None
+    if is_gate or config.getoption("evalsets") or config.getini("evalsets"):
         from evalset_lsp.pytest_cases import Evalsets
 
         config.addinivalue_line("markers", "evalset: a case of an eval set")

@@ -5,21 +5,13 @@ from random import Random
 
 import pytest
 
-from evalset_lsp.results import gate, noise
+from evalset_lsp.results import gate, noise, reliability
 from evalset_lsp.results.compare import compare
-from evalset_lsp.results.model import Repetitions
-from tests.support.results import case, metric, run_of
+from tests.support.gating import INPUTS, findings, gated, sampled, simulated
+from tests.support.results import call, case, failed_calls, metric, run_of
 
 CASES = 15
-INPUTS = {"app/agent.py": "same"}
-
-
-def sampled(random, name, rate, repeat=1):
-    passed = sum(random.random() < rate for _ in range(repeat))
-    runs = Repetitions(total=repeat, passed=passed) if repeat > 1 else None
-    return case(
-        name, "passed" if passed == repeat else "failed", file="/a/set.json", repetitions=runs
-    )
+SIZES = [(15, 200), (50, 60), (200, 20)]  # cases and gates; the benchmark has many more gates
 
 
 def scored(name, score):
@@ -27,47 +19,98 @@ def scored(name, score):
     return case(name, "scored", file="/a/set.json", metrics=metrics)
 
 
-def gated(baseline, draw, names):
-    run = run_of(*map(draw, names), inputs=INPUTS)
-    while suspects := gate.suspects(baseline, run):
-        run.reruns += [draw(each.id) for each in suspects]
-    return run, gate.judge(baseline, run)
+def played(was, **now):
+    """Each case takes its next status in each try, and the last one stays."""
+    left = {name: list(statuses) for name, statuses in now.items()}
+
+    def draw(name):
+        return case(name, left[name].pop(0) if left[name][1:] else left[name][0])
+
+    return gated(run_of(*(case(name, status) for name, status in was.items())), draw, list(now))
 
 
-def findings(verdict):
-    return {each.id: each.finding for each in verdict.cases}
+@pytest.mark.parametrize(("cases", "gates"), SIZES)
+def test_an_unchanged_agent_is_rarely_failed_and_at_most_twice_as_dear(cases, gates):
+    outcome = simulated(cases, gates)
+
+    assert outcome.failed <= 0.05
+    assert outcome.runs <= 2
 
 
-@pytest.mark.parametrize(("lowest", "highest", "repeat"), [(0.8, 1, 1), (0.8, 0.8, 1), (0.8, 1, 3)])
-def test_an_unchanged_agent_is_rarely_failed_or_called_different(lowest, highest, repeat):
-    random, trials, failed, different = Random(1), 600, 0, 0
-    for _ in range(trials):
-        rates = {str(n): random.uniform(lowest, highest) for n in range(CASES)}
+def test_false_alarms_stay_rare_where_every_case_is_at_the_lowest_rate():
+    assert simulated(CASES, 200, highest=0.8).failed <= 0.05
+
+
+@pytest.mark.parametrize(("cases", "gates"), SIZES)
+@pytest.mark.parametrize("repeat", [1, 3])
+def test_a_case_that_goes_from_always_to_never_is_always_caught(cases, gates, repeat):
+    assert simulated(cases, gates // 4, first=0, repeat=repeat).caught == 1
+
+
+@pytest.mark.parametrize(("repeat", "target"), [(1, 0.5), (3, 0.8)])
+def test_a_fall_to_40_percent_is_caught_as_often_as_the_report_says(repeat, target):
+    told = {n: 1 - reliability.Test(n).chance_of_a_miss(repeat) for n, _ in SIZES}
+
+    caught = simulated(CASES, 300, first=0.4, repeat=repeat).caught
+
+    assert min(caught, *told.values()) >= target
+    assert caught == pytest.approx(told[CASES], abs=0.06)
+
+
+def test_the_report_says_what_the_run_could_not_detect():
+    baseline = run_of(case("a"), case("b"))
+
+    fresh = gate.judge(baseline, run_of(case("a"), case("b"))).blind_spot
+    stored = gate.judge(baseline, run_of(case("a"), origin="rescore"), lambda *_: False).blind_spot
+
+    assert fresh.startswith("With one try of each case, this run had a 46% chance to miss a case")
+    assert stored.endswith("a change in the agent; it left out 1 case of the baseline.")
+
+
+def test_many_cases_that_each_fell_a_little_fail_the_gate_together():
+    assert simulated(50, 20, lowest=0.55, highest=0.55).failed == 1
+
+
+def test_baselines_that_are_not_all_green_raise_no_more_false_alarms():
+    random, failed, different = Random(1), 0, 0
+    for _ in range(200):
+        rates = {str(n): random.uniform(0.8, 1) for n in range(CASES)}
 
         def draw(name, rates=rates):
-            return sampled(random, name, rates[name], repeat)
+            return sampled(random, name, rates[name])
 
         baseline = run_of(*map(draw, rates), inputs=INPUTS)
         run, verdict = gated(baseline, draw, rates)
         failed += not verdict.passed
         different += compare(baseline, run).verdict != "within noise"
 
-    assert failed / trials <= 0.05
-    assert different / trials <= 0.05
+    assert max(failed, different) <= 10
 
 
-@pytest.mark.parametrize("repeat", [1, 2, 5])
-def test_a_case_that_goes_from_always_to_never_is_always_caught(repeat):
-    random = Random(2)
-    for _ in range(100):
-        rates = {str(n): random.uniform(0.8, 1) for n in range(CASES)} | {"0": 1}
-        baseline = run_of(*(sampled(random, n, rate, repeat) for n, rate in rates.items()))
-        rates["0"] = 0
+def test_six_of_20_cases_that_fail_once_are_flaky():
+    now = {str(n): ["failed", "passed"] if n < 6 else ["passed"] for n in range(20)}
 
-        run, verdict = gated(baseline, lambda n, r=rates: sampled(random, n, r[n], repeat), rates)
+    _, verdict = played(dict.fromkeys(now, "passed"), **now)
 
-        assert (verdict.passed, findings(verdict)["0"]) == (False, "regression")
-        assert sum(each.id == "0" for each in run.reruns) < gate.TRIES
+    assert (verdict.passed, [*findings(verdict).values()]) == (True, ["flaky"] * 6)
+
+
+def test_a_case_that_was_flaky_when_the_baseline_was_made_is_still_guarded():
+    refreshed, _ = played({"a": "passed"}, a=["failed", "passed"])
+
+    _, verdict = gated(refreshed, lambda name: case(name, "failed"), ["a"])
+
+    assert (verdict.passed, findings(verdict)) == (False, {"a": "regression"})
+
+
+@pytest.mark.parametrize(("now", "finding"), [("a", "known failure"), ("b", "new failure")])
+def test_a_known_failure_may_only_fail_as_it_did(now, finding):
+    def calling(tool):
+        return failed_calls([call("look_up")], [call("look_up"), call(tool)])
+
+    _, verdict = gated(run_of(calling("a")), lambda _: calling(now), ["first"])
+
+    assert (verdict.passed, findings(verdict)) == (now == "a", {"first": finding})
 
 
 def test_noisy_scores_pass_and_a_fallen_one_does_not():
@@ -84,37 +127,41 @@ def test_noisy_scores_pass_and_a_fallen_one_does_not():
     assert (fallen.passed, findings(fallen)) == (False, {"a": "regression"})
 
 
-def test_each_kind_of_case_gets_its_finding():
-    was = {"known": "failed", "fixed": "error", "flaky": "passed", "gone": "passed", "ok": "passed"}
-    now = {"known": ["failed"], "fixed": ["passed"], "flaky": ["failed", "error", "passed"]}
-    now |= {"ok": ["passed"], "new": ["passed"]}
-    baseline = run_of(*(case(name, status) for name, status in was.items()))
+def test_each_kind_of_case_that_passes_gets_its_finding():
+    was = {"known": "failed", "fixed": "error", "flaky": "passed", "ok": "passed"}
+    now = {"known": ["failed"], "fixed": ["passed"], "flaky": ["failed", "passed"]}
 
-    _, verdict = gated(baseline, lambda name: case(name, now[name].pop(0)), list(now))
+    _, verdict = played(was, **now, ok=["passed"], new=["passed"])
 
     assert verdict.passed
-    assert findings(verdict) == {
-        "known": "known failure",
-        "fixed": "fixed",
-        "flaky": "flaky",
-        "gone": "vanished",
-    }
+    assert findings(verdict) == {"known": "known failure", "fixed": "fixed", "flaky": "flaky"}
 
 
 @pytest.mark.parametrize(
-    ("name", "tries", "finding"),
+    ("was", "tries", "finding"),
     [
-        ("old", ["incomplete", "passed"], "incomplete"),
-        ("old", ["failed", "incomplete", "passed"], "incomplete"),
-        ("new", ["failed", "passed"], "new failure"),
+        ("passed", ["incomplete"], "incomplete"),
+        ("passed", ["failed", "incomplete"], "incomplete"),
+        ("passed", ["failed", "error"], "error"),
+        ("error", ["error"], "error"),
+        ("incomplete", ["incomplete"], "incomplete"),
+        (None, ["failed"], "new failure"),
     ],
 )
-def test_what_no_second_try_excuses(name, tries, finding):
-    left = list(tries)
+def test_what_no_further_try_and_no_baseline_excuses(was, tries, finding):
+    run, verdict = played({"a": was} if was else {}, a=[*tries, "passed"])
 
-    _, verdict = gated(run_of(case("old")), lambda name: case(name, left.pop(0)), [name])
+    assert (verdict.passed, findings(verdict)) == (False, {"a": finding})
+    assert len(run.reruns) == len(tries) - 1
 
-    assert (verdict.passed, findings(verdict)[name], left) == (False, finding, ["passed"])
+
+@pytest.mark.parametrize("accept_weaker", [False, True])
+def test_a_case_that_is_gone_is_listed_and_fails_unless_accepted(accept_weaker):
+    baseline = run_of(case("a"), case("b", "failed"))
+
+    verdict = gate.judge(baseline, run_of(case("a")), accept_weaker=accept_weaker)
+
+    assert (verdict.passed, findings(verdict)) == (accept_weaker, {"b": "vanished"})
 
 
 def test_a_run_that_was_cut_short_does_not_pass():
@@ -136,9 +183,22 @@ def test_two_flips_with_unchanged_inputs_are_flaky_and_within_noise():
     assert not compare(after, before).has_regression
     changed = compare(after, before.model_copy(update={"inputs": {"app/agent.py": "edited"}}))
     assert (changed.has_regression, changed.inputs_changed) == (True, ["app/agent.py"])
-    repeats = comparison.repeats_needed
-    settled = [noise.Samples([0] * n, [1] * n) for n in (repeats, repeats - 1)]
-    assert noise.p_value([settled[0]] * 2) <= noise.LEVEL < noise.p_value([settled[1]] * 2)
+
+
+@pytest.mark.parametrize(("before", "after"), [(5, 2), (4, 2), (5, 3), (3, 0)])
+def test_the_repeats_that_are_advised_show_such_a_fall_four_times_in_five(before, after):
+    random = Random(4)
+
+    def passes(count):
+        return [1] * count + [0] * (5 - count)
+
+    def drawn(count, repeats):
+        return [random.random() < count / 5 for _ in range(repeats)]
+
+    repeats = noise.repeats_needed([noise.Samples(passes(before), passes(after))])
+    pairs = (noise.Samples(drawn(before, repeats), drawn(after, repeats)) for _ in range(200))
+
+    assert 0.75 <= sum(noise.p_value([each]) <= noise.LEVEL for each in pairs) / 200 <= 0.97
 
 
 def test_re_scores_and_replays_are_no_samples():

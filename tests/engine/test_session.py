@@ -13,7 +13,7 @@ from evalset_lsp.engine.engine import Engine
 from evalset_lsp.formats.interface.job import Earlier, RunOptions, Steps
 from evalset_lsp.results.model import TurnResult
 from evalset_lsp.results.trace import shown
-from evalset_lsp.results.verdict import cut_short
+from evalset_lsp.results.tries import cut_short
 from evalset_lsp.store.history import History
 from evalset_lsp.store.inputs import Inputs
 from evalset_lsp.store.paths import store_path

@@ -1,9 +1,12 @@
 """The HTML report in real Chromium."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 from evalset_lsp.reports import report
+from evalset_lsp.results.gate import judge
 from evalset_lsp.results.model import RubricVerdict
 from tests.editors.vscode import chromium
 from tests.reports.samples import booking, on_day, week
@@ -60,13 +63,31 @@ def test_a_comparison_shows_what_changed_in_either_theme(show):
 
     page.get_by_label("Changed (1)").check()
 
-    expect(page.locator("h1")).to_contain_text("Within noise")
-    expect(page.locator(".case:visible h4")).to_have_text(["Expected", "Before", "Actual"])
+    expect(page.locator("h1")).to_have_text("book_seats regressed.")
+    expect(page.locator(".case:visible h4")).to_have_text(["Expected", "Before", "Now"])
+    expect(page.locator(".case:visible mark")).to_have_text(["2", "2", "2", "2", "3", "3"])
     expect(page.locator(".case:visible .score").first).to_have_text("1.00 → ✗ 0.00")
-    expect(page.locator(".tag")).to_have_text(["regressed", "flaky", "stale"])
+    expect(page.locator("main .tag")).to_have_text(["regressed", "flaky", "stale"])
     for scheme, colour in {"light": "rgb(255, 255, 255)", "dark": "rgb(20, 23, 28)"}.items():
         page.emulate_media(color_scheme=scheme)
         expect(page.locator("html")).to_have_css("background-color", colour)
+
+
+@pytest.mark.parametrize("width", [390, 720])
+@pytest.mark.parametrize("is_gate", [False, True])
+def test_a_narrow_screen_opens_on_the_regression_and_does_not_scroll_sideways(show, width, is_gate):
+    *_, before, after = week()
+    after.cases.reverse()
+    after.cases.append(booking("a_long_name_" * 12, reply="x" * 400))
+    after.gate = judge(before, after) if is_gate else None
+    page = show(after, before=before, is_comparison=not is_gate)
+    page.set_viewport_size({"width": width, "height": 660})
+
+    first = page.locator(".lead li").first
+    expect(first).to_contain_text(re.compile('book_seats.*"seats" of "book_flight" was 3'))
+    expect(first).to_be_in_viewport(ratio=1)
+    page.evaluate("document.querySelectorAll('details').forEach((each) => (each.open = true))")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 def test_hostile_text_stays_text_with_or_without_turns(show):

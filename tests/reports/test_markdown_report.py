@@ -26,7 +26,8 @@ def test_the_verdict_leads_and_passes_are_folded():
     assert text.startswith("## ✗ 1 stale · 6/7 passed · 1 failed")
     assert text.index('"seats" of "book_flight" was 3') < text.index("<details>")
     assert text.index("<details>") < text.index("`search` passed · flaky")
-    assert compared.startswith("## Within noise: pass rate 100% → 86% over 7 cases")
+    assert compared.startswith("## book_seats regressed.")
+    assert compared.index('"seats" of "book_flight" was 3') < compared.index("One run each")
     assert "**✗ `book_seats` failed · regressed**" in compared
     assert "trajectory_score: 1.00 → 0.00" in compared
 
@@ -42,10 +43,10 @@ def test_a_gate_names_regressions_first_and_vanished_cases_too(has_baseline):
     assert text.startswith("## The gate failed against main.")
     assert re.findall(r"`(\w+)` \w+ · ([\w ]+\w)", text) == [
         ("new", "regression"),
-        ("old", "known failure"),
         ("gone", "vanished"),
+        ("old", "known failure"),
     ]
-    assert ("pass rate" in text) == has_baseline
+    assert "--accept-weaker lets that through" in text
 
 
 @pytest.mark.parametrize("filler", ["a", "😀", "`"])
@@ -71,7 +72,12 @@ def test_nothing_that_a_user_or_an_agent_wrote_is_markup():
     inline = [child for block in blocks for child in block.children or []]
     assert {each.type for each in inline} == {"text", "code_inline", "strong_open", "strong_close"}
     kinds = {each.type.split("_")[0] for each in blocks}
-    assert kinds == {"heading", "paragraph", "inline", "fence"}
+    costs = {"table", "thead", "tbody", "tr", "th", "td", "html"}
+    assert kinds == {"heading", "paragraph", "inline", "fence"} | costs
+    assert [each.content.strip() for each in blocks if each.type == "html_block"] == [
+        "<details><summary>Cost by case</summary>",
+        "</details>",
+    ]
     prose = " ".join(each.content for each in inline if each.type == "text")
     assert "octocat" in prose
     assert not re.search(r"@\w|#\d|GH-\d|:x:|://", prose)
@@ -83,12 +89,14 @@ def test_a_trend_has_only_earlier_fresh_runs_of_the_same_cases():
 
     run = scored(5, 0.9)
     past = [scored(6, 0.1), run, scored(4, 0.2, origin="rescore"), scored(3, 0.3, "z")]
-    past += [scored(2, 0.4, "a"), scored(1, 4.5), scored(0, float("nan"))]
+    past += [scored(2, 0.4, "a"), scored(1, 4.5), scored(0, float("nan")), scored(-1, 0.7)]
 
     [trend] = trends(run, past)
 
-    assert [(p.mean, p.cases) for p in trend.points] == [(4.5, 2), (0.4, 1), (0.9, 2)]
+    assert [(p.mean, p.cases) for p in trend.points] == [(0.7, 2), (4.5, 2), (0.4, 1), (0.9, 2)]
     assert (trend.range, trend.threshold) == ((0, 5), 0.8)
+    assert not trends(run, [scored(day, 0.9) for day in range(4)])
+    assert not trends(run, [scored(4, 0.2)])
 
 
 def test_a_run_that_could_not_start_says_why():

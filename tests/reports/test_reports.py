@@ -1,11 +1,16 @@
 """Comparison, exports and tables."""
 
 import csv
+import re
 from xml.etree import ElementTree
+
+import pytest
 
 from evalset_lsp.reports.export import to_csv, to_junit
 from evalset_lsp.reports.tables import render_comparison, render_list, render_run
 from evalset_lsp.results.compare import compare
+from evalset_lsp.results.model import Spend, Usage
+from tests.reports.samples import booking
 from tests.support.results import case, metric, run_of
 
 AWKWARD = "=cmd|'x' \x1b[2J\x00 </a> ``` \uffff"
@@ -19,9 +24,10 @@ def test_cases_and_metrics_are_compared():
 
     outcomes = [each.outcome for each in comparison.cases]
     assert outcomes == ["regressed", "improved", "unchanged", "only before", "only after"]
-    _, verdict, table, counts = render_comparison(comparison).split("\n\n")
-    assert verdict.startswith("Within noise: pass rate 50% → 100% over 2 cases (p = 1).")
-    assert counts == "1 regressed · 1 improved · 1 unchanged · 1 only before · 1 only after\n"
+    lead, certainty, table, counts = render_comparison(comparison).split("\n\n")
+    assert lead == "a regressed: response_score is 0.50, and the threshold is 0.80."
+    assert certainty.startswith("The pass rate went from 50% to 100% over 2 cases. One run each")
+    assert counts.endswith("1 improved · 1 with the same scores · 1 only before · 1 only after\n")
     assert [row.split()[0] for row in table.splitlines()[3:]] == ["b", "gone", "new"]
     assert table.splitlines()[:3] == [
         "Case  Metric          Before  After   Change",
@@ -37,6 +43,46 @@ def test_csv_has_a_row_for_each_metric_and_no_formula():
 
     assert [row["score"] for row in rows] == ["1.0", "-1.0", ""]
     assert rows[0]["case"].startswith("'=cmd|'x' \\x1b")
+
+
+def test_csv_suits_a_spreadsheet():
+    usage = Usage(agent=Spend(calls=2, tokens=30), judge=Spend(calls=5, tokens=13_822))
+    failed = booking("é", 3, file="/home/a/set.json", file_in_project="set.json", usage=usage)
+
+    text = to_csv(run_of(failed))
+
+    first, second, _ = csv.DictReader(text.removeprefix("\ufeff").splitlines())
+    assert text.startswith("\ufeff")
+    assert (first["file"], first["tokens"], second["reason"]) == ("set.json", "13852", "")
+    assert first["reason"] == 'Turn 1: Argument "seats" of "book_flight" was 3; expected 2.'
+
+
+@pytest.mark.parametrize("markdown", [False, True])
+def test_a_comparison_shows_the_change_in_cost_although_no_score_moved(markdown):
+    def run(agent, seconds):
+        def spending(name, tokens):
+            usage = Usage(agent=Spend(calls=2, tokens=tokens), judge=Spend(calls=1, tokens=500))
+            return booking(name, usage=usage, model_seconds={"agent": seconds, "judge": 1})
+
+        return run_of(spending("dear", agent), spending("same", 100))
+
+    text = render_comparison(compare(run(2750, 1), run(12_200, 2)), markdown=markdown)
+
+    rows = {
+        row[0]: row[1:]
+        for row in (
+            re.split(r"\s{2,}|\s*\|\s*", line.strip("| "))
+            for line in text.replace(" |", "|").splitlines()
+        )
+    }
+    assert "No case got worse. Tokens rose from 3,850 to 13,300" in text
+    assert [cell.replace("\\", "") for cell in rows["All cases: agent"]] == [
+        "2,850 → 12,300 (+332%)",
+        "4",
+        "2.0 → 4.0 s (+100%)",
+    ]
+    assert rows["All cases: judges"] == ["1,000", "2", "2.0 s"]
+    assert "dear: agent" in rows and "same: agent" not in rows
 
 
 def test_junit_is_red_for_everything_that_is_no_pass():

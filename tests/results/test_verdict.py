@@ -90,16 +90,13 @@ def test_scored_is_green_only_where_a_baseline_holds_it():
 
     run.cases.append(scored("new"))
     run.gate = gate.judge(run_of(scored("old")), run)
-    assert not run.is_acceptable and list(junit_failures(run)) == ["new"]
+    assert not run.is_acceptable and list(junit_failures(run)) == ["new", "gate"]
 
 
-@pytest.mark.parametrize(("again", "finding"), [([SAYS], "flaky"), ([MALFORMED], "regression")])
-def test_the_gate_tries_a_turn_again_that_did_not_end_normally(again, finding):
-    baseline, run = run_of(result(SAYS)), run_of(result(MALFORMED))
-    while gate.suspects(baseline, run):
-        run.reruns.append(result(*again))
+def test_a_turn_that_did_not_end_normally_fails_the_gate():
+    baseline, run = run_of(result(MALFORMED)), run_of(result(MALFORMED))
 
-    assert [each.finding for each in gate.judge(baseline, run).cases] == [finding]
+    assert [each.finding for each in gate.judge(baseline, run).failing] == ["incomplete"]
 
 
 def test_a_pull_requests_comment_names_calls_at_any_depth():

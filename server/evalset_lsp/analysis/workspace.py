@@ -37,6 +37,10 @@ class Workspace:
         self._overrides = overrides
         self._complain = complain
 
+    def overridden(self, layer: Layer) -> "Workspace":
+        """For one command."""
+        return Workspace(lambda path: (*self._overrides(path), layer), self._complain, self.files)
+
     def settings(self, path: Path) -> Settings:
         layers = (*project_layers(self.files, path), *self._overrides(path))
         for layer in layers:

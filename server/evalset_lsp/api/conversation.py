@@ -208,7 +208,7 @@ class Conversation:
             session = self._engine.session([replace(job, earlier=earlier, origin="run")])
         except RunError as error:
             return f"It could not be scored. {error}"
-        session.run.usage.agent = self.usage.agent
+        session.run.usage.agent, session.run.is_conversation = self.usage.agent, True
         run = await self._engine.execute(session)
         if file.running.context_digest() != self._context:
             await self._rescore_others(file)

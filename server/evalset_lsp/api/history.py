@@ -1,19 +1,21 @@
 """Finds past runs, and says how they stand against today's files."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
 from evalset_lsp.analysis.workspace import Workspace
-from evalset_lsp.core.audience import worded
+from evalset_lsp.api.baselines import read_run
 from evalset_lsp.core.configuration import parse_layer
 from evalset_lsp.core.errors import HistoryError
-from evalset_lsp.core.files import MAX_FILE_BYTES, Files
+from evalset_lsp.core.files import Files
 from evalset_lsp.core.project import project_root
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.formats.interface.evalfile import EvalFile
-from evalset_lsp.results.compare import Comparison, by_key, compare
+from evalset_lsp.results.compare import Comparison, compare
 from evalset_lsp.results.model import Run
+from evalset_lsp.results.pairing import by_key
 from evalset_lsp.store.history import History, Stored
 
 _RUNS_SEARCHED = 50
@@ -24,28 +26,12 @@ class NoSuchRunError(HistoryError):
     """There are not that many runs."""
 
 
-def read_run(path: Path) -> Run:
-    """One that was exported as JSON. Raises `HistoryError`."""
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise HistoryError(f"{path.name} is larger than {MAX_FILE_BYTES >> 20} MB.")
-        return Run.model_validate(json.loads(path.read_bytes()))
-    except OSError as error:
-        raise HistoryError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, RecursionError):
-        raise HistoryError(
-            f"{path.name} is not a run. "
-            + worded(
-                shell="`evalset-lsp runs export --format json` writes one.",
-                editor="Export a run as JSON to get one.",
-            )
-        ) from None
-
-
 class PastRuns:
     """Those of a project, or of one of its files. Every method raises `HistoryError`."""
 
-    def __init__(self, path: Path, files: Files | None = None) -> None:
+    def __init__(self, path: Path, files: Files | None = None, folder: Path = Path()) -> None:
+        """Exported runs are named from `folder`."""
+        self._folder = folder
         self._files = files or Files()
         self._file = None if self._files.is_dir(path) else path
         self.history = History(project_root(self._files, path.parent if self._file else path))
@@ -62,19 +48,28 @@ class PastRuns:
         raise NoSuchRunError(f"There is no run of {self._file or self.history.root} yet.")
 
     def before(self, run: Run) -> Run:
-        """The newest earlier one that ran the agent on one of the same files."""
-        files = {case.file for case in run.cases}
-        for other in self.newest(_RUNS_SEARCHED):
-            is_earlier = other.origin == "run" and other.started_at < run.started_at
-            if is_earlier and files & {case.file for case in other.cases}:
-                return other
-        raise NoSuchRunError("There is no earlier run of the same file to compare with.")
+        """Of the earlier runs of the same files, the newest that shares the most cases."""
+        files, cases = {case.file for case in run.cases}, {(c.file, c.id) for c in run.cases}
+        earlier = [
+            other
+            for other in self._samples()
+            if other.started_at < run.started_at and files & {case.file for case in other.cases}
+        ]
+        if not earlier:
+            raise NoSuchRunError("There is no earlier run of the same file to compare with.")
+        return max(earlier, key=lambda other: len(cases & {(c.file, c.id) for c in other.cases}))
+
+    def _samples(self) -> list[Run]:
+        """Those that ran the agent on a set's cases, unlike a re-score or a recording."""
+        runs = self.newest(_RUNS_SEARCHED)
+        return [
+            run for run in runs if run.origin == "run" and run.cases and not run.is_conversation
+        ]
 
     def pair(self, before: Named, after: Named) -> tuple[Run, Run]:
         """Each may be an exported file too. By default, the last two that ran the agent."""
         earlier = self._named(before) if before else None
-        fresh = (run for run in self.newest(_RUNS_SEARCHED) if run.origin == "run" and run.cases)
-        later = self._named(after) if after else next(fresh, None) or self.get()
+        later = self._named(after) if after else next(iter(self._samples()), None) or self.get()
         earlier = earlier or self.before(later)
         old, new = by_key(earlier, later)
         if not {file for file, _ in old} & {file for file, _ in new}:
@@ -86,9 +81,11 @@ class PastRuns:
 
     def _named(self, key: Run | str | Path) -> Run:
         if not isinstance(key, str):
-            return key if isinstance(key, Run) else read_run(key)
-        is_file = Path(key).is_file() or (key.endswith(".json") and not self.history.labelled(key))
-        return read_run(Path(key)) if is_file else self.get(key)
+            return key if isinstance(key, Run) else read_run(key, self._folder)
+        is_file = os.path.isfile(self._folder / key)  # noqa: PTH113 (never raises)
+        if is_file or (key.endswith(".json") and not self.history.labelled(key)):
+            return read_run(key, self._folder)
+        return self.get(key)
 
     def shown(self, key: str | None) -> Run:
         """With what has changed since, under the settings that the run itself was given."""

@@ -10,12 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self
 
+from evalset_lsp.api.baselines import read_baseline
 from evalset_lsp.api.blocking import PrivateLoop
 from evalset_lsp.api.findings import Problem, check_all, entries_in, in_order
-from evalset_lsp.api.history import PastRuns, read_run
+from evalset_lsp.api.history import PastRuns
 from evalset_lsp.api.project import UsageError, absolute, open_selected, open_workspace
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.engine.engine import Engine
+from evalset_lsp.engine.gate import Baseline
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.engine.planning import Selection
 from evalset_lsp.engine.session import Listener
@@ -88,6 +90,7 @@ class Runner:
         cloud: bool = False,
         label: str | None = None,
         baseline: Run | str | Path | None = None,
+        accept_weaker: bool = False,
         on_case: Callable[[CaseResult], object] | None = None,
         **settings: Any,
     ) -> Run:
@@ -107,7 +110,8 @@ class Runner:
             cloud=cloud,
             with_effects=with_effects and bool(replay),
         )
-        return await self._score(paths, selection, label, baseline, on_case, settings)
+        held_to = _baseline(baseline, paths, accept_weaker)
+        return await self._score(paths, selection, label, held_to, on_case, settings)
 
     async def rescore(
         self,
@@ -118,6 +122,7 @@ class Runner:
         offline: bool = False,
         label: str | None = None,
         baseline: Run | str | Path | None = None,
+        accept_weaker: bool = False,
         on_case: Callable[[CaseResult], object] | None = None,
         **settings: Any,
     ) -> Run:
@@ -128,14 +133,15 @@ class Runner:
             origin="rescore",
             mode="offline" if offline else "online",
         )
-        return await self._score(paths, selection, label, baseline, on_case, settings)
+        held_to = _baseline(baseline, paths, accept_weaker)
+        return await self._score(paths, selection, label, held_to, on_case, settings)
 
     async def _score(
         self,
         paths: Sequence[str | Path],
         selection: Selection,
         label: str | None,
-        baseline: Run | str | Path | None,
+        baseline: Baseline | None,
         on_case: Callable[[CaseResult], object] | None,
         settings: dict[str, Any],
     ) -> Run:
@@ -143,8 +149,6 @@ class Runner:
             workspace = open_workspace(settings, _ORIGIN)
             files, named = open_selected(workspace, paths or ["."], selection.case_ids)
             selection = replace(selection, named=named)
-            if isinstance(baseline, str | Path):
-                baseline = read_run(Path(baseline))
             self._engine.results = Results(logger.warning, workspace)
             result = await self._engine.run(
                 files, selection, _Logged(on_case), label=label, baseline=baseline
@@ -194,6 +198,16 @@ def _blocking(
 
 run = _blocking(Runner.run)
 rescore = _blocking(Runner.rescore)
+
+
+def _baseline(
+    source: Run | str | Path | None, paths: Sequence[str | Path], accept_weaker: bool
+) -> Baseline | None:
+    if source is None and accept_weaker:
+        raise UsageError("`accept_weaker` is for a run with a `baseline`.")
+    if source is None:
+        return None
+    return read_baseline(source, paths or ["."], accept_weaker=accept_weaker)
 
 
 def _ids(cases: Iterable[str]) -> tuple[str, ...]:

@@ -117,7 +117,8 @@ def _as_sarif(entries: list[PlacedFinding], checked: int) -> str:
             "level": severity
             if (severity := entry.finding.severity) in ("error", "warning")
             else "note",
-            "message": {"text": entry.finding.message},
+            # A single brace would start a placeholder.
+            "message": {"text": entry.finding.message.replace("{", "{{").replace("}", "}}")},
             "locations": [location(entry.path, entry.start, entry.end)],
         }
         for entry in entries

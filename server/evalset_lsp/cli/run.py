@@ -50,13 +50,15 @@ def _scoring_options(command: Callable[..., None]) -> Callable[..., None]:
         option(
             "--baseline",
             type=UserPath(),
-            metavar="FILE",
-            help="Fail only on what is worse than in this run.",
+            metavar="[REF:]FILE",
+            help="Fail only on what is worse than in this run. With REF, as git has it there.",
         ),
+        option("--accept-weaker", is_flag=True, help="Let the gate pass a suite that checks less."),
         project_options,
         option("--repeat", type=_COUNT, metavar="N", help="Run each case N times."),
         option("--max-calls", type=int, metavar="N", help="Stop before model call N + 1."),
         option("--max-repeats", type=_COUNT, metavar="N", help="Stop a turn at N equal calls."),
+        option("--model", metavar="NAME", help="ADK: run every LLM agent on this model."),
         option("--mock-tools", metavar="A,B|all", help="ADK: never run these tools."),
         option("--timeout", type=float, metavar="SECONDS", help="Stop the run after this long."),
         option("--parallelism", type=_COUNT, metavar="N", help="Cases at a time."),
@@ -135,8 +137,8 @@ def run(
         with_effects=with_effects,
     )
     if print_command:
-        settings = {k: v for k, v in flags.items() if k not in ("label", "baseline", "output")}
-        _print_commands(paths, case_ids, settings)
+        ours = ("label", "baseline", "accept_weaker", "output")
+        _print_commands(paths, case_ids, {k: v for k, v in flags.items() if k not in ours})
         return
     _score(paths, selection, format_, verbose, **flags)
 
@@ -196,10 +198,11 @@ def _score(
     verbose: bool,
     label: str | None = None,
     baseline: str | None = None,
+    accept_weaker: bool = False,
     output: str | None = None,
     **flags: Any,
 ) -> None:
-    from evalset_lsp.api.history import read_run
+    from evalset_lsp.api.baselines import read_baseline
     from evalset_lsp.core.errors import HistoryError
     from evalset_lsp.engine.engine import Engine
     from evalset_lsp.reports import REPORT_FORMATS, report
@@ -207,20 +210,25 @@ def _score(
     from evalset_lsp.reports.tables import render_run
     from evalset_lsp.store.history import History
 
+    if accept_weaker and baseline is None:
+        raise Misuse("--accept-weaker is for a run with a --baseline.")
     workspace = open_workspace(**flags)
     engine = Engine(Results(note, workspace), reused=False)
     with misuse_on(RunError, HistoryError):
         files, named = open_selected(workspace, paths or ["."], selection.case_ids)
         selection = replace(selection, named=named)
-        before = read_run(Path(baseline)) if baseline else None
+        held_to = None
+        if baseline is not None:
+            held_to = read_baseline(baseline, paths or ["."], accept_weaker=accept_weaker)
         result = _until_interrupted(
             engine,
             lambda reporter: engine.run(
-                files, selection, reporter, label=label, baseline=before, on_planned=reporter.begin
+                files, selection, reporter, label=label, baseline=held_to, on_planned=reporter.begin
             ),
         )
     has_started = bool(result.cases) or result.state != "failed"
-    text = render_run(result, verbose=verbose) if has_started else ""
+    before = held_to.run if held_to else None
+    text = render_run(result, verbose=verbose, before=before) if has_started else ""
     if output or format_ == "text":
         click.echo(text, nl=False)
     if format_ in REPORT_FORMATS:

@@ -11,8 +11,13 @@ from evalset_lsp.api.project import absolute
 from evalset_lsp.cli.options import Misuse, UserPath
 from evalset_lsp.cli.output import emit, file_option, format_option
 from evalset_lsp.core.errors import HistoryError
-from evalset_lsp.reports import REPORT_FORMATS, report
-from evalset_lsp.reports.export import FORMATS, exported, to_json
+from evalset_lsp.reports.export import (
+    COMPARISON_FORMATS,
+    FORMATS,
+    exported,
+    exported_comparison,
+    to_json,
+)
 from evalset_lsp.reports.tables import render_comparison, render_list, render_run
 from evalset_lsp.results.compare import compare
 
@@ -76,7 +81,7 @@ def show(run_id: str | None, only_failed: bool, verbose: bool, path: str, format
 @click.argument("after", required=False)
 @_path_option
 @click.option(
-    "--format", "format_", type=click.Choice(["text", "json", *REPORT_FORMATS]), default="text"
+    "--format", "format_", type=click.Choice(["text", *COMPARISON_FORMATS]), default="text"
 )
 @file_option
 @click.option("--fail-on-regression", is_flag=True, help="Exit with 1 if something got worse.")
@@ -88,19 +93,17 @@ def compare_runs(
     fail_on_regression: bool,
     output: str | None,
 ) -> None:
-    """Say whether AFTER is better than BEFORE. Each is a run's id, label or exported file.
+    """Say what got worse from BEFORE to AFTER. Each is a run's id, label, file or REF:FILE.
 
     By default they are the last two runs of the agent.
     """
     with _opened(path) as stored:
         earlier, later = stored.pair(before, after)
         comparison = compare(earlier, later)
-        if format_ in REPORT_FORMATS:
-            text = report(format_, later, [stored.history], before=earlier, is_comparison=True)
-        elif format_ == "json":
-            text = comparison.model_dump_json(indent=2) + "\n"
-        else:
+        if format_ == "text":
             text = render_comparison(comparison)
+        else:
+            text = exported_comparison(earlier, later, format_, stored.history)
     emit(text, format_, output)
     raise SystemExit(int(fail_on_regression and comparison.has_regression))
 

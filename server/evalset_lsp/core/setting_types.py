@@ -34,6 +34,7 @@ _NARROWER: dict[str, Any] = {
         tuple[Annotated[str, Field(pattern=r"^[\w.:-]+$")], ...] | Literal["all"],
         BeforeValidator(_names),
     ],
+    "model": Annotated[str, Field(pattern=r"^\S+$")],
     "threshold": Annotated[float, Field(ge=0, le=1)],
     "thresholds": Annotated[dict[str, FiniteFloat], BeforeValidator(_pairs)],
     "qps": Annotated[float, Field(gt=0, allow_inf_nan=False)],
@@ -49,6 +50,7 @@ _WANTED = {
     "thresholds": "it gives each metric's name a number, such as quality=4.",
     "headers": 'it lists headers, such as "X-Tenant: test".',
     "mock_tools": 'it lists the names of tools, such as ["refund"], or is "all".',
+    "model": "it takes a model's name, which has no spaces.",
     "rules": "it maps each rule code to error, warning, information, hint or off.",
 }
 

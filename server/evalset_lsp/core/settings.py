@@ -41,3 +41,4 @@ class Settings:
     qps: float | None = None
     headers: tuple[str, ...] = ()
     model_settings_id: str | None = None
+    model: str | None = None

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Self
 
 from evalset_lsp.core.errors import RunError
-from evalset_lsp.engine.gate import Gating
+from evalset_lsp.engine.gate import Baseline, Gating
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.engine.planning import NothingToDoError, Selection, plan
 from evalset_lsp.engine.session import Listener, OnStored, Session, new_run
@@ -96,14 +96,13 @@ class Engine:
         listener: Listener | None = None,
         *,
         label: str | None = None,
-        baseline: Run | None = None,
+        baseline: Baseline | None = None,
         on_planned: Callable[[Run], object] = lambda run: None,
     ) -> Run:
         """With a `baseline`, the run is a gate. Raises `RunError` if nothing could start."""
         selection = selection or Selection()
         is_update = selection.among == "outdated"
-        if is_update and baseline:
-            raise RunError("A gate needs a run of its own, not one of only what is out of date.")
+        gating = Gating(baseline, self.results, files, selection) if baseline else None
         try:
             jobs = plan(self.results, files, selection)
         except NothingToDoError as error:
@@ -112,7 +111,6 @@ class Engine:
             (listener or Listener()).notice(str(error))
             run = empty_run()
         else:
-            gating = Gating(baseline, self.results, files, selection) if baseline else None
             session = self.session(jobs, listener, label=label, gating=gating)
             on_planned(session.run)
             run = await self.execute(session)

@@ -338,13 +338,15 @@ class Execution:
         """Both as they may be shown and stored."""
         # The evidence first: only there is a value whole, and beside the name that marks it out.
         evidence = evidence and masked(evidence, self.secrets)
+        if planned := self.awaited.get(result.id):
+            result = result.model_copy(update={"expects": dict(planned.expects)})
         result = redact_result(result, self.secrets)
         if result.served_tools and not self._vouching_inputs(result):
             names = listed(map(quoted, result.served_tools))
             result.stale_reason = f"Only a run shows what {names} would return now."
         if evidence:
             result.lacks_a_secret = lacks_a_secret(self._scored_part(result.id, evidence))
-        self.job.stamp(result, self.awaited.get(result.id), judged)
+        self.job.stamp(result, planned, judged)
         if evidence and blobs.size(evidence) > MAX_EVIDENCE_BYTES:
             self.remark(
                 f"What {quoted(result.title)} did takes over {MAX_EVIDENCE_BYTES >> 20} MB, so "

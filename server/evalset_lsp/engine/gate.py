@@ -1,8 +1,9 @@
-"""Makes a run a gate: it reruns what looks like a regression, and ends with a verdict."""
+"""Makes a run a gate: it tries again what looks like a regression, and ends with a verdict."""
 
 import contextlib
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 from evalset_lsp.core.errors import RunError
@@ -12,42 +13,86 @@ from evalset_lsp.engine.planning import Selection, plan
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.job import Job
 from evalset_lsp.results import gate
-from evalset_lsp.results.compare import Key, endings
-from evalset_lsp.results.model import Gate, Run
+from evalset_lsp.results.model import THE_MEAN, CaseResult, Gate, Run
+from evalset_lsp.results.pairing import Key, endings, own_asked_digest
+
+
+@dataclass(frozen=True)
+class Baseline:
+    run: Run
+    accept_weaker: bool = False
+    folders: tuple[Path, ...] = ()  # all of whose sets were asked for
 
 
 @dataclass(frozen=True)
 class Gating:
-    baseline: Run
+    baseline: Baseline
     results: Results
     files: Sequence[EvalFile]
     selection: Selection
+
+    def __post_init__(self) -> None:
+        if self.selection.among == "outdated":
+            raise RunError("A gate needs a run of its own, not one of only what is out of date.")
 
     def reruns(self, run: Run, unsafe: Container[Key]) -> list[Job]:
         """Another try of an `unsafe` case might repeat what it did to the world."""
         return [replace(job, is_rerun=True) for job in self._jobs(run, unsafe)]
 
     def verdict(self, run: Run) -> Gate:
-        return gate.judge(self.baseline, run, self._is_gone)
+        baseline, is_gone = self.baseline, partial(self._is_gone, run)
+        return gate.judge(baseline.run, run, is_gone, accept_weaker=baseline.accept_weaker)
 
     def _jobs(self, run: Run, unsafe: Container[Key]) -> Iterator[Job]:
-        suspects = [c for c in gate.suspects(self.baseline, run) if (c.file, c.id) not in unsafe]
+        suspects = gate.suspects(self.baseline.run, run, partial(self._is_gone, run))
         for file in self.files:
-            if ids := tuple(case.id for case in suspects if case.file == str(file.path)):
-                # A service that runs only whole sets gives no second try.
-                with contextlib.suppress(RunError):
-                    again = replace(self.selection, case_ids=ids, among="all")
-                    yield from plan(self.results, [file], again)
+            own = [c for c in suspects if c.file == str(file.path) and (c.file, c.id) not in unsafe]
+            if not own:
+                continue
+            # One try at a time, unless a rule of the user's own makes the repetitions one.
+            is_ruled = any(c.repetitions and c.repetitions.decided_by != THE_MEAN for c in own)
+            again = replace(
+                self.selection,
+                case_ids=tuple(case.id for case in own),
+                among="all",
+                repeat=self.selection.repeat if is_ruled else 1,
+            )
+            # A service that runs only whole sets gives no second try.
+            with contextlib.suppress(RunError):
+                yield from plan(self.results, [file], again)
 
-    def _is_gone(self, key: Key) -> bool:
-        name, case_id = key
-        if file := next((each for each in self.files if str(each.path) == name), None):
-            return all(case.id != case_id for case in file.cases)
-        # A set that is still in the repository was only not selected.
-        inner = next((c.file_in_project for c in self.baseline.cases if c.file == name), "")
-        folders = {folder for each in self.files for folder in _up_to_repository(each.root)}
-        return not any(
-            (folder / end).is_file() for folder in folders for end in endings(name, inner)
+    def _is_gone(self, run: Run, key: Key, case: CaseResult) -> bool:
+        if (ids := self._ids.get(key[0])) is not None:
+            is_absent = key[1] not in ids
+        else:
+            is_absent = self._is_set_gone(case)
+        return is_absent and not self._is_renamed_and_unselected(run, case)
+
+    @cached_property
+    def _ids(self) -> dict[str, set[str | None]]:
+        return {str(file.path): {case.id for case in file.cases} for file in self.files}
+
+    def _is_set_gone(self, case: CaseResult) -> bool:
+        """One that is still there was only not selected, unless its whole folder was."""
+        tops = {folder for each in self.files for folder in _up_to_repository(each.root)}
+        places = (top / end for top in tops for end in endings(case.file, case.file_in_project))
+        return all(
+            any(map(place.is_relative_to, self.baseline.folders))
+            for place in places
+            if place.is_file()
+        )
+
+    def _is_renamed_and_unselected(self, run: Run, case: CaseResult) -> bool:
+        if sum(map(len, self._ids.values())) == len(run.cases):
+            return False
+        others = {each.id for each in self.baseline.run.cases} - {case.id}
+        ran = {(each.file, each.id) for each in run.cases}
+        wanted = case.input_digest or own_asked_digest(case)
+        return any(
+            file.running.input_digest(index) == wanted
+            for file in self.files
+            for index, each in enumerate(file.cases)
+            if each.id not in others and (str(file.path), each.id) not in ran
         )
 
 

@@ -33,6 +33,7 @@ _CHOICES = (
     "thresholds",
     "model_settings_id",
     "mock_tools",
+    "model",
 )
 
 

@@ -19,8 +19,8 @@ from evalset_lsp.engine.gate import Gating
 from evalset_lsp.formats.interface.job import Job, RunStoppedError
 from evalset_lsp.processes.workers import Workers
 from evalset_lsp.results.model import CaseResult, Evidence, Run, RunState
+from evalset_lsp.store.git import commit_of
 from evalset_lsp.store.history import History, Stored
-from evalset_lsp.store.provenance import commit_of
 
 logger = logging.getLogger(__name__)
 _T = TypeVar("_T")
@@ -136,7 +136,8 @@ class Session:
     def note_try(self, result: CaseResult, evidence: Evidence | None) -> None:
         if not evidence and any(s.kind == "call" for steps in result.traces for s in steps):
             self._unknown_effects.add((result.file, result.id))
-        if self._gating and evidence and (result.is_rerun or not result.succeeded):
+        may_be_followed = result.is_rerun or result.repetitions or not result.succeeded
+        if self._gating and evidence and may_be_followed:
             self.tries.setdefault((result.file, result.id), []).append(evidence)
 
     def position(self, result: CaseResult) -> int:

@@ -15,6 +15,17 @@ def type_of(matcher: Any) -> str:
     return str(_field(matcher, "type") or "exact")
 
 
+def strictness(options: Any, argument: str) -> dict[str, Any]:
+    """A looser matcher gives fewer keys, or a wider range."""
+    matcher = matcher_for(options, argument)
+    if (kind := type_of(matcher)) == "ignore":
+        return {}
+    given = matcher.items() if isinstance(matcher, dict) else ()
+    slack = [v for k, v in given if "tol" in k.lower() and isinstance(v, (int, float))]
+    exact = {"exact": True} if kind == "exact" else {}
+    return {"type": kind, "tolerance": {"$range": [0, max(slack, default=0)]}, **exact}
+
+
 def types_in(options: Any) -> set[str]:
     default, by_argument = _matchers(options)
     return {type_of(each) for each in (default, *by_argument.values())}

@@ -22,6 +22,7 @@ Kind = Literal[
     "approves",
     "rejects",
 ]
+PROHIBITIONS: tuple[Kind, ...] = ("never", "at most", "before", "lacks")
 DECISIONS: tuple[Kind, ...] = ("approves", "rejects")
 # The run itself carries these out, whichever metrics are in force.
 FOR_THE_RUN: tuple[Kind, ...] = ("mocks", *DECISIONS)

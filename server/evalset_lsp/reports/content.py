@@ -1,24 +1,40 @@
 """What a report says, and in which order, whatever its format."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PureWindowsPath
 from typing import Self, get_args
 
 from evalset_lsp.core.markup import counted, listed, one_line
+from evalset_lsp.reports.costs import headline
 from evalset_lsp.reports.hovers import mocked_lines, usage_text
 from evalset_lsp.reports.tables import run_summary
 from evalset_lsp.reports.wording import (
+    certainty,
+    changed_lines,
     comparison_heading,
-    gate_lines,
+    comparison_verdict,
+    gate_reasons,
+    gate_verdict,
+    inputs_sentence,
     outcome_counts,
     outcome_word,
     run_facts,
-    verdict_sentences,
+    weaker_lines,
 )
-from evalset_lsp.results.compare import CaseChange, Comparison, by_key, compare
+from evalset_lsp.results.compare import CaseChange, Comparison, compare
 from evalset_lsp.results.failures import failures
 from evalset_lsp.results.labels import MARKS, ORIGINS, change_text, score_text
-from evalset_lsp.results.model import CaseResult, GateCase, GateFinding, MetricResult, Run
+from evalset_lsp.results.model import (
+    CaseResult,
+    Gate,
+    GateCase,
+    GateFinding,
+    MetricResult,
+    Run,
+    SuiteChange,
+)
+from evalset_lsp.results.pairing import by_key
 
 
 def requested(case: CaseResult | None) -> dict[str, MetricResult]:
@@ -80,12 +96,20 @@ class Row:
         return list(dict.fromkeys(filter(None, tags)))
 
     @property
+    def why(self) -> list[str]:
+        """What a gate found, or else why it regressed."""
+        if self.finding:
+            return [self.finding.detail]
+        return self.change.causes if self.change else []
+
+    @property
     def reasons(self) -> list[str]:
         """Why it failed, and what limits the worth of its result."""
-        lines = [self.finding.detail] if self.finding else []
+        lines = [*self.why]
         if self.is_gone:
             return lines
-        lines += [each.located_message for each in failures(self.case)]
+        told = " ".join(lines)
+        lines += [each.located_message for each in failures(self.case) if each.message not in told]
         lines += [*self.case.notes.values(), *mocked_lines(self.case)]
         if at := self.case.error_at:
             lines.append(f"Raised at {PureWindowsPath(at.path).name}:{at.line}")
@@ -108,10 +132,11 @@ class Row:
             if change_text(m.before, m.after) or m.status_before != m.status_after
         ]
 
-    def urgency(self) -> tuple[int, bool, bool, bool]:
+    def urgency(self) -> tuple[int, bool, bool, bool, bool]:
         findings = get_args(GateFinding)
         return (
             findings.index(self.finding.finding) if self.finding else len(findings),
+            not (self.change and self.change.breaks_a_prohibition),
             not (self.change and self.change.outcome == "regressed"),
             not self.has_failed,
             not self.has_changed,
@@ -141,37 +166,62 @@ class Content:
         return cls(run, sorted(rows, key=Row.urgency), comparison, is_comparison)
 
     @property
+    def gate(self) -> Gate | None:
+        return None if self.is_comparison else self.run.gate
+
+    @property
     def verdict(self) -> str:
         if self.comparison and self.is_comparison:
-            return verdict_sentences(self.comparison)[0]
-        return gate_lines(self.run.gate)[0] if self.run.gate else run_summary(self.run)
+            return comparison_verdict(self.comparison)
+        return gate_verdict(self.gate) if self.gate else run_summary(self.run)
+
+    @cached_property
+    def worse(self) -> list[Row]:
+        """What the report opens with."""
+        if self.gate:
+            failing = {(case.file, case.id) for case in self.gate.failing}
+            return [r for r in self.rows if r.finding and (r.case.file, r.case.id) in failing]
+        return [row for row in self.rows if row.change and row.change.outcome == "regressed"]
+
+    @property
+    def weaker(self) -> list[str]:
+        return weaker_lines(self._suite_changes, self.gate)
+
+    @property
+    def changed(self) -> list[str]:
+        return changed_lines(self._suite_changes)
+
+    @property
+    def _suite_changes(self) -> list[SuiteChange]:
+        source = self.gate or self.comparison
+        return source.suite_changes if source else []
 
     @property
     def tone(self) -> str:
         """Green only for what was checked, and is current."""
         if self.comparison and self.is_comparison:
-            return {"better": "passed", "worse": "failed"}.get(self.comparison.verdict, "scored")
-        if self.run.gate:
-            return "passed" if self.run.gate.passed else "failed"
+            if self.worse or self.comparison.verdict == "worse":
+                return "failed"
+            return "passed" if self.comparison.verdict == "better" and not self.weaker else "scored"
+        if self.gate:
+            return "passed" if self.gate.passed else "failed"
         if not self.run.succeeded:
             return "scored" if self.verdict.startswith(MARKS["scored"]) else "failed"
         return "passed" if self.verdict.startswith(MARKS["passed"]) else "scored"
 
     @property
     def sentences(self) -> list[str]:
-        """What follows the verdict."""
-        run, lines = self.run, [run_summary(self.run)]
-        gate = None if self.is_comparison else run.gate
-        if gate and gate.worse_overall:
-            lines.append(gate_lines(gate)[1])
-        if self.comparison:
-            verdict, *others = verdict_sentences(self.comparison)
-            # One case can fail the gate, on its reruns, while the whole is within noise.
-            lines.append(
-                f"The cases taken together, before any rerun. {verdict}" if gate else verdict
-            )
-            lines += [*others, outcome_counts(self.comparison)]
-        return [line for line in lines if line and line != self.verdict]
+        """What follows the cases that got worse."""
+        gate, comparison, lines = self.gate, self.comparison, list[str]()
+        if gate:
+            lines += [*gate_reasons(self.run, gate), gate.blind_spot or ""]
+        if comparison:
+            lines += [inputs_sentence(comparison)] if gate else certainty(comparison)
+            lines.append(headline(comparison.costs))
+        lines.append(run_summary(self.run))
+        if comparison and not gate:
+            lines.append(outcome_counts(comparison))
+        return [line for line in lines if line not in self.verdict]
 
     @property
     def title(self) -> str:

@@ -1,4 +1,4 @@
-"""A run as JSON, CSV or JUnit XML."""
+"""A run or a comparison in each format that can be exported."""
 
 import csv
 import io
@@ -9,10 +9,11 @@ from xml.etree import ElementTree
 
 from evalset_lsp.core.markup import listed, printable
 from evalset_lsp.reports import REPORT_FORMATS, report
-from evalset_lsp.results.failures import failures
-from evalset_lsp.results.gate import FAILING
+from evalset_lsp.reports.wording import gate_lines
+from evalset_lsp.results.compare import compare
+from evalset_lsp.results.failures import failures, metric_failures
 from evalset_lsp.results.labels import outcome_labels
-from evalset_lsp.results.model import CaseResult, Run
+from evalset_lsp.results.model import CaseResult, MetricResult, Run
 from evalset_lsp.store.history import History
 from evalset_lsp.store.recordings import to_recording
 
@@ -30,17 +31,28 @@ def to_json(run: Run) -> str:
 def to_csv(run: Run) -> str:
     """A row for each case and requested metric."""
     text = io.StringIO()
+    text.write("\N{BOM}")  # without it, Excel does not read the file as UTF-8
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(_COLUMNS)
     for case in run.cases:
-        lead = (run.run_id, case.file, case.id, case.name, case.status, case.error)
+        file, tokens = case.file_in_project or case.file, case.usage and case.usage.tokens
+        lead = (run.run_id, file, case.id, case.name, case.status, case.error, case.seconds)
         metrics: list[tuple[object, ...]] = [
-            (m.name, m.score, m.threshold, m.status, m.reason) for m in case.metrics if m.requested
+            (m.name, m.score, m.threshold, m.status, _reason(case, m))
+            for m in case.metrics
+            if m.requested
         ]
         tail = (case.origin, "; ".join(case.changes))
-        for metric in metrics or [(None,) * 5]:
-            writer.writerow(map(_cell, (*lead, case.seconds, case.tokens, *metric, *tail)))
+        unscored = (*(None,) * 4, " ".join(each.message for each in failures(case)))
+        for metric in metrics or [unscored]:
+            writer.writerow(map(_cell, (*lead, tokens or case.tokens, *metric, *tail)))
     return text.getvalue()
+
+
+def _reason(case: CaseResult, metric: MetricResult) -> str | None:
+    if metric.status != "failed":
+        return metric.reason
+    return " ".join(each.located_message for each in metric_failures(case, metric))
 
 
 def _cell(value: object) -> object:
@@ -52,7 +64,7 @@ def _cell(value: object) -> object:
 
 
 def to_junit(run: Run) -> str:
-    """A suite for each file. A run that did not finish is an error of its own."""
+    """A suite for each file. A run that did not finish, or a gate that failed, is a test too."""
     root = ElementTree.Element("testsuites", name=f"evalset-lsp {run.run_id}")
     suites: dict[str, ElementTree.Element] = {}
     for case in run.cases:
@@ -60,10 +72,9 @@ def to_junit(run: Run) -> str:
             suites[case.file] = ElementTree.SubElement(root, "testsuite", name=_xml(case.file))
         _add_case(suites[case.file], case, case.succeeded or _is_held(case, run))
     if run.state != "completed":
-        suite = ElementTree.SubElement(root, "testsuite", name="evalset-lsp")
-        test = ElementTree.SubElement(suite, "testcase", classname="evalset-lsp", name="run")
-        message = _xml(run.error or f"The run is {run.state}.")
-        ElementTree.SubElement(test, "error", type=run.state, message=message)
+        _add_own_test(root, "run", "error", run.state, [run.error or f"The run is {run.state}."])
+    elif run.gate and not run.gate.passed:
+        _add_own_test(root, "gate", "failure", "gate", gate_lines(run, run.gate))
     for element in (root, *root):
         tags = Counter(each.tag for each in element.iter())
         element.set("tests", str(tags["testcase"]))
@@ -73,11 +84,20 @@ def to_junit(run: Run) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
+def _add_own_test(
+    root: ElementTree.Element, name: str, tag: str, kind: str, lines: list[str]
+) -> None:
+    suite = ElementTree.SubElement(root, "testsuite", name="evalset-lsp")
+    test = ElementTree.SubElement(suite, "testcase", classname="evalset-lsp", name=name)
+    problem = ElementTree.SubElement(test, tag, type=kind, message=_xml(lines[0]))
+    problem.text = _xml("\n".join(lines[1:])) or None
+
+
 def _is_held(case: CaseResult, run: Run) -> bool:
     """Whether a baseline stands in for the pass mark that it lacks."""
     if run.gate is None or case.status != "scored":
         return False
-    failing = {(each.file, each.id) for each in run.gate.cases if each.finding in FAILING}
+    failing = {(each.file, each.id) for each in run.gate.failing}
     return not failing & {(case.file, case.id), (case.file_in_project, case.id)}
 
 
@@ -107,6 +127,7 @@ def _xml(text: str) -> str:
 
 EXPORTERS: dict[str, Callable[[Run], str]] = {"json": to_json, "csv": to_csv, "junit": to_junit}
 FORMATS = (*EXPORTERS, "recording", *REPORT_FORMATS)
+COMPARISON_FORMATS = ("json", *REPORT_FORMATS)
 
 
 def exported(run: Run, format_: str, history: History) -> str:
@@ -114,3 +135,10 @@ def exported(run: Run, format_: str, history: History) -> str:
     if format_ in REPORT_FORMATS:
         return report(format_, run, [history])
     return to_recording(history, run) if format_ == "recording" else EXPORTERS[format_](run)
+
+
+def exported_comparison(before: Run, after: Run, format_: str, history: History) -> str:
+    """In one of `COMPARISON_FORMATS`. Raises `HistoryError`."""
+    if format_ in REPORT_FORMATS:
+        return report(format_, after, [history], before=before, is_comparison=True)
+    return compare(before, after).model_dump_json(indent=2) + "\n"

@@ -1,11 +1,11 @@
 """Hover Markdown for a case's and a turn's result."""
 
 import difflib
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from evalset_lsp.core.markup import code, code_block, counted, listed, one_line, plain
+from evalset_lsp.reports.differences import marked
 from evalset_lsp.results.alignment import align, allowed_in, call_text
 from evalset_lsp.results.failures import argument_difference, failures, output_text, why_unchecked
 from evalset_lsp.results.labels import MARKS, ORIGINS, score_and_threshold, score_text, spread_text
@@ -40,7 +40,6 @@ _STEPS: dict[Kind, str] = {
     "error": "{author} fails: {text}",
     "stop": "The turn is stopped after {text} equal calls of {name}",
 }
-_WORDS = re.compile(r"\s+|[A-Za-z0-9_]+|.")
 
 
 def explain_case(result: CaseResult) -> str:
@@ -104,9 +103,9 @@ def case_costs(result: CaseResult) -> list[str]:
 
 
 def usage_text(usage: Usage) -> str:
-    """Such as `14 model calls and 9,120 tokens (agent 4 and 800; judge 10 and 8,320)`."""
+    """Such as `3 model calls and 900 tokens (agent: 2 calls, 800 tokens; judge: 1 call, …)`."""
     spends = [(role, spend) for role, spend in usage if spend.calls]
-    parts = (f"{role} {spend.calls:,} and {spend.tokens:,}" for role, spend in spends)
+    parts = (f"{role}: {counted(s.calls, 'call')}, {s.tokens:,} tokens" for role, s in spends)
     split = "; ".join(parts) if spends[1:] else "".join(role for role, _ in spends)
     return f"{counted(usage.calls, 'model call')} and {usage.tokens:,} tokens ({split})"
 
@@ -219,34 +218,17 @@ def _differences(turn: TurnResult) -> list[str]:
         ]
     expected, actual = turn.expected_response, turn.actual_response
     if expected and expected != actual:
-        ours, theirs = _marked_words(
-            one_line(expected, _MAX_TEXT), one_line(actual or "", _MAX_TEXT)
-        )
+        texts = one_line(expected, _MAX_TEXT), one_line(actual or "", _MAX_TEXT)
+        ours, theirs = _marked(*texts), _marked(*reversed(texts))
         blocks += [f"Expected: {ours}", f"Actual: {theirs or '*no response*'}"]
     elif actual:
         blocks.append(f"Response: {plain(actual, _MAX_TEXT)}")
     return blocks
 
 
-def _marked_words(expected: str, actual: str) -> tuple[str, str]:
-    """Both texts, with the words that only one of them has set as code."""
-    a, b = _WORDS.findall(expected), _WORDS.findall(actual)
-    changes = difflib.SequenceMatcher(None, a, b).get_opcodes()
-    return (
-        _marked([("".join(a[i:j]), tag != "equal") for tag, i, j, _, _ in changes]),
-        _marked([("".join(b[i:j]), tag != "equal") for tag, _, _, i, j in changes]),
-    )
-
-
-def _marked(pieces: list[tuple[str, bool]]) -> str:
-    # Neighbours are joined first: escaping looks at context, and code spans must not touch.
-    runs: list[tuple[str, bool]] = []
-    for text, changed in pieces:
-        changed = changed and not text.isspace()
-        if runs and (runs[-1][1] == changed or not text):
-            runs[-1] = (runs[-1][0] + text, runs[-1][1])
-        elif text:
-            runs.append((text, changed))
+def _marked(text: str, other: str) -> str:
+    """With the words that only it has set as code."""
+    runs = marked(text, other)
     shown = (
         " " * text.startswith(" ")
         + (code(text, _MAX_TEXT) if changed else plain(text, _MAX_TEXT))

@@ -4,12 +4,16 @@ import re
 from collections.abc import Iterable
 
 from evalset_lsp.core.markup import code, code_block, counted, one_line, plain
+from evalset_lsp.reports import costs
 from evalset_lsp.reports.content import Content, Row
 from evalset_lsp.reports.hovers import call_outline
+from evalset_lsp.reports.tables import render_table
+from evalset_lsp.results.compare import Comparison
 from evalset_lsp.results.labels import score_labels
 
 # In bytes. With the bounded heading they stay under GitHub's 65,536, however that is counted.
-_ROOM_FOR_DETAILS, _ROOM_FOR_NAMES, _ROOM_FOR_THE_REST = 28_000, 14_000, 6_000
+_ROOM_FOR_DETAILS, _ROOM_FOR_NAMES, _ROOM_FOR_THE_REST = 22_000, 9_000, 4_000
+_ROOM_FOR_THE_SUITE, _ROOM_FOR_COSTS = 5_000, 4_000
 _OPEN_CASES, _LINES_OF_A_CASE, _LINE, _NOTICES = 10, 8, 400, 3
 # GitHub finds mentions, references and emoji after it has undone backslashes.
 _NOTICED_BY_GITHUB = re.compile(r"@|#|\bGH(?=-\d)|:(?=[\w+/-])", re.IGNORECASE)
@@ -19,15 +23,20 @@ _WORD_JOINER = "\u2060"
 
 def to_markdown(content: Content) -> str:
     run, with_file = content.run, content.has_several_files
-    blocks = [f"## {_prose(content.verdict)}", *map(_prose, content.sentences)]
+    worse = {id(row) for row in content.worse}
+    notable = [*content.worse, *(r for r in content.rows if r.is_notable and id(r) not in worse)]
+    details = _fitting((_details(row, with_file) for row in notable), _ROOM_FOR_DETAILS)
+    leading = min(len(worse), _OPEN_CASES)
+
+    blocks = [f"## {_prose(content.verdict)}", *details[:leading], *_suite(content.weaker)]
+    blocks += map(_prose, content.sentences)
     if problems := list(filter(None, [run.error, *run.notices[:_NOTICES]])):
         blocks.append(code_block("\n".join(one_line(each, _LINE) for each in problems)))
-
-    notable = [row for row in content.rows if row.is_notable]
-    details = _fitting((_details(row, with_file) for row in notable), _ROOM_FOR_DETAILS)
-    blocks += details[:_OPEN_CASES]
+    blocks += [*_suite(content.changed), *details[leading:_OPEN_CASES]]
     if folded := details[_OPEN_CASES:]:
         blocks.append(_folded(f"{len(folded)} more that failed or changed", "\n\n".join(folded)))
+    if content.comparison:
+        blocks += _costs(content.comparison)
     if others := notable[len(details) :]:
         blocks += _named(others, "failed or changed", with_file, _ROOM_FOR_NAMES)
     if rest := [row for row in content.rows if not row.is_notable]:
@@ -35,6 +44,26 @@ def to_markdown(content: Content) -> str:
         blocks += _named(rest, word, with_file, _ROOM_FOR_THE_REST)
     blocks.append(_prose(" · ".join(content.facts)))
     return "\n\n".join(blocks) + "\n"
+
+
+def _suite(lines: list[str]) -> list[str]:
+    return [_block((one_line(line, _LINE) for line in lines), _ROOM_FOR_THE_SUITE)] if lines else []
+
+
+def _costs(comparison: Comparison) -> list[str]:
+    if not (overall := costs.overall_rows(comparison)):
+        return []
+    by_case = render_table(costs.HEADER, costs.case_rows(comparison, only_notable=False), False)
+    folded = _folded("Cost by case", _block(by_case.splitlines(), _ROOM_FOR_COSTS))
+    return [render_table(costs.HEADER, overall, markdown=True), folded]
+
+
+def _block(lines: Iterable[str], room: int) -> str:
+    wanted = list(lines)
+    shown = _fitting(wanted, room)
+    if left_out := len(wanted) - len(shown):
+        shown.append(f"Left out for lack of room: {counted(left_out, 'line')}.")
+    return code_block("\n".join(shown))
 
 
 def _prose(text: str) -> str:
@@ -50,7 +79,11 @@ def _heading(row: Row, with_file: bool) -> str:
 def _details(row: Row, with_file: bool) -> str:
     scores = "" if row.is_gone or row.moves else " · ".join(score_labels(row.case.metrics, []))
     differences = row.change.differences if row.change else []
-    lines = list(filter(None, [scores, " · ".join(row.moves), *row.reasons, *differences]))
+    lines = list(
+        filter(
+            None, [*row.reasons[:1], scores, " · ".join(row.moves), *row.reasons[1:], *differences]
+        )
+    )
     if row.has_failed and (calls := call_outline(row.case)):
         lines.insert(_LINES_OF_A_CASE - 1, f"Calls: {calls}")
     if hidden := lines[_LINES_OF_A_CASE:]:

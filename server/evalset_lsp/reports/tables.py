@@ -7,6 +7,7 @@ from statistics import fmean
 from rich.cells import cell_len
 
 from evalset_lsp.core.markup import code_block, counted, listed, one_line, plain, printable
+from evalset_lsp.reports import costs
 from evalset_lsp.reports.hovers import (
     call_lines,
     case_costs,
@@ -18,14 +19,20 @@ from evalset_lsp.reports.hovers import (
     usage_text,
 )
 from evalset_lsp.reports.wording import (
+    certainty,
+    changed_lines,
     comparison_heading,
+    comparison_verdict,
     gate_lines,
+    gate_verdict,
     outcome_counts,
     outcome_word,
     run_facts,
-    verdict_sentences,
+    weaker_lines,
+    worse_cases,
+    worse_word,
 )
-from evalset_lsp.results.compare import CaseChange, Comparison, scores_of
+from evalset_lsp.results.compare import CaseChange, Comparison, compare, scores_of
 from evalset_lsp.results.failures import failures, output_text
 from evalset_lsp.results.labels import (
     MARKS,
@@ -58,11 +65,18 @@ def render_list(runs: Sequence[Run], *, markdown: bool = False) -> str:
 
 
 def render_run(
-    run: Run, *, only_failed: bool = False, verbose: bool = False, markdown: bool = False
+    run: Run,
+    *,
+    only_failed: bool = False,
+    verbose: bool = False,
+    markdown: bool = False,
+    before: Run | None = None,
 ) -> str:
     """Every case's scores and what failed. `verbose` adds each turn, metric and rubric."""
     heading = " · ".join([f"Run {run.run_id}", *run_facts(run), _started(run)])
     blocks = [f"# {plain(heading)}" if markdown else printable(heading)]
+    if run.gate:
+        blocks.insert(markdown, _paragraphs(gate_lines(run, run.gate), markdown))
     shown = [case for case in run.cases if not (only_failed and case.succeeded)]
     for file in dict.fromkeys(case.file for case in shown):
         cases = [case for case in shown if case.file == file]
@@ -77,12 +91,24 @@ def render_run(
         blocks.append(usage_text(run.usage))
     elif run.origin != "run":
         blocks.append("No model was called.")
-    if run.gate:
-        lines = gate_lines(run.gate)
-        blocks.append("\n\n".join(map(plain, lines)) if markdown else printable("\n".join(lines)))
+    if before:
+        blocks.append(_cost_table(compare(before, run), markdown))
     if run.error:
         blocks.append(plain(run.error) if markdown else printable(run.error))
-    return "\n\n".join(blocks) + "\n"
+    if run.gate and not markdown:  # a terminal shows the end
+        blocks.append(gate_verdict(run.gate))
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _paragraphs(lines: Sequence[str], markdown: bool) -> str:
+    return "\n\n".join(map(plain, lines)) if markdown else printable("\n".join(lines))
+
+
+def _cost_table(comparison: Comparison, markdown: bool) -> str:
+    rows = costs.overall_rows(comparison)
+    if comparison.cases[1:]:
+        rows += costs.case_rows(comparison, only_notable=True)
+    return render_table(costs.HEADER, rows, markdown) if rows else ""
 
 
 def render_trace(case: CaseResult) -> str:
@@ -92,24 +118,32 @@ def render_trace(case: CaseResult) -> str:
 
 
 def render_comparison(comparison: Comparison, *, markdown: bool = False) -> str:
-    """The verdict, and then only what changed."""
+    """What got worse and why, how sure that is, and then all else that changed."""
+    lead = [
+        f"{one_line(case.name or case.id, 60)} {worse_word(case)}: {one_line(case.causes[0], 300)}"
+        for case in worse_cases(comparison)
+    ]
+    lead = [*(lead or [comparison_verdict(comparison)]), *weaker_lines(comparison.suite_changes)]
     several_files = len({case.file for case in comparison.cases}) > 1
     changed = [case for case in comparison.cases if case.outcome != "unchanged"]
     rows = [row for case in changed for row in _change_rows(case, several_files)]
     details = [
         f"{one_line(case.name or case.id)}: {line}" for case in changed for line in case.differences
     ]
-    shown = plain if markdown else printable
+    details += changed_lines(comparison.suite_changes)
+    heading = comparison_heading(comparison)
     blocks = [
-        f"# {plain(comparison_heading(comparison))}"
-        if markdown
-        else shown(comparison_heading(comparison)),
-        ("\n\n" if markdown else "\n").join(map(shown, verdict_sentences(comparison))),
+        f"# {plain(heading)}" if markdown else "",
+        _paragraphs(lead, markdown),
+        _paragraphs(certainty(comparison), markdown),
+        _cost_table(comparison, markdown),
         render_table(("Case", "Metric", "Before", "After", "Change"), rows, markdown)
         if rows
         else "",
         code_block("\n".join(details)) if markdown and details else printable("\n".join(details)),
-        outcome_counts(comparison),
+        outcome_counts(comparison)
+        if markdown
+        else printable(f"{heading}: {outcome_counts(comparison)}"),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 

@@ -1,9 +1,7 @@
 """What changed between two runs, and whether that is more than noise."""
 
-import itertools
 import statistics
-from collections.abc import Iterator
-from pathlib import Path, PureWindowsPath
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from pydantic import BaseModel
@@ -11,8 +9,9 @@ from pydantic import BaseModel
 from evalset_lsp.core.markup import one_line
 from evalset_lsp.results import noise
 from evalset_lsp.results.alignment import call_text
+from evalset_lsp.results.costs import CostChange, cost_changes, total
 from evalset_lsp.results.failures import output_text
-from evalset_lsp.results.labels import change_text
+from evalset_lsp.results.labels import change_text, score_text
 from evalset_lsp.results.model import (
     MODEL_VERSION,
     UNKNOWN,
@@ -20,8 +19,12 @@ from evalset_lsp.results.model import (
     CaseStatus,
     MetricStatus,
     Run,
+    SuiteChange,
     TurnResult,
 )
+from evalset_lsp.results.pairing import by_key
+from evalset_lsp.results.suite import suite_changes
+from evalset_lsp.results.tries import newly_broken, tries_of
 
 Outcome = Literal["regressed", "improved", "changed", "unchanged", "only after", "only before"]
 Verdict = Literal["better", "worse", "within noise"]
@@ -29,7 +32,6 @@ Verdict = Literal["better", "worse", "within noise"]
 # For one case by itself, shared among all the cases of a run.
 _CASE_LEVEL = 0.005
 _MAX_TEXT = 300
-Key = tuple[str, str]  # the later run's name for the file, and a case's id
 
 
 class MetricChange(BaseModel):
@@ -53,6 +55,9 @@ class CaseChange(BaseModel):
     flaky: bool = False  # it flipped, although nothing that it depends on differs
     beyond_noise: bool = False  # by its own repeats
     differences: list[str] = []  # in its calls and replies
+    causes: list[str] = []  # why it regressed
+    breaks_a_prohibition: bool = False  # that held before, so chance is no excuse
+    costs: list[CostChange] = []
 
 
 class Comparison(BaseModel):
@@ -68,7 +73,10 @@ class Comparison(BaseModel):
     mean_before: float | None = None
     mean_after: float | None = None
     repeats_needed: int | None = None  # to tell a difference of this size from noise
+    is_one_try_each: bool = False
     inputs_changed: list[str] = []
+    suite_changes: list[SuiteChange] = []
+    costs: list[CostChange] = []  # of the cases that both runs have
 
     @property
     def regressions(self) -> list[CaseChange]:
@@ -95,6 +103,8 @@ def compare(before: Run, after: Run) -> Comparison:
                 change.outcome = "improved" if sampled[key].gain > 0 else "regressed"
             elif change.outcome in ("regressed", "improved") and not changed:
                 change.flaky = old[key].context_digest == new[key].context_digest
+        if key in old and key in new:
+            _explain(change, old[key], new[key])
         cases.append(change)
     if any(old[key].context_digest != new[key].context_digest for key in old if key in new):
         changed.append("the criteria")
@@ -107,7 +117,10 @@ def compare(before: Run, after: Run) -> Comparison:
         after_label=after.label,
         p_value=noise.p_value(samples),
         sampled=len(samples),
+        is_one_try_each=all(len(each.pooled) == 2 for each in samples),
         inputs_changed=changed,
+        suite_changes=[c for key in new if key in old for c in suite_changes(old[key], new[key])],
+        costs=total(each for case in cases for each in case.costs),
     )
     if samples:
         means = (
@@ -119,6 +132,24 @@ def compare(before: Run, after: Run) -> Comparison:
     else:
         comparison.repeats_needed = noise.repeats_needed(samples)
     return comparison
+
+
+def _explain(change: CaseChange, before: CaseResult, after: CaseResult) -> None:
+    change.costs = cost_changes(before, after)
+    earlier, later = tries_of(before), tries_of(after)
+    if broken := newly_broken(earlier, later):
+        change.outcome, change.flaky, change.breaks_a_prohibition = "regressed", False, True
+    if change.outcome != "unchanged":
+        change.differences = list(_differences(before, after))
+    if change.outcome == "regressed":
+        faults = {fault.way: fault.message for each in later for fault in each.faults}
+        change.causes = broken or list(faults.values()) or [fallen_score(before, [after])]
+
+
+def fallen_score(before: CaseResult, after: Sequence[CaseResult]) -> str:
+    first, second = scores_of(before), [score for each in after for score in scores_of(each)]
+    figures = (score_text(statistics.fmean(each)) for each in (first, second))
+    return "Its score fell from {} to {}.".format(*figures)
 
 
 def paired_samples(before: CaseResult, after: CaseResult) -> noise.Samples | None:
@@ -191,9 +222,6 @@ def _case_change(
         after=after.status if after else None,
         edited=bool(before and after and before.case_digest != after.case_digest),
         metrics=metrics,
-        differences=list(_differences(before, after))
-        if before and after and outcome != "unchanged"
-        else [],
     )
 
 
@@ -256,40 +284,3 @@ def _outcome(
         change_text(m.before, m.after) or m.status_before != m.status_after for m in metrics
     )
     return "changed" if moved or before.status != after.status else "unchanged"
-
-
-def by_key(before: Run, after: Run) -> tuple[dict[Key, CaseResult], dict[Key, CaseResult]]:
-    files = {case.file: case.file_in_project for case in after.cases}
-    earlier = {case.file: case.file_in_project for case in before.cases}
-    pairs = itertools.product(earlier.keys() - files.keys(), files.keys() - earlier.keys())
-    names: dict[str, str] = {}
-    # One to one, the closest first: two projects of a repository may name their sets alike.
-    for old_name, name in sorted(pairs, key=lambda pair: (-_shared_ending(*pair), pair)):
-        is_free = old_name not in names and name not in names.values()
-        if is_free and _is_same(old_name, earlier[old_name], name, files[name]):
-            names[old_name] = name
-    old = {(names.get(case.file, case.file), case.id): case for case in before.cases}
-    return old, {(case.file, case.id): case for case in after.cases}
-
-
-def endings(name: str, inner: str) -> list[Path]:
-    """The relative paths under which another machine's file may be found on this one."""
-    steps = PureWindowsPath(name).parts[1:]
-    shortest = len(_backwards(inner)) or 1
-    return [Path(*steps[-count:]) for count in range(shortest, len(steps) + 1)]
-
-
-def _is_same(first: str, first_inner: str, second: str, second_inner: str) -> bool:
-    if first_inner and second_inner:
-        return first_inner == second_inner
-    # The first release exported only absolute paths.
-    return _shared_ending(first, second) >= (len(_backwards(first_inner or second_inner)) or 1)
-
-
-def _shared_ending(first: str, second: str) -> int:
-    steps = zip(_backwards(first), _backwards(second), strict=False)
-    return len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], steps)))
-
-
-def _backwards(path: str) -> list[str]:
-    return list(reversed(PureWindowsPath(path).parts))  # which takes either separator

@@ -2,13 +2,20 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from evalset_lsp.core.markup import listed, one_line, printable, quoted
 from evalset_lsp.results.alignment import Step, as_met, call_problems, call_text, value_text
 from evalset_lsp.results.labels import score_and_threshold, score_text
-from evalset_lsp.results.model import CaseResult, MetricResult, Subject, ToolCall, TurnResult
+from evalset_lsp.results.model import (
+    CaseResult,
+    MetricResult,
+    RubricVerdict,
+    Subject,
+    ToolCall,
+    TurnResult,
+)
 
 _MAX_MESSAGE = 900
 _Kind = Literal["failed", "skipped", "error"]
@@ -25,6 +32,7 @@ class Failure:
     argument: str | None = None
     metric: str | None = None  # set where no turn shows the cause
     rubric: str | None = None  # the id of a check, or a key of the state
+    way: str = field(default="", compare=False)  # the same whenever it fails like this
 
     @property
     def located_message(self) -> str:
@@ -36,10 +44,11 @@ def failures(result: CaseResult) -> list[Failure]:
     """Only metrics that failed for the whole case count, whatever single turns scored."""
     if result.succeeded:
         return []
-    found = [Failure(result.error, _KINDS.get(result.status, "error"))] if result.error else []
+    kind = _KINDS.get(result.status, "error")
+    found = [Failure(result.error, kind, way=f"ends as {result.status}")] if result.error else []
     for metric in result.metrics:
         if metric.status == "failed":
-            found += _turn_failures(result, metric) or _general_failures(metric)
+            found += metric_failures(result, metric)
             if metric.gap:
                 found.append(_gap_failure(result, metric.gap))
         elif metric.status == "not_evaluated" and metric.requested and metric.gap:
@@ -53,9 +62,13 @@ def failures(result: CaseResult) -> list[Failure]:
     if not found and result.status == "incomplete":
         found.append(Failure(why_unchecked(result), "skipped"))
     elif not found:
-        kind = _KINDS.get(result.status, "error")
         found.append(Failure("The runner gave no reason for this result.", kind))
     return list(dict.fromkeys(replace(f, message=one_line(f.message, _MAX_MESSAGE)) for f in found))
+
+
+def metric_failures(result: CaseResult, metric: MetricResult) -> list[Failure]:
+    found = _turn_failures(result, metric) or _general_failures(metric)
+    return [replace(each, message=one_line(each.message, _MAX_MESSAGE)) for each in found]
 
 
 def why_unchecked(result: CaseResult) -> str:
@@ -108,19 +121,28 @@ def _causes(turn: TurnResult, metric: MetricResult) -> list[Failure]:
         else:
             message += " The agent said nothing."
         reason = f" The judge: {metric.reason}" if metric.reason and not metric.gap else ""
-        return [Failure(message + reason, subject="response")]
+        return [Failure(message + reason, subject="response", way=metric.name)]
     return _general_failures(metric)
 
 
 def _general_failures(metric: MetricResult) -> list[Failure]:
     if metric.subject in ("checks", "state") and (unmet := list(_unmet(metric))):
         return unmet
-    messages = [
-        f"Rubric {quoted(rubric.id)} failed: {rubric.rationale or 'the judge gave no rationale.'}"
+    whole = Failure("", subject=metric.subject, metric=metric.name, way=metric.name)
+    return [
+        replace(
+            whole,
+            message=f"Rubric {quoted(rubric.id)} failed: "
+            f"{rubric.rationale or 'the judge gave no rationale.'}",
+            way=whole.way if rubric.is_generated else f"{whole.way} {rubric.id}",
+        )
         for rubric in metric.rubrics
         if rubric.score is not None and rubric.score < 1
-    ] or [f"{_shortfall(metric)} {metric.reason or ''}"]
-    return [Failure(message, subject=metric.subject, metric=metric.name) for message in messages]
+    ] or [replace(whole, message=f"{_shortfall(metric)} {metric.reason or ''}")]
+
+
+def check_message(verdict: RubricVerdict) -> str:
+    return f"Check failed: {one_line(verdict.text or verdict.id, 200)}. {verdict.rationale}"
 
 
 def _unmet(metric: MetricResult) -> Iterator[Failure]:
@@ -129,8 +151,8 @@ def _unmet(metric: MetricResult) -> Iterator[Failure]:
             difference = one_line(each.rationale or "", 400)
             message = f"The final state's {quoted(each.id)} differs. {difference} {metric.reason}"
         else:
-            message = f"Check failed: {one_line(each.text or each.id, 200)}. {each.rationale}"
-        yield Failure(message, subject=metric.subject, rubric=each.id)
+            message = check_message(each)
+        yield Failure(message, subject=metric.subject, rubric=each.id, way=each.text or each.id)
 
 
 def _shortfall(metric: MetricResult) -> str:
@@ -142,7 +164,9 @@ def _shortfall(metric: MetricResult) -> str:
 
 def _call_failures(step: Step) -> Iterator[Failure]:
     def failure(message: str, argument: str | None = None) -> Failure:
-        return Failure(message, subject="calls", call=step.index, argument=argument)
+        call = step.expected or step.actual
+        way = " ".join(filter(None, [step.kind, call.name if call else None, argument]))
+        return Failure(message, subject="calls", call=step.index, argument=argument, way=way)
 
     if step.expected and step.actual:
         if step.kind == "moved":

@@ -19,9 +19,17 @@ CallMatching = Literal["exact", "in_order", "any_order"]
 Subject = Literal["calls", "response", "checks", "state", "other"]
 RunState = Literal["running", "completed", "cancelled", "timed_out", "interrupted", "failed"]
 GateFinding = Literal[
-    "regression", "new failure", "incomplete", "flaky", "known failure", "fixed", "vanished"
+    "regression",
+    "new failure",
+    "error",
+    "incomplete",
+    "vanished",
+    "flaky",
+    "known failure",
+    "fixed",
 ]
 UNKNOWN = "?"
+THE_MEAN = "the mean"
 MODEL_VERSION = "the version of "  # starts the name of an input that is given in place of a digest
 
 
@@ -58,6 +66,7 @@ class RubricVerdict(BaseModel):
     text: str | None = None
     score: float | None = None
     rationale: str | None = None
+    is_generated: bool = False  # by the judge, afresh in each run
 
 
 class MetricResult(BaseModel):
@@ -121,10 +130,24 @@ class SourceLine(BaseModel):
     line: int  # from 1
 
 
+class Fault(BaseModel):
+    way: str  # the same whenever a case fails like this
+    message: str
+
+
+class Try(BaseModel):
+    """One playing of a case."""
+
+    passed: bool
+    faults: list[Fault] = []  # why it did not pass
+    broken: list[Fault] = []  # prohibitions, which a low threshold lets even a pass break
+
+
 class Repetitions(BaseModel):
     total: int
     passed: int
-    decided_by: str = "the mean"
+    decided_by: str = THE_MEAN
+    tries: list[Try] = []
 
 
 class CaseResult(BaseModel):
@@ -143,11 +166,13 @@ class CaseResult(BaseModel):
     trace: list[TraceStep] = []  # for formats without turns
     expected_output: Any = None  # for formats without turns
     actual_output: Any = None
+    expects: dict[str, Any] = {}  # by name, what it demands that its metrics and turns do not show
     repetitions: Repetitions | None = None
     seconds: float | None = None
     tokens: int | None = None
     origin: Origin = "run"  # only a run is a new sample of the agent
     usage: Usage | None = None  # what it takes to run and judge this case afresh
+    model_seconds: dict[Role, float] = {}  # how long those calls took, added up
     calls_lacking: dict[Role, int] = {}  # those in `usage` that it has no usable answer to
     needs: Needs | None = None  # to finish a result that was cut short
     says_nothing: bool = False  # there was nothing to score or replay, so the last result stands
@@ -155,6 +180,7 @@ class CaseResult(BaseModel):
     # What was run. A result is stale once one differs from the project's present one.
     case_digest: str = ""
     asked_digest: str = ""  # of the part that the agent sees
+    input_digest: str = ""  # of that part without the case's id, to know it under a new one
     context_digest: str = ""
     judge_requests: dict[str, int] = {}  # the calls behind its stored judgements, by key
     changes: list[str] = []  # since then, filled in when a past run is shown
@@ -208,13 +234,38 @@ class GateCase(BaseModel):
     detail: str
 
 
+class SuiteChange(BaseModel):
+    """One way in which a case asks or demands something else than in an earlier run."""
+
+    file: str
+    id: str
+    name: str | None = None
+    detail: str
+    is_weaker: bool = False
+
+
 class Gate(BaseModel):
     """How a run did against a baseline. Cases that passed in both are not listed."""
 
     baseline: str  # its label, or else its id
     passed: bool
-    worse_overall: bool = False  # beyond noise, whatever single cases did when tried again
+    worse_overall: bool = False  # beyond chance, whatever can be said of single cases
     cases: list[GateCase] = []
+    suite_changes: list[SuiteChange] = []
+    accepts_weaker: bool = False
+    blind_spot: str | None = None  # what this run could not have detected
+
+    @property
+    def is_weaker(self) -> bool:
+        """Whether the suite checks less than the baseline's did."""
+        has_vanished = any(case.finding == "vanished" for case in self.cases)
+        return has_vanished or any(each.is_weaker for each in self.suite_changes)
+
+    @property
+    def failing(self) -> list[GateCase]:
+        """The cases that fail it by what the agent did."""
+        kinds = ("regression", "new failure", "error", "incomplete")
+        return [case for case in self.cases if case.finding in kinds]
 
 
 class Run(BaseModel):
@@ -227,6 +278,7 @@ class Run(BaseModel):
     cases: list[CaseResult] = []
     total_cases: int = 0  # planned; a run that was cut short has fewer results
     origin: Origin = "run"
+    is_conversation: bool = False  # one case, as it was recorded
     usage: Usage = Usage()  # as spent by this run
     notices: list[str] = []
     label: str | None = None

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 LEVEL = 0.05
 _Z = statistics.NormalDist().inv_cdf(1 - LEVEL / 2)
+_Z_POWER = statistics.NormalDist().inv_cdf(0.8)
 _MAX_REPEATS = 100
 # Scores are rounded to this many steps, and to fewer where the sums would grow too many.
 _STEPS, _MAX_SUMS = 100, 4000
@@ -54,16 +55,21 @@ def p_value(cases: Sequence[Samples]) -> float:
 
 
 def repeats_needed(cases: Sequence[Samples]) -> int | None:
-    """How often each case must run for the difference to show, if it is as large as it looks."""
+    """How often each case must run for the difference to show, four times in five.
+
+    That is if it is as large as it looks.
+    """
     varying = [case for case in cases if len(set(case.pooled)) > 1]
     if not gain(varying):
         return None
     shifts = [statistics.fmean(case.after) - statistics.fmean(case.before) for case in varying]
     spreads = [statistics.pvariance(case.pooled) for case in varying]
+    own_spread = sum(statistics.pvariance(side) for case in varying for side in case) / 4
     half_step = max(max(case.pooled) - min(case.pooled) for case in varying) / 2
     for repeats in range(max(min(map(len, case)) for case in varying) + 1, _MAX_REPEATS + 1):
         variance = sum(spreads) * repeats**2 / (2 * repeats - 1)
-        if abs(sum(shifts)) * repeats / 2 - half_step >= _Z * math.sqrt(variance):
+        needed = _Z * math.sqrt(variance) + _Z_POWER * math.sqrt(own_spread * repeats)
+        if abs(sum(shifts)) * repeats / 2 - half_step >= needed:
             return repeats
     return None
 

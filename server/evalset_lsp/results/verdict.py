@@ -1,15 +1,13 @@
 """When a case and a set count as passed, for every runner."""
 
-import statistics
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from evalset_lsp.results import trace
-from evalset_lsp.results.model import CaseResult, CaseStatus, MetricResult, Repetitions, TurnResult
+from evalset_lsp.results.model import CaseResult, CaseStatus, MetricResult, TurnResult
 
 CANNOT_FAIL = "No score lies below its threshold, so it cannot fail."
 _MAX_NOTED = 3
-_WORST_FIRST = ("error", "failed", "incomplete", "scored", "passed")
 
 
 def decided(result: CaseResult, repetitions: Sequence[CaseResult] = ()) -> CaseResult:
@@ -105,42 +103,3 @@ def set_status(results: Iterable[CaseResult], total: int, stale: int) -> CaseSta
     if not counts or counts.total() < total or stale:
         return None
     return "scored" if counts["scored"] else "passed"
-
-
-def combined(attempts: Sequence[CaseResult]) -> CaseResult:
-    """One result for all repetitions, for runners that know none: mean scores, the worst output."""
-    worst = min(
-        attempts,
-        key=lambda each: (_WORST_FIRST.index(each.status), sum(m.score or 0 for m in each.metrics)),
-    )
-    if len(attempts) == 1:
-        return worst
-    result = worst.model_copy()
-    if worst.status != "scored":  # where nothing can pass, a count of passes would mislead
-        result.repetitions = Repetitions(
-            total=len(attempts), passed=sum(each.has_no_failure for each in attempts)
-        )
-    if worst.metrics:
-        runs = [metric for each in attempts for metric in each.metrics]
-        result.metrics = [_mean(m, [r for r in runs if r.name == m.name]) for m in worst.metrics]
-        # A repetition that suspended has no score to bring the mean down.
-        result.error = next((each.error for each in attempts if not each.metrics), None)
-        return decided(result, [each for each in attempts if each.metrics])
-    return result
-
-
-def cut_short(attempts: Sequence[CaseResult], total: int) -> CaseResult:
-    """For a case whose other repetitions may never come. Some of them are no verdict."""
-    result = combined(attempts).model_copy(update={"needs": "run"})
-    if result.status != "error":
-        result.status = "incomplete"
-        result.error = f"The run ended after {len(attempts)} of this case's {total} repetitions."
-    return result
-
-
-def _mean(shown: MetricResult, runs: list[MetricResult]) -> MetricResult:
-    if skipped := next((each for each in runs if each.status == "not_evaluated"), None):
-        return skipped
-    scores = [each.score or 0 for each in runs]
-    mean = held_to_threshold(shown.name, statistics.mean(scores), shown.threshold, shown.reason)
-    return shown.model_copy(update={"score": mean.score, "status": mean.status, "scores": scores})

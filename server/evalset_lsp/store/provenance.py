@@ -1,6 +1,5 @@
 """What a run was of, in a form that can be exported and compared on another machine."""
 
-import subprocess
 from pathlib import Path
 
 from evalset_lsp.core.digest import digest
@@ -10,25 +9,7 @@ from evalset_lsp.store.inputs import Inputs
 from evalset_lsp.worker.credentials import is_secret
 from evalset_lsp.worker.fingerprints import SECRET_DIGITS
 
-_GIT_SECONDS = 5
 _SAMPLES_SEARCHED = 10
-
-
-def commit_of(root: Path) -> tuple[str | None, bool | None]:
-    """The commit, and whether a tracked file differs from it. Neither outside a repository."""
-    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"]
-    try:
-        done = subprocess.run(
-            command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, timeout=_GIT_SECONDS
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return None, None
-    lines = done.stdout.decode(errors="replace").splitlines()
-    heads = (
-        line.removeprefix("# branch.oid ") for line in lines if line.startswith("# branch.oid ")
-    )
-    commit = next((each for each in heads if each.isalnum()), None)
-    return commit, any(not line.startswith("#") for line in lines) if commit else None
 
 
 def has_flipped(history: History, result: CaseResult, inputs: Inputs | None) -> bool:

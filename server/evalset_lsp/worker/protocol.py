@@ -122,6 +122,7 @@ class Request:
     max_calls: int | None = None
     agent_name: str | None = None  # of the sub-agent to evaluate
     max_repeats: int | None = None
+    model: str | None = None  # in place of each agent's own
     mock_tools: Sequence[str] | Literal["all"] = ()
     mocks: dict[str, CaseMocks] = field(default_factory=dict)  # by case
     # By the source, the tools that change the world, and those that draw on chance or the clock.

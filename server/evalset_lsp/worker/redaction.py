@@ -29,7 +29,15 @@ _RANDOM_RUN = re.compile(r"(?![0-9]+\b)[A-Za-z0-9]{12,}")
 _ESCAPE = re.compile(r"(\\[nrt]|\\u[0-9a-f]{4}|%[0-9a-f]{2}|\[[0-9;]*m)\Z", re.I)
 _ELLIPSIS = re.compile(r"…|\.\.\.")
 # Below these keys every name is the user's own, so none of them is exempt.
-_USER_DATA = ("args", "response", "state", "state_delta", "expected_output", "actual_output")
+_USER_DATA = (
+    "args",
+    "response",
+    "state",
+    "state_delta",
+    "expected_output",
+    "actual_output",
+    "expects",
+)
 _MAX_ENV_BYTES = 1 << 20
 _START = SHORTEST_PASSWORD
 _MANY = 600  # secrets, from which it is quicker to go through a text letter by letter

@@ -16,7 +16,7 @@ from evalset_lsp.formats.uipath.rules.examples import (
     low_code_evaluator,
 )
 from evalset_lsp.results.model import CaseResult, TraceStep
-from evalset_lsp.results.verdict import combined
+from evalset_lsp.results.tries import combined
 from tests.formats.uipath.harness import coded_project, low_code_project, uipath_python
 from tests.formats.uipath.test_running import cases, run
 from tests.support.checking import Checked

@@ -32,6 +32,8 @@ def adk_eval_command(file: EvalsetFile, case_ids: Sequence[str]) -> str:
             f"This set is for the sub-agent {quoted(project.agent_name)}, and `adk eval` runs only "
             "root agents. In pytest, give AgentEvaluator that agent_name."
         )
+    if file.settings.model:
+        raise RunError("`adk eval` runs the agent's own model, and cannot follow `model`.")
     if not file.set_id.present:
         raise RunError(f"Convert {file.path.name} to an evalset before giving it to `adk eval`.")
     commands = AdkCommands(file.source, project)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from evalset_lsp.core.errors import RunError
 
@@ -68,6 +68,8 @@ class PlannedCase:
     asked: str = ""  # a digest of the part that the agent sees
     judge_requests: tuple[JudgeRequest, ...] = ()
     agent_calls: int = 0
+    input_digest: str = ""
+    expects: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
 
 class Context(Protocol):
@@ -200,7 +202,7 @@ class Job:
             result.file_in_project = path.relative_to(root).as_posix()
         if planned:
             result.case_digest, result.asked_digest = planned.digest, planned.asked
-            result.name = result.name or planned.name
+            result.name, result.input_digest = result.name or planned.name, planned.input_digest
             result.judge_requests = {
                 each.key: each.total(len(result.turns))
                 for each in planned.judge_requests

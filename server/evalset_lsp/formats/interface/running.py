@@ -65,6 +65,14 @@ class Running(Part[File]):
         """The model calls that the case's text leads one to expect of the agent."""
         return 0
 
+    def expects(self, index: int) -> dict[str, Any]:
+        """What the case demands that its result would not show, by a name for sentences.
+
+        To a gate, a name, a key or an item less is a weaker case. So a strict option is given as
+        present or absent, and not as true or false.
+        """
+        return {}
+
     def vendor_results(self) -> dict[str, tuple[float, CaseResult]]:
         """Results that the vendor's own tools stored, by case id, with their time."""
         return {}
@@ -88,9 +96,15 @@ class Running(Part[File]):
         )
 
     def asked_digest(self, index: int) -> str:
+        return f"{self._own_asked_digest(index)} {self.setup_digest}"
+
+    def input_digest(self, index: int) -> str:
+        """Equal under another id or name."""
+        return self._own_asked_digest(index)
+
+    def _own_asked_digest(self, index: int) -> str:
         node, key = self.file.case_nodes[index], ("asked", self.asked_key)
-        own = self.file.per_case(node, key, lambda case: digest(self.asked(case)))
-        return f"{own} {self.setup_digest}"
+        return self.file.per_case(node, key, lambda case: digest(self.asked(case)))
 
     def case_digest(self, index: int) -> str:
         node = self.file.case_nodes[index]
@@ -113,6 +127,8 @@ class Running(Part[File]):
                 self.asked_digest(index),
                 tuple(self.judge_requests(index)),
                 self.agent_calls(index),
+                self.input_digest(index),
+                self.expects(index),
             )
             for index, case in enumerate(file.cases)
             if case.id is not None and (not wanted or case.id in wanted)

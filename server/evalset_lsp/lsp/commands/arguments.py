@@ -36,6 +36,9 @@ class Arguments(BaseModel):
     format: str = "json"
     path: str | None = None
     label: str | None = None
+    baseline: str | None = None
+    accept_weaker: bool = False
+    model: str | None = None
     _request: types.ExecuteCommandParams = PrivateAttr()
 
     @classmethod

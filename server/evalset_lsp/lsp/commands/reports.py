@@ -4,6 +4,7 @@ from typing import Any
 
 from lsprotocol import types
 
+from evalset_lsp.api.baselines import read_run
 from evalset_lsp.api.history import PastRuns
 from evalset_lsp.api.runner_command import runner_command
 from evalset_lsp.engine.freshness import LatestResult
@@ -13,7 +14,7 @@ from evalset_lsp.lsp.commands.showing import deliver
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.transport import RequestError
 from evalset_lsp.reports import report
-from evalset_lsp.reports.export import FORMATS, exported
+from evalset_lsp.reports.export import COMPARISON_FORMATS, FORMATS, exported, exported_comparison
 from evalset_lsp.reports.tables import (
     render_comparison,
     render_list,
@@ -29,7 +30,7 @@ _SUFFIXES = {"junit": "xml", "recording": "recording.json", "markdown": "md"}
 
 
 def _past(view: View) -> PastRuns:
-    return PastRuns(view.file.path, view.file.files)
+    return PastRuns(view.file.path, view.file.files, view.file.root)
 
 
 @registry.command("history", Arguments)
@@ -50,10 +51,12 @@ def show_run(editor: Editor, arguments: Arguments) -> Any:
     view = arguments.view(editor)
     past = _past(view)
     run = past.shown(arguments.run_id)
+    before = read_run(arguments.baseline, view.file.root) if arguments.baseline else None
     if arguments.format == "html":
-        text = report("html", run, [past.history])
+        text = report("html", run, [past.history], before=before)
         return deliver(editor, f"run-{run.run_id}.html", text, arguments)
-    text = render_run(run, only_failed=arguments.only_failed, verbose=True, markdown=True)
+    only_failed = arguments.only_failed
+    text = render_run(run, only_failed=only_failed, verbose=True, markdown=True, before=before)
     return deliver(editor, f"run-{run.run_id}.md", text, arguments)
 
 
@@ -63,8 +66,14 @@ def compare_runs(editor: Editor, arguments: Arguments) -> Any:
     past = _past(view)
     before, after = past.pair(arguments.base_run_id, arguments.run_id)
     name = f"compare-{before.run_id}-{after.run_id}"
+    if arguments.path:
+        if (format_ := arguments.format) not in COMPARISON_FORMATS:
+            formats = ", ".join(COMPARISON_FORMATS)
+            raise RequestError(f"The command's format is wrong: it takes {formats}.")
+        text = exported_comparison(before, after, format_, past.history)
+        return deliver(editor, view.file.root / arguments.path, text, arguments)
     if arguments.format == "html":
-        text = report("html", after, [past.history], before=before, is_comparison=True)
+        text = exported_comparison(before, after, "html", past.history)
         return deliver(editor, f"{name}.html", text, arguments)
     text = render_comparison(compare(before, after), markdown=True)
     return deliver(editor, f"{name}.md", text, arguments)

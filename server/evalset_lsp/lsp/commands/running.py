@@ -9,10 +9,13 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from evalset_lsp.core.errors import RunError
+from evalset_lsp.api.baselines import read_baseline
+from evalset_lsp.core.configuration import parse_layer
+from evalset_lsp.core.errors import HistoryError, RunError
 from evalset_lsp.core.markup import counted, one_line, printable, without_links
 from evalset_lsp.engine.engine import Engine, empty_run
 from evalset_lsp.engine.freshness import LatestResult
+from evalset_lsp.engine.gate import Baseline, Gating
 from evalset_lsp.engine.planning import NothingToDoError, Selection, plan
 from evalset_lsp.engine.session import Listener
 from evalset_lsp.formats.interface.job import Job
@@ -67,14 +70,20 @@ class Runs:
         editor.files.refresh(changed=True)
         views = arguments.views(editor)
         try:
-            jobs = self._jobs(name, arguments, views)
+            if arguments.model:
+                views = [self._on_model(view, arguments.model) for view in views]
+            files, selection = [view.file for view in views], self._selection(name, arguments)
+            baseline = _baseline(arguments, views[0].file.root)
+            gating = Gating(baseline, editor.scores, files, selection) if baseline else None
+            jobs = plan(editor.scores, files, selection)
             # A double click must not pay twice.
-            if twin := next((each for each in self._active.values() if each.covers(jobs)), None):
+            twins = (each for each in self._active.values() if each.covers(jobs, baseline))
+            if twin := next(twins, None):
                 await twin.ended.wait()
                 return twin.session.run.model_dump(mode="json")
-            active = _ActiveRun(editor, self._publisher, self.engine, views, jobs)
+            active = _ActiveRun(editor, self._publisher, self.engine, views, jobs, gating)
             active.session.run.label = arguments.label
-        except RunError as error:
+        except (RunError, HistoryError) as error:
             is_done = isinstance(error, NothingToDoError) and name != "runFailed"
             run = empty_run(None if is_done else str(error))
             if is_done:
@@ -117,7 +126,15 @@ class Runs:
                 run.error, types.MessageType.Error if is_fault else types.MessageType.Warning
             )
 
-    def _jobs(self, name: str, arguments: Arguments, views: list[View]) -> list[Job]:
+    def _on_model(self, view: View, model: str) -> View:
+        layer = parse_layer({"model": model}, view.file.root, "The command")
+        if layer.complaints:
+            raise RunError(layer.complaints[0])
+        document, workspace = view.file.document, self._editor.analysis.overridden(layer)
+        file = workspace.open(view.file.path, document.text, previous=document)
+        return replace(view, file=file or view.file)
+
+    def _selection(self, name: str, arguments: Arguments) -> Selection:
         if not self._editor.is_trusted:
             raise RunError("A run executes the project's code. Trust this workspace to allow it.")
         named = tuple(arguments.case_ids or filter(None, [arguments.case_id]))
@@ -136,13 +153,19 @@ class Runs:
         )
         if name == "rescore" and not named:
             selection = replace(selection, among="rescorable")
-        return plan(self._editor.scores, [view.file for view in views], selection)
+        return selection
+
+
+def _baseline(arguments: Arguments, root: Path) -> Baseline | None:
+    if not arguments.baseline:
+        return None
+    return read_baseline(arguments.baseline, accept_weaker=arguments.accept_weaker, folder=root)
 
 
 def _manner(job: Job) -> object:
     """All about a job but which cases it takes."""
     options = replace(job.options, case_ids=())
-    return job.file.path, job.origin, job.runner, job.context_digest, options
+    return job.file.path, job.origin, job.runner, job.context_digest, job.settings.model, options
 
 
 class _ActiveRun(Listener):
@@ -153,6 +176,7 @@ class _ActiveRun(Listener):
         engine: Engine,
         views: list[View],
         jobs: list[Job],
+        gating: Gating | None,
     ) -> None:
         self._editor = editor
         self._publisher = publisher
@@ -168,14 +192,17 @@ class _ActiveRun(Listener):
         self._planned = [
             {"uri": self.views[j.file.path].uri, "id": c.id} for j in jobs for c in j.cases
         ]
-        self.session = engine.session(jobs, self)
+        self.session = engine.session(jobs, self, gating=gating)
+        self._baseline = gating and gating.baseline
         self.id = self.session.run.run_id
         self._answered: set[tuple[str, str]] = set()
         self.ended = asyncio.Event()
         self._progress: types.ProgressToken | None = None
 
-    def covers(self, jobs: list[Job]) -> bool:
+    def covers(self, jobs: list[Job], baseline: Baseline | None) -> bool:
         """Whether it has yet to give the very results that `jobs` would."""
+        if baseline != self._baseline:
+            return False
         owed = {
             (_manner(job), case)
             for job in self.session.jobs
@@ -209,6 +236,10 @@ class _ActiveRun(Listener):
     def case_finished(self, result: CaseResult) -> None:
         editor, view = self._editor, self.views[Path(result.file)]
         file = view.file
+        if result.is_rerun:
+            editor.scores.changed(file)
+            self._publisher.soon()
+            return
         self._owed[file.path].discard(result.id)
         self._answered.add((result.file, result.id))
         editor.scores.changed(file)

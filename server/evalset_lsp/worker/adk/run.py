@@ -20,7 +20,7 @@ from ..errors import RefusedError, describe, traceback_text
 from ..observing import Observer
 from ..protocol import Behaviour, CaseReport, Channel, Request, Role
 from ..redaction import Redactor
-from . import internals, logs, mocking, models, registry, retries, saving
+from . import internals, logs, mocking, models, other_model, registry, retries, saving, tree
 from .call_log import CallLog, JudgeLog, Replay
 from .declarations import Declarations
 from .evaluation import Evaluation
@@ -225,6 +225,8 @@ class _Work:
 
     def _import_to_run(self) -> tuple[Any, Any]:
         root_agent, app = self._import_project()
+        if self._request.model:
+            other_model.use(self._request.model, list(tree.nodes(root_agent)))
         self._declarations = Declarations(root_agent, app)
         return chosen_agent(root_agent, self._request.agent_name), app
 

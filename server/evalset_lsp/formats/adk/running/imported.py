@@ -132,6 +132,8 @@ def attributed(
                 )
             elif project.compares_state and file.case(index).field(FINAL_STATE).value:
                 doubt = f"ADK's own runner does not compare {FINAL_STATE}."
+            elif file.settings.model:
+                doubt = "ADK's own runner keeps the agent's model, whatever `model` is set to."
             elif project.mock_tools or case.facts.lines_for_the_run:
                 doubt = "ADK's own runner mocks no tool, and answers no confirmation."
             else:

@@ -18,7 +18,7 @@ from evalset_lsp.expectations.mocks import ALL
 from evalset_lsp.formats.adk.conversation import CaseView, TurnView
 from evalset_lsp.formats.adk.criteria import Criterion
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
-from evalset_lsp.formats.adk.metrics import PARAMETER_MATCH
+from evalset_lsp.formats.adk.metrics import FINAL_STATE, PARAMETER_MATCH
 from evalset_lsp.formats.adk.mocks import case_mocks
 from evalset_lsp.formats.adk.project import context_digest
 from evalset_lsp.formats.adk.rules import no_agent
@@ -58,7 +58,8 @@ class EvalsetRunning(Running[EvalsetFile]):
         live = project.config.options.get("live_model_config", self._is_live or None)
         limit, mocked = self.file.settings.max_repeats, self.file.settings.mock_tools
         names = mocked if mocked == ALL else sorted(set(mocked))
-        unusual = [project.agent_name, limit != Settings.max_repeats and limit, names]
+        model = self.file.settings.model and {"model": self.file.settings.model}
+        unusual = [project.agent_name, limit != Settings.max_repeats and limit, names, model]
         return digest([folder, live, self._num_runs, *filter(None, unusual)])
 
     def asked(self, case: Ref) -> Any:
@@ -93,6 +94,19 @@ class EvalsetRunning(Running[EvalsetFile]):
         case = file.view(file.case(index))
         requests = [each for criterion in judged for each in _requests(criterion, case)]
         return [*requests, *_semantic_requests(options, case)]
+
+    def expects(self, index: int) -> dict[str, Any]:
+        file, found = self.file, dict[str, Any]()
+        if file.settings.compare_final_state:
+            found["the final state"] = file.case(index).field(FINAL_STATE).value
+        rules = snake_keys(file.project.config.options.get("multi_run_config"))
+        if isinstance(rules, dict):
+            found["the rule for repetitions"] = {k: v for k, v in rules.items() if k != "num_runs"}
+        if options := self._matcher_options:
+            calls = (call for turn in file.view(file.case(index)).turns for call in turn.calls)
+            for name in (argument.name for call in calls for argument in call.args.members()):
+                found[f"the matcher of {quoted(name)}"] = arg_matchers.strictness(options, name)
+        return {name: value for name, value in found.items() if value}
 
     def agent_calls(self, index: int) -> int:
         """One for each expected call, and one for each reply."""
@@ -148,6 +162,8 @@ class EvalsetRunning(Running[EvalsetFile]):
         indexes = [index for index, case in enumerate(file.cases) if case.id in wanted]
         is_remote = settings.server_url and options.origin == "run"
         elsewhere = "in live mode" if is_live else "on `adk web`" if is_remote else None
+        if settings.model and elsewhere:
+            raise RunError(f"The model cannot be replaced {elsewhere}. Run without `model`.")
         steps = AdkSteps(
             file=file.path,
             root=file.root,

@@ -27,6 +27,7 @@ from evalset_lsp.results.model import (
     TurnResult,
 )
 from evalset_lsp.results.trace import troubles
+from evalset_lsp.results.tries import repetitions_of
 from evalset_lsp.results.verdict import CANNOT_FAIL, decided, leave_unchecked
 from evalset_lsp.worker.protocol import Attempt, Behaviour, CaseReport, Raised
 
@@ -109,8 +110,7 @@ def result_and_worst(report: CaseReport) -> tuple[CaseResult, int]:
     worst = min(scored if tolerated else attempts, key=lambda a: _WORST_FIRST.index(a.status))
     result = worst.model_copy()
     if len(attempts) > 1:
-        passed = sum(each.status == "passed" for each in attempts)
-        result.repetitions = Repetitions(total=len(attempts), passed=passed)
+        result.repetitions = repetitions_of(attempts)
         if report.get("has_own_rule"):
             result.repetitions.decided_by = "multi_run_config"
         result.tokens = _total(each.tokens for each in attempts)

@@ -101,6 +101,7 @@ class AdkSteps(Steps):
         return replace(
             request,
             mock_tools=self.settings.mock_tools,
+            model=self.settings.model,
             earlier_results=earlier,
             repeats_effects=self.options.with_effects,
             **vars(self.mocking),

@@ -13,14 +13,18 @@ def with_usage(result: CaseResult, attempts: Sequence[Attempt], version: AdkVers
     """A call that was refused or held back is one that a whole run makes."""
     if not all("behaviour" in each for each in attempts):
         return result
-    usage, lacking = Usage(), Counter[Role]()
+    usage, lacking, seconds = Usage(), Counter[Role](), dict[Role, float]()
     for attempt in attempts:
         for exchange in (*attempt["behaviour"]["exchanges"], *attempt.get("answers", ())):
             role, responses = exchange["role"], exchange["responses"]
             counts = (each.get("usage_metadata", {}).get("total_token_count") for each in responses)
             usage.add(role, 1, max(filter(None, counts), default=0))
+            if "answered_at" in exchange:
+                seconds[role] = seconds.get(role, 0) + exchange["answered_at"] - exchange["at"]
             lacking[role] += bool(judges.fault(exchange, version))
         held_back = sum(attempt.get("unanswered", {}).values())
         usage.add("judge", held_back, 0)
         lacking["judge"] += held_back
-    return result.model_copy(update={"usage": usage, "calls_lacking": dict(+lacking)})
+    return result.model_copy(
+        update={"usage": usage, "calls_lacking": dict(+lacking), "model_seconds": seconds}
+    )

@@ -18,7 +18,7 @@ from evalset_lsp.core.packages import installing
 from evalset_lsp.core.project import installed_version, nearby_files
 from evalset_lsp.core.settings import Settings
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.document.spelling import nearest
+from evalset_lsp.document.spelling import nearest, snake
 from evalset_lsp.formats.agents_cli.cases import CaseView
 from evalset_lsp.formats.agents_cli.config import read_config
 from evalset_lsp.formats.agents_cli.detection import CONFIG_NAMES, MANIFEST
@@ -33,6 +33,9 @@ from evalset_lsp.worker.credentials import is_secret
 if TYPE_CHECKING:
     from evalset_lsp.formats.agents_cli.running.server import Server
     from evalset_lsp.formats.agents_cli.running.steps import DatasetSteps
+
+# What the agent is sent, what a run leaves out, and what its result shows anyway.
+_NO_DEMANDS = ("eval_case_id", "prompt", "agent_data", "responses", "reference")
 
 
 class DatasetRunning(Running[DatasetFile]):
@@ -60,6 +63,15 @@ class DatasetRunning(Running[DatasetFile]):
     def judge_requests(self, index: int) -> list[JudgeRequest]:
         judges = (metric for metric in self.metrics if metric.asks_a_model)
         return [JudgeRequest(each.key(self.case_digest(index))) for each in judges]
+
+    def expects(self, index: int) -> dict[str, Any]:
+        """A metric may read any key of a case."""
+        members = self.file.case(index).members()
+        return {
+            quoted(snake(each.name)): each.value
+            for each in members
+            if each.value and snake(each.name) not in _NO_DEMANDS
+        }
 
     @property
     def env_folder(self) -> Path:
@@ -145,6 +157,11 @@ def _require_usual_run(file: DatasetFile, options: RunOptions) -> None:
         raise RunError(
             "agents-cli cannot mock tools, so those in `mock_tools` would run. Convert the dataset "
             "to an evalset, or give it `mock_tools = []` under `sets`."
+        )
+    if file.settings.model and options.origin != "rescore":
+        raise RunError(
+            "agents-cli runs the agent's own model, so `model` cannot replace it. Convert the "
+            "dataset to an evalset, or change the model in the agent."
         )
     refuse_broken(file.path, file.document)
     if not file.cases:

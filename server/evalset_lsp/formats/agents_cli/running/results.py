@@ -153,4 +153,5 @@ def _rubric(position: int, verdict: Ref) -> RubricVerdict:
         text=rubric.at(("content", "property", "description")).text,
         score=float(verdict.key("verdict").value is True),  # the service leaves out `false`
         rationale=verdict.key("reasoning").text,
+        is_generated=True,
     )

@@ -16,7 +16,7 @@ from evalset_lsp.formats.agents_cli.running.server import Served, Server
 from evalset_lsp.formats.interface.job import Context, Earlier, ScoreMode, Steps
 from evalset_lsp.processes.programs import own_folder
 from evalset_lsp.results.model import CaseResult, Evidence
-from evalset_lsp.results.verdict import combined, cut_short
+from evalset_lsp.results.tries import combined, cut_short
 from evalset_lsp.store.inputs import Inputs, Watch, merged
 from evalset_lsp.worker.protocol import Observed
 

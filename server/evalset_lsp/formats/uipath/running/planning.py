@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from evalset_lsp.core.audience import worded
 from evalset_lsp.core.digest import digest
@@ -29,10 +29,7 @@ from evalset_lsp.formats.uipath.files import SetFile
 from evalset_lsp.formats.uipath.keys import loaded_id, member
 from evalset_lsp.formats.uipath.project import CUSTOM_PREFIX, Evaluator, custom_code
 from evalset_lsp.formats.uipath.running import evidence
-
-if TYPE_CHECKING:
-    pass
-
+from evalset_lsp.formats.uipath.running.demands import demands
 
 _RUN_OPTIONS = ("version", "modelSettings", "agentMemoryEnabled", "agentMemorySettings")
 
@@ -73,7 +70,18 @@ class SetRunning(Running[SetFile]):
     def judge_requests(self, index: int) -> list[JudgeRequest]:
         return evidence.judge_requests(self.file.case(index), self.file.scoring)
 
+    def input_digest(self, index: int) -> str:
+        return digest(member(self.file.case(index), "inputs").value)
+
+    def expects(self, index: int) -> dict[str, Any]:
+        return demands(self.file.case(index), self.file.scoring)
+
     def job(self, options: RunOptions) -> Job:
+        if self.file.settings.model and options.origin != "rescore":
+            raise RunError(
+                'UiPath takes another model from the set\'s "modelSettings", and not from `model`. '
+                "Name an entry in `model_settings_id`."
+            )
         if options.cloud:
             from evalset_lsp.formats.uipath.cloud.service import cloud_job
 

@@ -22,7 +22,7 @@ from evalset_lsp.processes.programs import new_folder, own_folder, written_json
 from evalset_lsp.processes.tracebacks import users_line, without_traceback
 from evalset_lsp.results.model import CaseResult, Needs, TurnResult
 from evalset_lsp.results.trace import shown
-from evalset_lsp.results.verdict import combined, cut_short
+from evalset_lsp.results.tries import combined, cut_short
 from evalset_lsp.store.inputs import merged
 from evalset_lsp.worker.protocol import Observed
 
