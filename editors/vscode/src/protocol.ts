@@ -95,6 +95,7 @@ export interface Answers {
   recordAnswer: Conversation;
   diff: { expected: string; actual: string };
   history: { runId: string; label: string }[];
+  runSet: { run_id: string; cases: unknown[] };
   showRun: Report;
   trace: Report;
   coverage: Report;

@@ -1,7 +1,7 @@
-// Commands that show, compare and export past runs.
+// Commands that end in a report of a run, or of two.
 import * as vscode from "vscode";
 import type { Server } from "../server";
-import { answer, type Commands, pick, pickSet } from "./steps";
+import { activeFile, answer, type Commands, pick, pickSet } from "./steps";
 
 /** A name that ends in another format's `end` gets that format. The first that fits counts. */
 const FORMATS = [
@@ -13,6 +13,12 @@ const FORMATS = [
   { label: "JSON", format: "json", end: "json" },
 ];
 const NEVER_RUN = "This file has not been run yet.";
+
+interface Pair {
+  uri: string;
+  runId: string;
+  baseRunId: string;
+}
 
 /** The active set, or else one of the workspace's, since a report may be in front. */
 async function chosenSet(server: Server): Promise<string> {
@@ -44,30 +50,80 @@ async function history(server: Server, fromLens?: { uri?: string }): Promise<voi
   await showPage(server, "showRun", `Run ${runId}`, { uri, runId });
 }
 
-async function compare(server: Server): Promise<void> {
+async function pickPair(server: Server): Promise<Pair> {
   const uri = await chosenSet(server);
   const runs = await server.ask("history", { uri });
   const tooFew = runs.length > 0 ? "This takes two runs, and there is one." : NEVER_RUN;
   const after = await pick(runs.slice(0, -1), "Compare which run?", tooFew);
   const before = await pick(runs.slice(runs.indexOf(after) + 1), "With which earlier run?", tooFew);
-  const argument = { uri, runId: after.runId, baseRunId: before.runId };
-  await showPage(server, "compare", `Run ${before.runId} → ${after.runId}`, argument);
+  return { uri, runId: after.runId, baseRunId: before.runId };
+}
+
+function showComparison(server: Server, pair: Pair): Promise<void> {
+  return showPage(server, "compare", `Run ${pair.baseRunId} → ${pair.runId}`, pair);
+}
+
+async function pickTarget(uri: string, name: string, formats: typeof FORMATS) {
+  const chosen = await answer(vscode.window.showQuickPick(formats, { placeHolder: "As what?" }));
+  const folder = vscode.workspace.getWorkspaceFolder(vscode.Uri.parse(uri))?.uri;
+  const defaultUri = folder && vscode.Uri.joinPath(folder, `${name}.${chosen.end}`);
+  const { fsPath } = await answer(vscode.window.showSaveDialog({ defaultUri }));
+  const named = [chosen, ...formats].find(({ end }) => fsPath.toLowerCase().endsWith(`.${end}`));
+  const { format } = named ?? chosen;
+  return { path: fsPath, format, show: format !== "html" };
 }
 
 async function exportRun(server: Server): Promise<void> {
   const uri = await chosenSet(server);
   const runs = await server.ask("history", { uri });
   const { runId } = await pick(runs, "Export which run?", NEVER_RUN);
-  const chosen = await answer(vscode.window.showQuickPick(FORMATS, { placeHolder: "As what?" }));
-  const folder = vscode.workspace.getWorkspaceFolder(vscode.Uri.parse(uri))?.uri;
-  const defaultUri = folder && vscode.Uri.joinPath(folder, `eval-results.${chosen.end}`);
-  const { fsPath } = await answer(vscode.window.showSaveDialog({ defaultUri }));
-  const named = [chosen, ...FORMATS].find(({ end }) => fsPath.toLowerCase().endsWith(`.${end}`));
-  const { format } = named ?? chosen;
-  await server.ask("export", { uri, runId, path: fsPath, format, show: format !== "html" });
-  if (format === "html") {
+  const target = await pickTarget(uri, "eval-results", FORMATS);
+  await server.ask("export", { uri, runId, ...target });
+  if (!target.show) {
     await showPage(server, "showRun", `Run ${runId}`, { uri, runId });
   }
 }
 
-export const historyCommands: Commands = { history, compare, export: exportRun };
+async function exportComparison(server: Server): Promise<void> {
+  const pair = await pickPair(server);
+  const formats = FORMATS.filter(({ format }) => ["html", "markdown", "json"].includes(format));
+  const target = await pickTarget(pair.uri, "eval-comparison", formats);
+  await server.ask("compare", { ...pair, ...target });
+  if (!target.show) {
+    await showComparison(server, pair);
+  }
+}
+
+async function typed(options: vscode.InputBoxOptions): Promise<string> {
+  const validateInput = (text: string) => (text.trim() ? undefined : "This cannot be empty.");
+  return (await answer(vscode.window.showInputBox({ ...options, validateInput }))).trim();
+}
+
+async function runGate(server: Server): Promise<void> {
+  const { uri } = await activeFile(server);
+  const prompt = "The baseline: a file in the project, or REF:FILE for the one that git has";
+  const baseline = await typed({ prompt, value: "evals-baseline.json" });
+  const { run_id: runId, cases } = await server.ask("runSet", { uri, baseline });
+  if (cases.length > 0) {
+    await showPage(server, "showRun", `Run ${runId}`, { uri, runId, baseline });
+  }
+}
+
+async function runOnModel(server: Server): Promise<void> {
+  const { uri } = await activeFile(server);
+  const model = await typed({ prompt: "The model for every LLM agent in this run" });
+  const isFirst = (await server.ask("history", { uri })).length === 0;
+  const { run_id: runId, cases } = await server.ask("runSet", { uri, model, label: model });
+  if (cases.length > 0) {
+    await showPage(server, isFirst ? "showRun" : "compare", `Run on ${model}`, { uri, runId });
+  }
+}
+
+export const historyCommands: Commands = {
+  history,
+  compare: async (server) => showComparison(server, await pickPair(server)),
+  export: exportRun,
+  exportComparison,
+  runGate,
+  runOnModel,
+};

@@ -16,6 +16,7 @@ local SUBCOMMANDS = vim.tbl_extend(
 )
 
 local OPTIONS = { history = { 'html' }, compare = { 'html', 'pick' } }
+local TAKE_A_FILE = { 'export', 'export-comparison', 'gate', 'session' }
 
 --- The words that may follow `prefix`, which is empty or a word and a space.
 local function next_words(prefix)
@@ -49,7 +50,7 @@ end
 
 function M.complete(lead, line, position)
   local typed = line:sub(1, position - #lead):match('Eva%a*%s+(.*)') or ''
-  if vim.startswith(typed, 'export ') or vim.startswith(typed, 'session ') then
+  if vim.list_contains(TAKE_A_FILE, typed:match('^(%S+) ') or '') then
     return vim.fn.getcompletion(lead, 'file')
   end
   local options = OPTIONS[typed:match('^(%S+) ') or '']
