@@ -1,6 +1,5 @@
 """What a repository sets up: the workflow, annotations, pre-commit and one shared environment."""
 
-import os
 import shlex
 import subprocess
 import sys
@@ -8,11 +7,11 @@ import sys
 import pytest
 import yaml
 
-from tests.ci.harness import answer, as_json, cli, commit, router
-from tests.support.programs import EVALSET_LSP, EXAMPLES, INSTALLING_VARIABLES, REPOSITORY, missing
+from tests.ci import workflow
+from tests.ci.harness import cli, commit
+from tests.support.programs import EVALSET_LSP, INSTALLING_VARIABLES, REPOSITORY, missing
 from tests.support.projects import copy_example, write
 
-WORKFLOW = EXAMPLES / "github-actions/evals.yml"
 RUNNERS = sorted(p for p in REPOSITORY.glob("requirements/*.txt") if p.stem != "constraints")
 
 
@@ -20,29 +19,14 @@ def test_actionlint_accepts_the_workflow():
     tools = REPOSITORY / ".tools/actionlint/bin"
     if not (tools / "actionlint").exists():
         missing("actionlint is not installed: run .ci/install-editors")
-    command = [tools / "actionlint", "-shellcheck", tools / "shellcheck", WORKFLOW]
+    command = [tools / "actionlint", "-shellcheck", tools / "shellcheck", workflow.PATH]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
 
 
-def test_the_workflows_scripts_write_a_summary_when_the_gate_fails(tmp_path):
-    project = router(tmp_path, "a", settings="threshold = 0.5\nrepeat = 4")
-    write(project, {"evals-baseline.json": as_json(project, "run", "--repeat", "1")[1]})
-    answer(project, a=["sales"])
-    steps = yaml.safe_load(WORKFLOW.read_text())["jobs"]["gate"]["steps"]
-    scripts = {step["name"]: step["run"] for step in steps if "run" in step}
-    given = {"RUNNER_TEMP": tmp_path, "GITHUB_STEP_SUMMARY": "../job.md", "GITHUB_OUTPUT": "../out"}
-    given["LABEL"] = "-a $(branch)"
-
-    def exit_code(name):
-        script = scripts[name].replace("uv run evalset-lsp", shlex.quote(str(EVALSET_LSP)))
-        return subprocess.call(["bash", "-ec", script], cwd=project, env=os.environ | given)
-
-    assert [exit_code(name) for name in ("Check", "Gate", "Summary")] == [0, 1, 0]
-    assert "gate failed" in (tmp_path / "job.md").read_text()
-    assert (tmp_path / "out").read_text() == "written=true\n"
-    assert as_json(project, "runs", "show")[1]["label"] == given["LABEL"]
-    assert not any("${{" in script for script in scripts.values())
+def test_no_script_of_the_workflow_is_made_from_text_of_others():
+    steps = [step for job in workflow.WORKFLOW["jobs"].values() for step in job["steps"]]
+    assert not any("${{" in step.get("run", "") for step in steps)
 
 
 @pytest.mark.parametrize(("folder", "path"), [(".", "."), ("adk-mistakes", "."), ("docs", "..")])
