@@ -49,6 +49,8 @@ def test_check_gives_the_rows_of_the_command(tmp_path):
         (lambda: evalset_lsp.run(cases="absent"), "RunError", "has no case 'absent'"),
         (lambda: evalset_lsp.run(outdated=True, failed=True), "UsageError", "neither"),
         (lambda: evalset_lsp.run(baseline="uipath.json"), "HistoryError", "is not a run"),
+        (lambda: evalset_lsp.run(accept_weaker=True), "UsageError", "with a `baseline`"),
+        (lambda: evalset_lsp.run(model="other"), "RunError", "modelSettings"),
         (lambda: evalset_lsp.compare(), "HistoryError", "no run"),
     ],
 )

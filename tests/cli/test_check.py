@@ -98,6 +98,12 @@ def test_github_and_sarif(tmp_path):
     }
 
 
+def test_sarif_doubles_braces(tmp_path):
+    write(tmp_path, {"eval_config.json": {"criteria": {"a{0}": 1}}})
+    (run,) = json.loads(cli(tmp_path, "check", "--format", "sarif", ".").stdout)["runs"]
+    assert '"a{{0}}"' in run["results"][0]["message"]["text"]
+
+
 def test_fix_applies_only_safe_fixes_and_keeps_the_rest(tmp_path):
     clean = '{\r\n\t"_by": "é",\r\n\t"criteria": {"response_match_scor": 0.8}\r\n}\r\n'
     broken = clean.replace("0.8}", "0.8,},")

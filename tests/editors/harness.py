@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import time
 
+from tests.api import harness as desk
+from tests.ci.harness import cli, front_desk
 from tests.formats.adk.conversations.desk import without_evals
 from tests.formats.uipath.cloud import harness as cloud
 from tests.support import agents_cli, stand_in
@@ -150,3 +152,11 @@ def eventually(condition, describe=lambda: ""):
         assert time.monotonic() < deadline, f"The condition never held.\n{describe()}"
         time.sleep(0.05)
     return value
+
+
+def cheaper_model_is_worse(folder, model):
+    """A project with a baseline, which has since lost a case."""
+    model.agent = lambda request: "No." if "cheap" in request.model else desk.desk_agent(request)
+    project = front_desk(folder, model, "shop", "bank")
+    cli(project, "run", "--label", "main", "--format", "json", "-o", "evals-baseline.json")
+    return write(project, {desk.SET: desk.eval_set(shop=[desk.turn("shop")])})

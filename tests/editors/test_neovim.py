@@ -3,10 +3,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.api import harness as desk
 from tests.editors.harness import (
     EVALSET,
     assert_saved,
     assert_told_apart,
+    cheaper_model_is_worse,
     hold_runs,
     library_project,
     line_of,
@@ -504,3 +506,23 @@ def test_through_a_day_in_a_repository(start_neovim, model, tmp_path):
     nvim.choose_next(f"second/{second.name}/{EVALSET}")
     nvim.command("Evalset list sets")
     nvim.until(lambda: nvim.api.current.buffer.name == str(second / EVALSET))
+
+
+def test_a_gate_another_model_and_an_exported_comparison(start_neovim, model, tmp_path):
+    project = cheaper_model_is_worse(tmp_path / "desk", model)
+    nvim = start_neovim(project)
+    nvim.command(f"edit {desk.SET}")
+    nvim.row("▶ Run set")
+
+    nvim.command("Evalset gate main:absent.json")
+    nvim.says("git knows no ref")
+    nvim.command("Evalset model gemini-cheap")
+    nvim.row("shop regressed: The agent did not call")
+    nvim.command("Evalset export-comparison cheap.md")
+    nvim.says("Wrote cheap.md")
+    assert (project / "cheap.md").read_text().startswith("## shop regressed.")
+    nvim.command("close")
+
+    nvim.command("Evalset gate")
+    nvim.row("The gate failed against main")
+    nvim.row("Vanished: bank")

@@ -8,11 +8,13 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.api import harness as desk
 from tests.editors import vscode
 from tests.editors.harness import (
     EVALSET,
     assert_saved,
     assert_told_apart,
+    cheaper_model_is_worse,
     eventually,
     hold_runs,
     library_project,
@@ -529,3 +531,27 @@ def test_sets_and_cases_are_added_and_removed(code, project):
     code.command("Evalset: Remove Set")
     code.shows(".monaco-dialog-box .monaco-button", "Delete").click()
     eventually(lambda: not list(project.rglob("refunds.evalset.json")))
+
+
+def test_a_gate_another_model_and_an_exported_comparison(code, model, folder, workspace):
+    evalset = cheaper_model_is_worse(folder, model) / desk.SET
+    code.open(evalset)
+    code.lens("Run set")
+
+    code.command("Evalset: Run Set on Another Model")
+    code.answer("The model for every", "gemini-cheap")
+    code.preview("shop regressed.")
+    code.open(evalset)
+    code.command("Evalset: Export Comparison")
+    code.pick("gemini-cheap")
+    code.shows(".quick-input-box input[placeholder^='With which']")
+    code.pick("main")
+    code.pick("Markdown")
+    code.shows(".quick-input-widget .monaco-button", "OK").click()
+    code.line("## shop regressed.")
+    (workspace / "eval-comparison.md").unlink()
+
+    code.open(evalset)
+    code.command("Evalset: Run Set Against a Baseline")
+    code.answer("The baseline", "evals-baseline.json")
+    code.preview("Vanished: bank")

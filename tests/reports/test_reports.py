@@ -68,13 +68,8 @@ def test_a_comparison_shows_the_change_in_cost_although_no_score_moved(markdown)
 
     text = render_comparison(compare(run(2750, 1), run(12_200, 2)), markdown=markdown)
 
-    rows = {
-        row[0]: row[1:]
-        for row in (
-            re.split(r"\s{2,}|\s*\|\s*", line.strip("| "))
-            for line in text.replace(" |", "|").splitlines()
-        )
-    }
+    cells = (re.split(r"\s*\|\s*|\s{2,}", line.strip("| ")) for line in text.splitlines())
+    rows = {name: others for name, *others in cells}
     assert "No case got worse. Tokens rose from 3,850 to 13,300" in text
     assert [cell.replace("\\", "") for cell in rows["All cases: agent"]] == [
         "2,850 → 12,300 (+332%)",

@@ -2,6 +2,7 @@
 
 import pytest
 
+from evalset_lsp.engine.gate import Baseline
 from evalset_lsp.engine.planning import Selection
 from evalset_lsp.reports.tables import run_summary
 from tests.formats.adk.mocks.bank import REFUND, calling, given, outcome, ran, says, set_up, turn
@@ -19,7 +20,7 @@ def edit(desk, old, new):
 
 
 def gated(desk, baseline):
-    return desk.loop.run(desk.engine.run([desk.file()], Selection(), baseline=baseline))
+    return desk.loop.run(desk.engine.run([desk.file()], Selection(), baseline=Baseline(baseline)))
 
 
 def test_a_replay_serves_the_result_and_makes_no_stale_case_current(desk):
@@ -99,7 +100,7 @@ def test_a_gate_tries_again_without_paying_again(desk):
 
     run = gated(desk, baseline)
 
-    assert (run.gate.passed, len(run.reruns), ran(desk)) == (False, 3, ["refund"] * 2)
+    assert (run.gate.passed, len(run.reruns), ran(desk)) == (False, 2, ["refund"] * 2)
 
 
 def test_a_try_whose_process_died_is_not_repeated(desk):
