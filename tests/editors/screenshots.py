@@ -1,5 +1,6 @@
 """Takes the README's screenshots in the real editors: `make screenshots`."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -122,12 +123,16 @@ def shoot_vscode(scratch, picture):
         picture.write_bytes(steady(code.page.screenshot))
 
 
-def shoot_report(scratch, picture):
+def shoot_report(scratch, picture, scheme="light"):
+    """Wide and narrow, side by side."""
     *_, before, after = runs = week()
     with vscode.chromium() as browser:
-        page = browser.new_page(viewport={"width": 1150, "height": 1040})
-        page.set_content(to_html(Content.of(after, before, is_comparison=True), runs))
-        page.screenshot(path=picture)
+        for width in (1000, 390):
+            page = browser.new_page(viewport={"width": width, "height": 840}, color_scheme=scheme)
+            page.set_content(to_html(Content.of(after, before, is_comparison=True), runs))
+            page.screenshot(path=scratch / f"{width}.png")
+    framed = ["1000.png", "390.png", "-bordercolor", "gray", "-border", "1", "+append"]
+    subprocess.run([program("convert"), *framed, picture], cwd=scratch, check=True)
 
 
 def widen_side_bar(code, pixels):
@@ -154,6 +159,7 @@ def steady(take):
 def main(folder):
     folder.mkdir(exist_ok=True)
     shots = {"neovim": shoot_neovim, "vscode": shoot_vscode, "report": shoot_report}
+    shots["report-dark"] = functools.partial(shoot_report, scheme="dark")
     for name, shoot in shots.items():
         picture = folder / f"{name}.png"
         with tempfile.TemporaryDirectory() as scratch:

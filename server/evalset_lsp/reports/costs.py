@@ -1,9 +1,10 @@
 """The change in tokens, model calls and time, as a table and in a sentence."""
 
+import operator
 from collections.abc import Sequence
 from typing import get_args
 
-from evalset_lsp.results.compare import Comparison
+from evalset_lsp.results.compare import CaseChange, Comparison
 from evalset_lsp.results.costs import CostChange, Measure, Payer
 
 HEADER = ("Cost", "Tokens", "Model calls", "Time")
@@ -13,6 +14,7 @@ _PAYERS: dict[Payer, str] = {
     "simulator": "simulated user",
     "case": "start to scores",
 }
+_MAX_NOTABLE = 10
 _Row = tuple[str, ...]
 
 
@@ -20,11 +22,22 @@ def overall_rows(comparison: Comparison) -> list[_Row]:
     return _rows("All cases", comparison.costs)
 
 
-def case_rows(comparison: Comparison, *, only_notable: bool) -> list[_Row]:
-    """The largest change in tokens first."""
-    cases = [c for c in comparison.cases if not only_notable or any(e.is_notable for e in c.costs)]
-    cases.sort(key=lambda case: -abs(_sum(case.costs, "tokens")[1] - _sum(case.costs, "tokens")[0]))
-    return [row for case in cases for row in _rows(case.name or case.id, case.costs)]
+def case_rows(comparison: Comparison) -> list[_Row]:
+    return [row for c in _largest_first(comparison) for row in _rows(c.name or c.id, c.costs)]
+
+
+def notable_rows(comparison: Comparison) -> list[_Row]:
+    rows = []
+    for case in _largest_first(comparison):
+        payers = {each.of for each in case.costs if each.is_notable}
+        rows += _rows(case.name or case.id, [each for each in case.costs if each.of in payers])
+    if more := rows[_MAX_NOTABLE:]:
+        rows[_MAX_NOTABLE:] = [(f"and {len(more)} more", "", "", "")]
+    return rows
+
+
+def _largest_first(comparison: Comparison) -> list[CaseChange]:
+    return sorted(comparison.cases, key=lambda c: -abs(operator.sub(*_sum(c.costs, "tokens"))))
 
 
 def headline(costs: Sequence[CostChange]) -> str:
@@ -61,4 +74,5 @@ def _cell(cost: CostChange) -> str:
 
 
 def _share(before: float, after: float) -> str:
-    return f" ({after / before - 1:+.0%})" if before >= 1 else ""
+    share = after / before - 1 if before >= 1 else 0
+    return f" ({share:+.0%})" if round(share, 2) else ""

@@ -13,7 +13,7 @@ from evalset_lsp.reports.trends import trends
 from evalset_lsp.results import labels
 from evalset_lsp.results.alignment import as_met, call_text
 from evalset_lsp.results.failures import output_text
-from evalset_lsp.results.model import Run, ToolCall, TurnResult
+from evalset_lsp.results.model import CaseResult, MetricResult, Run, ToolCall, TurnResult
 
 
 def to_html(content: Content, past: Sequence[Run]) -> str:
@@ -23,6 +23,14 @@ def to_html(content: Content, past: Sequence[Run]) -> str:
     columns = {name: label if shared.count(label) == 1 else name for name, label in labels.items()}
     page = _template().render(content=content, columns=columns, trends=trends(content.run, past))
     return printable(page) + "\n"
+
+
+def _beyond_turns(case: CaseResult) -> list[MetricResult]:
+    """A case's metrics, less those that would only repeat its one turn's."""
+    if len(case.turns) != 1:
+        return case.metrics
+    told = {(each.name, each.score, each.status) for each in case.turns[0].metrics}
+    return [each for each in case.metrics if (each.name, each.score, each.status) not in told]
 
 
 _Columns = dict[str, list[Piece]]
@@ -65,6 +73,7 @@ def _template() -> jinja2.Template:
         explain=hovers,
         inline=labels,
         costs=costs,
+        beyond_turns=_beyond_turns,
         turn_columns=_turn_columns,
         output_columns=_columns,
         counted=counted,

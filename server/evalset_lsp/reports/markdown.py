@@ -53,7 +53,7 @@ def _suite(lines: list[str]) -> list[str]:
 def _costs(comparison: Comparison) -> list[str]:
     if not (overall := costs.overall_rows(comparison)):
         return []
-    by_case = render_table(costs.HEADER, costs.case_rows(comparison, only_notable=False), False)
+    by_case = render_table(costs.HEADER, costs.case_rows(comparison), False)
     folded = _folded("Cost by case", _block(by_case.splitlines(), _ROOM_FOR_COSTS))
     return [render_table(costs.HEADER, overall, markdown=True), folded]
 

@@ -107,7 +107,7 @@ def _paragraphs(lines: Sequence[str], markdown: bool) -> str:
 def _cost_table(comparison: Comparison, markdown: bool) -> str:
     rows = costs.overall_rows(comparison)
     if comparison.cases[1:]:
-        rows += costs.case_rows(comparison, only_notable=True)
+        rows += costs.notable_rows(comparison)
     return render_table(costs.HEADER, rows, markdown) if rows else ""
 
 
