@@ -224,7 +224,8 @@ class GateTest(pytest.Item):
         except RunError as error:
             _fail(str(error))
         if run.gate and not run.gate.passed:
-            _fail("\n".join([*gate_lines(run, run.gate), *filter(None, [run.error])]))
+            lines = gate_lines(run, run.gate, "--evalset-accept-weaker")
+            _fail("\n".join([*lines, *filter(None, [run.error])]))
 
     def reportinfo(self) -> tuple[Path, None, str]:
         return self.path, None, "the gate"

@@ -10,6 +10,16 @@ from evalset_lsp.results.baseline import contradictions
 from tests.api.harness import CONFIG, SET, eval_set, judged, tool, turn
 
 QUALITY = "rubric_based_final_response_quality_v1"
+LENIENT = """
+from google.adk.evaluation.evaluator import EvalStatus, EvaluationResult, PerInvocationResult
+
+def calls(metric, actual, *_):
+    passed = {"score": 1, "eval_status": EvalStatus.PASSED}
+    turns = [PerInvocationResult(actual_invocation=each, **passed) for each in actual]
+    return EvaluationResult(
+        overall_score=1, overall_eval_status=EvalStatus.PASSED, per_invocation_results=turns
+    )
+"""
 LINES = [
     "calls look_up at most 2 times",
     'reply contains "open"',
@@ -48,8 +58,13 @@ def without(name, *path):
     return edit
 
 
-def gate_after(desk, edit, **options):
-    desk.write(files := suite())
+def ruled(**rule):
+    return lambda files: files[CONFIG].update(multi_run_config={"num_runs": 2, **rule})
+
+
+def gate_after(desk, edit, at_first=lambda files: None, **options):
+    at_first(files := suite())
+    desk.write(files | {"app/lenient.py": LENIENT})
     baseline = desk.run_green()
     assert not list(contradictions(baseline))
     edit(files)
@@ -71,10 +86,15 @@ WEAKER = {
     'The turn "mall" is gone.': without(SET, "conversation", 1),
     'to {"topic": {"$any": true}}': replacing('"topic": "shop"', '"topic": {"$any": true}'),
     '{"$oneOf": ["shop", "x"]}': replacing('"topic": "shop"', '"topic": {"$oneOf": ["shop", "x"]}'),
+    'to reply matches ".."': replacing('contains \\"open', 'matches \\"..'),
+    "The repetitions that may crash": ruled(max_crashed_runs=1),
+    "The metric calls is gone.": replacing("evalset_lsp.checks.calls", "app.lenient.calls"),
     "no longer checks the expected reply": without(SET, "conversation", 1, "final_response"),
     "The expected call look_up": without(SET, "conversation", 1, "intermediate_data"),
 }
 NO_WEAKER = {
+    'to reply matches "^shop open$"': replacing('contains \\"open', 'matches \\"^shop open$'),
+    f"The code or the options of {QUALITY}": replacing('"num_samples": 1', '"num_samples": 3'),
     "went from 0.6 to 0.9.": replacing('score": 0.6', 'score": 0.9'),
     'went from "shop open" to "Shop open."': replacing("shop open", "Shop open."),
     'to reply does not contain "car"': replacing("card", "car"),
@@ -97,6 +117,27 @@ def test_it_passes_and_is_listed(desk, words):
 
     assert [words in each.detail for each in gate.suite_changes] == [True]
     assert (gate.passed, gate.cases) == (True, [])
+
+
+def test_a_rule_for_repetitions_does_not_hide_a_lower_threshold(desk):
+    rule = ruled(cross_run_scoring={"method": "pass_rate", "threshold": 1.0})
+
+    gate = gate_after(desk, replacing('score": 0.6', 'score": 0.1'), rule)
+
+    assert [each.detail[-16:] for each in gate.suite_changes] == ["from 0.6 to 0.1."]
+    assert not gate.passed
+
+
+def test_a_setting_that_changes_what_is_tested_is_listed(desk):
+    def edit(files):
+        desk.settings["model"] = "gemini-old"
+        desk.restart()
+
+    gate = gate_after(desk, edit)
+
+    assert [c.detail for c in gate.suite_changes] == [
+        "The setting `model` went from none to gemini-old."
+    ]
 
 
 def test_a_new_case_and_checks_in_another_order_are_not_listed(desk):

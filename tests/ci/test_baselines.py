@@ -28,6 +28,7 @@ def exported(label="main"):
         (lambda run: run["cases"][1]["metrics"][0].update(threshold=0), "with a score of 0"),
         (lambda run: run["cases"].pop(), "it ran 2 cases, and lists 1"),
         (lambda run: run["cases"][1].update(id="good"), 'it lists "good" 2 times'),
+        (lambda run: run.update(state="cancelled"), "did not complete"),
         (lambda run: run["cases"].clear(), "has no case"),
     ],
 )

@@ -12,6 +12,7 @@ from evalset_lsp.formats.interface.job import JudgeRequest
 from evalset_lsp.results.labels import case_label
 from tests.api import harness as desk
 from tests.ci.harness import (
+    TEAM,
     Clerk,
     answer,
     as_json,
@@ -117,6 +118,29 @@ def test_uipath_with_a_looser_evaluator(tmp_path, files, words):
     weaker = [each["detail"] for each in run["gate"]["suite_changes"] if each["is_weaker"]]
     assert (code, run["gate"]["cases"]) == (1, [])
     assert words in " ".join(weaker)
+
+
+def test_uipath_with_a_renamed_or_stricter_evaluator(tmp_path):
+    project = router(tmp_path, "a")
+    write(tmp_path, {"base.json": as_json(project, "run")[1]})
+
+    for config in ({"name": "Routing"}, {"targetOutputKey": "*"}):
+        evaluator = TEAM | {"evaluatorConfig": TEAM["evaluatorConfig"] | config}
+        write(project, {"evaluations/evaluators/team.json": evaluator})
+        code, run = as_json(project, "run", "--baseline", "../base.json")
+        assert (code, len(run["gate"]["suite_changes"])) == (0, 1)
+
+
+def test_a_deleted_set_is_not_taken_for_another_projects(tmp_path):
+    other = "evaluations/eval-sets/other.json"
+    project = write(router(tmp_path, "a"), {other: tickets("b") | {"id": "other"}})
+    commit(write(tmp_path, {CODED_SET: tickets("a")}))
+    write(tmp_path, {"base.json": as_json(project, "run")[1]})
+    gate = ("run", other, "--baseline", "../base.json")
+
+    assert findings(as_json(project, *gate)[1]) == {}
+    (project / CODED_SET).unlink()
+    assert findings(as_json(project, *gate)[1]) == {"a": "vanished"}
 
 
 def test_the_command_the_api_and_pytest_give_the_same_verdicts(tmp_path, monkeypatch):

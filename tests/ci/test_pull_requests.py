@@ -118,7 +118,7 @@ def test_renames_moves_and_new_expected_values_pass_and_are_listed(repository):
     assert done.summary.startswith("## The gate passed against main.")
     assert 'renamed. It was renamed from "shop0".' in done.summary
     assert 'The expected reply went from "shop1 open" to "shop1 Open!".' in done.summary
-    assert "chance to miss a case that now passes only 40% of the time" in done.summary
+    assert "would miss a case that now passes only 40% of the time" in done.summary
     assert as_json(done.folder, "runs", "show")[1]["label"] == "-a $(branch)"
 
 

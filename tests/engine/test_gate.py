@@ -7,6 +7,8 @@ import pytest
 
 from evalset_lsp.results import gate, noise, reliability
 from evalset_lsp.results.compare import compare
+from evalset_lsp.results.model import Repetitions
+from evalset_lsp.results.verdict import held_to_threshold
 from tests.support.gating import INPUTS, findings, gated, sampled, simulated
 from tests.support.results import call, case, failed_calls, metric, run_of
 
@@ -63,7 +65,8 @@ def test_the_report_says_what_the_run_could_not_detect():
     fresh = gate.judge(baseline, run_of(case("a"), case("b"))).blind_spot
     stored = gate.judge(baseline, run_of(case("a"), origin="rescore"), lambda *_: False).blind_spot
 
-    assert fresh.startswith("With one try of each case, this run had a 46% chance to miss a case")
+    assert fresh.startswith("With one try of each case, this run would miss a case")
+    assert "passes only 40% of the time in 43 of 100 gates" in fresh
     assert stored.endswith("a change in the agent; it left out 1 case of the baseline.")
 
 
@@ -125,6 +128,34 @@ def test_noisy_scores_pass_and_a_fallen_one_does_not():
 
     assert failed <= 5
     assert (fallen.passed, findings(fallen)) == (False, {"a": "regression"})
+
+
+@pytest.mark.parametrize(
+    ("now", "found"),
+    [
+        ({"team": 0.5, "brief": 1.0}, ["team fell from 0.90 to 0.50."]),
+        ({"team": 0.9, "brief": 0.5, "new": 0.1}, []),
+    ],
+)
+def test_without_thresholds_each_metric_is_held_to_its_own_score(now, found):
+    def result(scores):
+        metrics = [held_to_threshold(name, score, None, None) for name, score in scores.items()]
+        return case("a", "scored", metrics=metrics)
+
+    baseline = run_of(result({"team": 0.9, "brief": 0.5}))
+    run, verdict = gated(baseline, lambda _: result(now), ["a"])
+
+    assert [each.detail for each in verdict.failing] == found
+    assert compare(baseline, run).cases[0].causes == found
+
+
+def test_a_known_failure_that_passed_half_of_many_tries_may_not_fall_to_never():
+    def result(passed):
+        return case("a", "failed", repetitions=Repetitions(total=60, passed=passed))
+
+    _, verdict = gated(run_of(result(25)), lambda _: result(0), ["a"])
+
+    assert [each.detail for each in verdict.failing] == ["Passed 0 of 60, and 25 of 60 before."]
 
 
 def test_each_kind_of_case_that_passes_gets_its_finding():

@@ -28,6 +28,9 @@ def read_baseline(
     name = "The baseline" if isinstance(source, Run) else one_line(str(source))
     if not run.cases:
         raise HistoryError(f"{name} has no case, so nothing could be held to it. Export a new one.")
+    if run.state != "completed":
+        state = run.state.replace("_", " ")
+        raise HistoryError(f"{name} is of a run that did not complete ({state}). Export a new one.")
     if found := next(contradictions(run), None):
         raise HistoryError(
             f"{name} contradicts itself: {found}. Export a new one, and do not edit it."
@@ -38,7 +41,8 @@ def read_baseline(
 
 def read_run(source: str | Path, folder: Path = Path()) -> Run:
     """A file, or `REF:FILE`, as seen from `folder`. Raises `HistoryError`."""
-    name = one_line(str(source))
+    if not (name := one_line(str(source))):
+        raise HistoryError("The name of the exported run is empty.")
     try:
         stored = _in_git(source, folder)
         size = git.size_of(folder, stored) if stored else (folder / source).stat().st_size
@@ -66,6 +70,8 @@ def _in_git(source: str | Path, folder: Path) -> str | None:
     if not git.object_id(folder, ref):
         if os.path.lexists(folder / source):
             return None
+        if not git.object_id(folder, "HEAD"):
+            raise HistoryError(f"{one_line(str(source))} is no file, and git finds no commit here.")
         raise HistoryError(
             f"git knows no ref {quoted(ref)} here. Fetch it, or in CI check out the whole history."
         )

@@ -339,7 +339,9 @@ class Execution:
         # The evidence first: only there is a value whole, and beside the name that marks it out.
         evidence = evidence and masked(evidence, self.secrets)
         if planned := self.awaited.get(result.id):
-            result = result.model_copy(update={"expects": dict(planned.expects)})
+            result = result.model_copy(
+                update={"expects": dict(planned.expects), "conditions": dict(planned.conditions)}
+            )
         result = redact_result(result, self.secrets)
         if result.served_tools and not self._vouching_inputs(result):
             names = listed(map(quoted, result.served_tools))

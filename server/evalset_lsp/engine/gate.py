@@ -14,7 +14,7 @@ from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.job import Job
 from evalset_lsp.results import gate
 from evalset_lsp.results.model import THE_MEAN, CaseResult, Gate, Run
-from evalset_lsp.results.pairing import Key, endings, own_asked_digest
+from evalset_lsp.results.pairing import Key, endings, file_names, own_asked_digest, project_of
 
 
 @dataclass(frozen=True)
@@ -65,22 +65,31 @@ class Gating:
         if (ids := self._ids.get(key[0])) is not None:
             is_absent = key[1] not in ids
         else:
-            is_absent = self._is_set_gone(case)
+            is_absent = self._is_set_gone(run, case)
         return is_absent and not self._is_renamed_and_unselected(run, case)
 
     @cached_property
     def _ids(self) -> dict[str, set[str | None]]:
         return {str(file.path): {case.id for case in file.cases} for file in self.files}
 
-    def _is_set_gone(self, case: CaseResult) -> bool:
+    def _is_set_gone(self, run: Run, case: CaseResult) -> bool:
         """One that is still there was only not selected, unless its whole folder was."""
-        tops = {folder for each in self.files for folder in _up_to_repository(each.root)}
-        places = (top / end for top in tops for end in endings(case.file, case.file_in_project))
         return all(
             any(map(place.is_relative_to, self.baseline.folders))
-            for place in places
+            for place in self._places(run, case)
             if place.is_file()
         )
+
+    def _places(self, run: Run, case: CaseResult) -> list[Path]:
+        """Where its set would be. Projects of one repository may name their sets alike."""
+        roots = {str(file.path): file.root for file in self.files}
+        names = file_names(self.baseline.run, run)
+        for other in self.baseline.run.cases:
+            root = roots.get(names.get(other.file, other.file))
+            if root and case.file_in_project and project_of(other) == project_of(case):
+                return [root / case.file_in_project]
+        tops = {folder for root in roots.values() for folder in _up_to_repository(root)}
+        return [top / end for top in tops for end in endings(case.file, case.file_in_project)]
 
     def _is_renamed_and_unselected(self, run: Run, case: CaseResult) -> bool:
         if sum(map(len, self._ids.values())) == len(run.cases):

@@ -15,6 +15,7 @@ _PAYERS: dict[Payer, str] = {
     "case": "start to scores",
 }
 _MAX_NOTABLE = 10
+_SHORTEST_SHOWN = 0.05  # seconds
 _Row = tuple[str, ...]
 
 
@@ -57,6 +58,7 @@ def _sum(costs: Sequence[CostChange], measure: str) -> tuple[float, float]:
 
 
 def _rows(name: str, costs: Sequence[CostChange]) -> list[_Row]:
+    costs = [each for each in costs if max(each.before, each.after) >= _SHORTEST_SHOWN]
     cells = {(each.of, each.measure): _cell(each) for each in costs}
     return [
         (f"{name}: {word}", *(cells.get((payer, measure), "") for measure in get_args(Measure)))

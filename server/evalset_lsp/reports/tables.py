@@ -32,7 +32,7 @@ from evalset_lsp.reports.wording import (
     worse_cases,
     worse_word,
 )
-from evalset_lsp.results.compare import CaseChange, Comparison, compare, scores_of
+from evalset_lsp.results.compare import CaseChange, Comparison, compare
 from evalset_lsp.results.failures import failures, output_text
 from evalset_lsp.results.labels import (
     MARKS,
@@ -43,6 +43,7 @@ from evalset_lsp.results.labels import (
     set_label,
 )
 from evalset_lsp.results.model import CaseResult, MetricResult, Run, TraceStep, TurnResult
+from evalset_lsp.results.scores import mean_score
 from evalset_lsp.results.trace import is_abnormal, shortened
 from evalset_lsp.worker.trace import UNCONFIRMED
 
@@ -223,7 +224,7 @@ def _indented(texts: list[str]) -> list[str]:
 def run_summary(run: Run) -> str:
     total, stale = max(run.total_cases, len(run.cases)), sum(bool(c.changes) for c in run.cases)
     label = set_label(run.cases, total, stale) or f"{counted(total, 'case')} not run"
-    if scored := [fmean(scores_of(case)) for case in run.cases if case.status == "scored"]:
+    if scored := [mean_score(case) for case in run.cases if case.status == "scored"]:
         label += f" · mean {fmean(scored):.2f}"  # with no threshold, nothing else tells runs apart
     if run.real_effects:
         label += f" · ran for real: {one_line(listed(run.real_effects, 8), 300)}"

@@ -11,6 +11,7 @@ from evalset_lsp.results.compare import CaseChange, Comparison
 from evalset_lsp.results.model import Gate, GateCase, GateFinding, Run, SuiteChange
 
 _MAX_NAMES = 8
+_ACCEPT = "--accept-weaker"
 
 
 def run_facts(run: Run) -> list[str]:
@@ -110,7 +111,7 @@ def gate_verdict(gate: Gate) -> str:
     return f"The gate {'passed' if gate.passed else 'failed'} against {one_line(gate.baseline)}."
 
 
-def gate_reasons(run: Run, gate: Gate) -> Iterator[str]:
+def gate_reasons(run: Run, gate: Gate, flag: str = _ACCEPT) -> Iterator[str]:
     """Those that no single case gives."""
     if run.state != "completed":
         yield "The run did not complete."
@@ -119,7 +120,7 @@ def gate_reasons(run: Run, gate: Gate) -> Iterator[str]:
     if gate.is_weaker and gate.accepts_weaker:
         yield "The suite checks less than the baseline's did, and that was accepted."
     elif gate.is_weaker:
-        way_out = worded(shell="--accept-weaker", editor="Accepting a weaker suite")
+        way_out = worded(shell=flag, editor="Accepting a weaker suite")
         yield f"The suite checks less than the baseline's did. {way_out} lets that through."
 
 
@@ -139,14 +140,14 @@ def changed_lines(changes: Sequence[SuiteChange]) -> list[str]:
     return _grouped(("Changed", each, each.detail) for each in changes if not each.is_weaker)
 
 
-def gate_lines(run: Run, gate: Gate) -> list[str]:
+def gate_lines(run: Run, gate: Gate, flag: str = _ACCEPT) -> list[str]:
     """The outcome, what decided it, and then what did not."""
     failing = gate.failing
     others = [case for case in gate.cases if case.finding in ("flaky", "known failure", "fixed")]
     return [
         gate_verdict(gate),
         *finding_lines(failing),
-        *gate_reasons(run, gate),
+        *gate_reasons(run, gate, flag),
         *weaker_lines(gate.suite_changes, gate),
         *finding_lines(others),
         *changed_lines(gate.suite_changes),

@@ -9,7 +9,7 @@ from evalset_lsp.results.model import THE_MEAN, CaseResult, MetricResult, Run
 
 def contradictions(run: Run) -> Iterator[str]:
     """What no run writes, and so what an edit by hand has left."""
-    if run.state == "completed" and run.total_cases > len(run.cases):
+    if run.total_cases > len(run.cases):
         yield f"it ran {counted(run.total_cases, 'case')}, and lists {len(run.cases)}"
     for (_, name), count in Counter((case.file, case.id) for case in run.cases).items():
         if count > 1:

@@ -1,7 +1,7 @@
 """What changed between two runs, and whether that is more than noise."""
 
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import BaseModel
@@ -11,7 +11,7 @@ from evalset_lsp.results import noise
 from evalset_lsp.results.alignment import call_text
 from evalset_lsp.results.costs import CostChange, cost_changes, total
 from evalset_lsp.results.failures import output_text
-from evalset_lsp.results.labels import change_text, score_text
+from evalset_lsp.results.labels import change_text
 from evalset_lsp.results.model import (
     MODEL_VERSION,
     UNKNOWN,
@@ -23,6 +23,7 @@ from evalset_lsp.results.model import (
     TurnResult,
 )
 from evalset_lsp.results.pairing import by_key
+from evalset_lsp.results.scores import Scores, mean_samples, shared_scores
 from evalset_lsp.results.suite import suite_changes
 from evalset_lsp.results.tries import newly_broken, tries_of
 
@@ -143,13 +144,13 @@ def _explain(change: CaseChange, before: CaseResult, after: CaseResult) -> None:
         change.differences = list(_differences(before, after))
     if change.outcome == "regressed":
         faults = {fault.way: fault.message for each in later for fault in each.faults}
-        change.causes = broken or list(faults.values()) or [fallen_score(before, [after])]
+        fallen = [each.fall for each in _fallen(before, after)] or ["It scored lower."]
+        change.causes = broken or list(faults.values()) or fallen
 
 
-def fallen_score(before: CaseResult, after: Sequence[CaseResult]) -> str:
-    first, second = scores_of(before), [score for each in after for score in scores_of(each)]
-    figures = (score_text(statistics.fmean(each)) for each in (first, second))
-    return "Its score fell from {} to {}.".format(*figures)
+def _fallen(before: CaseResult, after: CaseResult) -> list[Scores]:
+    moved = (each for each in shared_scores(before, [after]) if change_text(*each.means))
+    return [each for each in moved if each.means[1] < each.means[0]]
 
 
 def paired_samples(before: CaseResult, after: CaseResult) -> noise.Samples | None:
@@ -161,14 +162,7 @@ def paired_samples(before: CaseResult, after: CaseResult) -> noise.Samples | Non
         return None
     if all(each.status != "scored" for each in pair):
         return noise.Samples(_passes(before), _passes(after))
-    scale = max(1.0, *map(abs, (*scores_of(before), *scores_of(after))))
-    return noise.Samples(*([score / scale for score in scores_of(each)] for each in pair))
-
-
-def scores_of(case: CaseResult) -> list[float]:
-    """For each repetition, the mean of its metrics. A crash counts as 0."""
-    series = [m.scores or [m.score] for m in case.metrics if m.requested and m.score is not None]
-    return [statistics.fmean(each) for each in zip(*series, strict=False)] or [0.0]
+    return mean_samples(before, after)
 
 
 def _passes(case: CaseResult) -> list[float]:
@@ -277,9 +271,10 @@ def _outcome(
     if before.has_no_failure != after.has_no_failure:
         return "improved" if after.has_no_failure else "regressed"
     if before.has_no_failure and "scored" in (before.status, after.status):
-        first, second = (statistics.fmean(scores_of(each)) for each in (before, after))
-        if change_text(first, second):
-            return "improved" if second > first else "regressed"
+        if _fallen(before, after):
+            return "regressed"
+        if any(change_text(*each.means) for each in shared_scores(before, [after])):
+            return "improved"
     moved = any(
         change_text(m.before, m.after) or m.status_before != m.status_after for m in metrics
     )

@@ -7,10 +7,11 @@ from functools import cached_property
 
 from evalset_lsp.core.markup import counted, one_line
 from evalset_lsp.results import noise, reliability
-from evalset_lsp.results.compare import fallen_score, paired_samples, scores_of
+from evalset_lsp.results.compare import paired_samples
 from evalset_lsp.results.failures import failures
 from evalset_lsp.results.model import CaseResult, Fault, Gate, GateCase, GateFinding, Run, Try
 from evalset_lsp.results.pairing import IsGone, Key, by_key
+from evalset_lsp.results.scores import Scores, shared_scores
 from evalset_lsp.results.suite import suite_changes
 from evalset_lsp.results.tries import newly_broken, tries_of
 
@@ -73,7 +74,7 @@ class _Trial:
         if not self.earlier or self.first.origin != "run" or self._unchecked or self._broken:
             return False
         if self.is_scored:
-            return self._has_fallen(self.later) and self._count < _TRIES_FOR_A_SCORE
+            return bool(self._fallen(self.later)) and self._count < _TRIES_FOR_A_SCORE
         return self._test.decision(*self.tally) == "open"
 
     @property
@@ -116,7 +117,11 @@ class _Trial:
         if not self._rate and first.has_no_failure:
             yield "fixed", "It did not pass in the baseline."
         if not first.has_no_failure:
-            yield "known failure", "It fails as it did in the baseline."
+            counts = f"Passed {_passes(self._tries)}, and {_passes(self._earlier_tries)} before."
+            if self._is_beyond_noise:
+                yield "regression", counts
+            more = f" {counts}" if any(each.passed for each in self._earlier_tries) else ""
+            yield "known failure", f"It fails as it did in the baseline.{more}"
 
     def _by_tries(self, worse: GateFinding) -> Iterator[_Found]:
         good, bad = self.tally
@@ -138,17 +143,21 @@ class _Trial:
         yield "flaky" if self._rate else "known failure", f"{cause} {count}"
 
     def _by_score(self) -> Iterator[_Found]:
-        if self._has_fallen(self.later) or self._is_beyond_noise:
+        if (fallen := self._fallen(self.later)) or self._is_beyond_noise:
             is_unsure = self.is_open and not self._is_beyond_noise
             unsure = " It was not tried further, so this may be chance." if is_unsure else ""
-            yield "regression", fallen_score(self.earlier[0], self.later) + unsure
-        if self._has_fallen(self.later[:1]):
+            cause = fallen[0].fall if fallen else "Its scores fell by more than chance explains."
+            yield "regression", cause + unsure
+        if self._fallen(self.later[:1]):
             yield "flaky", f"It scored lower at first, but not in all of {self._count} tries."
 
-    def _has_fallen(self, results: Sequence[CaseResult]) -> bool:
-        scores = [score for each in results for score in scores_of(each)]
-        gap = min(scores_of(self.earlier[0])) - max(scores)
-        return gap > max(_SMALLEST_DROP, _SPREADS * (max(scores) - min(scores)))
+    def _fallen(self, results: Sequence[CaseResult]) -> list[Scores]:
+        return [
+            each
+            for each in shared_scores(self.earlier[0], results)
+            if min(each.before) - max(each.after)
+            > max(_SMALLEST_DROP, _SPREADS * (max(each.after) - min(each.after)))
+        ]
 
     @property
     def _is_beyond_noise(self) -> bool:
@@ -246,15 +255,20 @@ def _blind_spot(run: Run, trials: Sequence[_Trial], unselected: int) -> str | No
     else:
         test = reliability.Test(len(trials))
         text = (
-            f"With {'one try' if tries == 1 else f'{tries} tries'} of each case, this run had a "
-            f"{test.chance_of_a_miss(tries):.0%} chance to miss a case that now passes only "
-            f"{test.rate / 2:.0%} of the time"
+            f"With {'one try' if tries == 1 else f'{tries} tries'} of each case, "
+            f"this run would miss a case that now passes only {test.rate / 2:.0%} of the time "
+            f"in {test.chance_of_a_miss(tries) * 100:.0f} of 100 gates"
         )
         if tries < _BETTER_REPEAT:
-            text += f" ({test.chance_of_a_miss(_BETTER_REPEAT):.0%} with {_BETTER_REPEAT} repeats)"
-        text += ", and would usually miss a rarer fault"
+            fewer = test.chance_of_a_miss(_BETTER_REPEAT) * 100
+            text += f" ({fewer:.0f} with {_BETTER_REPEAT} repeats)"
+        text += ", and a rarer fault more often"
     left_out = f"; it left out {counted(unselected, 'case')} of the baseline" if unselected else ""
     return f"{text}{left_out}."
+
+
+def _passes(tries: Sequence[Try]) -> str:
+    return f"{sum(each.passed for each in tries)} of {len(tries)}"
 
 
 def _cause(message: str) -> str:

@@ -87,6 +87,7 @@ class MetricResult(BaseModel):
     ignores_args: bool = False
     gap: str | None = None  # what it should have checked and did not, whatever its score
     reads_matchers: bool = False  # in expected arguments, such as {"$any": true}
+    definition: str = ""  # a digest of its code and options
 
     @property
     def lacks_threshold(self) -> bool:
@@ -167,6 +168,7 @@ class CaseResult(BaseModel):
     expected_output: Any = None  # for formats without turns
     actual_output: Any = None
     expects: dict[str, Any] = {}  # by name, what it demands that its metrics and turns do not show
+    conditions: dict[str, str] = {}  # by name, the settings that decide what was put to the test
     repetitions: Repetitions | None = None
     seconds: float | None = None
     tokens: int | None = None

@@ -2,10 +2,10 @@
 
 import itertools
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path, PureWindowsPath
 
-from evalset_lsp.results.model import CaseResult, Run
+from evalset_lsp.results.model import CaseResult, MetricResult, Run
 
 Key = tuple[str, str]  # the later run's name for the file, and its id for the case
 Cases = dict[Key, CaseResult]
@@ -14,7 +14,7 @@ IsGone = Callable[[Key, CaseResult], bool]
 
 
 def by_key(before: Run, after: Run, is_gone: IsGone = lambda *_: True) -> tuple[Cases, Cases]:
-    names = _file_names(before, after)
+    names = file_names(before, after)
     old = {(names.get(case.file, case.file), case.id): case for case in before.cases}
     new = {(case.file, case.id): case for case in after.cases}
     arrived = {key: case for key, case in new.items() if key not in old}
@@ -26,6 +26,16 @@ def by_key(before: Run, after: Run, is_gone: IsGone = lambda *_: True) -> tuple[
 def own_asked_digest(case: CaseResult) -> str:
     """Without the part that stands for the set's settings."""
     return case.asked_digest.partition(" ")[0]
+
+
+def successor(old: MetricResult, metrics: Sequence[MetricResult]) -> MetricResult | None:
+    """The same metric, even under a new name. One way of matching calls may replace another."""
+    # Other code under the name of one of our own metrics is not that metric.
+    alike = [each for each in metrics if each.requested and old.subject in ("other", each.subject)]
+    named = (each for each in alike if each.name == old.name)
+    renamed = (each for each in alike if old.definition and each.definition == old.definition)
+    matching = (each for each in alike if old.call_matching and each.call_matching)
+    return next(itertools.chain(named, renamed, matching), None)
 
 
 def _messages(case: CaseResult) -> tuple[str, ...]:
@@ -60,7 +70,13 @@ def _moves(left: Cases, arrived: Cases) -> dict[Key, Key]:
     return moves
 
 
-def _file_names(before: Run, after: Run) -> dict[str, str]:
+def project_of(case: CaseResult) -> list[str]:
+    """Its project's folder, on the machine that ran it."""
+    return _backwards(case.file)[len(_backwards(case.file_in_project)) :]
+
+
+def file_names(before: Run, after: Run) -> dict[str, str]:
+    """The later run's name for each file that the earlier one has elsewhere."""
     files = {case.file: case.file_in_project for case in after.cases}
     earlier = {case.file: case.file_in_project for case in before.cases}
     pairs = itertools.product(earlier.keys() - files.keys(), files.keys() - earlier.keys())

@@ -3,17 +3,17 @@
 It reads results and not files, since a baseline is all that is known of the earlier suite.
 """
 
-import contextlib
 import difflib
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple, TypeVar
 
 from evalset_lsp.core.markup import one_line, quoted
-from evalset_lsp.expectations import check_lines, matchers, patterns
+from evalset_lsp.expectations import check_lines
 from evalset_lsp.results.alignment import call_text, value_text
+from evalset_lsp.results.looseness import is_comparable, is_looser, is_looser_check
 from evalset_lsp.results.model import CaseResult, MetricResult, SuiteChange, TurnResult
-from evalset_lsp.results.pairing import own_asked_digest
+from evalset_lsp.results.pairing import own_asked_digest, successor
 
 _T = TypeVar("_T")
 _STRICTEST_FIRST = ("exact", "in_order", "any_order")
@@ -27,19 +27,24 @@ class _Change(NamedTuple):
 
 def suite_changes(before: CaseResult, after: CaseResult) -> list[SuiteChange]:
     """What was only added is not listed."""
-    found = list(_renamed(before, after))
-    digests = [(c.case_digest, c.context_digest, c.expects) for c in (before, after)]
+    found = list[_Change]()
     # One that was not scored shows nothing of what it demands.
-    if before.metrics and after.metrics and (digests[0] != digests[1] or not before.case_digest):
-        found += [*_metrics(before, after), *_checks(before, after), *_turns(before, after)]
-        found += _other_demands(before, after)
-    if _is_sent_something_else(before, after) and not any("message" in c.detail for c in found):
-        found.append(_Change("What the agent is sent, or what its mocks return, has changed."))
+    if before.metrics and after.metrics:
+        found += _metrics(before, after)
+        digests = [(c.case_digest, c.context_digest, c.expects) for c in (before, after)]
+        if digests[0] != digests[1] or not before.case_digest:
+            found += [*_checks(before, after), *_turns(before, after)]
+            found += _other_demands(before, after)
+    for name in (each for each in before.conditions if each in after.conditions):
+        if (old := before.conditions[name]) != (new := after.conditions[name]):
+            found.append(_Change(one_line(f"{_capital(name)} went from {old} to {new}.")))
     if not found and before.context_digest != after.context_digest:
         found.append(_Change("The config that scores it has changed."))
+    if _is_sent_something_else(before, after) and not any("message" in c.detail for c in found):
+        found.append(_Change("What the agent is sent, or what its mocks return, has changed."))
     return [
         SuiteChange(file=after.file, id=after.id, name=after.name, **each._asdict())
-        for each in dict.fromkeys(found)
+        for each in dict.fromkeys([*_renamed(before, after), *found])
     ]
 
 
@@ -58,29 +63,39 @@ def _is_sent_something_else(before: CaseResult, after: CaseResult) -> bool:
 
 def _metrics(before: CaseResult, after: CaseResult) -> Iterator[_Change]:
     for old in filter(_could_fail, before.metrics):
-        new = _successor(old, after.metrics)
+        new = successor(old, after.metrics)
         if new is None:
             # Such a metric comes and goes with its lines, which are listed one by one.
             if old.subject != "checks" or not any(_lines(before, old)):
                 yield _Change(f"The metric {old.name} is gone.", is_weaker=True)
-        elif old.threshold is not None and new.threshold is None:
-            if new.status != "not_evaluated":
+            continue
+        if new.name != old.name:
+            yield _Change(f"The metric {new.name} has taken the place of {old.name}.")
+        elif old.definition and new.definition and old.definition != new.definition:
+            yield _Change(f"The code or the options of {old.name} have changed.")
+        for first, second in zip(_thresholds(before, old), _thresholds(after, new), strict=True):
+            if first is not None and second is None and new.status != "not_evaluated":
                 yield _Change(f"{old.name} has no threshold any more.", is_weaker=True)
-        elif old.threshold is not None and new.threshold not in (None, old.threshold):
-            text = f"The threshold of {old.name} went from {old.threshold:g} to {new.threshold:g}."
-            yield _Change(text, (new.threshold or 0) < old.threshold)
+            elif first is not None and second is not None and first != second:
+                text = f"The threshold of {old.name} went from {first:g} to {second:g}."
+                yield _Change(text, second < first)
+
+
+def _thresholds(case: CaseResult, metric: MetricResult) -> tuple[float | None, float | None]:
+    """For one repetition, and for all. A rule for repetitions can have one of its own."""
+    own = (m.threshold for turn in case.turns for m in turn.metrics if m.name == metric.name)
+    return next(own, metric.threshold), metric.threshold
 
 
 def _could_fail(metric: MetricResult) -> bool:
     return metric.requested and not metric.is_idle and metric.threshold != 0
 
 
-def _successor(old: MetricResult, metrics: Sequence[MetricResult]) -> MetricResult | None:
-    """One way of matching calls may take the place of another, and is then held to its options."""
-    requested = [each for each in metrics if each.requested]
-    named = (each for each in requested if each.name == old.name)
-    alike = (each for each in requested if old.call_matching and each.call_matching)
-    return next(named, None) or next(alike, None)
+def _seen(*cases: CaseResult) -> list[Any]:
+    """What the agent said and sent, to try patterns on."""
+    turns = [turn for case in cases for turn in case.turns]
+    sent = (v for turn in turns for call in turn.actual_calls for v in (call.args or {}).values())
+    return [*sent, *(turn.actual_response for turn in turns), *(c.actual_output for c in cases)]
 
 
 def _lines(case: CaseResult, metric: MetricResult) -> Iterator[tuple[str, str, int | None]]:
@@ -94,7 +109,7 @@ def _lines(case: CaseResult, metric: MetricResult) -> Iterator[tuple[str, str, i
 
 def _checks(before: CaseResult, after: CaseResult) -> Iterator[_Change]:
     generated = {m.name for m in after.metrics if any(r.is_generated for r in m.rubrics)}
-    present = {m.name for m in after.metrics}
+    present = {m.name for m in before.metrics if successor(m, after.metrics)}
     old = [
         line
         for metric in filter(_could_fail, before.metrics)
@@ -108,7 +123,7 @@ def _checks(before: CaseResult, after: CaseResult) -> Iterator[_Change]:
     added = {(name, text): None for name, text, _ in new if text not in texts}
     for name, text, turn in old:
         if (meaning := _meaning(text)) not in meanings:
-            yield _replaced(name, text, list(added))
+            yield _replaced(name, text, list(added), _seen(before, after))
         elif (now := turns.get(turn)) is not None and (meaning, now) not in places:
             yield _Change(f"Turn {now + 1} is no longer held to: {one_line(text)}", is_weaker=True)
 
@@ -117,27 +132,16 @@ def _meaning(text: str) -> Hashable:
     return check_lines.parsed(text) or text
 
 
-def _replaced(name: str, text: str, added: Sequence[tuple[str, str]]) -> _Change:
+def _replaced(name: str, text: str, added: Sequence[tuple[str, str]], seen: list[Any]) -> _Change:
     old = check_lines.parsed(text)
     for other, new_text in sorted(added, key=lambda each: each[0] != name):
         new = check_lines.parsed(new_text)
         detail = f"The check went from {one_line(text)} to {one_line(new_text)}"
-        if old and new and old.kind == new.kind and (old.tools == new.tools or other == name):
-            return _Change(detail, _is_looser_check(old, new))
+        if old and new and is_comparable(old, new) and (old.tools == new.tools or other == name):
+            return _Change(detail, is_looser_check(old, new, seen))
         if other == name and not (old or new):
             return _Change(f"The rubric {quoted(name)} now reads: {one_line(new_text)}")
     return _Change(f"The {'check' if old else 'rubric'} is gone: {one_line(text)}", is_weaker=True)
-
-
-def _is_looser_check(old: check_lines.Check, new: check_lines.Check) -> bool:
-    """A prohibition has to go on forbidding all that it did."""
-    if old.tools != new.tools:
-        return old.kind != "calls"
-    if old.kind == "at most":
-        return int(new.text) > int(old.text)
-    if old.kind == "lacks":
-        return new.text not in old.text
-    return _is_looser_pattern(old.text, new.text) if old.kind == "matches" else new.text in old.text
 
 
 def _paired_turns(before: CaseResult, after: CaseResult) -> list[tuple[int | None, int | None]]:
@@ -173,7 +177,7 @@ def _matching(
     old: TurnResult, new: TurnResult, before: CaseResult, after: CaseResult
 ) -> Iterator[_Change]:
     for first in (m for m in old.metrics or before.metrics if m.call_matching):
-        second = _successor(first, new.metrics or after.metrics)
+        second = successor(first, new.metrics or after.metrics)
         if not (second and second.call_matching and first.call_matching):
             continue
         ways = first.call_matching, second.call_matching
@@ -202,7 +206,8 @@ def _calls(old: TurnResult, new: TurnResult, where: str) -> Iterator[_Change]:
         else:
             yield from _values(f"the expected tool{where}", call.name, added[j].name)
             name = f"the expected call of {call.name}{where}"
-            yield from _values(name, call.args or {}, added[j].args or {})
+            sent = [v for c in old.actual_calls for v in (c.args or {}).values()]
+            yield from _values(name, call.args or {}, added[j].args or {}, sent)
     # It is how a wrong call would be made to pass.
     for call in (each for j, each in enumerate(added) if j not in pairs.values()):
         yield _Change(f"It now expects {one_line(call_text(call))}{where}.")
@@ -210,19 +215,22 @@ def _calls(old: TurnResult, new: TurnResult, where: str) -> Iterator[_Change]:
 
 def _other_demands(before: CaseResult, after: CaseResult) -> Iterator[_Change]:
     for name, value in before.expects.items():
-        yield from _values(name, value, after.expects.get(name))
+        yield from _values(name, value, after.expects.get(name), _seen(before))
     # All that a baseline of an earlier release tells of such a case.
     if not before.expects and before.expected_output is not None:
         yield from _values("the expected output", before.expected_output, after.expected_output)
 
 
-def _values(name: str, old: Any, new: Any) -> Iterator[_Change]:
-    lead = name[0].upper() + name[1:]
+def _values(name: str, old: Any, new: Any, seen: Sequence[Any] = ()) -> Iterator[_Change]:
     if new is None:
         yield _Change(f"It no longer checks {name}.", is_weaker=True)
     elif old != new:
         first, second = (one_line(value_text(each), _MAX_VALUE) for each in _differing(old, new))
-        yield _Change(f"{lead} went from {first} to {second}.", _is_looser(old, new))
+        yield _Change(f"{_capital(name)} went from {first} to {second}.", is_looser(old, new, seen))
+
+
+def _capital(name: str) -> str:
+    return name[0].upper() + name[1:]
 
 
 def _differing(old: Any, new: Any) -> tuple[Any, Any]:
@@ -231,44 +239,4 @@ def _differing(old: Any, new: Any) -> tuple[Any, Any]:
         return old, new
     same = {key for key in old if key in new and old[key] == new[key]}
     first, second = ({k: v for k, v in each.items() if k not in same} for each in (old, new))
-    return first, second
-
-
-def _is_looser(old: Any, new: Any) -> bool:
-    """Whether something that was compared no longer is, or more values would do."""
-    if old == new or matchers.matcher_name(old) == "$any":
-        return False
-    if kind := matchers.matcher_name(new):
-        return bool(matchers.fault(new)) or _admits_more(kind, new[kind], old)
-    if matchers.matcher_name(old):
-        return False
-    if isinstance(old, dict) and isinstance(new, dict):
-        return any(key not in new or _is_looser(value, new[key]) for key, value in old.items())
-    if isinstance(old, list) and isinstance(new, list):
-        is_in_place = len(new) == len(old)
-        return len(new) < len(old) or (is_in_place and any(map(_is_looser, old, new)))
-    return False
-
-
-def _admits_more(kind: str, given: Any, old: Any) -> bool:
-    earlier = matchers.matcher_name(old) if not _is_faulty(old) else None
-    if kind == "$oneOf":
-        options = old[earlier] if earlier == kind else [old]
-        is_wild = any(matchers.matcher_name(each) and each not in options for each in given)
-        return is_wild or (earlier in (None, kind) and len(given) > len(options))
-    if kind == "$range":
-        low, high = old[earlier] if earlier == kind else (0, 0)
-        return bool(given[1] - given[0] > high - low)
-    return kind != earlier or _is_looser_pattern(old[kind], given)
-
-
-def _is_faulty(value: Any) -> bool:
-    return bool(matchers.matcher_name(value) and matchers.fault(value))
-
-
-def _is_looser_pattern(old: str, new: str) -> bool:
-    """As far as can be told: it is a part of the old one, adds a choice, or fits anything."""
-    with contextlib.suppress(patterns.PatternError):
-        if all(patterns.search(new, text) for text in ("x", "0")):
-            return True
-    return new in old or (old in new and new.count("|") > old.count("|"))
+    return (first, second) if first and second else (old, new)

@@ -41,7 +41,8 @@ def newly_broken(before: Sequence[Try], after: Sequence[Try]) -> list[str]:
 
 def _tried(result: CaseResult) -> Try:
     found = [] if result.has_no_failure else failures(result)
-    causes = [each for each in found if each.way] or found
+    # A wrong call comes before what followed from it, such as a mock that had no result.
+    causes = sorted([f for f in found if f.way] or found, key=lambda each: each.subject != "calls")
     return Try(
         passed=result.has_no_failure,
         faults=[_fault(each, f"{each.turn} {each.way}", result) for each in causes],

@@ -213,6 +213,7 @@ def test_repetitions_are_averaged(tmp_path):
     path = coded_project(tmp_path, ticket("flaky"), evaluators=evaluators, beside=MOODY_AGENT)
     case = cases(run(path, "--repeat", "2", "--threshold", "0.8"))["flaky"]
     assert case["status"] == "failed"
+    assert [each["passed"] for each in case["repetitions"].pop("tries")] == [False, True]
     assert case["repetitions"] == {"total": 2, "passed": 1, "decided_by": "the mean"}
     assert (case["metrics"][0]["score"], case["metrics"][0]["scores"]) == (0.5, [0, 1])
 

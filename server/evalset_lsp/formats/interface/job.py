@@ -70,6 +70,8 @@ class PlannedCase:
     agent_calls: int = 0
     input_digest: str = ""
     expects: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    conditions: Mapping[str, str] = field(default_factory=dict, compare=False)
+    definitions: Mapping[str, str] = field(default_factory=dict, compare=False)
 
 
 class Context(Protocol):
@@ -203,6 +205,8 @@ class Job:
         if planned:
             result.case_digest, result.asked_digest = planned.digest, planned.asked
             result.name, result.input_digest = result.name or planned.name, planned.input_digest
+            for metric in result.metrics:
+                metric.definition = planned.definitions.get(metric.name, "")
             result.judge_requests = {
                 each.key: each.total(len(result.turns))
                 for each in planned.judge_requests

@@ -73,6 +73,15 @@ class Running(Part[File]):
         """
         return {}
 
+    def conditions(self, index: int) -> dict[str, str]:
+        """The settings that decide what is put to the test. A gate lists each one that changes."""
+        return {}
+
+    @cached_property
+    def definitions(self) -> dict[str, str]:
+        """By a metric's name, a digest of its code and options, less what a result shows."""
+        return {}
+
     def vendor_results(self) -> dict[str, tuple[float, CaseResult]]:
         """Results that the vendor's own tools stored, by case id, with their time."""
         return {}
@@ -129,6 +138,8 @@ class Running(Part[File]):
                 self.agent_calls(index),
                 self.input_digest(index),
                 self.expects(index),
+                self.conditions(index),
+                self.definitions,
             )
             for index, case in enumerate(file.cases)
             if case.id is not None and (not wanted or case.id in wanted)

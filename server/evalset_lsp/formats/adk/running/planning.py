@@ -13,13 +13,14 @@ from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.core.settings import Settings
 from evalset_lsp.document.ref import Ref
+from evalset_lsp.document.spelling import snake
 from evalset_lsp.expectations import arg_matchers
 from evalset_lsp.expectations.mocks import ALL
 from evalset_lsp.formats.adk.conversation import CaseView, TurnView
 from evalset_lsp.formats.adk.criteria import Criterion
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
 from evalset_lsp.formats.adk.metrics import FINAL_STATE, PARAMETER_MATCH
-from evalset_lsp.formats.adk.mocks import case_mocks
+from evalset_lsp.formats.adk.mocks import case_mocks, named_in
 from evalset_lsp.formats.adk.project import context_digest
 from evalset_lsp.formats.adk.rules import no_agent
 from evalset_lsp.formats.adk.running.mocking import Mocking, mocking_of, real_effects_notice
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 
 _DEFAULT_SAMPLES = 5
+_SHOWN = ("threshold", "match_type", "ignore_args", "rubrics")  # of a criterion, in its results
 # One call splits the reply into sentences and one labels them, whatever `num_samples` says.
 _FIXED_CALLS = {"hallucinations_v1": 2}
 
@@ -100,13 +102,48 @@ class EvalsetRunning(Running[EvalsetFile]):
         if file.settings.compare_final_state:
             found["the final state"] = file.case(index).field(FINAL_STATE).value
         rules = snake_keys(file.project.config.options.get("multi_run_config"))
-        if isinstance(rules, dict):
-            found["the rule for repetitions"] = {k: v for k, v in rules.items() if k != "num_runs"}
+        rules = rules if isinstance(rules, dict) else {}
+        crashes = rules.pop("max_crashed_runs", 0)
+        found["the repetitions that may crash"] = {"$range": [0, crashes]}
+        found["the rule for repetitions"] = {k: v for k, v in rules.items() if k != "num_runs"}
         if options := self._matcher_options:
             calls = (call for turn in file.view(file.case(index)).turns for call in turn.calls)
             for name in (argument.name for call in calls for argument in call.args.members()):
                 found[f"the matcher of {quoted(name)}"] = arg_matchers.strictness(options, name)
         return {name: value for name, value in found.items() if value}
+
+    def conditions(self, index: int) -> dict[str, str]:
+        file, project = self.file, self.file.project
+        view = file.view(file.case(index))
+        owners = [view.ref, *(turn.ref for turn in view.turns)]
+        by_lines = (name for each in owners for name in named_in(each, "mocks"))
+        mocked = [ALL] if project.mock_tools == ALL else sorted({*project.mock_tools, *by_lines})
+        folder = os.path.relpath(project.agent.folder if project.agent else file.root, file.root)
+        return {
+            "the agent": " ".join(filter(None, [Path(folder).as_posix(), project.agent_name])),
+            "the setting `server_url`": "a server" if file.settings.server_url else "none",
+            "the setting `model`": file.settings.model or "none",
+            "the mocked tools": ", ".join(mocked) or "none",
+            "the config's num_runs": str(self._num_runs or 1),
+        }
+
+    @cached_property
+    def definitions(self) -> dict[str, str]:
+        config = self.file.project.config
+        custom = Ref(config.options.get("custom_metrics"))
+        return {
+            name: digest(
+                [
+                    custom.key(name).value or name,
+                    {
+                        snake(m.name): m.value
+                        for m in each.ref.members()
+                        if snake(m.name) not in _SHOWN
+                    },
+                ]
+            )
+            for name, each in config.criteria.items()
+        }
 
     def agent_calls(self, index: int) -> int:
         """One for each expected call, and one for each reply."""

@@ -65,13 +65,22 @@ class DatasetRunning(Running[DatasetFile]):
         return [JudgeRequest(each.key(self.case_digest(index))) for each in judges]
 
     def expects(self, index: int) -> dict[str, Any]:
-        """A metric may read any key of a case."""
-        members = self.file.case(index).members()
+        given = {snake(each.name): each.value for each in self.file.case(index).members()}
+        read = (
+            k for k in given if k == "rubric_groups" or any(m.may_read(k) for m in self.metrics)
+        )
+        return {quoted(key): given[key] for key in read if given[key] and key not in _NO_DEMANDS}
+
+    def conditions(self, index: int) -> dict[str, str]:
+        folder = Path(os.path.relpath(self.file.project.agent_folder, self.file.root))
         return {
-            quoted(snake(each.name)): each.value
-            for each in members
-            if each.value and snake(each.name) not in _NO_DEMANDS
+            "the agent": folder.as_posix(),
+            "the setting `server_url`": "a server" if self.file.settings.server_url else "none",
         }
+
+    @cached_property
+    def definitions(self) -> dict[str, str]:
+        return {each.name: digest(each.code) if each.code else each.digest for each in self.metrics}
 
     @property
     def env_folder(self) -> Path:

@@ -5,7 +5,13 @@ from typing import Any
 
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.formats.uipath.scoring import Expectation, Scoring, criteria_of, expectations
+from evalset_lsp.formats.uipath.scoring import (
+    Expectation,
+    Scoring,
+    criteria_of,
+    expectations,
+    target_path,
+)
 
 _MANY_CALLS = 1000
 
@@ -14,15 +20,13 @@ def demands(case: Ref, scoring: Scoring) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for evaluator in (each for each in scoring.requested(case) if each.kind is None):
         criteria = criteria_of(case).key(evaluator.id or "")
-        found[f"what {quoted(scoring.title(evaluator))} expects"] = criteria.value
+        found[f"what {quoted(evaluator.id or '')} expects"] = criteria.value
     for each in expectations(case, scoring):
-        evaluator, title = each.evaluator, quoted(scoring.title(each.evaluator))
-        targets = sorted(key.value for key in evaluator.targets)
+        evaluator, title = each.evaluator, quoted(each.evaluator.id or "")
         found[f"what {title} expects"] = _expected(each)
         found[f"the kind of {title}"] = each.kind.title
         found[f"the exact match of {title}"] = each.kind.method == "exact"
-        found[f"the keys that {title} reads"] = targets
-        found[f"{title} on the whole output"] = each.kind.has_target and not targets
+        found[f"{title} on the whole output"] = each.kind.has_target and not evaluator.targets
         found[f"letter case in {title}"] = evaluator.is_on("caseSensitive")
         found[f"the strict mode of {title}"] = evaluator.is_on("strict")
         is_whole = each.kind.key == "toolCalls" and not evaluator.is_on("subset")
@@ -38,7 +42,10 @@ def _expected(expectation: Expectation) -> Any:
         return {"$regex": re.escape(value.text)}
     if expectation.kind.key == "toolCallsCount":
         return {each.name: _counts(each.value) for each in value.members()}
-    return expectation.output
+    output, targets = Ref(expectation.output), expectation.evaluator.targets
+    if targets and output.is_object:  # it reads no other key
+        return {key.value: output.at(target_path(key.value)).value for key in targets}
+    return output.value
 
 
 def _counts(comparison: Any) -> Any:

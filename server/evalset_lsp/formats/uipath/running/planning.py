@@ -31,6 +31,7 @@ from evalset_lsp.formats.uipath.project import CUSTOM_PREFIX, Evaluator, custom_
 from evalset_lsp.formats.uipath.running import evidence
 from evalset_lsp.formats.uipath.running.demands import demands
 
+_LABELS = ("name", "description", "createdAt", "updatedAt", "fileName")
 _RUN_OPTIONS = ("version", "modelSettings", "agentMemoryEnabled", "agentMemorySettings")
 
 
@@ -75,6 +76,24 @@ class SetRunning(Running[SetFile]):
 
     def expects(self, index: int) -> dict[str, Any]:
         return demands(self.file.case(index), self.file.scoring)
+
+    def conditions(self, index: int) -> dict[str, str]:
+        file, settings = self.file, self.file.settings
+        entry_point = file.entry_point.name if file.entry_point else settings.entrypoint
+        return {
+            "the entry point": entry_point or "none",
+            "the setting `model_settings_id`": settings.model_settings_id or "none",
+        }
+
+    @cached_property
+    def definitions(self) -> dict[str, str]:
+        file, found = self.file, {}
+        for each in file.scoring.evaluators:
+            options = {m.name: m.value for m in each.config.members() if m.name not in _LABELS}
+            code = custom_code(file.files, file.project, each)
+            source = code and file.files.saved_text(code).splitlines()
+            found[file.scoring.title(each)] = digest([each.id, options, source])
+        return found
 
     def job(self, options: RunOptions) -> Job:
         if self.file.settings.model and options.origin != "rescore":
