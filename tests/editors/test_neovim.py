@@ -515,7 +515,7 @@ def test_a_gate_another_model_and_an_exported_comparison(start_neovim, model, tm
     nvim.row("▶ Run set")
 
     nvim.command("Evalset gate main:absent.json")
-    nvim.says("git knows no ref")
+    nvim.says("git finds no commit here")
     nvim.command("Evalset model gemini-cheap")
     nvim.row("shop regressed: The agent did not call")
     nvim.command("Evalset export-comparison cheap.md")

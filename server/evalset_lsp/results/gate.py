@@ -273,7 +273,7 @@ def _passes(tries: Sequence[Try]) -> str:
 
 def _cause(message: str) -> str:
     text = one_line(message, _MAX_CAUSE)
-    return text if text.endswith((".", "…")) else f"{text}."
+    return text if text.rstrip('"').endswith((".", "…", "?", "!")) else f"{text}."
 
 
 def _gate_case(key: Key, case: CaseResult, found: _Found) -> GateCase:
