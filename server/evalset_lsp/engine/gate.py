@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 from evalset_lsp.core.errors import RunError
@@ -14,7 +14,14 @@ from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.job import Job
 from evalset_lsp.results import gate
 from evalset_lsp.results.model import THE_MEAN, CaseResult, Gate, Run
-from evalset_lsp.results.pairing import Key, endings, file_names, own_asked_digest, project_of
+from evalset_lsp.results.pairing import (
+    IsGone,
+    Key,
+    endings,
+    file_names,
+    own_asked_digest,
+    project_of,
+)
 
 
 @dataclass(frozen=True)
@@ -40,11 +47,11 @@ class Gating:
         return [replace(job, is_rerun=True) for job in self._jobs(run, unsafe)]
 
     def verdict(self, run: Run) -> Gate:
-        baseline, is_gone = self.baseline, partial(self._is_gone, run)
+        baseline, is_gone = self.baseline, self._absence(run)
         return gate.judge(baseline.run, run, is_gone, accept_weaker=baseline.accept_weaker)
 
     def _jobs(self, run: Run, unsafe: Container[Key]) -> Iterator[Job]:
-        suspects = gate.suspects(self.baseline.run, run, partial(self._is_gone, run))
+        suspects = gate.suspects(self.baseline.run, run, self._absence(run))
         for file in self.files:
             own = [c for c in suspects if c.file == str(file.path) and (c.file, c.id) not in unsafe]
             if not own:
@@ -61,12 +68,20 @@ class Gating:
             with contextlib.suppress(RunError):
                 yield from plan(self.results, [file], again)
 
-    def _is_gone(self, run: Run, key: Key, case: CaseResult) -> bool:
-        if (ids := self._ids.get(key[0])) is not None:
-            is_absent = key[1] not in ids
-        else:
-            is_absent = self._is_set_gone(run, case)
-        return is_absent and not self._is_renamed_and_unselected(run, case)
+    def _absence(self, run: Run) -> IsGone:
+        gone_sets: dict[str, bool] = {}  # so that each is sought once, and not for each case
+
+        def is_gone(key: Key, case: CaseResult) -> bool:
+            name, case_id = key
+            if name in self._ids:
+                is_absent = case_id not in self._ids[name]
+            elif name in gone_sets:
+                is_absent = gone_sets[name]
+            else:
+                is_absent = gone_sets[name] = self._is_set_gone(run, case)
+            return is_absent and not self._is_renamed_and_unselected(run, case)
+
+        return is_gone
 
     @cached_property
     def _ids(self) -> dict[str, set[str | None]]:

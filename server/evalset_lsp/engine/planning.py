@@ -139,7 +139,7 @@ class _FilePlan:
         if not file.is_runnable or (selection.among, selection.origin) == ("all", "run"):
             yield self._running.job(selection.options(selection.case_ids, "run"))
             return
-        ids = [case.id for case in self._running.planned_cases(selection.case_ids)]
+        ids = [case_id for _, case_id in self._running.selected(selection.case_ids)]
         latest = self._latest(drafts=selection.among == "failed")
         needs = {each: latest[each].needs if each in latest else "run" for each in ids}
         if selection.among == "failed":

@@ -23,6 +23,7 @@ _SMALLEST_DROP = 0.005
 _LOWEST_RATE = 0.5  # a case that passed less often in the baseline is a known failure
 _BETTER_REPEAT = 3
 _MAX_CAUSE = 300
+_UNSURE = " It was not tried further, so this may be chance."
 
 _Found = tuple[GateFinding, str]
 _VANISHED: _Found = "vanished", "The baseline has it, and the suite no longer does."
@@ -139,13 +140,13 @@ class _Trial:
         if decision == "worse" or self._is_beyond_noise:
             yield worse, f"{cause} {count}"
         if decision == "open" and self._test.evidence(good, bad) > 0:
-            yield worse, f"{cause} {count} It was not tried further, so this may be chance."
+            yield worse, f"{cause} {count}{_UNSURE}"
         yield "flaky" if self._rate else "known failure", f"{cause} {count}"
 
     def _by_score(self) -> Iterator[_Found]:
         if (fallen := self._fallen(self.later)) or self._is_beyond_noise:
             is_unsure = self.is_open and not self._is_beyond_noise
-            unsure = " It was not tried further, so this may be chance." if is_unsure else ""
+            unsure = _UNSURE if is_unsure else ""
             cause = fallen[0].fall if fallen else "Its scores fell by more than chance explains."
             yield "regression", cause + unsure
         if self._fallen(self.later[:1]):

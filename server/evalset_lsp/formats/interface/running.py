@@ -119,8 +119,8 @@ class Running(Part[File]):
         node = self.file.case_nodes[index]
         return self.file.per_case(node, "digest", lambda case: digest(case.value))
 
-    def planned_cases(self, case_ids: Sequence[str] = ()) -> tuple[PlannedCase, ...]:
-        """Those with these ids, or all. Raises `RunError`."""
+    def selected(self, case_ids: Sequence[str] = ()) -> list[tuple[int, str]]:
+        """The index and the id of the cases with these ids, or of all. Raises `RunError`."""
         file, wanted = self.file, set(case_ids)
         refuse_broken(file.path, file.document)
         known = {case.id for case in file.cases}
@@ -128,11 +128,19 @@ class Running(Part[File]):
             raise RunError(f"{file.path.name} has no case {', '.join(map(repr, missing))}.")
         if not known - {None}:
             raise RunError(f"{file.path.name} has no case with an id, so there is nothing to run.")
+        return [
+            (index, case.id)
+            for index, case in enumerate(file.cases)
+            if case.id is not None and (not wanted or case.id in wanted)
+        ]
+
+    def planned_cases(self, case_ids: Sequence[str] = ()) -> tuple[PlannedCase, ...]:
+        """Raises `RunError`."""
         return tuple(
             PlannedCase(
-                case.id,
+                case_id,
                 self.case_digest(index),
-                case.name,
+                self.file.cases[index].name,
                 self.asked_digest(index),
                 tuple(self.judge_requests(index)),
                 self.agent_calls(index),
@@ -141,8 +149,7 @@ class Running(Part[File]):
                 self.conditions(index),
                 self.definitions,
             )
-            for index, case in enumerate(file.cases)
-            if case.id is not None and (not wanted or case.id in wanted)
+            for index, case_id in self.selected(case_ids)
         )
 
 

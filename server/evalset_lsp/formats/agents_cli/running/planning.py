@@ -144,7 +144,7 @@ def eval_run_command(file: DatasetFile, case_ids: Sequence[str]) -> str:
     from evalset_lsp.processes.programs import command_line
 
     project = file.project
-    if len(file.running.planned_cases(case_ids)) < len(file.cases):
+    if len(file.running.selected(case_ids)) < len(file.cases):
         raise RunError("agents-cli has no flag that selects cases. Ask for the whole dataset's.")
     words = [PROGRAM, "eval", "run", "--dataset", os.path.relpath(file.path, project.root)]
     if project.config.path:
