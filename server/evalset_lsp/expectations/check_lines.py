@@ -8,6 +8,7 @@ from . import patterns
 from .matchers import match_type_of
 
 RUBRIC_TYPE = "CHECK"
+WITHOUT_ERROR = "without error"  # may end a `calls TOOL` line
 
 Kind = Literal[
     "never",
@@ -29,7 +30,7 @@ FOR_THE_RUN: tuple[Kind, ...] = ("mocks", *DECISIONS)
 # As people are shown them.
 FORMS: dict[Kind, str] = {
     "never": "never calls TOOL",
-    "calls": "calls TOOL",
+    "calls": f"calls TOOL [{WITHOUT_ERROR}]",
     "at most": "calls TOOL at most N times",
     "before": "calls A before B",
     "contains": 'reply contains "text"',
@@ -43,7 +44,7 @@ FORMS: dict[Kind, str] = {
 _TOOL = r"[\w.:-]+"
 _GRAMMAR: dict[Kind, str] = {
     "never": rf"never calls (?P<tool>{_TOOL})",
-    "calls": rf"calls (?P<tool>{_TOOL})",
+    "calls": rf"calls (?P<tool>{_TOOL})(?: (?P<text>{WITHOUT_ERROR})s?)?",
     "at most": rf"calls (?P<tool>{_TOOL}) at most (?P<text>[0-9]{{1,9}}) times?",
     "before": rf"calls (?P<tool>{_TOOL}) before (?P<later>{_TOOL})",
     "contains": r'reply contains "(?P<text>.+)"',
@@ -63,7 +64,7 @@ class CheckError(ValueError):
 class Check(NamedTuple):
     kind: Kind
     tools: tuple[str, ...] = ()
-    text: str = ""  # what is between the quotes as it stands, the count, or the match type
+    text: str = ""  # what is between the quotes as it stands, or else the rest of the line
 
     @property
     def is_for_checks(self) -> bool:
@@ -75,6 +76,7 @@ class Turn(NamedTuple):
     calls: Sequence[str]  # at any depth
     shown: Sequence[str]  # every text that reached the user
     replies: Sequence[str]  # those of them that are no drafts
+    failed: Sequence[str] = ()  # the tools whose last result was an error
 
 
 def is_tool_name(name: str) -> bool:
@@ -88,7 +90,7 @@ def parse(line: str) -> Check:
             found = match.groupdict()
             # With a sentence's full stop, the name would be that of no tool.
             tools = tuple(found[key].rstrip(".") for key in ("tool", "later") if key in found)
-            return _validated(Check(kind, tools, found.get("text", "")))
+            return _validated(Check(kind, tools, found.get("text") or ""))
     raise CheckError(f"This line is no check. A check is one of: {'; '.join(FORMS.values())}.")
 
 
@@ -115,6 +117,8 @@ def chosen_match_type(line: str) -> str | None:
 
 
 def _validated(check: Check) -> Check:
+    if check.kind == "calls":
+        return check._replace(text=check.text and WITHOUT_ERROR)
     if check.kind == "match type":
         if not (name := match_type_of(check.text)):
             raise CheckError("The match types are EXACT, IN_ORDER and ANY_ORDER.")
@@ -141,6 +145,8 @@ def violations(check: Check, turns: Sequence[Turn]) -> dict[int, str]:
         first = next(((number, name) for number, name in made if name in check.tools), None)
         if first and first[1] != tool:
             return {first[0]: f'The agent called "{first[1]}" without calling "{tool}" first.'}
+    if check.kind == "calls" and check.text and own and tool in turns[own[-1]].failed:
+        return {own[-1]: f'"{tool}" gave an error.'}
     if check.kind in ("calls", "before"):
         return {} if own else {last: f'The agent did not call "{tool}".'}
     return _reply_violations(check, turns) if check.is_for_checks else {}

@@ -35,6 +35,8 @@ def is_comparable(old: Check, new: Check) -> bool:
 
 def is_looser_check(old: Check, new: Check, seen: Sequence[Any]) -> bool:
     """A prohibition has to go on forbidding all that it did."""
+    if old.kind == "calls" and old.tools == new.tools:
+        return bool(old.text) and not new.text
     if old.tools != new.tools:
         return old.kind != "calls"
     if old.kind == "at most":

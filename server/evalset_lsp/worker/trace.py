@@ -6,6 +6,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, TypedDict
 
+from ..expectations import check_lines
+from .credentials import strings_in
+
 Json = dict[str, Any]
 Kind = Literal[
     "answer",  # of a model; `name` is its finish reason
@@ -203,6 +206,20 @@ def closing_results(steps: Iterable[Step]) -> list[Step]:
     """The results that end a turn, last first. The user got them as they are."""
     top = [each for each in steps if not each["depth"] and each["kind"] != "state"]
     return list(itertools.takewhile(lambda each: each["kind"] == "result", reversed(top)))
+
+
+def as_checked(steps: Sequence[Step]) -> check_lines.Turn:
+    """What the one-line checks see of a turn."""
+    calls = [each["name"] or "" for each in steps if each["kind"] == "call"]
+    shown = said(steps)
+    texts = [as_text(each["value"]) for each in shown]
+    # Before a workflow's output, what its agents wrote is only a draft.
+    ends_in_output = bool(shown) and shown[-1]["kind"] == "output"
+    replies = texts[-1:] if ends_in_output else texts
+    direct = [text for each in closing_results(steps) for _, _, text in strings_in(each["value"])]
+    last = {each["name"] or "": each["failed"] for each in steps if each["kind"] == "result"}
+    failed = [name for name, has_failed in last.items() if has_failed]
+    return check_lines.Turn(calls, [*texts, *direct], [*replies, *direct], failed)
 
 
 def by_invocation(turns: Sequence[Turn], ids: Sequence[str | None]) -> list[list[Step]]:

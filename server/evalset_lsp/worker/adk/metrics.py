@@ -15,7 +15,6 @@ from ...expectations import check_lines
 from ...expectations.matchers import FRAMEWORK_CALLS, Call, is_true, match_type_of, unmatched
 from .. import trace
 from ..contexts import set_to
-from ..credentials import strings_in
 from ..protocol import Behaviour
 from . import release
 from .plain import plain
@@ -57,7 +56,7 @@ def checks(metric: Any, actual: list[Any], expected: list[Any] | None, scenario:
     """The mean, over the turns, of the share of checks that hold."""
     traced = trace.by_invocation(_traced.get(), [each.invocation_id for each in actual])
     turns = [
-        _seen(trace.with_top(steps, _steps(each)))
+        trace.as_checked(trace.with_top(steps, _steps(each)))
         for steps, each in zip(traced, actual, strict=True)
     ]
     own = [dict(_lines(each)) for each in expected or ()] or [{} for _ in actual]
@@ -129,19 +128,9 @@ def _steps(invocation: Any) -> list[trace.Step]:
     contents = filter(None, [*(each.content for each in events), invocation.final_response])
     said = (step for each in contents for step in trace.steps_of({"content": plain(each)}))
     called = (trace.step("call", "agent", call.name) for call in _calls(invocation))
-    return [*called, *(step for step in said if step["kind"] == "text")]
-
-
-def _seen(steps: list[trace.Step]) -> check_lines.Turn:
-    calls = [each["name"] or "" for each in steps if each["kind"] == "call"]
-    shown = trace.said(steps)
-    texts = [trace.as_text(each["value"]) for each in shown]
-    # Before a workflow's output, what its agents wrote is only a draft.
-    ends_in_output = bool(shown) and shown[-1]["kind"] == "output"
-    replies = texts[-1:] if ends_in_output else texts
-    closing = trace.closing_results(steps)
-    direct = [text for each in closing for _, _, text in strings_in(each["value"])]
-    return check_lines.Turn(calls, [*texts, *direct], [*replies, *direct])
+    texts = [step for step in said if step["kind"] in ("text", "result")]
+    # ADK's events do not tell whether a result ended the turn.
+    return [*called, *texts, trace.step("answer", "agent")]
 
 
 def _shown(call: Call) -> str:

@@ -21,7 +21,8 @@ _MAX_SECTION = 2000
 
 CHECK_MEANINGS: dict[Kind, str] = {
     "never": "Fails if the agent calls the tool.",
-    "calls": "Fails unless the agent calls the tool at least once.",
+    "calls": "Fails unless the agent calls the tool. With `without error`, also if its last "
+    "result is an error.",
     "at most": "Fails if the agent calls the tool more often than that.",
     "before": "Fails unless the first tool is called, and before any call of the second.",
     "contains": "Fails unless a final reply holds the text, in the same case.",

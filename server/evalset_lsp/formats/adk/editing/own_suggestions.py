@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.snippets import Hole, Suggestion, value_suggestion
-from evalset_lsp.expectations.check_lines import FOR_THE_RUN, FORMS, Kind
+from evalset_lsp.expectations.check_lines import FOR_THE_RUN, FORMS, WITHOUT_ERROR, Kind
 from evalset_lsp.expectations.matchers import MATCH_TYPES, MATCHERS
 from evalset_lsp.expectations.mocks import STEERING_TOOLS
 from evalset_lsp.formats.adk.agent.facts import Tool
@@ -31,6 +31,7 @@ def _lines(tools: list[str], typed: str) -> Iterator[tuple[Kind, str]]:
     names = tools or ["TOOL"]
     yield from (("never", f"never calls {name}") for name in names)
     yield from (("calls", f"calls {name}") for name in names)
+    yield from (("calls", f"calls {name} {WITHOUT_ERROR}") for name in names)
     yield from (("at most", f"calls {name} at most 1 time") for name in names)
     # Every pair would be too many, so the second tool is offered once the first is there.
     for first in names:

@@ -34,7 +34,7 @@ from evalset_lsp.formats.adk.rules.tools import (
 
 _KEYWORDS = (
     *("never", "calls", "at", "most", "times", "before", "match_type", *MATCH_TYPES),
-    *("reply", "contains", "does", "not", "contain", "matches", *FOR_THE_RUN),
+    *("reply", "contains", "does", "not", "contain", "matches", "without", "error", *FOR_THE_RUN),
 )
 _REWORDINGS = (
     (r"^(?:does not|doesn't|do not|must not) calls? ", "never calls "),

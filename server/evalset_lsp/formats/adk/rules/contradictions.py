@@ -6,10 +6,12 @@ from evalset_lsp.core.findings import Finding, Rule, fix
 from evalset_lsp.core.markup import one_line
 from evalset_lsp.document.edits import Remove
 from evalset_lsp.expectations.check_lines import Turn, violations
+from evalset_lsp.expectations.mocks import RAISE
 from evalset_lsp.formats.adk.conversation import CaseView, CheckLine, TurnView, check_lines
 from evalset_lsp.formats.adk.metrics import CHECKS
 from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.adk.rules.examples import SEARCH, case, check, own_metrics_example, turn
+from evalset_lsp.worker.trace import is_error
 
 CONTRADICTION = Rule(
     "contradictory-check",
@@ -27,7 +29,10 @@ def as_checked(calls: Iterable[str], reply: str) -> Turn:
 
 
 def as_expected(each: TurnView) -> Turn:
-    return as_checked((call.name.text or "" for call in each.calls), each.response_text)
+    last = {result.name.text or "": result.response for result in each.results}
+    failed = [k for k, given in last.items() if is_error(given.value) or given.key(RAISE).present]
+    names = (call.name.text or "" for call in each.calls)
+    return as_checked(names, each.response_text)._replace(failed=failed)
 
 
 def broken_prohibitions(view: CaseView, turns: Sequence[Turn]) -> Iterator[tuple[int, CheckLine]]:
