@@ -127,7 +127,8 @@ class Row:
         if not (self.change and self.change.before and self.change.after):
             return []
         return [
-            f"{m.name}: {score_text(m.before)} → {score_text(m.after)}"
+            f"{m.name}: {score_text(m.before, m.vote_before)} → "
+            + score_text(m.after, m.vote_after)
             for m in self.change.metrics
             if change_text(m.before, m.after) or m.status_before != m.status_after
         ]

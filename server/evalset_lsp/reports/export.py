@@ -20,6 +20,7 @@ from evalset_lsp.store.recordings import to_recording
 _COLUMNS = (
     *("run_id", "file", "case", "name", "case_status", "error", "seconds", "tokens"),
     *("metric", "score", "threshold", "metric_status", "reason", "origin", "changed_since"),
+    "vote",
 )
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -37,15 +38,15 @@ def to_csv(run: Run) -> str:
     for case in run.cases:
         file, tokens = case.file_in_project or case.file, case.usage and case.usage.tokens
         lead = (run.run_id, file, case.id, case.name, case.status, case.error, case.seconds)
+        tail = (case.origin, "; ".join(case.changes))
         metrics: list[tuple[object, ...]] = [
-            (m.name, m.score, m.threshold, m.status, _reason(case, m))
+            (m.name, m.score, m.threshold, m.status, _reason(case, m), *tail, m.vote)
             for m in case.metrics
             if m.requested
         ]
-        tail = (case.origin, "; ".join(case.changes))
-        unscored = (*(None,) * 4, " ".join(each.message for each in failures(case)))
+        unscored = (*(None,) * 4, " ".join(each.message for each in failures(case)), *tail, None)
         for metric in metrics or [unscored]:
-            writer.writerow(map(_cell, (*lead, tokens or case.tokens, *metric, *tail)))
+            writer.writerow(map(_cell, (*lead, tokens or case.tokens, *metric)))
     return text.getvalue()
 
 

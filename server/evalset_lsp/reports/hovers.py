@@ -158,6 +158,8 @@ def metric_outcome(metric: MetricResult) -> str:
         return "not evaluated" if metric.score is None else f"{score_text(metric.score)}, unchecked"
     score, threshold = score_and_threshold(metric)
     notes = [] if metric.threshold is None else [f"threshold {threshold}"]
+    if metric.vote:
+        notes.append(f"judge said yes in {metric.vote}")
     if spread := spread_text(metric):
         notes.append(f"runs {spread}")
     return score + (f" ({', '.join(notes)})" if notes else "")
@@ -166,7 +168,8 @@ def metric_outcome(metric: MetricResult) -> str:
 def rubric_mark(rubric: RubricVerdict) -> str:
     if rubric.score is None:
         return MARKS["not_evaluated"]
-    return MARKS["passed" if rubric.score >= 1 else "failed"]
+    mark = MARKS["passed" if rubric.score >= 1 else "failed"]
+    return f"{mark} ({rubric.vote})" if rubric.vote else mark
 
 
 def call_lines(turn: TurnResult) -> list[str]:

@@ -161,7 +161,13 @@ def _change_rows(case: CaseChange, with_file: bool) -> list[tuple[str, ...]]:
         )
     ]
     return rows + [
-        ("", m.name, score_text(m.before), score_text(m.after), change_text(m.before, m.after))
+        (
+            "",
+            m.name,
+            score_text(m.before, m.vote_before),
+            score_text(m.after, m.vote_after),
+            change_text(m.before, m.after),
+        )
         for m in case.metrics
         if change_text(m.before, m.after)
         or (case.before and case.after and m.status_before != m.status_after)

@@ -21,6 +21,7 @@ from evalset_lsp.results.model import (
     Run,
     SuiteChange,
     TurnResult,
+    Vote,
 )
 from evalset_lsp.results.pairing import by_key
 from evalset_lsp.results.scores import Scores, mean_samples, shared_scores
@@ -42,6 +43,8 @@ class MetricChange(BaseModel):
     change: float | None
     status_before: MetricStatus | None
     status_after: MetricStatus | None
+    vote_before: Vote | None = None
+    vote_after: Vote | None = None
 
 
 class CaseChange(BaseModel):
@@ -256,6 +259,8 @@ def _metric_changes(before: CaseResult | None, after: CaseResult | None) -> list
                 change=None if first is None or second is None else second - first,
                 status_before=old[name].status if name in old else None,
                 status_after=new[name].status if name in new else None,
+                vote_before=old[name].vote if name in old else None,
+                vote_after=new[name].vote if name in new else None,
             )
         )
     return changes

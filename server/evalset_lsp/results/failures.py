@@ -132,7 +132,8 @@ def _general_failures(metric: MetricResult) -> list[Failure]:
     return [
         replace(
             whole,
-            message=f"Rubric {quoted(rubric.id)} failed: "
+            message=f"Rubric {quoted(rubric.id)} failed"
+            f"{f' (yes in {rubric.vote})' if rubric.vote else ''}: "
             f"{rubric.rationale or 'the judge gave no rationale.'}",
             way=whole.way if rubric.is_generated else f"{whole.way} {rubric.id}",
         )
@@ -159,7 +160,8 @@ def _shortfall(metric: MetricResult) -> str:
     if metric.score is None or metric.threshold is None:
         return f"{metric.name} failed."
     score, threshold = score_and_threshold(metric)
-    return f"{metric.name} is {score}, and the threshold is {threshold}."
+    vote = f" (yes in {metric.vote})" if metric.vote else ""
+    return f"{metric.name} is {score}{vote}, and the threshold is {threshold}."
 
 
 def _call_failures(step: Step) -> Iterator[Failure]:

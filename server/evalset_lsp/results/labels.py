@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from evalset_lsp.core.markup import listed, one_line
-from evalset_lsp.results.model import CaseResult, MetricResult, TurnResult
+from evalset_lsp.results.model import CaseResult, MetricResult, TurnResult, Vote
 from evalset_lsp.results.verdict import set_status
 
 MARKS = {
@@ -79,8 +79,8 @@ def score_labels(metrics: Sequence[MetricResult], previous: Sequence[MetricResul
     return [_score_label(m, before.get(m.name)) for m in metrics if m.requested]
 
 
-def score_text(score: float | None) -> str:
-    return "-" if score is None else f"{score:.2f}"
+def score_text(score: float | None, vote: Vote | None = None) -> str:
+    return "-" if score is None else f"{score:.2f}" + (f" ({vote})" if vote else "")
 
 
 def score_and_threshold(metric: MetricResult) -> tuple[str, str]:
@@ -112,6 +112,8 @@ def _score_label(metric: MetricResult, before: float | None) -> str:
     if metric.is_idle:
         return f"{name} {score_text(None)}"
     text = f"{name} {score_and_threshold(metric)[0]}"
+    if metric.vote:
+        text += f" ({metric.vote})"
     if spread := spread_text(metric):
         text += f" [{spread}]"
     if change := change_text(before, metric.score):

@@ -1,5 +1,6 @@
 """The results of a run, the same for every runner. `run --format json` prints a `Run`."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal
 
@@ -61,12 +62,27 @@ class ToolCall(BaseModel):
     args: dict[str, Any] | None = None
 
 
+class Vote(BaseModel):
+    """Of a judge whose samples disagreed."""
+
+    yes: int
+    samples: int
+
+    def __str__(self) -> str:
+        return f"{self.yes} of {self.samples}"
+
+    @staticmethod
+    def closest(votes: "Iterable[Vote | None]") -> "Vote | None":
+        return min(filter(None, votes), key=lambda v: abs(v.yes / v.samples - 0.5), default=None)
+
+
 class RubricVerdict(BaseModel):
     id: str
     text: str | None = None
     score: float | None = None
     rationale: str | None = None
     is_generated: bool = False  # by the judge, afresh in each run
+    vote: Vote | None = None
 
 
 class MetricResult(BaseModel):
@@ -82,6 +98,7 @@ class MetricResult(BaseModel):
     requested: bool = True  # false for figures the runner adds by itself
     rubrics: list[RubricVerdict] = []
     scores: list[float] = []  # one for each repetition, when there were several
+    vote: Vote | None = None  # the closest, over its rubrics, turns and repetitions
     # How the metric compares calls, which decides the differences that count as causes.
     call_matching: CallMatching | None = None
     ignores_args: bool = False

@@ -136,12 +136,23 @@ class Request:
     simulated: Sequence[str] = ()  # the cases with a scenario in place of turns
 
 
+class Ballot(TypedDict):
+    """How a judge's samples voted on one turn, or on one rubric of it."""
+
+    metric: str
+    turn: str  # the invocation's id
+    rubric: str | None
+    yes: int
+    no: int
+
+
 class Attempt(TypedDict, total=False):
     """One repetition of a case: ADK's `EvalCaseResult`, or the error that prevented it."""
 
     result: dict[str, Any]
     error: Raised
     reasons: dict[str, str]  # what ADK logged while it computed each metric
+    ballots: list[Ballot]
     behaviour: Behaviour
     answers: list[Exchange]  # the judges' that the scores rest on
     spare_answers: list[Exchange]  # stored ones that today's expectations did not call for

@@ -287,7 +287,7 @@ class Evaluation:
         if "error" in behaviour:
             attempt["error"] = behaviour["error"]
         notes, asked_before, result = logs.notes.get(), len(call_log.exchanges), None
-        notes.reasons = {}
+        notes.reasons, notes.ballots = {}, []
         request = EvaluateRequest(
             inference_results=[repetition.inference],
             evaluate_config=EvaluateConfig(eval_metrics=self._metrics),
@@ -301,7 +301,7 @@ class Evaluation:
             # Older releases also raise here when they are given a failed inference.
             attempt.setdefault("error", describe(error))
         attempt["answers"] = call_log.exchanges[asked_before:]
-        attempt["unanswered"] = call_log.unanswered
+        attempt["unanswered"], attempt["ballots"] = call_log.unanswered, notes.ballots
         attempt["spare_answers"] = [each for each in call_log.unused if each["role"] == "judge"]
         if call_log.mismatch:
             attempt["mismatch"] = call_log.mismatch

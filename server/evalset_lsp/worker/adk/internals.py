@@ -190,25 +190,38 @@ class VerdictReader(NamedTuple):
     has_verdict: Callable[[Any, Any], bool]  # given its first argument and its result
 
 
-def verdict_readers() -> Iterator[VerdictReader]:
-    def find(path: str, *first: int) -> Any:
-        module, _, name = path.rpartition(".")
-        required = is_from(*first)
-        return _member(_module(f"google.adk.{module}", required=required), name, required=required)
+_MATCH = "evaluation.final_response_match_v2.FinalResponseMatchV2Evaluator"
+_RUBRICS = "evaluation.rubric_based_evaluator.RubricBasedEvaluator"
+_SIMULATOR = (
+    "evaluation.simulation.per_turn_user_simulator_quality_v1.PerTurnUserSimulatorQualityV1"
+)
 
+
+def _find(path: str, *first: int) -> Any:
+    module, _, name = path.rpartition(".")
+    required = is_from(*first)
+    return _member(_module(f"google.adk.{module}", required=required), name, required=required)
+
+
+def vote_counters() -> Iterator[tuple[type, str]]:
+    """The methods that make one result of a turn's samples."""
+    for path in (_MATCH, _RUBRICS):
+        yield _find(path, 1, 20), "aggregate_per_invocation_samples"
+    if simulator := _find(_SIMULATOR, 1, 40):
+        yield simulator, "_aggregate_samples"
+
+
+def verdict_readers() -> Iterator[VerdictReader]:
     convert = "convert_auto_rater_response_to_score"
-    match = find("evaluation.final_response_match_v2.FinalResponseMatchV2Evaluator", 1, 20)
-    rubrics = find("evaluation.rubric_based_evaluator.RubricBasedEvaluator", 1, 20)
-    grounded = find("evaluation.hallucinations_v1.HallucinationsV1Evaluator", 1, 20)
+    grounded = _find("evaluation.hallucinations_v1.HallucinationsV1Evaluator", 1, 20)
     readers = [
-        VerdictReader(match, convert, _has_score),
-        VerdictReader(rubrics, convert, _has_each_rubric),
+        VerdictReader(_find(_MATCH, 1, 20), convert, _has_score),
+        VerdictReader(_find(_RUBRICS, 1, 20), convert, _has_each_rubric),
         VerdictReader(grounded, "_evaluate_nl_response", lambda _, pair: pair[0] is not None),
     ]
-    module = "evaluation.simulation.per_turn_user_simulator_quality_v1"
-    if simulator := find(f"{module}.PerTurnUserSimulatorQualityV1", 1, 40):
+    if simulator := _find(_SIMULATOR, 1, 40):
         readers.append(VerdictReader(simulator, "_convert_llm_response_to_score", _has_score))
-    if semantic := find("tools.tool_args_matcher._semantic_arg_matcher.SemanticArgMatcher", 2, 17):
+    if semantic := _find("tools.tool_args_matcher._semantic_arg_matcher.SemanticArgMatcher", 2, 17):
         parse = _member(semantic, "_parse_judgement")
         readers.append(
             VerdictReader(semantic, "_collect_response_text", lambda _, text: bool(parse(text)))

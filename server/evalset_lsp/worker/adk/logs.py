@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass, field
 
 from ..errors import describe, shortened, traceback_text
-from ..protocol import Raised
+from ..protocol import Ballot, Raised
 from . import models
 from .call_log import NotRecordedError
 
@@ -35,6 +35,7 @@ class Notes:
 
     crashes: dict[str, Raised] = field(default_factory=dict)  # by ADK's `error_message`
     reasons: dict[str, str] = field(default_factory=dict)  # by metric
+    ballots: list[Ballot] = field(default_factory=list)
 
 
 notes: contextvars.ContextVar[Notes] = contextvars.ContextVar("notes")

@@ -1,4 +1,4 @@
-"""Notes each answer of a judge that holds no verdict, which ADK goes on without."""
+"""Notes what ADK drops of its judges' answers: those without a verdict, and the outvoted ones."""
 
 import functools
 import inspect
@@ -6,8 +6,8 @@ import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from ..protocol import Exchange
-from . import internals, models
+from ..protocol import Ballot, Exchange
+from . import internals, logs, models
 from .call_log import mark_unreadable, said
 
 _LABEL = re.compile(r'"is_the_agent_response_(?:in)?valid":\s*(\[[^\]]*|"[^"]*|[\w /|]*)')
@@ -16,6 +16,29 @@ _LABEL = re.compile(r'"is_the_agent_response_(?:in)?valid":\s*(\[[^\]]*|"[^"]*|[
 def install() -> None:
     for reader in internals.verdict_readers():
         _watch(reader)
+    for owner, name in internals.vote_counters():
+        _count_votes(owner, name)
+
+
+def _count_votes(owner: type, name: str) -> None:
+    aggregate = getattr(owner, name)
+
+    @functools.wraps(aggregate)
+    def counting(evaluator: Any, samples: list[Any]) -> Any:
+        if samples and (asker := models.caller()) and asker.metric:
+            scores: dict[str | None, list[float | None]] = {}
+            for sample in samples:
+                by_rubric = [(each.rubric_id, each.score) for each in sample.rubric_scores or ()]
+                for rubric, score in by_rubric or [(None, sample.score)]:
+                    scores.setdefault(rubric, []).append(score)
+            turn = samples[0].actual_invocation.invocation_id
+            logs.notes.get().ballots += [
+                Ballot(metric=asker.metric, turn=turn, rubric=k, yes=v.count(1), no=v.count(0))
+                for k, v in scores.items()
+            ]
+        return aggregate(evaluator, samples)
+
+    setattr(owner, name, counting)
 
 
 def _watch(reader: internals.VerdictReader) -> None:

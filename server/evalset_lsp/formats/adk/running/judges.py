@@ -8,9 +8,9 @@ from typing import Any
 from evalset_lsp.core.markup import counted, listed, one_line, quoted
 from evalset_lsp.formats.adk.metrics import METRICS
 from evalset_lsp.formats.adk.versions import AdkVersion
-from evalset_lsp.results.model import MetricResult, TurnResult
+from evalset_lsp.results.model import MetricResult, TurnResult, Vote
 from evalset_lsp.results.verdict import leave_unchecked
-from evalset_lsp.worker.protocol import Attempt, Exchange
+from evalset_lsp.worker.protocol import Attempt, Ballot, Exchange
 
 MATCH, GROUNDED = "final_response_match_v2", "hallucinations_v1"
 
@@ -108,6 +108,22 @@ def add_reasoning(turns: list[TurnResult], answers: list[Exchange]) -> None:
                     if label in _BAD_LABELS
                 ]
                 metric.reason = " ".join(faults) or metric.reason
+
+
+def add_votes(
+    metrics: list[MetricResult], turns: dict[str, TurnResult], ballots: list[Ballot]
+) -> None:
+    """`turns` are by the ids of their invocations."""
+    # Of a metric that was computed twice, the later ballot counts.
+    for each in {(b["metric"], b["turn"], b["rubric"]): b for b in ballots}.values():
+        if not (each["yes"] and each["no"]):
+            continue
+        vote = Vote(yes=each["yes"], samples=each["yes"] + each["no"])
+        own = turns[each["turn"]].metrics if each["turn"] in turns else []
+        for metric in (m for m in (*metrics, *own) if m.name == each["metric"]):
+            metric.vote = Vote.closest([metric.vote, vote])
+            for rubric in (r for r in metric.rubrics if r.id == each["rubric"]):
+                rubric.vote = Vote.closest([rubric.vote, vote])
 
 
 def misreading(

@@ -25,6 +25,7 @@ from evalset_lsp.results.model import (
     RubricVerdict,
     SourceLine,
     TurnResult,
+    Vote,
 )
 from evalset_lsp.results.trace import troubles
 from evalset_lsp.results.tries import repetitions_of
@@ -166,6 +167,8 @@ def _attempt(report: CaseReport, attempt: Attempt) -> CaseResult:
         turns, raw_turns, overall, events, report.get("rubrics", []), answers, version, behaviour
     )
     judges.add_reasoning(turns, answers)
+    ids = (each["actual_invocation"].get("invocation_id", "") for each in raw_turns)
+    judges.add_votes(metrics, dict(zip(ids, turns, strict=True)), attempt.get("ballots", []))
     _lift_rationales(metrics, turns)
     close_gaps(metrics, scored, reasons or {})
     notes = spare_silent_turns(metrics, turns)
@@ -253,7 +256,7 @@ def _combined(shown: MetricResult, attempts: list[CaseResult], judged: Json | No
     scores = [metric.score for metric in runs if metric.score is not None]
     combined = shown.model_copy()
     if len(runs) > 1:
-        combined.scores = scores
+        combined.scores, combined.vote = scores, Vote.closest(each.vote for each in runs)
     if judged and scores:
         combined.score = _finite(judged.get("score"))
         combined.threshold = judged.get("threshold", shown.threshold)
