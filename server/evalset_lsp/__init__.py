@@ -11,6 +11,7 @@ __all__ = [
     "Gate",
     "HistoryError",
     "MetricResult",
+    "Mutants",
     "Problem",
     "Run",
     "RunError",
@@ -19,6 +20,8 @@ __all__ = [
     "check",
     "compare",
     "history",
+    "import_cases",
+    "mutate",
     "rescore",
     "run",
 ]
@@ -27,10 +30,20 @@ TYPE_CHECKING = False  # type checkers take the name for true, and `typing` is n
 if TYPE_CHECKING:
     from evalset_lsp.api.findings import Problem
     from evalset_lsp.api.project import UsageError
-    from evalset_lsp.api.public import Runner, check, compare, history, rescore, run
+    from evalset_lsp.api.public import (
+        Runner,
+        check,
+        compare,
+        history,
+        import_cases,
+        mutate,
+        rescore,
+        run,
+    )
     from evalset_lsp.core.errors import HistoryError, RunError
     from evalset_lsp.results.compare import Comparison
     from evalset_lsp.results.model import CaseResult, Gate, MetricResult, Run
+    from evalset_lsp.results.mutants import Mutants
 else:
     _HOMES = {
         "Gate": "results.model",

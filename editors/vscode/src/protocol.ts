@@ -99,6 +99,7 @@ export interface Answers {
   showRun: Report;
   trace: Report;
   coverage: Report;
+  mutate: Report;
   inspectAgent: Report;
   runnerCommand: { command: string; cwd: string };
   compare: Report;

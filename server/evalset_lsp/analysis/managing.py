@@ -24,7 +24,7 @@ class Catalogue:
         path: Path,
         open_file: Callable[[Path], EvalFile | None] | None = None,
     ) -> None:
-        self._open_file = open_file or workspace.open
+        self._workspace, self._open_file = workspace, open_file or workspace.open
         files = workspace.files
         is_folder = files.is_dir(path)
         root = project_root(files, path if is_folder else path.parent)
@@ -38,6 +38,15 @@ class Catalogue:
 
     def sets(self) -> list[Entry]:
         return [entry for _, entry in self._sets()]
+
+    def blank_sets(self) -> list[EvalFile]:
+        """For a project that has none. They are not written."""
+        try:
+            made = self.manager().blank_sets()
+        except ManageError:
+            return []
+        opened = (self._workspace.open(*each) for each in made)
+        return [file for file in opened if file and file.is_runnable]
 
     def first_set_name(self) -> str:
         """For `init`, which has no business where there are sets, unless it is given a name."""

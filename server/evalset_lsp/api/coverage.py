@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from evalset_lsp.core.audience import worded
 from evalset_lsp.core.markup import counted, listed, plain, printable
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.formats.interface.evalfile import EvalFile
@@ -50,6 +51,7 @@ class Usage:
     mentioned: Counter[Subject] = field(default_factory=Counter)
     cases: int = 0
     cases_run: int = 0
+    blank: int = 0
 
 
 def usage_of(file: EvalFile, results: Results) -> Usage:
@@ -60,9 +62,14 @@ def usage_of(file: EvalFile, results: Results) -> Usage:
         case = file.case(index)
         mentions = [each for each in file.tools.mentions(case) if each.role != "prose"]
         usage.mentioned.update({each.subject for each in mentions})
-        wanted = {(each.subject.tool, None) for each in mentions if each.role == "expects"}
-        usage.expected.update(_reached(inventory, wanted, file.tools.agents_expected(case)))
-        if index in latest_results and (seen := _seen(latest_results[index].result)):
+        if file.tools.is_blank(case):
+            usage.blank += 1
+            continue
+        seen = _seen(latest_results[index].result) if index in latest_results else None
+        wanted = {(each.subject.tool, each.caller) for each in mentions if each.role == "expects"}
+        calls = _attributed(inventory, wanted, seen[0] if seen else ())
+        usage.expected.update(_reached(inventory, calls, file.tools.agents_expected(case)))
+        if seen:
             usage.cases_run += 1
             usage.called.update(_reached(inventory, *seen, is_run=True))
     return usage
@@ -83,16 +90,23 @@ def _seen(result: CaseResult) -> tuple[_Calls, set[str]] | None:
     return [*traced, *untraced], {step.author for step in steps}
 
 
+def _attributed(inventory: Inventory, wanted: _Calls, made: _Calls) -> _Calls:
+    """Where a case does not say which of a tool's agents is to call it, its last run does."""
+    for name, caller in wanted:
+        is_known = any(tool.agent == caller for tool in inventory.named(name))
+        yield from ([] if is_known else [e for e in made if e[0] == name]) or [(name, caller)]
+
+
 def _reached(
     inventory: Inventory, calls: _Calls, agents: Iterable[str], *, is_run: bool = False
 ) -> set[Part]:
     parts, names = set(), set(agents)
     for name, caller in calls:
         tools = [tool for tool in inventory.named(name) if tool.is_recorded]
-        tools = [tool for tool in tools if tool.agent == caller] or tools
+        # One call is one agent's, so it covers the tool for that agent alone.
+        tools = [tool for tool in tools if tool.agent == caller] or tools[:1]
         parts |= {Part.of(tool, inventory) for tool in tools}
-        if len(tools) == 1 and tools[0].agent:
-            names.add(tools[0].agent)
+        names.update(tool.agent for tool in tools if tool.agent)
     for agent in reversed(inventory.agents):
         if agent.name in names and agent.parent:
             names.add(agent.parent)
@@ -171,11 +185,17 @@ class Coverage:
             yield f"Cases expect {expected} of {counted(len(self.tools), noun)} ({self._share})."
         else:
             yield f"There is no {noun} to cover."
-        yield f"{self.cases_run} of {counted(self.cases, 'case')} have a run to count calls in."
+        if self.cases:
+            yield f"{self.cases_run} of {counted(self.cases, 'case')} have a run to count calls in."
         rows = [*self.tools, *(self.agents if len(self.agents) > 1 else ())]
-        if names := dict.fromkeys(each.name for each in rows if not each.expected):
+        owners = Counter(each.name for each in self.tools)
+
+        def named(row: Row) -> str:
+            return f"{row.name} of {row.agent}" if row.agent and owners[row.name] > 1 else row.name
+
+        if names := dict.fromkeys(named(each) for each in rows if not each.expected):
             yield f"No case expects: {listed(names, 20)}."
-        if self.cases_run and (names := dict.fromkeys(r.name for r in rows if not r.called)):
+        if self.cases_run and (names := dict.fromkeys(named(r) for r in rows if not r.called)):
             yield f"No case's latest run called: {listed(names, 20)}."
         yield from (f"The list may be incomplete. {gap}" for gap in self.gaps)
         yield from self.remarks
@@ -190,6 +210,11 @@ def coverage(files: Sequence[EvalFile], results: Results) -> Coverage:
     remarks = [remark for each in inventories for remark in each.remarks]
     if broken := [file.path.name for file in files if not file.document.is_valid()]:
         remarks.append(f"Cases may be miscounted where the JSON is broken: {listed(broken)}.")
+    if blank := sum(each.blank for each in usages):
+        remarks.append(f"Not counted, as they ask the agent nothing yet: {counted(blank, 'case')}.")
+    if not any(file.files.is_file(file.path) or file.cases for file in files):
+        how = worded(shell="`evalset-lsp init`", editor="Create First Set")
+        remarks.append(f"There is no eval set yet. {how} makes one.")
     rows: dict[str, list[Row]] = {"tool": [], "agent": []}
     for part in dict.fromkeys(part for usage in usages for part in usage.parts):
         counts = (sum(u.expected[part] for u in usages), sum(u.called[part] for u in usages))

@@ -104,7 +104,12 @@ def _split_cases(given: str | Path) -> tuple[str | Path, list[str]]:
 
 
 def open_agents_sets(workspace: Workspace, paths: Iterable[str | Path]) -> list[EvalFile]:
-    """As `open_sets`, but an agent's folder also stands for its sets elsewhere in the project."""
+    """As `open_sets`, but an agent's folder also stands for its sets elsewhere in the project.
+
+    An agent that has none gets an empty one.
+    """
+    from evalset_lsp.analysis.managing import Catalogue
+
     files: dict[Path, EvalFile] = {}
     for given in paths:
         path, own = absolute(given), []
@@ -113,7 +118,12 @@ def open_agents_sets(workspace: Workspace, paths: Iterable[str | Path]) -> list[
             own = [
                 file for file in sets if (found := file.tools.inventory()) and found.home == path
             ]
-        files |= {file.path: file for file in own or open_sets(workspace, [given])}
+        try:
+            own = own or open_sets(workspace, [given])
+        except NoSetError:
+            if not (own := Catalogue(workspace, path).blank_sets()):
+                raise
+        files |= {file.path: file for file in own}
     return list(files.values())
 
 

@@ -5,27 +5,34 @@ import contextlib
 import functools
 import inspect
 import logging
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
+from evalset_lsp.analysis.applying import write
+from evalset_lsp.analysis.managing import Catalogue
+from evalset_lsp.api import importing, mutating
 from evalset_lsp.api.baselines import read_baseline
 from evalset_lsp.api.blocking import PrivateLoop
 from evalset_lsp.api.findings import Problem, check_all, entries_in, in_order
 from evalset_lsp.api.history import PastRuns
 from evalset_lsp.api.project import UsageError, absolute, open_selected, open_workspace
 from evalset_lsp.core.errors import RunError
+from evalset_lsp.engine import mutation
 from evalset_lsp.engine.engine import Engine
 from evalset_lsp.engine.gate import Baseline
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.engine.planning import Selection
 from evalset_lsp.engine.session import Listener
+from evalset_lsp.formats.interface.plan import ManageError
 from evalset_lsp.results.compare import Comparison
 from evalset_lsp.results.model import CaseResult, Run
+from evalset_lsp.results.mutants import Mutants
 
 logger = logging.getLogger("evalset_lsp")
 _P = ParamSpec("_P")
+_T = TypeVar("_T")
 _ORIGIN = "Arguments"
 
 
@@ -55,6 +62,33 @@ def compare(
 ) -> Comparison:
     """Each is a run, or its label, id or exported file. By default, the last two at `path`."""
     return PastRuns(_existing(path)).compare(before, after)
+
+
+def import_cases(
+    file: str | Path,
+    set: str | Path,
+    *,
+    columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
+    path: str | Path = ".",
+) -> list[str]:
+    """Turn a spreadsheet's rows into cases of a set. Returns the ids of those added or changed."""
+    catalogue = Catalogue(open_workspace({}, _ORIGIN), _existing(path))
+    with _as_usage_error():
+        into = catalogue.find_set(str(set))
+        manager = catalogue.manager_of(into)
+        write(plan := importing.plan(manager, into, absolute(file), columns or {}, encoding))
+    for each in plan.notes:
+        logger.warning("%s", each)
+    return [entry.id or "" for entry in plan.entries]
+
+
+@contextlib.contextmanager
+def _as_usage_error() -> Iterator[None]:
+    try:
+        yield
+    except ManageError as error:
+        raise UsageError(str(error)) from None
 
 
 class Runner:
@@ -136,6 +170,35 @@ class Runner:
         held_to = _baseline(baseline, paths, accept_weaker)
         return await self._score(paths, selection, label, held_to, on_case, settings)
 
+    async def mutate(
+        self,
+        /,
+        *paths: str | Path,
+        cases: Iterable[str] = (),
+        judge: bool = False,
+        fix: bool = False,
+        **settings: Any,
+    ) -> Mutants:
+        """Score the last run's behaviour made wrong, to find what the suite would not notice."""
+
+        async def announce(cost: str) -> bool:
+            logger.info("%s", cost)
+            return True
+
+        async with self._turn:
+            workspace, ids = open_workspace(settings, _ORIGIN), _ids(cases)
+            files, named = open_selected(workspace, paths or ["."], ids)
+            self._engine.results = Results(logger.warning, workspace)
+            selection, may_ask = Selection(ids, named=named), announce if judge else None
+            found = await mutation.mutate(self._engine, files, selection, _Logged(None), may_ask)
+        if found.error and not found.tested:
+            raise RunError(found.error)
+        with _as_usage_error():
+            anew = functools.partial(open_workspace, settings, _ORIGIN)
+            for each in mutating.fix_on_disk(found, files, anew) if fix else ():
+                logger.info("%s", each)
+        return found.report
+
     async def _score(
         self,
         paths: Sequence[str | Path],
@@ -178,12 +241,12 @@ class _Logged(Listener):
 
 
 def _blocking(
-    method: Callable[Concatenate[Runner, _P], Coroutine[Any, Any, Run]],
-) -> Callable[_P, Run]:
+    method: Callable[Concatenate[Runner, _P], Coroutine[Any, Any, _T]],
+) -> Callable[_P, _T]:
     """The method as a plain function, with a runner that lasts for one call."""
 
-    def call(*arguments: _P.args, **options: _P.kwargs) -> Run:
-        async def once() -> Run:
+    def call(*arguments: _P.args, **options: _P.kwargs) -> _T:
+        async def once() -> _T:
             async with Runner(reused=False) as own:
                 return await method(own, *arguments, **options)
 
@@ -198,6 +261,7 @@ def _blocking(
 
 run = _blocking(Runner.run)
 rescore = _blocking(Runner.rescore)
+mutate = _blocking(Runner.mutate)
 
 
 def _baseline(

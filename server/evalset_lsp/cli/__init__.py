@@ -16,6 +16,7 @@ _MODULES = {
     "run": "run",
     "rescore": "run",
     "runs": "runs",
+    "mutate": "mutate",
     "coverage": "tools",
     "inspect": "tools",
     "cloud": "cloud",

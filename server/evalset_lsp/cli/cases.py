@@ -62,7 +62,7 @@ def _results(_context: Any, _parameter: Any, given: Sequence[str]) -> dict[str, 
 
 @click.group("case")
 def cases() -> None:
-    """Add, record, accept, list and remove the cases of a set."""
+    """Add, import, record, accept, list and remove the cases of a set."""
 
 
 @cases.command("add")
@@ -92,6 +92,48 @@ def add_case(output: Output, path: Path, set_key: str, **options: Any) -> None:
     request = NewCase(**options)
 
     change_set(output, path, set_key, lambda manager, file: manager.add_case(file, request))
+
+
+def _columns(_context: Any, _parameter: Any, given: Sequence[str]) -> dict[str, str]:
+    pairs = [each.partition("=") for each in given]
+    if not all(sign for _, sign, _ in pairs):
+        raise click.BadParameter("it takes FIELD=HEADER, as in message=Question.")
+    return {field.strip().lower(): header.strip() for field, _, header in pairs}
+
+
+@cases.command("import")
+@click.argument("sheet", metavar="FILE", type=UserPath(exists=True, dir_okay=False))
+@set_option
+@click.option(
+    "--column",
+    "columns",
+    metavar="FIELD=HEADER",
+    multiple=True,
+    callback=_columns,
+    help="The column of message, reply or id. Repeatable.",
+)
+@click.option("--encoding", metavar="NAME", help="Of a text file that is not UTF-8.")
+@path_option
+@with_logging
+@with_output
+def import_cases(
+    output: Output,
+    path: Path,
+    set_key: str,
+    sheet: str,
+    columns: dict[str, str],
+    encoding: str | None,
+) -> None:
+    """Make a case of each row of a CSV, TSV, XLSX or JSON Lines file.
+
+    A case that has a row's id gets its message and reply, and keeps all else.
+    """
+    from evalset_lsp.api import importing
+
+    def plan(manager: Manager, file: EvalFile) -> Plan:
+        return importing.plan(manager, file, absolute(sheet), columns, encoding)
+
+    change_set(output, path, set_key, plan)
 
 
 @cases.command("list")

@@ -66,6 +66,15 @@ set_option = click.option(
 )
 
 
+def fail_under_option(help_: str) -> Callable[[_Command], _Command]:
+    def percentage(_context: Any, _parameter: Any, value: float | None) -> float | None:
+        if value is not None and not 0 <= value <= 100:
+            raise Misuse("--fail-under takes a number from 0 to 100.")
+        return value
+
+    return click.option("--fail-under", type=float, metavar="N", callback=percentage, help=help_)
+
+
 def project_options(command: _Command) -> _Command:
     options = (
         click.option("--python", metavar="EXE", help="The project's interpreter."),

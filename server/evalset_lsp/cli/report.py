@@ -12,7 +12,8 @@ from evalset_lsp.results.model import CaseResult, Run
 class ProgressReporter(Listener):
     """A bar in a terminal, and a line for each case anywhere else."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, counts_cases: bool = True) -> None:
+        self._counts_cases = counts_cases
         self._console = Console(stderr=True)
         self._total = self._finished = 0
         self._answered: set[tuple[str, str]] = set()
@@ -22,7 +23,7 @@ class ProgressReporter(Listener):
             TimeElapsedColumn(),
             console=self._console,
             transient=True,
-            disable=not self._console.is_terminal,
+            disable=not (self._console.is_terminal and counts_cases),
         )
         self._task = self.bar.add_task("", total=0)
 
@@ -42,7 +43,7 @@ class ProgressReporter(Listener):
         self._finished += 1
         self._answered.add((result.file, result.id))
         self.bar.advance(self._task)
-        if not self._console.is_terminal:
+        if self._counts_cases and not self._console.is_terminal:
             self.notice(f"[{self._finished}/{self._total}] {MARKS[result.status]} {result.title}")
 
     def output(self, text: str) -> None:

@@ -7,7 +7,7 @@ import signal
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from evalset_lsp.engine.planning import Selection
     from evalset_lsp.results.model import Run
 
+_T = TypeVar("_T")
 _FORMATS = ("text", "json", "junit", "markdown", "html")
 _COUNT = click.IntRange(min=1)
 
@@ -54,8 +55,17 @@ def _scoring_options(command: Callable[..., None]) -> Callable[..., None]:
             help="Fail only on what is worse than in this run. With REF, as git has it there.",
         ),
         option("--accept-weaker", is_flag=True, help="Let the gate pass a suite that checks less."),
-        project_options,
         option("--repeat", type=_COUNT, metavar="N", help="Run each case N times."),
+        settings_options,
+    )
+    return functools.reduce(lambda decorated, each: each(decorated), reversed(options), command)
+
+
+def settings_options(command: Callable[..., None]) -> Callable[..., None]:
+    """A result is current only under the settings that it was made with."""
+    option = click.option
+    options = (
+        project_options,
         option("--max-calls", type=int, metavar="N", help="Stop before model call N + 1."),
         option("--max-repeats", type=_COUNT, metavar="N", help="Stop a turn at N equal calls."),
         option("--model", metavar="NAME", help="ADK: run every LLM agent on this model."),
@@ -220,7 +230,7 @@ def _score(
         held_to = None
         if baseline is not None:
             held_to = read_baseline(baseline, paths or ["."], accept_weaker=accept_weaker)
-        result = _until_interrupted(
+        result = until_interrupted(
             engine,
             lambda reporter: engine.run(
                 files, selection, reporter, label=label, baseline=held_to, on_planned=reporter.begin
@@ -260,17 +270,19 @@ def execute(job: Job) -> Run:
         reporter.begin(session.run)
         return engine.execute(session)
 
-    return _until_interrupted(engine, start)
+    return until_interrupted(engine, start)
 
 
-def _until_interrupted(engine: Engine, start: Callable[[ProgressReporter], Awaitable[Run]]) -> Run:
+def until_interrupted(
+    engine: Engine, start: Callable[[ProgressReporter], Awaitable[_T]], *, counts_cases: bool = True
+) -> _T:
     import asyncio
 
     from evalset_lsp.cli.report import ProgressReporter
 
-    reporter = ProgressReporter()
+    reporter = ProgressReporter(counts_cases=counts_cases)
 
-    async def work() -> Run:
+    async def work() -> _T:
         loop = asyncio.get_running_loop()
         handlers = {
             number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(engine.cancel))

@@ -2,14 +2,19 @@
 
 import asyncio
 import json
-import math
 from typing import Any
 
 import click
 
 from evalset_lsp.api import coverage as covering
 from evalset_lsp.api.project import open_agents_sets
-from evalset_lsp.cli.options import Misuse, Paths, misuse_on, open_workspace, project_options
+from evalset_lsp.cli.options import (
+    Paths,
+    fail_under_option,
+    misuse_on,
+    open_workspace,
+    project_options,
+)
 from evalset_lsp.cli.output import format_option, note
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.engine.latest import Results
@@ -20,20 +25,13 @@ _paths = click.argument("paths", cls=Paths)
 @click.command("coverage")
 @_paths
 @format_option
-@click.option(
-    "--fail-under",
-    type=click.FloatRange(0, 100),
-    metavar="N",
-    help="Fail unless cases expect N percent of the tools.",
-)
+@fail_under_option("Fail unless cases expect N percent of the tools.")
 @project_options
 def coverage(paths: tuple[str, ...], format_: str, fail_under: float | None, **flags: Any) -> None:
     """Count, for each tool and agent, the cases that expect it and those whose run called it.
 
     Exits with 1 if --fail-under is not met, and with 2 on misuse.
     """
-    if math.isnan(fail_under or 0):
-        raise Misuse("--fail-under takes a number from 0 to 100.")
     workspace = open_workspace(**flags)
     with misuse_on(RunError):
         files = open_agents_sets(workspace, paths or ["."])

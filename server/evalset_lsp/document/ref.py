@@ -1,5 +1,6 @@
 """A JSON value together with its path. Any access is safe whatever the value's shape."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from evalset_lsp.document.nodes import JsonPath
@@ -60,6 +61,28 @@ class Ref:
     @property
     def is_object(self) -> bool:
         return isinstance(self.value, dict)
+
+
+def leaves(ref: Ref) -> Iterator[Ref]:
+    if not isinstance(ref.value, dict | list):
+        yield ref
+    for child in (*ref.members(), *ref.items()):
+        yield from leaves(child)
+
+
+def replaced(value: Any, path: JsonPath, new: Any) -> Any:
+    """A copy that shares all else with `value`."""
+    if not path:
+        return new
+    copy = value.copy()
+    copy[path[0]] = replaced(value[path[0]], path[1:], new)
+    return copy
+
+
+def name_of(path: JsonPath) -> str:
+    """Such as `items[0].price`."""
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
+    return "".join(steps).removeprefix(".")
 
 
 _KINDS = {

@@ -39,7 +39,7 @@ class Engine:
         self.workers = Workers(reused=reused)
         self._sessions: dict[Session, asyncio.Future[None]] = {}
         # A draft borrows the idle worker, for which a run must wait rather than start another.
-        self._drafting = asyncio.Lock()
+        self.drafting = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
         return self
@@ -82,7 +82,7 @@ class Engine:
         self._sessions[session] = ended = asyncio.get_running_loop().create_future()
         try:
             if any(job.options.mode != "in place" for job in session.jobs):
-                async with self._drafting:
+                async with self.drafting:
                     pass
             return await session.execute()
         finally:
@@ -147,7 +147,7 @@ class Engine:
     ) -> None:
         wanted = Selection(tuple(case_ids), among="rescorable", origin="rescore", mode="in place")
         limits = replace(file.settings, timeout=_DRAFT_SECONDS, max_calls=None)
-        async with self._drafting:
+        async with self.drafting:
             with contextlib.suppress(RunError):
                 if self.can_draft:
                     jobs = [replace(j, settings=limits) for j in plan(self.results, [file], wanted)]

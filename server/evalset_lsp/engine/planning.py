@@ -87,23 +87,31 @@ def is_empty(file: EvalFile) -> bool:
     return file.is_runnable and not file.cases and file.document.is_valid()
 
 
-def plan(results: Results, files: Sequence[EvalFile], selection: Selection) -> list[Job]:
-    """Raises `RunError`."""
+def chosen_cases(
+    files: Sequence[EvalFile], selection: Selection
+) -> Iterator[tuple[EvalFile, tuple[str, ...]]]:
+    """The files that have a selected case, each with those ids, or none for all."""
     known = {case.id for file in files for case in file.cases}
     if files[1:] and (unknown := [each for each in selection.case_ids if each not in known]):
         raise RunError(f"None of the files has a case {quoted(unknown[0])}.")
+    for file in files:
+        own, ids = {case.id for case in file.cases}, selection.ids_in(file)
+        if selection.case_ids and files[1:]:
+            ids = tuple(each for each in ids if each in own)
+        if ids or not selection.case_ids:
+            yield file, ids
+
+
+def plan(results: Results, files: Sequence[EvalFile], selection: Selection) -> list[Job]:
+    """Raises `RunError`."""
     jobs: list[Job] = []
     try:
-        for file in files:
-            own = {case.id for case in file.cases}
-            ids = selection.ids_in(file)
-            if selection.case_ids and files[1:]:
-                ids = tuple(each for each in ids if each in own)
-            if is_empty(file) and known and not ids:
-                if selection.among in ("all", "outdated") and not selection.case_ids:
+        for file, ids in chosen_cases(files, selection):
+            if is_empty(file) and any(each.cases for each in files) and not ids:
+                if selection.among in ("all", "outdated"):
                     job = file.running.job_with(_Empty(file.path), (), RunOptions(), runner="")
                     jobs.append(replace(job, origin=selection.origin, counts_calls=True))
-            elif ids or not selection.case_ids:
+            else:
                 jobs += _FilePlan(results, file, replace(selection, case_ids=ids)).jobs()
     except HistoryError as error:
         raise RunError(str(error)) from None

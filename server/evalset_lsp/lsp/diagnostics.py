@@ -30,6 +30,7 @@ from evalset_lsp.engine.freshness import LatestResult
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.protocol_types import START, location
+from evalset_lsp.lsp.survivors import SURVIVOR, Survivors
 
 MAX_SHOWN = 500
 _RUN_PREFIX = "run-"
@@ -64,6 +65,7 @@ def _report(editor: Editor, path: Path) -> Report:
         return found
     reasons = set()
     diagnostics = (*check(view.file, MAX_SHOWN), *run_failures(editor, view.file))
+    diagnostics += tuple(each for each, *_ in editor.shared(Survivors).placed(view.file, MAX_SHOWN))
     for diagnostic in diagnostics:
         finding = diagnostic.finding
         reasons.add(finding.reason)
@@ -92,11 +94,17 @@ def to_lsp(editor: Editor, finding: Finding, where: types.Range) -> types.Diagno
         editor.shortened(finding.message) if os.sep in finding.message else finding.message,
         types.DiagnosticSeverity(SEVERITIES.index(finding.severity) + 1),
         code=finding.code,
-        source="evalset run" if finding.code.startswith(_RUN_PREFIX) else "evalset",
+        source=_source(finding.code),
         related_information=related or None,
         data=_ENCODING if finding.reason in get_args(Encoding) else None,
         tags=_UNNECESSARY if finding.code == "ignored-key" and finding.severity == "hint" else None,
     )
+
+
+def _source(code: str) -> str:
+    if code == SURVIVOR:
+        return "evalset mutate"
+    return "evalset run" if code.startswith(_RUN_PREFIX) else "evalset"
 
 
 def hidden_by_editor(view: View) -> Finding | None:

@@ -9,6 +9,7 @@ from evalset_lsp.document.nodes import Span
 from evalset_lsp.engine.freshness import LatestResult
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.lsp.editor import Editor, View
+from evalset_lsp.lsp.survivors import Survivors
 
 
 def is_eval_file(editor: Editor, path: Path) -> bool:
@@ -103,6 +104,7 @@ def fingerprint(editor: Editor, path: Path) -> Fingerprint | None:
             file.setup.missing(),
             editor.chosen.get(path),
             scores,
+            [[*each.trials] for each in editor.shared(Survivors).of(file).values()],
             editor.scores.running_cases(path),
             list(file.editing.annotations(range(0))),
         )

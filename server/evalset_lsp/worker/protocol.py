@@ -134,6 +134,8 @@ class Request:
     expected_results: dict[str, list[list[ToolResult]]] = field(default_factory=dict)
     repeats_effects: bool = False
     simulated: Sequence[str] = ()  # the cases with a scenario in place of turns
+    # The repetitions are scored one by one, all with the first one's stored answers.
+    is_apart: bool = False
 
 
 class Ballot(TypedDict):

@@ -39,6 +39,13 @@ async function addCase(server: Server): Promise<unknown> {
   });
 }
 
+async function importCases(server: Server): Promise<unknown> {
+  const { uri } = await activeFile(server);
+  const filters = { Spreadsheets: ["csv", "tsv", "txt", "xlsx", "xlsm", "jsonl", "ndjson"] };
+  const [sheet] = await answer(vscode.window.showOpenDialog({ filters, openLabel: "Import" }));
+  return server.ask("importCases", { uri, path: sheet?.fsPath });
+}
+
 async function addEvaluator(server: Server): Promise<unknown> {
   const uri = await activeProject();
   const types = await server.ask("evaluatorTypes", { uri });
@@ -91,6 +98,7 @@ async function removeEvaluator(server: Server): Promise<unknown> {
 export const fileCommands: Commands = {
   addSet,
   addCase,
+  importCases,
   addEvaluator,
   listSets,
   listCases,

@@ -5,6 +5,7 @@ import { showError } from "../text";
 import { agentCommands } from "./agents";
 import { fileCommands } from "./files";
 import { historyCommands } from "./history";
+import { mutantCommands } from "./mutants";
 import { recordCommands, registerTranscript } from "./recording";
 import { registerDiffTexts, resultCommands } from "./results";
 import { runCommands } from "./running";
@@ -19,10 +20,11 @@ const COMMANDS: Commands = {
   ...fileCommands,
   ...recordCommands,
   ...agentCommands,
+  ...mutantCommands,
   ...setupCommands,
 };
 // Their lenses get our picker and preview rather than the server's plain files.
-const OWN_VIEWS = ["history", "trace", "coverage"];
+const OWN_VIEWS = ["history", "trace", "coverage", "mutate"];
 
 export function registerCommands(server: Server): vscode.Disposable {
   const registered = new Map<string, vscode.Disposable>();

@@ -12,6 +12,8 @@ from evalset_lsp.document.spelling import camel, unused
 from evalset_lsp.expectations.check_lines import RUBRIC_TYPE, Check, chosen_match_type, parsed
 from evalset_lsp.expectations.mocks import is_held_back
 
+_MAX_RUBRIC_ID = 48
+
 
 class Call(NamedTuple):
     ref: Ref
@@ -58,6 +60,22 @@ def text_of(content: Ref) -> str:
     return "\n".join(text for part in parts if (text := part.key("text").text))
 
 
+def is_blank(content: Ref) -> bool:
+    """Whether it has neither words nor anything else, such as an image."""
+    values = (each for part in content.key("parts").items() for each in part.members())
+    return not any((each.text.strip() if each.text else each.value) for each in values)
+
+
+def with_text(content: Ref, role: str, text: str) -> Any:
+    """A content that says this, and keeps its other parts."""
+    if text_of(content) == text:
+        return content.value
+    others = [each.value for each in content.key("parts").items() if not each.key("text").present]
+    return (content.value if content.is_object else {"role": role}) | {
+        "parts": [{"text": text}, *others]
+    }
+
+
 @dataclass(frozen=True)
 class TurnView:
     ref: Ref
@@ -79,6 +97,10 @@ class TurnView:
     @property
     def user_text(self) -> str:
         return text_of(self.ref.field("user_content"))
+
+    @property
+    def is_blank(self) -> bool:
+        return is_blank(self.ref.field("user_content"))
 
     @property
     def response(self) -> Ref:
@@ -104,6 +126,12 @@ class TurnView:
     def calls(self) -> list[Call]:
         refs = self.call_list.items() or parts_in(self.events, "function_call")
         return [Call(ref, ref.key("name"), ref.key("args")) for ref in refs if ref.is_object]
+
+    def author_of(self, call: Call) -> str | None:
+        """Only an event tells."""
+        depth = len(self.events.path)
+        is_in_event = call.ref.path[:depth] == self.events.path
+        return self.events.at((call.ref.path[depth], "author")).text if is_in_event else None
 
     @property
     def result_list(self) -> Ref:
@@ -163,6 +191,10 @@ class LegacyTurnView(TurnView):
     @property
     def user_text(self) -> str:
         return self.ref.key("query").text or ""
+
+    @property
+    def is_blank(self) -> bool:
+        return not self.user_text.strip()
 
     @property
     def response(self) -> Ref:
@@ -257,7 +289,7 @@ class CaseView:
         """To this case or one of its turns, in the case's spelling and with a free id."""
         spell = camel if self.ref.key("evalId").present else str
         taken = {rubric.field("rubric_id").text for rubric in self.rubrics}
-        name = re.sub(r"\W+", "_", line).strip("_")
+        name = re.sub(r"(\\.|\W)+", "_", line)[:_MAX_RUBRIC_ID].strip("_")
         rubric = {
             spell("rubric_id"): unused(name, taken) if name in taken else name,
             "type": RUBRIC_TYPE,

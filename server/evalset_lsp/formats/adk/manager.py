@@ -1,9 +1,10 @@
 """Evalsets and their cases, as `adk eval_set` would make them."""
 
+import itertools
 import re
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn, cast
@@ -22,12 +23,13 @@ from evalset_lsp.formats.adk.files.base import AdkFile
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile, NamedListFile
 from evalset_lsp.formats.adk.metrics import JUDGE_PLACEHOLDER, MEANING_MATCH, TRAJECTORY
 from evalset_lsp.formats.adk.mocks import unmocked_effects
-from evalset_lsp.formats.adk.new_cases import scenario_cases, scripted_case
+from evalset_lsp.formats.adk.new_cases import imported_case, scenario_cases, scripted_case
 from evalset_lsp.formats.adk.project import Project
+from evalset_lsp.formats.interface.accepting import Enforcement
 from evalset_lsp.formats.interface.conversation import Partner, Transcript
 from evalset_lsp.formats.interface.evalfile import EvalFile, Source
 from evalset_lsp.formats.interface.job import Job
-from evalset_lsp.formats.interface.manager import Manager, appending, require_json
+from evalset_lsp.formats.interface.manager import Manager, Row, appending, imported, require_json
 from evalset_lsp.formats.interface.plan import (
     Entry,
     ManageError,
@@ -146,18 +148,36 @@ class AdkManager(Manager):
             cases, notes = scenario_cases(file, request, request.scenarios_file)
         else:
             cases, notes = [scripted_case(file, request)], []
-        needed = enforce(file, dict(enumerate(cases, len(file.cases))))
-        cases = [
-            changed(c, needed.changes.get(i, ())) for i, c in enumerate(cases, len(file.cases))
-        ]
-        entries = [_case_entry(file, case["eval_id"], Ref(case)) for case in cases]
-        shape = file.schema.root.at(file.shell.value, file.case_path(0))
-        aliased = uses_aliases(file.schema, file.document.text)
-        rewrite = appending(file, [respelt(shape, case, aliased) for case in cases])
+        written, entries, needed = _enforced(file, dict(enumerate(cases, len(file.cases))))
+        rewrite = appending(file, [*written.values()])
         added = f"the case {quoted(entries[0].title)}" if len(cases) == 1 else None
         message = f"Added {added or counted(len(cases), 'case')}."
         plan = Plan(message, entries, rewritten=[rewrite] if cases else [], notes=notes)
         return plan.along_with(needed.config, *needed.notes)
+
+    def import_cases(self, file: EvalFile, rows: Sequence[Row]) -> Plan:
+        file = _extensible(file, *(row.id for row in rows))
+        places = {case.id: index for index, case in reversed([*enumerate(file.cases)])}
+        cases, free = {}, itertools.count(len(file.cases))
+        for row in rows:
+            case = imported_case(file, row, index := places.get(row.id))
+            if index is None or case != file.case(index).value:
+                cases[next(free) if index is None else index] = case
+        written, entries, needed = _enforced(file, cases)
+        project, notes = file.project, [*needed.notes]
+        is_exact = project.trajectory and project.trajectory.match_type == "EXACT"
+        if is_exact and not project.calls_nothing and any(i >= len(file.cases) for i in cases):
+            notes.append(
+                "The config compares calls, so a new case fails if the agent calls a tool. Run "
+                "it and accept its calls, or import into a set with a config of its own."
+            )
+        return imported(file, written, entries, len(rows)).along_with(needed.config, *notes)
+
+    def blank_sets(self) -> list[NewFile]:
+        text = Style().render({"eval_set_id": "new_set", "eval_cases": []})
+        agents = self._agents()
+        own = [each for each in agents if each.is_relative_to(self.scope.folder)]
+        return [NewFile(agent / f"new_set{_SUFFIX}", text) for agent in own or agents]
 
     def evaluator_types(self, kind: str | None = None) -> dict[str, str]:
         return {}
@@ -199,8 +219,21 @@ class AdkManager(Manager):
         return agents[0] if is_above else scope.folder
 
 
-def _extensible(file: EvalFile, name: str | None) -> EvalsetFile:
-    """The set, if it can take a case of this name."""
+def _enforced(
+    file: EvalsetFile, cases: Mapping[int, Any]
+) -> tuple[dict[int, Any], list[Entry], Enforcement]:
+    """As they are to be written, so that a metric reads what they expect."""
+    needed = enforce(file, cases)
+    shape = file.schema.root.at(file.shell.value, file.case_path(0))
+    aliased = uses_aliases(file.schema, file.document.text)
+    written = {index: changed(case, needed.changes.get(index, ())) for index, case in cases.items()}
+    entries = [_case_entry(file, Ref(c).field("eval_id").text, Ref(c)) for c in written.values()]
+    new = (index for index in written if index >= len(file.cases))
+    return written | {i: respelt(shape, written[i], aliased) for i in new}, entries, needed
+
+
+def _extensible(file: EvalFile, *names: str | None) -> EvalsetFile:
+    """The set, if it can take cases of these names."""
     require_json(file.path, file.document)
     if isinstance(file, NamedListFile) or not isinstance(file, EvalsetFile):
         raise ManageError(
@@ -209,8 +242,11 @@ def _extensible(file: EvalFile, name: str | None) -> EvalsetFile:
         )
     if not file.set_id.present:
         raise ManageError(f'{file.path.name} has no "eval_set_id", so ADK would refuse it.')
-    if re.search("[:,]", name or ""):
-        raise ManageError('`adk eval` cannot select a case whose id holds ":" or ",".')
+    for name in (each for each in names if re.search("[:,]", each or "")):
+        raise ManageError(
+            '`adk eval` cannot select a case whose id holds ":" or ",", '
+            f"as {quoted(name or '')} does."
+        )
     return file
 
 

@@ -12,10 +12,10 @@ from evalset_lsp.core.naming import free_name
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import snake
-from evalset_lsp.formats.adk.conversation import TurnView
+from evalset_lsp.formats.adk.conversation import TurnView, with_text
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
 from evalset_lsp.formats.adk.schemas import schema_for
-from evalset_lsp.formats.interface.manager import require_json, require_loadable
+from evalset_lsp.formats.interface.manager import Row, require_json, require_loadable
 from evalset_lsp.formats.interface.plan import ManageError, NewCase, option
 
 _Json = dict[str, Any]
@@ -40,6 +40,21 @@ def scripted_case(file: EvalsetFile, request: NewCase) -> _Json:
         "conversation": list(itertools.starmap(_turn, parts)) or [TurnView.blank()],
         **_session(file, request.session_input_file),
     }
+
+
+def imported_case(file: EvalsetFile, row: Row, index: int | None) -> _Json:
+    """A row is the first turn of the case at `index`, or else a new case."""
+    if index is None:
+        return {"eval_id": row.id, "conversation": [_turn(row.message, row.reply, None)]}
+    view = file.view(file.case(index))
+    if not (view.turns and view.turns[0].ref.is_object):
+        raise ManageError(f"The case {quoted(row.id)} has no turn that its row could update.")
+    turn, *later = view.turns
+    message = turn.field(turn.ref, "user_content")
+    first = turn.ref.value | {message.name: with_text(message, "user", row.message)}
+    if row.reply:
+        first[turn.response.name] = with_text(turn.response, "model", row.reply)
+    return {**view.ref.value, "conversation": [first, *(each.ref.value for each in later)]}
 
 
 def _turn(message: str, response: str | None, calls: Any) -> _Json:

@@ -50,6 +50,11 @@ class EvalsetTools(AdkTools[EvalsetFile]):
     def mentions(self, scope: Ref) -> Iterable[Mention]:
         return mentions_in(self.file.view(scope))
 
+    def is_blank(self, case: Ref) -> bool:
+        view = self.file.view(case)
+        has_scenario = case.field("conversation_scenario").is_object
+        return not has_scenario and all(turn.is_blank for turn in view.turns)
+
     def agents_expected(self, case: Ref) -> Iterable[str]:
         names = []
         for turn in self.file.view(case).turns:
@@ -140,9 +145,16 @@ def _agents(agents: list[Agent]) -> Iterator[KnownAgent]:
 
 
 def mentions_in(view: CaseView) -> Iterator[Mention]:
+    caller = None
     for turn in view.turns:
         for call in turn.calls:
-            yield from call_mentions(call.name, call.args, "expects")
+            caller = turn.author_of(call) or caller
+            role: Role = "names" if turn.is_blank else "expects"
+            yield from (
+                e._replace(caller=caller) for e in call_mentions(call.name, call.args, role)
+            )
+            if call.name.text == TRANSFER:
+                caller = call.args.key("agent_name").text
             if call.name.text == "adk_request_confirmation":
                 yield from _named(call.args.field("original_function_call"))
         for response in (*turn.result_list.items(), *parts_in(turn.events, "function_response")):

@@ -1,15 +1,12 @@
 """One view of a dataset's case."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from evalset_lsp.core.digest import digest
+from evalset_lsp.core.naming import id_from_words
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.adk.conversation import text_of
-
-_WORDS_IN_ID = 4
 
 
 @dataclass(frozen=True)
@@ -23,10 +20,7 @@ class CaseView:
     @property
     def id(self) -> str:
         """A case without one is named after what it asks, which moving it does not change."""
-        if self.own_id.text:
-            return self.own_id.text
-        words = re.findall(r"\w{1,20}", text_of(self.message)[:200].lower())[:_WORDS_IN_ID]
-        return "_".join([*words, digest(self.asked)[:6]])
+        return self.own_id.text or id_from_words(text_of(self.message), self.asked)
 
     @property
     def prompt(self) -> Ref:

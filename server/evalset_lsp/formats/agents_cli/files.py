@@ -27,6 +27,7 @@ from evalset_lsp.schema.shape import Schema
 if TYPE_CHECKING:
     from evalset_lsp.formats.interface.accepting import Accepting
     from evalset_lsp.formats.interface.editing import Editing
+    from evalset_lsp.formats.interface.mutating import Mutating
     from evalset_lsp.formats.interface.running import Running
     from evalset_lsp.formats.interface.setup import Setup
     from evalset_lsp.formats.interface.tools import Tools
@@ -146,6 +147,12 @@ class DatasetFile(EvalFile):
         from evalset_lsp.formats.agents_cli.running.planning import DatasetRunning
 
         return DatasetRunning(self)
+
+    @property
+    def mutating(self) -> Mutating[EvalFile]:
+        from evalset_lsp.formats.agents_cli.mutating import DatasetMutating
+
+        return DatasetMutating(self)
 
     @property
     def accepting(self) -> Accepting[EvalFile]:

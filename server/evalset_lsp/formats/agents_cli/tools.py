@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from evalset_lsp.document.ref import Ref
+from evalset_lsp.formats.adk.conversation import is_blank
 from evalset_lsp.formats.adk.tools import inventory_of, mentions_in
 from evalset_lsp.formats.agents_cli.cases import CaseView
 from evalset_lsp.formats.agents_cli.files import DatasetFile
@@ -13,6 +14,10 @@ from evalset_lsp.formats.interface.tools import Inventory, Mention, Tools, call_
 class DatasetTools(Tools[DatasetFile]):
     def inventory(self) -> Inventory | None:
         return inventory_of(self.file.around.adk)
+
+    def is_blank(self, case: Ref) -> bool:
+        message = CaseView(case).message
+        return message.is_object and is_blank(message)
 
     def mentions(self, scope: Ref) -> Iterator[Mention]:
         """A call in the history expects nothing. A key such as `expected_tools` does."""

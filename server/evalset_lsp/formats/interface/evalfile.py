@@ -20,6 +20,7 @@ from evalset_lsp.schema.shape import Schema
 if TYPE_CHECKING:
     from evalset_lsp.formats.interface.accepting import Accepting
     from evalset_lsp.formats.interface.editing import Editing
+    from evalset_lsp.formats.interface.mutating import Mutating
     from evalset_lsp.formats.interface.running import Running
     from evalset_lsp.formats.interface.setup import Setup
     from evalset_lsp.formats.interface.tools import Tools
@@ -209,3 +210,9 @@ class EvalFile:
         from evalset_lsp.formats.interface.accepting import Accepting
 
         return Accepting(self)
+
+    @property
+    def mutating(self) -> Mutating[EvalFile]:
+        from evalset_lsp.formats.interface.mutating import Mutating
+
+        return Mutating(self)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
@@ -72,6 +72,16 @@ class PlannedCase:
     expects: Mapping[str, Any] = field(default_factory=dict, compare=False)
     conditions: Mapping[str, str] = field(default_factory=dict, compare=False)
     definitions: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+
+class Apart(NamedTuple):
+    """One repetition, scored by itself."""
+
+    result: CaseResult
+    unjudged: Mapping[str, int]  # by metric, the model calls that its verdict lacks
+
+
+TakeApart = Callable[[str, list[Apart]], None]  # for a case, by its id
 
 
 class Context(Protocol):
@@ -158,6 +168,15 @@ class Steps(ABC):
 
     async def score(self, cases: Mapping[str, Earlier], context: Context) -> None:
         """Hold what the agent did against the job's expectations, and finish each case."""
+        raise RunError("These cases have to run to be scored.")
+
+    async def score_apart(
+        self, cases: Mapping[str, Earlier], context: Context, take: TakeApart
+    ) -> None:
+        """As `score`, for repetitions that have nothing to do with each other. It finishes no case.
+
+        Unless it is online, no metric gets to reach a model in any way.
+        """
         raise RunError("These cases have to run to be scored.")
 
     def scored_part(self, case_id: str, evidence: Evidence, is_judged: bool) -> object:

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from evalset_lsp.core.configuration import for_file, merged, project_layers
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.files import Files
-from evalset_lsp.core.findings import did_you_mean
-from evalset_lsp.core.markup import one_line, quoted
+from evalset_lsp.core.findings import NewFile, did_you_mean
+from evalset_lsp.core.markup import counted, listed, one_line, quoted
 from evalset_lsp.core.project import nearby_files
 from evalset_lsp.core.settings import Settings
 from evalset_lsp.document.document import Document
-from evalset_lsp.document.edits import Insert, Remove
+from evalset_lsp.document.edits import Insert, Put, Remove, edits_for
 from evalset_lsp.document.nodes import pointer
 from evalset_lsp.document.spelling import nearest
-from evalset_lsp.document.text import Edit
 from evalset_lsp.formats.interface.conversation import Partner, Transcript
 from evalset_lsp.formats.interface.evalfile import EvalFile, Source
 from evalset_lsp.formats.interface.job import Job
@@ -57,6 +56,14 @@ class Scope:
     settings: Settings
     open: Callable[[Path], EvalFile | None]
     eval_files: Callable[[], Sequence[EvalFile]]  # all under `folder`, searched on first use
+
+
+class Row(NamedTuple):
+    """Of a spreadsheet."""
+
+    id: str
+    message: str
+    reply: str | None
 
 
 class Manager(ABC):
@@ -106,6 +113,14 @@ class Manager(ABC):
     @abstractmethod
     def init(self, request: NewSet, *, judge: bool) -> Plan:
         """A first set, with whatever else it takes for a wrong answer to fail."""
+
+    def blank_sets(self) -> Sequence[NewFile]:
+        """An empty one for each agent, to tell of a project's tools before it has a set."""
+        return self.add_set(NewSet()).created
+
+    def import_cases(self, file: EvalFile, rows: Sequence[Row]) -> Plan:
+        """A case that has a row's id gets its message and its reply, and keeps all else."""
+        raise ManageError("The cases of this set are no messages and replies, so none is imported.")
 
     def talk(self, file: EvalFile, start: Transcript, partner: Partner) -> Job:
         """A conversation for the case that `start` names."""
@@ -157,13 +172,13 @@ def pick(key: str, noun: str, where: str, choices: Sequence[tuple[_T, Entry]]) -
     if len(found) == 1:
         return found[0][0]
     if found:
-        listed = ", ".join(f"{quoted(e.id or '')} in {e.path.name}" for _, e in found[:8])
+        names = ", ".join(f"{quoted(e.id or '')} in {e.path.name}" for _, e in found[:8])
         # An id that is also another's name could otherwise never be told apart.
         by_id = [item for item, entry in found if entry.id == key]
         if len(by_id) == 1:
             return by_id[0]
         advice = "Make their ids differ." if by_id else "Give the id instead."
-        raise ManageError(f"{len(found)} {noun}s go by {quoted(key)}: {listed}. {advice}")
+        raise ManageError(f"{len(found)} {noun}s go by {quoted(key)}: {names}. {advice}")
     titles = [one_line(entry.title, 80) for _, entry in choices]
     advice = did_you_mean(nearest(key, titles), titles)
     raise ManageError(f"There is no {noun} {quoted(key)} {where}.{advice}")
@@ -191,17 +206,23 @@ def appending(file: EvalFile, cases: Sequence[Any]) -> Rewrite:
     if not file.shell.is_object or (present.present and present.value != []):
         raise ManageError(f"{file.path.name} has no list of cases at {pointer(path)}.")
     shape = file.schema.root.at(file.shell.value, file.case_path(0)) if file.schema else None
-    # One at a time, since each is laid out like the one before. Together they are one insertion.
-    document, span = file.document, None
     for case in cases:
         require_loadable(shape, case, "The new case")
-        step = Rewrite.of(file.path, document, Insert(path, case))
-        document, span = Document(step.text, document), span or step.edits[0]
-    if span is None:
-        return Rewrite(file.path, file.document, [])
-    end = span.end + len(document.text) - len(file.document.text)
-    edit = Edit(span.start, span.end, document.text[span.start : end])
-    return Rewrite(file.path, file.document, [edit])
+    old = [node.value() for node in file.case_nodes] if cases[1:] else []
+    change = Insert(path, cases[0]) if len(cases) == 1 else Put(path, [*old, *cases])
+    return Rewrite.of(file.path, file.document, *([change] if cases else []))
+
+
+def imported(file: EvalFile, cases: Mapping[int, Any], entries: Sequence[Entry], rows: int) -> Plan:
+    """`cases` are those that are changed or new, by their place. New ones come last."""
+    old = {index: case for index, case in cases.items() if index < len(file.cases)}
+    added = appending(file, [case for index, case in cases.items() if index not in old])
+    edits = edits_for(file.document, [Put(file.case_path(i), case) for i, case in old.items()])
+    counts = {"added": len(cases) - len(old), "updated": len(old), "unchanged": rows - len(cases)}
+    told = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
+    rewritten = [Rewrite(file.path, file.document, [*edits, *added.edits])] if cases else []
+    notes = [f"Updated: {listed(file.cases[i].id or '' for i in old)}."] if old else []
+    return Plan(f"Imported {counted(rows, 'case')}: {told}.", entries, (), rewritten, notes=notes)
 
 
 def sets_beside(file: EvalFile, marker: str) -> Iterator[Source]:

@@ -81,6 +81,7 @@ class Mention(NamedTuple):
     role: Role = "names"
     in_key: bool = False
     span: Span | None = None  # within the string, unless it is all of it
+    caller: str | None = None  # the agent that is expected to make the call, if the case tells
 
 
 class Listener(Protocol):
@@ -111,6 +112,10 @@ class Tools(Part[File]):
     def mentions(self, scope: Ref) -> Iterable[Mention]:
         """Of tools and arguments, in one case of a set, or in the whole of any other file."""
         return ()
+
+    def is_blank(self, case: Ref) -> bool:
+        """Whether it is a stub that asks the agent nothing yet, and so covers nothing."""
+        return False
 
     def agents_expected(self, case: Ref) -> Iterable[str]:
         """Those that a case names. The owners of its tools count anyway."""

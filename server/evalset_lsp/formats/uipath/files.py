@@ -40,6 +40,7 @@ from evalset_lsp.schema.shape import Schema
 if TYPE_CHECKING:
     from evalset_lsp.formats.interface.accepting import Accepting
     from evalset_lsp.formats.interface.editing import Editing
+    from evalset_lsp.formats.interface.mutating import Mutating
     from evalset_lsp.formats.interface.running import Running
     from evalset_lsp.formats.interface.setup import Setup
     from evalset_lsp.formats.interface.tools import Tools
@@ -198,6 +199,12 @@ class SetFile(UiPathFile):
         from evalset_lsp.formats.uipath.running.planning import SetRunning
 
         return SetRunning(self)
+
+    @property
+    def mutating(self) -> Mutating[EvalFile]:
+        from evalset_lsp.formats.uipath.mutating import SetMutating
+
+        return SetMutating(self)
 
     @property
     def accepting(self) -> Accepting[EvalFile]:

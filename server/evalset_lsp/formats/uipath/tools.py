@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
-from evalset_lsp.document.ref import Ref
+from evalset_lsp.document.ref import Ref, leaves
 from evalset_lsp.formats.interface.tools import (
     Inventory,
     KnownTool,
@@ -16,6 +16,7 @@ from evalset_lsp.formats.interface.tools import (
 from evalset_lsp.formats.uipath.code import agent_code
 from evalset_lsp.formats.uipath.files import EvaluatorFile, SetFile, UiPathFile
 from evalset_lsp.formats.uipath.keys import member
+from evalset_lsp.formats.uipath.running.evidence import has_simulated_input
 from evalset_lsp.formats.uipath.scoring import expectations
 
 _GAP = "The agent may have tools that its source does not show: a package or the cloud adds them."
@@ -48,6 +49,10 @@ class SetTools(UiPathTools[SetFile]):
         for each in expectations(scope, self.file.scoring):
             for mention in _in_criteria(each.value) if each.kind.method == "tools" else ():
                 yield mention._replace(path=None) if each.is_default else mention
+
+    def is_blank(self, case: Ref) -> bool:
+        given = [each.value for each in leaves(member(case, "inputs"))]
+        return "" in given and not any(given) and not has_simulated_input(case)
 
     def case_for(self, tool: str) -> dict[str, Any]:
         """The criteria of the set's first evaluator that can expect a call."""

@@ -1,15 +1,20 @@
-"""Makes scores follow edits, for as long as the worker of a run that the user asked for waits."""
+"""Makes scores and survivors follow edits, while a worker that the user started waits."""
 
 import asyncio
+import contextlib
 from pathlib import Path
 
+from evalset_lsp.core.errors import RunError
 from evalset_lsp.engine.engine import Engine
+from evalset_lsp.engine.mutation import Findings, mutate
+from evalset_lsp.engine.planning import Selection
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.lsp.editor import Editor
 from evalset_lsp.lsp.publisher import Publisher
+from evalset_lsp.lsp.survivors import Survivors
 
 _PAUSE_SECONDS = 0.03  # a burst of keystrokes is scored once, and after its diagnostics
-_BATCH = 20  # a run that starts meanwhile waits for one batch at most
+_BATCH, _MUTATED_BATCH = 20, 8  # a run that starts meanwhile waits for one batch at most
 
 
 class Drafts:
@@ -32,12 +37,23 @@ class Drafts:
 
     async def _update(self) -> None:
         async with self._working:
-            for path in self._editor.scores.files_run:
+            survivors = self._editor.shared(Survivors)
+            for path in dict.fromkeys([*self._editor.scores.files_run, *survivors.paths]):
                 while (file := self._open(path)) and (ids := self._due(file)):
                     await self._engine.draft(file, ids)
                     self._publisher.now()
                 if file and self._is_saved(file):
                     await self._engine.store_drafts(file)
+                while (file := self._open(path)) and (ids := survivors.due(file)):
+                    await self._mutate(survivors, file, ids[:_MUTATED_BATCH])
+                    self._publisher.now()
+
+    async def _mutate(self, survivors: Survivors, file: EvalFile, ids: list[str]) -> None:
+        expected, found = survivors.expecting(file, ids), Findings()
+        async with self._engine.drafting:
+            with contextlib.suppress(RunError):
+                await mutate(self._engine, [file], Selection((*ids,), mode="in place"), found=found)
+        survivors.keep(file, expected, found)
 
     def _open(self, path: Path) -> EvalFile | None:
         view = self._editor.view(self._editor.uri(path)) if self._engine.can_draft else None

@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import ConfigDict, create_model
+from pydantic import ConfigDict, Field, create_model
 
 from evalset_lsp.analysis.formats import ANY_FORMAT
 from evalset_lsp.analysis.managing import Catalogue
@@ -26,10 +26,11 @@ from evalset_lsp.formats.interface.plan import (
 from evalset_lsp.lsp import registry
 from evalset_lsp.lsp.commands.applying import apply_plan, editor_deletes, rescan
 from evalset_lsp.lsp.commands.arguments import Arguments
-from evalset_lsp.lsp.commands.showing import deliver, reveal
+from evalset_lsp.lsp.commands.showing import chosen, deliver, reveal
 from evalset_lsp.lsp.editor import Editor
 
 _Request = TypeVar("_Request", bound=Request)
+_MAX_HEADERS = 12
 
 
 class _Arguments(Arguments):
@@ -83,6 +84,35 @@ async def add_case(editor: Editor, arguments: _Arguments) -> Any:
     manager, file = _given_set(catalogue)
     plan = manager.add_case(file, _request(NewCase, arguments, catalogue))
     return await _add(editor, plan, arguments)
+
+
+class _Importing(_Arguments):
+    path: str
+    columns: dict[str, str] = Field(default_factory=dict)
+    encoding: str | None = None
+
+
+@registry.command("importCases", _Importing)
+async def import_cases(editor: Editor, arguments: _Importing) -> Any:
+    from evalset_lsp.api import importing
+
+    columns = dict(arguments.columns)
+    while True:
+        catalogue = _catalogue(editor, arguments)
+        manager, file = _given_set(catalogue)
+        path = catalogue.scope.root / arguments.path
+        try:
+            plan = importing.plan(manager, file, path, columns, arguments.encoding)
+            break
+        except importing.UnclearColumnError as error:
+            choices = {one_line(each, 40): each for each in error.headers[:_MAX_HEADERS]}
+            choices |= {} if error.field == "message" else {"None of them": ""}
+            question = f"Which column of {path.name} holds the {error.field}?"
+            answer = await chosen(editor, question, [*choices]) if choices else None
+            if answer not in choices:
+                raise
+            columns[error.field] = choices[answer]
+    return await _change(editor, plan, is_told=True)
 
 
 @registry.command("listCases", _Arguments)
@@ -148,10 +178,10 @@ def _given_set(catalogue: Catalogue) -> tuple[Manager, EvalFile]:
     return catalogue.manager_of(catalogue.near), catalogue.near
 
 
-async def _change(editor: Editor, plan: Plan) -> Any:
+async def _change(editor: Editor, plan: Plan, *, is_told: bool = False) -> Any:
     await apply_plan(editor, plan)
     rescan(editor)
-    if plan.notes or plan.deleted or not plan.entries:
+    if is_told or plan.notes or plan.deleted or not plan.entries:
         editor.tell(" ".join([plan.message, *plan.notes]))
     entries = [_entry(editor, entry) for entry in plan.entries]
     return {"message": plan.message, "notes": list(plan.notes), "entries": entries}

@@ -3,7 +3,7 @@
 import contextlib
 import tempfile
 import uuid
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -11,8 +11,10 @@ from typing import Any, TypeVar, cast
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from evalset_lsp.core.markup import without_links
 from evalset_lsp.core.writing import write_atomically
 from evalset_lsp.document.text import Text
+from evalset_lsp.engine.session import Listener
 from evalset_lsp.formats.interface.plan import (
     Plan,
 )
@@ -23,6 +25,19 @@ from evalset_lsp.lsp.status import id_span
 from evalset_lsp.lsp.transport import RequestError
 
 _T = TypeVar("_T")
+
+
+class Log(Listener):
+    """Passes what a runner says on to the editor's log."""
+
+    def __init__(self, editor: Editor) -> None:
+        self._editor = editor
+
+    def output(self, text: str) -> None:
+        self._editor.log(text)
+
+    def notice(self, message: str) -> None:
+        self.output(message)
 
 
 async def with_progress(
@@ -48,13 +63,17 @@ async def with_progress(
 
 
 async def confirmed(editor: Editor, question: str, yes: str) -> bool:
-    choices = [types.MessageActionItem(title) for title in (yes, "Cancel")]
+    return await chosen(editor, question, [yes, "Cancel"]) == yes
+
+
+async def chosen(editor: Editor, question: str, titles: Sequence[str]) -> str | None:
+    choices = [types.MessageActionItem(title) for title in titles]
     with contextlib.suppress(JsonRpcException):
-        chosen = await editor.window_show_message_request_async(
-            types.ShowMessageRequestParams(types.MessageType.Info, question, choices)
+        answer = await editor.window_show_message_request_async(
+            types.ShowMessageRequestParams(types.MessageType.Info, without_links(question), choices)
         )
-        return chosen is not None and chosen.title == yes
-    return False
+        return answer.title if answer else None
+    return None
 
 
 @cache

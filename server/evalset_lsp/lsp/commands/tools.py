@@ -13,8 +13,9 @@ from evalset_lsp.formats.interface.tools import Subject
 from evalset_lsp.lsp import registry, renaming
 from evalset_lsp.lsp.commands.applying import apply_edit
 from evalset_lsp.lsp.commands.arguments import Arguments
+from evalset_lsp.lsp.commands.manage import catalogue_at
 from evalset_lsp.lsp.commands.running import Runs
-from evalset_lsp.lsp.commands.showing import deliver, with_progress
+from evalset_lsp.lsp.commands.showing import Log, deliver, with_progress
 from evalset_lsp.lsp.editor import Editor
 from evalset_lsp.lsp.publisher import Publisher
 from evalset_lsp.lsp.tools import project_files
@@ -24,8 +25,9 @@ from evalset_lsp.lsp.transport import RequestError
 def _project_sets(editor: Editor, arguments: Arguments) -> list[EvalFile]:
     editor.files.refresh(changed=True)
     files = project_files(editor, arguments.place(editor))
-    if not (sets := [file for file in files if file.is_runnable]):
-        raise RequestError("This project has no eval set.")
+    sets = [file for file in files if file.is_runnable]
+    if not (sets := sets or catalogue_at(editor, arguments.place(editor)).blank_sets()):
+        raise RequestError("This project has no agent and no eval set.")
     return sets
 
 
@@ -55,26 +57,13 @@ async def rename_tool(editor: Editor, arguments: _Renaming) -> None:
     await apply_edit(editor, edit, f"Rename {quoted(subject.name)}")
 
 
-class _Log:
-    def __init__(self, editor: Editor) -> None:
-        self._editor = editor
-
-    def output(self, text: str) -> None:
-        self._editor.log(text)
-
-    def notice(self, message: str) -> None:
-        self.output(message)
-
-
 @registry.command(
     "inspectAgent",
     Arguments,
     untrusted="Inspecting executes the project's code. Trust this workspace to allow it.",
 )
 async def inspect_agent(editor: Editor, arguments: Arguments) -> Any:
-    work = inspect(
-        editor.shared(Runs).engine, partial(_sets_meant, editor, arguments), _Log(editor)
-    )
+    work = inspect(editor.shared(Runs).engine, partial(_sets_meant, editor, arguments), Log(editor))
     try:
         found = await with_progress(editor, work, "Inspect agent", "Listing its tools")
     except asyncio.CancelledError:

@@ -1,17 +1,19 @@
 """Code actions: fixes, refactors, accepting a run's results, and runs."""
 
+import contextlib
 from collections.abc import Iterator
 
 from lsprotocol import types
 
 from evalset_lsp.analysis.checking import check, safe_edits
-from evalset_lsp.api import accepting
+from evalset_lsp.api import accepting, mutating
 from evalset_lsp.core.files import BOM
 from evalset_lsp.core.findings import Fix
 from evalset_lsp.document.cursor import path_at
 from evalset_lsp.document.edits import edits_for
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.formats.interface.evalfile import EvalFile, Place
+from evalset_lsp.formats.interface.plan import ManageError
 from evalset_lsp.lsp import registry, renaming
 from evalset_lsp.lsp.diagnostics import MAX_SHOWN, hidden_by_editor, to_lsp
 from evalset_lsp.lsp.editor import Editor, View
@@ -19,6 +21,7 @@ from evalset_lsp.lsp.features.lenses import case_commands, set_commands
 from evalset_lsp.lsp.pacing import Pace
 from evalset_lsp.lsp.protocol_types import command, workspace_edit
 from evalset_lsp.lsp.publisher import Publisher
+from evalset_lsp.lsp.survivors import Survivors
 
 Kind = types.CodeActionKind
 _KINDS = [Kind.QuickFix, Kind.Refactor, Kind.RefactorRewrite, Kind.SourceFixAll]
@@ -45,6 +48,7 @@ def code_actions(
     else:
         start, end = view.offset(params.range.start), view.offset(params.range.end)
         actions = list(_fixes(editor, view, start, end, bool(only)))
+        actions += _against_survivors(editor, view, start, end)
         actions += renaming.fixes_in_file(editor, view, params)
         place = view.file.place(path_at(view.file.document, start))
         actions += _acceptances(editor, view, place)
@@ -108,6 +112,31 @@ def _fixes(
     ):
         edit = workspace_edit(editor, view, safe_edits(view.file, check(view.file)))
         yield types.CodeAction("Apply all safe fixes", Kind.SourceFixAll, edit=edit)
+
+
+def _against_survivors(editor: Editor, view: View, start: int, end: int) -> list[types.CodeAction]:
+    file, survivors = view.file, editor.shared(Survivors)
+    first, last = (view.text.position(each).line for each in (start, end))
+    here = [
+        (finding, span, index, trial)
+        for (finding, _, span), index, trial in survivors.placed(file, MAX_SHOWN)
+        if span and trial.remedy
+        if view.text.position(span[0]).line <= last and first <= view.text.position(span[1]).line
+    ]
+    if not (here and file.document.is_valid()):
+        return []
+    tested, actions = survivors.of(file), dict[object, types.CodeAction]()
+    for finding, span, index, trial in here[:_MAX_FIXED_AT_ONCE]:
+        with contextlib.suppress(ManageError):
+            if (key := (index, repr(trial.remedy))) not in actions:
+                fix = mutating.fix(file, tested, index, trial)
+                actions[key] = _action(editor, view, fix, Kind.QuickFix)
+            shown = to_lsp(editor, finding, view.range(*span))
+            actions[key].diagnostics = [*(actions[key].diagnostics or ()), shown]
+    count = len(mutating.fixable(tested))
+    whole = command(f"Fix all {count} survivors in this set", "mutate", uri=view.uri, fix=True)
+    fix_all = [types.CodeAction(whole.title, Kind.QuickFix, command=whole)] if count > 1 else []
+    return [*actions.values(), *fix_all]
 
 
 def _is_intact(file: EvalFile, place: Place) -> bool:

@@ -12,6 +12,7 @@ from evalset_lsp.lsp import registry
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.pacing import Pace
 from evalset_lsp.lsp.protocol_types import command
+from evalset_lsp.lsp.survivors import Survivors
 
 
 def set_commands(editor: Editor, view: View) -> Iterator[types.Command]:
@@ -26,6 +27,8 @@ def set_commands(editor: Editor, view: View) -> Iterator[types.Command]:
         yield command("☁ Run in the cloud", "runSet", uri=uri, cloud=True)
     if scores:
         yield command("History", "history", uri=uri, show=True)
+    if file.setup.runs_locally:
+        yield from _mutant_commands(editor, view, scores)
     if file.path in editor.chosen:
         yield command("Save choice in pyproject.toml", "saveChoices", uri=uri)
 
@@ -51,6 +54,24 @@ def _local_commands(
     if left := [case.id for case in file.cases if case.id in unreached]:
         title = f"Run the remaining {counted(len(left), 'case')}"
         yield command(title, "runCase", uri=uri, caseIds=left)
+
+
+def _mutant_commands(
+    editor: Editor, view: View, scores: dict[int, LatestResult]
+) -> Iterator[types.Command]:
+    file, uri, survivors = view.file, view.uri, editor.shared(Survivors)
+    if (report := survivors.report(file)) is None:
+        if any(each.is_green for each in scores.values()) and file.running.can_rescore:
+            yield command("Test the tests", "mutate", uri=uri)
+        return
+    tested, survived = len(survivors.of(file)), report.count("survived")
+    title = "No mutant tried" if report.score is None else f"Catches {report.share} of mutants"
+    title += f" in {counted(tested, 'case')}" if tested < len(file.cases) else ""
+    title += f" · {counted(survived, 'survivor')}" if survived else ""
+    yield command(title, "mutate", uri=uri, show=True)
+    if untried := report.count("untried"):
+        title = f"Ask the judges about {untried} more (about {counted(report.judge_calls, 'call')})"
+        yield command(title, "mutate", uri=uri, judge=True, confirm=False)
 
 
 def case_commands(view: View, index: int, score: LatestResult | None) -> Iterator[types.Command]:

@@ -23,7 +23,7 @@ from google.adk.evaluation.simulation.user_simulator_provider import UserSimulat
 
 from ..errors import describe
 from ..protocol import Attempt, Behaviour, CaseReport, Raised, Role
-from . import internals, logs, metrics, models, registry, release, tracing, verdicts
+from . import internals, logs, metrics, models, offline, registry, release, tracing, verdicts
 from .call_log import CallLog
 from .mocking import Mocker
 from .models import Caller, Meter
@@ -96,6 +96,7 @@ class _Service(internals.HookedService):
     async def around_metric(self, name: str, compute: Callable[[], Any]) -> Any:
         with _as("judge", name):
             try:
+                offline.skip_if_stopped()
                 return await verdicts.judged(compute)
             except (Exception, SystemExit) as error:
                 cause = logs.notes.get().reasons[name] = describe(error)["text"]
@@ -217,7 +218,7 @@ class Evaluation:
         return self._report(case_id, scored) | {"seconds": time.monotonic() - started}
 
     async def score_case(
-        self, case_id: str, stored: Sequence[tuple[Behaviour, CallLog]]
+        self, case_id: str, stored: Sequence[tuple[Behaviour, CallLog]], *, is_combined: bool = True
     ) -> CaseReport:
         """Scores what the agent did earlier."""
         logs.notes.set(logs.Notes())
@@ -226,7 +227,7 @@ class Evaluation:
             fields = behaviour["inference"] | self._ids | {"eval_case_id": case_id}
             inference = InferenceResult.model_validate_json(json.dumps(fields))
             scored.append(await self._score(_Repetition(service, inference, behaviour, call_log)))
-        return self._report(case_id, scored)
+        return self._report(case_id, scored, is_combined=is_combined)
 
     async def _generate(
         self, case_id: str, among: int, repeat: int, progress: Callable[[], None]
@@ -311,7 +312,9 @@ class Evaluation:
             attempt["over_budget"] = call_log.over_budget
         return attempt, result
 
-    def _report(self, case_id: str, scored: list[tuple[Attempt, Any]]) -> CaseReport:
+    def _report(
+        self, case_id: str, scored: list[tuple[Attempt, Any]], *, is_combined: bool = True
+    ) -> CaseReport:
         names = (metric.metric_name for metric in self._metrics)
         report: CaseReport = {
             "id": case_id,
@@ -322,7 +325,7 @@ class Evaluation:
             "release": release.INSTALLED,
         }
         results = [result for _, result in scored]
-        if internals.REPEATS and all(results):
+        if internals.REPEATS and is_combined and all(results):
             report["verdict"] = internals.aggregate(results, self._rules)
             given = self._rules.model_fields_set if self._rules else set()
             report["has_own_rule"] = bool(given - {"num_runs"})

@@ -43,6 +43,11 @@ def is_projects(name: str) -> bool:
     return bool(evaluator) and not evaluator.__module__.startswith("google.adk")
 
 
+def is_adks(name: str, config: Any) -> bool:
+    is_known = bool(internals.evaluator_class(name))
+    return is_known and name not in custom_functions(config) and not is_projects(name)
+
+
 def is_local(name: str, config: Any) -> bool:
     """Whether this metric asks no judge and runs none of the project's code."""
     if function := custom_functions(config).get(name):

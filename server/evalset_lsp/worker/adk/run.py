@@ -20,7 +20,18 @@ from ..errors import RefusedError, describe, traceback_text
 from ..observing import Observer
 from ..protocol import Behaviour, CaseReport, Channel, Request, Role
 from ..redaction import Redactor
-from . import internals, logs, mocking, models, other_model, registry, retries, saving, tree
+from . import (
+    internals,
+    logs,
+    mocking,
+    models,
+    offline,
+    other_model,
+    registry,
+    retries,
+    saving,
+    tree,
+)
 from .call_log import CallLog, JudgeLog, Replay
 from .declarations import Declarations
 from .evaluation import Evaluation
@@ -200,6 +211,10 @@ class _Work:
         if not left:
             return
         self._import_project()  # it may register a judge or a metric
+        if not may_ask:
+            # The project's own metric may call out for other things than a judge. So it is kept
+            # in only where it would do so for each of hundreds of mutants.
+            offline.keep_in(lambda name: request.is_apart or registry.is_adks(name, self.config))
         evaluation = self._evaluation(BaseAgent(name="not_run"), None)
 
         async def score_case(case_id: str) -> None:
@@ -220,8 +235,25 @@ class _Work:
 
     async def _score(self, evaluation: Evaluation, case_id: str, may_ask: bool) -> CaseReport:
         recorded = self._request.recorded[case_id]
+        if self._request.is_apart:
+            return await self._score_apart(evaluation, case_id, may_ask)
         stored = [(each["behaviour"], JudgeLog(each["answers"], may_ask)) for each in recorded]
         return await evaluation.score_case(case_id, stored)
+
+    async def _score_apart(self, evaluation: Evaluation, case_id: str, may_ask: bool) -> CaseReport:
+        """The report leaves out all that the server has sent."""
+        recorded, attempts = self._request.recorded[case_id], []
+        for each in recorded:
+            stored = [(each["behaviour"], JudgeLog(recorded[0]["answers"], may_ask))]
+            report = await evaluation.score_case(case_id, stored, is_combined=False)
+            (attempt,) = report["attempts"]
+            del attempt["behaviour"], attempt["spare_answers"]
+            attempt["answers"] = attempt["answers"] if may_ask else []
+            attempts.append(attempt)
+            if may_ask:
+                self._channel.send("progress", id=case_id)
+        report["attempts"] = attempts
+        return report
 
     def _import_to_run(self) -> tuple[Any, Any]:
         root_agent, app = self._import_project()

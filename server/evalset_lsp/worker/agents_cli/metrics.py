@@ -5,12 +5,10 @@ import json
 import sys
 import traceback
 from pathlib import Path
-from typing import Any
 
 from ..observing import Observer
+from ..offline import stop_calls_out
 
-_CONNECTS = ("socket.connect", "socket.getaddrinfo", "socket.sendto")
-_STARTS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn")
 _METRIC_FILE = "<custom_metric:"
 
 
@@ -19,20 +17,16 @@ def watch(target: str, is_offline: bool) -> None:
     observer = Observer(".", [str(Path(target).parent)]).start()
     stopped: set[str] = set()
 
-    def stop_calls(event: str, arguments: tuple[Any, ...]) -> None:
-        if event not in (*_CONNECTS, *_STARTS):
-            return
+    def stops(is_network: bool) -> bool:
         files = [frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe())]
         names = [each[len(_METRIC_FILE) : -1] for each in files if each.startswith(_METRIC_FILE)]
-        if names or event in _CONNECTS:
-            # A metric may catch the error and make up a score, so it is noted as well.
-            stopped.update(names or ["*"])
-            raise PermissionError("This re-score is offline.")
+        stopped.update(names or (["*"] if is_network else []))
+        return bool(names) or is_network
 
     def report() -> None:
         found = {"observed": observer.observed(), "stopped": sorted(stopped)}
         Path(target).write_text(json.dumps(found))
 
     if is_offline:
-        sys.addaudithook(stop_calls)
+        stop_calls_out(stops)
     atexit.register(report)

@@ -18,6 +18,7 @@ from uipath.eval.runtime._types import UiPathEvalRunExecutionOutput
 from uipath.runtime import UiPathRuntimeResult
 
 from ..errors import is_users_code
+from ..offline import stop_calls_out
 
 # UiPath's report leaves these out of a span.
 _UNSTORED = frozenset(
@@ -56,14 +57,22 @@ class _Rescoring(UiPathEvalRuntime):  # type: ignore[misc]
         context.execution_id = "rescore"
         super().__init__(context, None, UiPathTraceManager(), EventBus())
         self._missed: set[str] = set()
+        self._evaluating: str | None = None
+        self._stopped: set[str] = set()  # the evaluators that were kept from calling out
+
+    def stops(self, is_network: bool) -> bool:
+        self._stopped.update(filter(None, [self._evaluating]))
+        return self._evaluating is not None
 
     async def score(self, item: Any, evaluators: list[Any], execution: Any) -> dict[str, Any]:
         self._execution = execution
         self._lacking: dict[str, list[str]] = {}
         item = item.model_copy(update={"input_mocking_strategy": None, "mocking_strategy": None})
-        report = await self._execute_eval(item, evaluators)
+        due = [each for each in evaluators if each.id not in self._stopped]
+        report = await self._execute_eval(item, due)
+        stopped = [each.id for each in evaluators if each.id in self._stopped]
         rows = [row.model_dump(by_alias=True) for row in report.evaluation_run_results]
-        return {"rows": rows, "lacking": self._lacking}
+        return {"rows": rows, "lacking": self._lacking, "stopped": stopped}
 
     async def execute_runtime(self, *arguments: Any, **options: Any) -> Any:
         spans = enumerate(self._execution["trace"]["spans"], 1)
@@ -76,9 +85,11 @@ class _Rescoring(UiPathEvalRuntime):  # type: ignore[misc]
 
     async def run_evaluator(self, evaluator: Any, *arguments: Any, **options: Any) -> Any:
         self._missed.clear()
+        self._evaluating = evaluator.id
         try:
             return await super().run_evaluator(evaluator, *arguments, **options)
         finally:
+            self._evaluating = None
             if self._missed:
                 self._lacking[evaluator.id] = sorted(self._missed)
 
@@ -91,6 +102,8 @@ async def _score(request: Any, send: Callable[..., None]) -> None:
         sys.exit(str(error))
     items = {item.id: item for item in reversed(eval_set.evaluations)}
     runtime = _Rescoring()
+    if request["offline"]:
+        stop_calls_out(runtime.stops)
     for case in request["cases"]:
         send("started", id=case["id"])
         due = [each for each in evaluators if each.id not in case["skipped"]]

@@ -18,6 +18,13 @@ M['add case'] = Call.on_file(function(call)
   call:ask('addCase', { name = call.text })
 end)
 
+M['import'] = Call.on_file(function(call)
+  if not call.text then
+    return server.warn('Name the spreadsheet, as in :Evalset import questions.csv')
+  end
+  call:ask('importCases', { path = vim.fn.fnamemodify(vim.fs.normalize(call.text), ':p') })
+end)
+
 M['add evaluator'] = Call.on_project(function(call)
   call:ask('evaluatorTypes', {}, function(types)
     if #types == 0 then

@@ -11,12 +11,13 @@ local SUBCOMMANDS = vim.tbl_extend(
   require('evalset.commands.history'),
   require('evalset.commands.recording'),
   require('evalset.commands.agents'),
+  require('evalset.commands.mutants'),
   require('evalset.commands.setup'),
   require('evalset.commands.files')
 )
 
-local OPTIONS = { history = { 'html' }, compare = { 'html', 'pick' } }
-local TAKE_A_FILE = { 'export', 'export-comparison', 'gate', 'session' }
+local OPTIONS = { history = { 'html' }, compare = { 'html', 'pick' }, mutate = { 'fix', 'judge', 'report' } }
+local TAKE_A_FILE = { 'export', 'export-comparison', 'gate', 'import', 'session' }
 
 --- The words that may follow `prefix`, which is empty or a word and a space.
 local function next_words(prefix)

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalset_lsp.core.findings import NewFile
 from evalset_lsp.document.document import Document
@@ -12,8 +12,9 @@ from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import unused
 from evalset_lsp.document.style import Style
 from evalset_lsp.document.text import apply_edits
+from evalset_lsp.expectations.matchers import is_true
 from evalset_lsp.formats.adk.criteria import Config, criteria_of, new_criterion, runs_own_metrics
-from evalset_lsp.formats.adk.metrics import CALLS, OWN_MODULE, TRAJECTORY
+from evalset_lsp.formats.adk.metrics import CALLS, OWN_MODULE, PARAMETER_MATCH, TRAJECTORY
 from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.interface.plan import ConfigEdit, Rewrite
 
@@ -41,8 +42,19 @@ def listing(project: Project, name: str) -> ConfigEdit | None:
     return config_edit(project, (), {name: new_criterion(name, project.judge)})
 
 
+class Strictness(NamedTuple):
+    """What has to fail a case at its first fault, whatever the config allows today."""
+
+    checks: bool = False
+    calls: bool = False
+    arguments: bool = False
+
+
 def config_edit(
-    project: Project, own: Sequence[str], criteria: Mapping[str, Any]
+    project: Project,
+    own: Sequence[str],
+    criteria: Mapping[str, Any],
+    strict: Strictness | None = None,
 ) -> ConfigEdit | None:
     """`None` if the ADK release cannot run `own`, or the config is too broken to edit.
 
@@ -56,7 +68,7 @@ def config_edit(
         return None
     replaces = CALLS in own and config.scoring(TRAJECTORY) is not None
     needed = [name for name in own if not config.own(name) or (name == CALLS and replaces)]
-    if not (needed or criteria):
+    if not (needed or criteria or strict):
         return ConfigEdit()
     old = config.file.document.text if config.file else Style().render(config.options) + "\n"
     text = old
@@ -65,15 +77,31 @@ def config_edit(
         changes = _changes(Ref(Document(text).value()), name, value, project)
         for change in changes if name in own else [Put(("criteria", name), value)]:
             text = apply_edits(text, edits_for(Document(text), [change]))
-    listed = " and ".join(f'"{name}"' for name in names)
+    listed, tightened = " and ".join(f'"{name}"' for name in names), []
+    for told, change in _tightening(Ref(Document(text).value()), strict or Strictness(), project):
+        text = apply_edits(text, edits_for(Document(text), [change]))
+        tightened.append(told)
+    if text == old:
+        return ConfigEdit()
     if config.file is None:
         path = new_config_path(project.folder)
         return ConfigEdit(f"create {path.name} with {listed}", created=(NewFile(path, text),))
     instead = f" in place of {TRAJECTORY}" if replaces else ""
+    added = [f"add {listed} to {config.file.path.name}{instead}"] if names else []
     return ConfigEdit(
-        f"add {listed} to {config.file.path.name}{instead}",
+        ", and ".join([*added, *tightened]),
         rewritten=(Rewrite.to(config.file.path, config.file.document, text),),
     )
+
+
+def _tightening(config: Ref, strict: Strictness, project: Project) -> Iterator[tuple[str, Change]]:
+    for each in criteria_of(config, project.version):
+        is_calls = each.is_trajectory or (each.name == PARAMETER_MATCH and bool(each.metric))
+        is_due = strict.calls if is_calls else strict.checks and bool(each.own)
+        if is_due and 0 < (each.threshold or 0) < 1:
+            yield f'raise the threshold of "{each.name}" to 1', Put(each.threshold_ref.path, 1.0)
+        if is_calls and strict.arguments and is_true((flag := each.ref.field("ignore_args")).value):
+            yield 'remove "ignore_args"', Remove(flag.path)
 
 
 def _is_editable(config: Config) -> bool:

@@ -21,7 +21,7 @@ from evalset_lsp.expectations.check_lines import DECISIONS
 from evalset_lsp.formats.adk.agent.metrics import find_function
 from evalset_lsp.formats.adk.conversation import CaseView, TurnView, check_lines
 from evalset_lsp.formats.adk.criteria import criteria_of, new_criterion, reply_metric, reply_note
-from evalset_lsp.formats.adk.editing.enabling import config_edit, in_force
+from evalset_lsp.formats.adk.editing.enabling import Strictness, config_edit, in_force
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
 from evalset_lsp.formats.adk.metrics import CALLS, CHECKS, REPLY_METRICS, RESPONSE_MATCH, TRAJECTORY
 from evalset_lsp.formats.adk.rules.matchers import has_matcher
@@ -43,9 +43,15 @@ def changed(case: Any, changes: Sequence[Change]) -> Any:
     return json.loads(text)
 
 
-def enforce(file: EvalsetFile, cases: Mapping[int, Any]) -> Enforcement:
-    """`cases` are as a command is about to write them, by their place. A new one comes last."""
-    return _Enforcing(file, {i: file.view(Ref(case)) for i, case in cases.items()}).result()
+def enforce(
+    file: EvalsetFile, cases: Mapping[int, Any], strict: Strictness | None = None
+) -> Enforcement:
+    """`cases` are as a command is about to write them, by their place. A new one comes last.
+
+    What is `strict` is put in force although the cases had it before.
+    """
+    views = {index: file.view(Ref(case)) for index, case in cases.items()}
+    return _Enforcing(file, views, strict or Strictness()).result()
 
 
 class _Written(NamedTuple):
@@ -58,6 +64,7 @@ class _Written(NamedTuple):
 class _Enforcing:
     file: EvalsetFile
     views: Mapping[int, CaseView]
+    strict: Strictness
     own: list[str] = field(default_factory=list)  # `calls` and `checks`, as they are needed
     criteria: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -65,9 +72,13 @@ class _Enforcing:
 
     def result(self) -> Enforcement:
         turns = list(self._turns())
-        self._calls([each for each in turns if _has_new_calls(each)])
+        self.own += [CHECKS] if self.strict.checks else []
+        is_due = (lambda each: _states_calls(each.turn)) if self.strict.calls else _has_new_calls
+        self._calls(list(filter(is_due, turns)))
         self._replies([each for each in turns if _has_new_reply(each)])
-        edit = config_edit(self.file.project, self.own, self.criteria)
+        edit = config_edit(
+            self.file.project, self.own, self.criteria, self.strict if any(self.strict) else None
+        )
         if edit is None and (self.own or self.criteria):
             note = "No metric reads what was written, and the config cannot be edited. Mend it."
             return Enforcement(notes=[note])
@@ -91,7 +102,8 @@ class _Enforcing:
         has_matchers = any(has_matcher(c.args) for each in written for c in each.turn.calls)
         can_match = in_force(project, CALLS) is not None
         criterion = project.trajectory
-        if criterion or (not has_matchers and self._is_read_by_custom_metric(_CALL_WORDS)):
+        may_be_read = not (has_matchers or self.strict.calls)
+        if criterion or (may_be_read and self._is_read_by_custom_metric(_CALL_WORDS)):
             self.own += [CALLS] if has_matchers and can_match else []
             is_lenient = bool(criterion and criterion.own and criterion.match_type != "EXACT")
         else:

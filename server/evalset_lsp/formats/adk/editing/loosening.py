@@ -13,7 +13,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evalset_lsp.document.nodes import JsonPath
-from evalset_lsp.document.ref import Ref
+from evalset_lsp.document.ref import Ref, name_of
 from evalset_lsp.expectations import matchers
 from evalset_lsp.formats.adk.agent.facts import ANY_TOOL
 from evalset_lsp.formats.adk.conversation import CaseView
@@ -46,8 +46,7 @@ class Volatile(NamedTuple):
 
     @property
     def name(self) -> str:
-        steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path)
-        return "".join(steps).removeprefix(".")
+        return name_of(self.path)
 
 
 class Loosened(NamedTuple):

@@ -31,6 +31,7 @@ from evalset_lsp.formats.interface.evalfile import TURN_TITLE_LENGTH, Case, Chec
 if TYPE_CHECKING:
     from evalset_lsp.formats.interface.accepting import Accepting
     from evalset_lsp.formats.interface.editing import Editing
+    from evalset_lsp.formats.interface.mutating import Mutating
     from evalset_lsp.formats.interface.running import Running
     from evalset_lsp.formats.interface.setup import Setup
     from evalset_lsp.formats.interface.tools import Tools
@@ -135,6 +136,12 @@ class EvalsetFile(AdkFile):
         from evalset_lsp.formats.adk.running.planning import EvalsetRunning
 
         return EvalsetRunning(self)
+
+    @property
+    def mutating(self) -> Mutating[EvalFile]:
+        from evalset_lsp.formats.adk.mutating.part import EvalsetMutating
+
+        return EvalsetMutating(self)
 
     @property
     def accepting(self) -> Accepting[EvalFile]:

@@ -53,6 +53,7 @@ RULES = list(
 
 CASE_CHECKS = (
     turns.no_turns,
+    turns.blank_message,
     turns.missing_tool_uses,
     turns.missing_final_response,
     turns.metric_needs_reference,

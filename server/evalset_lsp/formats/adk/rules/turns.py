@@ -10,6 +10,24 @@ from evalset_lsp.formats.adk.metrics import MEANING_MATCH, RESPONSE_MATCH
 from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.adk.rules.examples import SEARCH, case, evalset_example, turn
 
+BLANK_MESSAGE = Rule(
+    "blank-message",
+    "warning",
+    what="The user's message in a turn is empty, as in a case that was just added.",
+    why="The agent is asked nothing, so the turn shows nothing about it. Coverage leaves it out.",
+    remedy="Write what the user says.",
+    example=evalset_example(case(turn(SEARCH, user_content={"parts": [{"text": ""}]}))),
+)
+
+
+def blank_message(view: CaseView, project: Project) -> Iterator[Finding]:
+    for each in view.turns:
+        texts = [part.key("text") for part in each.ref.field("user_content").key("parts").items()]
+        if each.is_blank and texts and texts[0].text is not None:
+            message = "The message is empty, so this turn tests nothing. Write what the user says."
+            yield BLANK_MESSAGE.finding(texts[0].path, message)
+
+
 MISSING_TOOL_USES = Rule(
     "missing-tool-uses",
     "warning",

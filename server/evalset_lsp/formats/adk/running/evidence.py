@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from evalset_lsp.formats.adk.running import judges
+from evalset_lsp.formats.adk.running.shapes import ADK_FAILED
 from evalset_lsp.formats.adk.versions import AdkVersion
 from evalset_lsp.results.model import Evidence
 from evalset_lsp.worker.protocol import Attempt, Behaviour, CaseReport, Recorded
@@ -39,6 +40,25 @@ def _evidence(
 ) -> Evidence:
     judgement = {"repetitions": repetitions, "worst": worst, "project_metrics": project_metrics}
     return {"behaviour": behaviours, "judgement": judgement}
+
+
+def best_repetition(evidence: Evidence) -> int:
+    """A case can pass by its mean although one repetition failed or crashed."""
+
+    def faults(index: int) -> tuple[bool, int]:
+        turns = evidence["judgement"]["repetitions"][index]["turns"]
+        failed = sum(each.get("eval_status") == ADK_FAILED for turn in turns for each in turn)
+        return "error" in evidence["behaviour"][index], failed
+
+    return min(range(len(evidence["behaviour"])), key=faults)
+
+
+def apart_evidence(stored: Evidence, behaviours: list[Behaviour]) -> Evidence:
+    """The judges' answers about the best repetition go with the first, and serve for all."""
+    judgement = stored["judgement"]
+    first = judgement["repetitions"][best_repetition(stored)]
+    rest: list[Any] = [{"answers": [], "turns": []} for _ in behaviours[1:]]
+    return _evidence(behaviours, [first, *rest], 0, judgement["project_metrics"])
 
 
 def recorded(evidence: Evidence, *, only_worst: bool) -> list[Recorded]:

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import statistics
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -11,11 +12,12 @@ from evalset_lsp.formats.adk.metrics import METRICS, label
 from evalset_lsp.formats.adk.running import advice, causes, judges, own_metrics
 from evalset_lsp.formats.adk.running.gaps import Scored, close_gaps, unread_reply
 from evalset_lsp.formats.adk.running.mocking import with_tools_named
-from evalset_lsp.formats.adk.running.shapes import snake_keys
+from evalset_lsp.formats.adk.running.shapes import ADK_FAILED, snake_keys
 from evalset_lsp.formats.adk.running.silent_turns import spare_silent_turns
 from evalset_lsp.formats.adk.running.turns import read_turns, unfinished_turns
 from evalset_lsp.formats.adk.running.usage import with_usage
 from evalset_lsp.formats.adk.versions import AdkVersion
+from evalset_lsp.formats.interface.job import Apart
 from evalset_lsp.results.model import (
     CallMatching,
     CaseResult,
@@ -35,7 +37,6 @@ from evalset_lsp.worker.protocol import Attempt, Behaviour, CaseReport, Raised
 Json = dict[str, Any]
 
 _STATUSES: dict[int, MetricStatus] = {1: "passed", 2: "failed", 4: "informational"}
-_ADK_FAILED = 2
 _MATCHINGS: dict[str, CallMatching] = {
     "1": "in_order",
     "inorder": "in_order",
@@ -139,6 +140,17 @@ def result_and_worst(report: CaseReport) -> tuple[CaseResult, int]:
     return result, attempts.index(worst)
 
 
+def results_apart(report: CaseReport) -> list[Apart]:
+    version, found = AdkVersion.parse(report.get("release")), []
+    for attempt in report["attempts"]:
+        faulty = (each["metric"] for each in attempt["answers"] if judges.fault(each, version))
+        unjudged = Counter(attempt["unanswered"]) + Counter(faulty)
+        # Its second question follows from the answer to its first.
+        unjudged[judges.GROUNDED] *= 2
+        found.append(Apart(_attempt(report, attempt), +unjudged))
+    return found
+
+
 def _attempt(report: CaseReport, attempt: Attempt) -> CaseResult:
     behaviour = attempt.get("behaviour", {})
     if raised := attempt.get("error"):
@@ -147,7 +159,7 @@ def _attempt(report: CaseReport, attempt: Attempt) -> CaseResult:
     session = behaviour.get("session") or raw.get("session_details", {})
     events = session.get("events", [])
     overall = raw.get("overall_eval_metric_results", [])
-    if not overall and raw["final_eval_status"] == _ADK_FAILED:
+    if not overall and raw["final_eval_status"] == ADK_FAILED:
         logged = next((e["error_message"] for e in reversed(events) if "error_message" in e), None)
         text = logged or "ADK kept the cause only in its log."
         unlocated: Raised = {"text": text, "path": None, "line": None}

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+ADK_FAILED = 2  # as an `eval_status`
 # Keys below these are the user's own, and every value there counts.
 _USER_DATA = frozenset({"args", "response", "state", "state_delta", "final_session_state"})
 # ADK fills these in, and no score depends on them.

@@ -22,7 +22,12 @@ from evalset_lsp.formats.adk.running.evidence import (
     used_project_metrics,
 )
 from evalset_lsp.formats.adk.running.mocking import Mocking, effects_in, results_of
-from evalset_lsp.formats.adk.running.results import error_result, result_and_worst, unscored_result
+from evalset_lsp.formats.adk.running.results import (
+    error_result,
+    result_and_worst,
+    results_apart,
+    unscored_result,
+)
 from evalset_lsp.formats.adk.running.workers import WorkerKey, run_in_worker
 from evalset_lsp.formats.adk.versions import AdkVersion
 from evalset_lsp.formats.interface.job import (
@@ -32,6 +37,7 @@ from evalset_lsp.formats.interface.job import (
     RunStoppedError,
     ScoreMode,
     Steps,
+    TakeApart,
 )
 from evalset_lsp.results.model import CaseResult, Evidence, TurnResult
 from evalset_lsp.results.trace import shown
@@ -79,11 +85,20 @@ class AdkSteps(Steps):
             await WorkerRun(self, request, context).run()
 
     async def score(self, cases: Mapping[str, Earlier], context: Context) -> None:
+        await WorkerRun(self, self._request_to_score(cases, context), context).run()
+
+    async def score_apart(
+        self, cases: Mapping[str, Earlier], context: Context, take: TakeApart
+    ) -> None:
+        request = replace(self._request_to_score(cases, context), is_apart=True, repeat=self.repeat)
+        await _ApartRun(self, request, context, take).run()
+
+    def _request_to_score(self, cases: Mapping[str, Earlier], context: Context) -> Request:
         task = _RESCORES["offline" if self.options.origin == "replay" else self.options.mode]
         request = self._request(task, [*cases], {k: e.evidence for k, e in cases.items()}, context)
         if task == "rescore in place" and request.needs_project:
             raise RunError("Scoring this needs the project's code or a service.")
-        await WorkerRun(self, request, context).run()
+        return request
 
     def scored_part(self, case_id: str, evidence: Evidence, is_judged: bool) -> object:
         return scored_part(evidence, self.expected_state(case_id), is_judged or self.needs_project)
@@ -251,3 +266,22 @@ class WorkerRun:
             text += f" Its last output:\n{last_lines}"
         for case_id in list(self._awaited):
             self._finish(CaseResult(id=case_id, status="error", error=text, needs="run"))
+
+
+class _ApartRun(WorkerRun):
+    def __init__(
+        self, steps: AdkSteps, request: Request, context: Context, take: TakeApart
+    ) -> None:
+        super().__init__(steps, request, context)
+        self._take = take
+
+    def _finish_case(self, report: CaseReport) -> None:
+        case_id = report["id"]
+        report["expected_state"] = self._steps.expected_state(case_id)
+        for attempt, sent in zip(report["attempts"], self._request.recorded[case_id], strict=True):
+            attempt["behaviour"] = sent["behaviour"]
+        del self._awaited[case_id]
+        self._take(case_id, results_apart(report))
+
+    def _finish(self, result: CaseResult, evidence: Evidence | None = None) -> None:
+        raise RunError(result.error or "")

@@ -2,6 +2,7 @@
 
 import itertools
 import textwrap
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn, cast
@@ -22,6 +23,7 @@ from evalset_lsp.formats.agents_cli.manage.new_cases import (
     Exchange,
     content,
     exchanges_of,
+    imported_case,
     new_case,
 )
 from evalset_lsp.formats.agents_cli.project import DEFAULT_FOLDERS, Project, load_project
@@ -29,7 +31,7 @@ from evalset_lsp.formats.interface.accepting import PLEASE_REVIEW
 from evalset_lsp.formats.interface.conversation import Partner, Transcript
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.job import Job, RunOptions
-from evalset_lsp.formats.interface.manager import Manager, appending, require_json
+from evalset_lsp.formats.interface.manager import Manager, Row, appending, imported, require_json
 from evalset_lsp.formats.interface.pass_marks import USUAL_MARK
 from evalset_lsp.formats.interface.plan import (
     Entry,
@@ -134,6 +136,22 @@ class DatasetManager(Manager):
         plan = _adding(file, new_case(name, exchanges), f"Added the case {quoted(name)}.")
         plan = replace(plan, notes=[_ONLY_THE_LAST] if messages[1:] else [])
         return _compared(file, plan) if exchanges[-1].reply else plan
+
+    def import_cases(self, file: EvalFile, rows: Sequence[Row]) -> Plan:
+        require_json(file.path, file.document)
+        places = {case.id: index for index, case in reversed([*enumerate(file.cases)])}
+        cases, free = {}, itertools.count(len(file.cases))
+        for row in rows:
+            old = file.case(index) if (index := places.get(row.id)) is not None else None
+            if (case := imported_case(row, old)) != (old and old.value):
+                cases[next(free) if index is None else index] = case
+        views = {index: CaseView(Ref(case)) for index, case in cases.items()}
+        entries = [_case_entry(file, view.id, view.ref) for view in views.values()]
+        answered = [index for index, view in views.items() if view.reference.present]
+        needed = replies.enforce(
+            cast(DatasetFile, file), answered, has_unanswered=len(answered) < len(cases)
+        )
+        return imported(file, cases, entries, len(rows)).along_with(needed.config, *needed.notes)
 
     def talk(self, file: EvalFile, start: Transcript, partner: Partner) -> Job:
         from evalset_lsp.formats.agents_cli.running.planning import DatasetRunning

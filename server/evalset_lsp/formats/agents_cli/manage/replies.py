@@ -50,8 +50,10 @@ def metric_code(*, needs_reference: bool = True) -> str:
     return _HEAD + _SPARING + _BODY.format(reference='.get("reference")')
 
 
-def enforce(file: DatasetFile, written: Collection[int]) -> Enforcement:
-    """For new references in the cases with these indexes."""
+def enforce(
+    file: DatasetFile, written: Collection[int], *, has_unanswered: bool = False
+) -> Enforcement:
+    """For new references in the cases with these indexes. Other new cases may have none."""
     if not written or file.around.needs.may_read_replies:
         return Enforcement()
     others = [file.case(i) for i in range(len(file.cases)) if i not in written]
@@ -60,7 +62,8 @@ def enforce(file: DatasetFile, written: Collection[int]) -> Enforcement:
         if is_shared and "eval_set_id" not in other.document.keys:
             others += map(other.case, range(len(other.cases)))
     expecting = sum(CaseView(each).reference.present for each in others)
-    if (edit := listing(file.source, needs_reference=expecting == len(others))) is None:
+    do_all_expect = expecting == len(others) and not has_unanswered
+    if (edit := listing(file.source, needs_reference=do_all_expect)) is None:
         return Enforcement(notes=["No config with a metric was found, so no reply is compared."])
     notes = [f"The new metric {HOW}."]
     if expecting:
@@ -70,16 +73,24 @@ def enforce(file: DatasetFile, written: Collection[int]) -> Enforcement:
 
 def listing(source: Source, *, needs_reference: bool) -> ConfigEdit | None:
     """Adds the metric and its pass mark. Raises `ManageError`."""
-    config, settings = find_project(source).config, source.settings
-    if not (config.file and config.file.document.is_valid() and config.listed):
+    if not (added := adding_metric(source, NAME, metric_code(needs_reference=needs_reference))):
         return None
-    name = free_name(NAME, {*config.defined, *(each.name for each in config.metrics)}, "_")
-    entry = {"name": name, "custom_function": metric_code(needs_reference=needs_reference)}
-    path, old = config.file.path, config.file.document
-    text = Rewrite.of(path, old, Insert(("metrics_to_run",), name)).text
-    text = Rewrite.of(path, parse(path, text), Insert(("custom_metrics",), entry)).text
-    edit = ConfigEdit(f'add "{name}" to {path.name}', rewritten=(Rewrite.to(path, old, text),))
+    (name, edit), settings = added, source.settings
     if settings.threshold is not None:
         return edit
     marks = {"thresholds": {**(settings.thresholds or {}), name: USUAL_MARK}}
     return edit + setting_edit(source.files, source.path, marks, for_all=True)
+
+
+def adding_metric(source: Source, name: str, code: str) -> tuple[str, ConfigEdit] | None:
+    """With the name that it gets. `None` if there is no config to edit."""
+    config = find_project(source).config
+    if not (config.file and config.file.document.is_valid() and config.listed):
+        return None
+    name = free_name(name, {*config.defined, *(each.name for each in config.metrics)}, "_")
+    entry = {"name": name, "custom_function": code}
+    path, old = config.file.path, config.file.document
+    text = Rewrite.of(path, old, Insert(("metrics_to_run",), name)).text
+    text = Rewrite.of(path, parse(path, text), Insert(("custom_metrics",), entry)).text
+    rewrite = Rewrite.to(path, old, text)
+    return name, ConfigEdit(f'add "{name}" to {path.name}', rewritten=(rewrite,))

@@ -1,7 +1,7 @@
 """A dataset's two steps: `agents-cli eval generate`, and `agents-cli eval grade`."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from evalset_lsp.formats.agents_cli.running.metrics import Metric
 from evalset_lsp.formats.agents_cli.running.program import Json, Program, trace_of
 from evalset_lsp.formats.agents_cli.running.results import Reader, is_answer, turn_of
 from evalset_lsp.formats.agents_cli.running.server import Served, Server
-from evalset_lsp.formats.interface.job import Context, Earlier, ScoreMode, Steps
+from evalset_lsp.formats.interface.job import Apart, Context, Earlier, ScoreMode, Steps, TakeApart
 from evalset_lsp.processes.programs import own_folder
 from evalset_lsp.results.model import CaseResult, Evidence
 from evalset_lsp.results.tries import combined, cut_short
@@ -87,6 +87,29 @@ class DatasetSteps(Steps):
                 report_reading(rounds, context)
 
     async def score(self, cases: Mapping[str, Earlier], context: Context) -> None:
+        await self._score(cases, context, lambda case: self._report(case, context))
+
+    async def score_apart(
+        self, cases: Mapping[str, Earlier], context: Context, take: TakeApart
+    ) -> None:
+        judges = [each.name for each in self.reader.metrics if each.asks_a_model]
+
+        def unjudged(case: _Case, number: int) -> dict[str, int]:
+            rows = {name: own[number] for name, own in case.rows.items()}
+            lacking = (
+                k for k, v in rows.items() if v is _OFFLINE or (k in judges and not is_answer(v))
+            )
+            # No judge is asked about a turn without text, which cannot pass.
+            return dict.fromkeys(lacking, 1) if case.generated[number].get("responses") else {}
+
+        def report(case: _Case) -> None:
+            take(case.id, [Apart(r, unjudged(case, n)) for n, r in enumerate(self._results(case))])
+
+        await self._score(cases, context, report)
+
+    async def _score(
+        self, cases: Mapping[str, Earlier], context: Context, report: Callable[[_Case], None]
+    ) -> None:
         metrics, seen = self.reader.metrics, list[Observed | None]()
         groups: dict[tuple[int, ...], list[_Case]] = {}
         for case_id, earlier in cases.items():
@@ -101,7 +124,7 @@ class DatasetSteps(Steps):
                     seen += await self._grade(program, group, due)
                     context.observed(_read_by_metrics(context.watch, seen))
                 for case in group:
-                    self._report(case, context)
+                    report(case)
 
     def _report_ungraded(self, case: _Case, context: Context) -> None:
         turns = [turn_of(case.written, each) for each in case.generated]
@@ -150,15 +173,16 @@ class DatasetSteps(Steps):
                     case.leave_offline(metric)
         return [grades.observed] if any(metric.is_local for metric in metrics) else []
 
-    def _report(self, case: _Case, context: Context) -> None:
-        metrics = self.reader.metrics
-        scored = [
+    def _results(self, case: _Case) -> list[CaseResult]:
+        return [
             self.reader.result(
                 case.id, turn_of(case.written, each), {m: rows[n] for m, rows in case.rows.items()}
             )
             for n, each in enumerate(case.generated)
         ]
-        result = combined([*case.dropped, *scored])
+
+    def _report(self, case: _Case, context: Context) -> None:
+        metrics, result = self.reader.metrics, combined([*case.dropped, *self._results(case)])
         rows = {case.key(metric): case.rows[metric.name] for metric in metrics}
         grades = {key: each for key, each in rows.items() if all(map(is_answer, each))}
         if case.dropped or not all(each.get("responses") for each in case.generated):

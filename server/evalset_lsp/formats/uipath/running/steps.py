@@ -13,7 +13,7 @@ from evalset_lsp.core.digest import digest
 from evalset_lsp.core.errors import RunError
 from evalset_lsp.core.markup import listed
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.formats.interface.job import Context, Earlier, ScoreMode, Steps
+from evalset_lsp.formats.interface.job import Apart, Context, Earlier, ScoreMode, Steps, TakeApart
 from evalset_lsp.formats.uipath.keys import loaded_id
 from evalset_lsp.formats.uipath.running import evidence
 from evalset_lsp.formats.uipath.running.program import Ending, Program
@@ -38,7 +38,12 @@ class _Case:
     altered: set[str] = field(default_factory=set)
     kept: list[str] = field(default_factory=list)  # the evaluators whose stored rows stand
     unscored: dict[str, str] = field(default_factory=dict)  # why not, by evaluator
+    unasked: set[str] = field(default_factory=set)  # those of them that lack only a model
     needs: Needs | None = None
+
+    def leave_unasked(self, evaluator_id: str) -> None:
+        self.unasked.add(evaluator_id)
+        self.leave(evaluator_id, "The judge has to be asked again.", "rescore")
 
     def leave(self, evaluator_id: str, reason: str, needs: Needs) -> None:
         self.unscored[evaluator_id] = reason
@@ -47,6 +52,8 @@ class _Case:
     def take_rows(self, answers: list[Any]) -> None:
         """Put the new rows into the reports, beside those that stand."""
         for answer in answers:
+            for name in answer["stopped"]:
+                self.leave_unasked(name)
             for name, parts in answer["lacking"].items():
                 reason = f"It reads a span's {listed(parts)}, which is not stored. Run the case."
                 self.leave(name, reason, "run")
@@ -90,10 +97,32 @@ class SetSteps(Steps):
             else:
                 self._choose_evaluators(case, stored.get("scored", {}).get("rows", {}), context)
                 due.append(case)
-        if due and self.mode == "in place":
-            raise RunError("Scoring this needs UiPath's evaluators, in a process of their own.")
         if due:
-            await self._evaluate(due, context)
+            await self._evaluate(due, context, lambda case: self._report(case, context))
+
+    async def score_apart(
+        self, cases: Mapping[str, Earlier], context: Context, take: TakeApart
+    ) -> None:
+        due = [
+            _Case(case_id, stored["behaviour"], altered={*stored.get("altered", ["*"])})
+            for case_id, (stored, *_) in cases.items()
+        ]
+        for case in due:
+            self._choose_evaluators(case, {}, context)
+
+        def apart(case: _Case, report: Any) -> Apart:
+            written, scoring = self._written[case.id], self.reader.scoring
+            asked = [e for e in scoring.requested(written) if e.id not in case.unscored]
+            judges = {each.id or "": "" for each in asked if evidence.is_judge(each)}
+            lacking = case.unasked | (judges.keys() - evidence.answered(judges, [report]).keys())
+            titles = (scoring.title(scoring.by_id[name]) for name in sorted(lacking))
+            result = self.reader.result(written, Ref(report), case.unscored)
+            return Apart(result, dict.fromkeys(titles, 1))
+
+        def report(case: _Case) -> None:
+            take(case.id, [apart(case, each) for each in case.reports])
+
+        await self._evaluate(due, context, report, is_offline=self.mode != "online")
 
     async def _round(
         self, cases: list[_Case], folder: Path, copy: Path, seen: list[Observed], context: Context
@@ -132,13 +161,22 @@ class SetSteps(Steps):
             case.crashes.append(self._crash(case.id, ending))
             self._report(case, context, repeat=self.repeat)
 
-    async def _evaluate(self, cases: list[_Case], context: Context) -> None:
+    async def _evaluate(
+        self,
+        cases: list[_Case],
+        context: Context,
+        report: Callable[[_Case], None],
+        *,
+        is_offline: bool = False,
+    ) -> None:
+        if self.mode == "in place":
+            raise RunError("Scoring this needs UiPath's evaluators, in a process of their own.")
         awaited = {loaded_id(case.id): case for case in cases}
 
         def take(event: Any) -> None:
             case = awaited.pop(event["id"])
             case.take_rows(event["answers"])
-            self._report(case, context)
+            report(case)
 
         asked = [
             {
@@ -152,7 +190,9 @@ class SetSteps(Steps):
         ]
         with own_folder() as folder:
             copy, request = self.program.write_copy(folder), folder / "request.json"
-            request.write_text(json.dumps({"set": str(copy), "cases": asked}))
+            request.write_text(
+                json.dumps({"set": str(copy), "cases": asked, "offline": is_offline})
+            )
             listener = self._listener(awaited, [], context, take)
             ending = await self.program.call(["score", request], folder, context, listener)
         if awaited:
@@ -206,7 +246,7 @@ class SetSteps(Steps):
                 reason = "It may read a date, an enum or the like, which is stored only as text."
                 case.leave(name, f"{reason} Run the case.", "run")
             elif evidence.is_judge(evaluator) and self.mode != "online":
-                case.leave(name, "The judge has to be asked again.", "rescore")
+                case.leave_unasked(name)
             elif reads_steps:
                 context.remark(_UNTIMED)
 
