@@ -51,6 +51,7 @@ bench: $(ADK)/ready .tools/peer/ready
 	$(BIN)/python -m tests.benchmarks.agents
 	$(BIN)/python -m tests.benchmarks.rerun
 	$(BIN)/python -m tests.benchmarks.rescoring
+	$(BIN)/python -m tests.benchmarks.mutants
 	$(BIN)/python -m tests.benchmarks.endurance
 	$(BIN)/python -m tests.benchmarks.gate
 

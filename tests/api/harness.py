@@ -6,7 +6,9 @@ import shutil
 import textwrap
 
 from evalset_lsp.analysis.workspace import Workspace
+from evalset_lsp.api.mutating import fix_on_disk
 from evalset_lsp.core.configuration import parse_layer
+from evalset_lsp.engine import mutation
 from evalset_lsp.engine.engine import Engine
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.engine.planning import Selection, plan
@@ -138,6 +140,19 @@ class Desk:
         run = self.loop.run(self.engine.execute(self.session(**selection)))
         assert run.state != "failed", run.error
         return run
+
+    def mutate(self, *, judge=False, fix=False):
+        async def agree(cost):
+            self.costs.append(cost)
+            return True
+
+        self.costs, files = [], [self.file()]
+        found = self.loop.run(
+            mutation.mutate(self.engine, files, Selection(), None, agree if judge else None)
+        )
+        if fix:
+            list(fix_on_disk(found, files, lambda: self.workspace))
+        return found.report
 
     def latest_results(self, name=SET):
         return {s.result.id: s for s in self.engine.results.of(self.file(name)).values()}

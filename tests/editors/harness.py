@@ -160,3 +160,13 @@ def cheaper_model_is_worse(folder, model):
     project = front_desk(folder, model, "shop", "bank")
     cli(project, "run", "--label", "main", "--format", "json", "-o", "evals-baseline.json")
     return write(project, {desk.SET: desk.eval_set(shop=[desk.turn("shop")])})
+
+
+def gates_project(folder, model):
+    """An empty set, and a spreadsheet whose case a wrong number would pass."""
+    model.agent = lambda request: f"{request.message} open"
+    files = {
+        "gates.csv": "Question,Ideal\nGate 7 is,Gate 7 is open\n",
+        desk.CONFIG: {"criteria": {"response_match_score": 0.7}},
+    }
+    return write(front_desk(folder, model), files)

@@ -9,6 +9,7 @@ from tests.editors.harness import (
     assert_saved,
     assert_told_apart,
     cheaper_model_is_worse,
+    gates_project,
     hold_runs,
     library_project,
     line_of,
@@ -526,3 +527,20 @@ def test_a_gate_another_model_and_an_exported_comparison(start_neovim, model, tm
     nvim.command("Evalset gate")
     nvim.row("The gate failed against main")
     nvim.row("Vanished: bank")
+
+
+def test_a_spreadsheet_is_imported_and_its_survivors_are_fixed(start_neovim, model, tmp_path):
+    nvim = start_neovim(gates_project(tmp_path / "gates", model))
+    nvim.command(f"edit {desk.SET}")
+    nvim.row("▶ Run set")
+    nvim.choose_next("Ideal")
+    nvim.command("Evalset import gates.csv")
+    nvim.until(lambda: "Gate 7 is open" in nvim.text())
+    nvim.command("write | Evalset set")
+    nvim.row("Test the tests")
+    nvim.command("Evalset mutate")
+    nvim.row('"final_response"', sign="W")
+    nvim.command("Evalset mutate report")
+    nvim.row("would still pass if the reply said 8 in place of 7")
+    nvim.command("close | Evalset mutate fix")
+    nvim.row("Catches 100% of mutants")

@@ -16,6 +16,7 @@ from tests.editors.harness import (
     assert_told_apart,
     cheaper_model_is_worse,
     eventually,
+    gates_project,
     hold_runs,
     library_project,
     orders_project,
@@ -555,3 +556,28 @@ def test_a_gate_another_model_and_an_exported_comparison(code, model, folder, wo
     code.command("Evalset: Run Set Against a Baseline")
     code.answer("The baseline", "evals-baseline.json")
     code.preview("Vanished: bank")
+
+
+def test_a_spreadsheet_is_imported_and_its_survivors_are_fixed(code, model, folder):
+    evalset = gates_project(folder, model) / desk.SET
+    code.open(evalset)
+    code.command("Evalset: Import Cases from Spreadsheet")
+    code.shows(".quick-input-widget .monaco-button", "Import")
+    code.shows(".quick-input-box input").fill(str(folder / "gates.csv"))
+    code.keys.press("Enter")
+    code.notification("holds the reply").get_by_role("button", name="Ideal").click()
+    code.notification("Imported 1 case")
+    code.command("File: Save")
+    code.click_lens("Run set")
+    code.click_lens("Test the tests")
+    code.click_lens("of mutants", "2 survivors")
+    code.preview("would still pass if the reply said 8 in place of 7.")
+    code.open(evalset)
+    code.go_to(evalset, '"final_response"')
+    code.page.screenshot(path="/tmp/mut1.png")
+    code.fix("Add the check")
+    code.lens("of mutants", "1 survivor")
+    code.page.screenshot(path="/tmp/mut2.png")
+    code.command("Evalset: Fix All Survivors")
+    code.lens("Catches 100% of mutants")
+    code.command("File: Save All")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -42,11 +43,18 @@ class Results:
         self._own_versions: dict[tuple[Path, str], _Versions] = {}
         self._read_versions: dict[tuple[Path, str], tuple[float, _Versions | None]] = {}
         self.running: dict[str, dict[Path, set[str]]] = {}  # the cases that each run still owes
+        self._reads_vendors = True
+
+    def own(self) -> Results:
+        """The same results, less those of the vendor's tools, which come without behaviour."""
+        own = copy.copy(self)
+        own._reads_vendors = False
+        return own
 
     def of(self, file: EvalFile, *, drafts: bool = True) -> dict[int, LatestResult]:
         """By the index of the case, so a result follows its id through edits."""
         entries = self._entries(file) if file.is_runnable else {}
-        theirs = file.running.vendor_results() if file.is_runnable else {}
+        theirs = file.running.vendor_results() if file.is_runnable and self._reads_vendors else {}
         drafted = self._drafts.get(file.path, {}) if drafts else {}
         present, found = self.present(file), {}
         for index, case in enumerate(file.cases if entries or theirs else ()):

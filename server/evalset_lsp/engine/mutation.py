@@ -147,12 +147,12 @@ class _Set:
     def __init__(
         self, engine: Engine, file: EvalFile, case_ids: Sequence[str], found: Findings
     ) -> None:
-        self.file, self.found, self._engine = file, found, engine
+        self.file, self.found, self._results = file, found, engine.results.own()
         path = file.path
         self.name = (
             path.relative_to(file.root) if path.is_relative_to(file.root) else path
         ).as_posix()
-        self._latest = latest = engine.results.of(file, drafts=False)
+        self._latest = latest = self._results.of(file, drafts=False)
         self.suite = Suite([each.result for each in latest.values() if each.result.succeeded])
         self.positions: dict[str, int] = {}
         for index, case_id in file.running.selected(case_ids) if file.cases else ():
@@ -177,7 +177,7 @@ class _Set:
         new = (each for each in self.positions if (self.file.path, each) not in self.found.tested)
         if ids := tuple(new if chosen is None else numbers):
             wanted = Selection(ids, origin="rescore", mode=mode)
-            for job in plan(self._engine.results, [self.file], wanted):
+            for job in plan(self._results, [self.file], wanted):
                 settings = job.settings if chosen else replace(job.settings, max_calls=None)
                 steps = _Mutating(job.steps, self, numbers) if job.earlier else job.steps
                 yield replace(job, steps=steps, settings=settings)
@@ -185,7 +185,7 @@ class _Set:
 
 def _why_not(file: EvalFile, latest: LatestResult | None) -> str | None:
     if latest is None:
-        return "It has not been run."
+        return "It has not been run here."
     if not (latest.stale or latest.result.succeeded):
         return "It does not pass."
     if not file.running.can_rescore:
@@ -193,7 +193,7 @@ def _why_not(file: EvalFile, latest: LatestResult | None) -> str | None:
     if latest.needs == "run":
         return f"It has to run again, as {listed(latest.changes, 2) or 'its run was cut short'}."
     if not (latest.stored and latest.stored.has_evidence):
-        return "What the agent did is not stored, so it has to run again, and here."
+        return "What the agent did is not stored, so it has to run again."
     return None
 
 

@@ -131,6 +131,11 @@ class Reply(NamedTuple):
             found += sorted(own, key=lambda each: not mentions(self.given, each))[:_MAX_FACTS]
         return found
 
+    def words(self) -> list[str]:
+        """Those most likely to be in any right reply first."""
+        found = dict.fromkeys(re.findall(r"\w{3,}", self.quotable))
+        return sorted(found, key=lambda each: (not mentions(self.given, each), -len(each)))
+
     def wrong(self, others: Sequence[tuple[str, str]], random: Random) -> Iterator[WrongReply]:
         """`others` are the replies of other cases, each after that case's name."""
         facts = self.facts()

@@ -4,15 +4,22 @@ import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalset_lsp.core.findings import NewFile
-from evalset_lsp.core.markup import listed, one_line, quoted
+from evalset_lsp.core.markup import listed, quoted
 from evalset_lsp.core.naming import free_name, free_stem
 from evalset_lsp.document.edits import Put
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref, leaves, name_of, replaced
-from evalset_lsp.formats.interface.mutating import Mending, Mutating, Mutation, Remedy, Specimen
+from evalset_lsp.formats.interface.mutating import (
+    Mending,
+    Mutating,
+    Mutation,
+    Remedy,
+    Specimen,
+    Suite,
+)
 from evalset_lsp.formats.interface.plan import ConfigEdit, NewEvaluator
 from evalset_lsp.formats.interface.wrong_values import (
     Reply,
@@ -62,6 +69,12 @@ class _Value:
         return " " in (self.actual.text or "").strip()
 
 
+class _Wrong(NamedTuple):
+    change: str
+    value: Any
+    fact: str | None = None  # that the right text has, and this one lacks
+
+
 class SetMutating(Mutating[SetFile]):
     def original(self, evidence: Evidence) -> Any:
         def total(report: Any) -> float:
@@ -79,8 +92,8 @@ class SetMutating(Mutating[SetFile]):
         values = [_Value(each, self._expected(case, each.path), given) for each in usable]
         values.sort(key=lambda each: not each.expected.present)
         for value in values[:_MAX_VALUES]:
-            for change, wrong, fact in _wrong(value, specimen):
-                yield self._mutation(case, report, value, change, wrong, fact)
+            for wrong in _wrong(value, specimen):
+                yield self._mutation(case, report, value, wrong, specimen.suite)
 
     def _expected(self, case: Ref, path: JsonPath) -> Ref:
         found = [member(case, OUTPUT).at(path)]
@@ -97,8 +110,9 @@ class SetMutating(Mutating[SetFile]):
         return next((each for each in found if each.present), Ref(None, (), False))
 
     def _mutation(
-        self, case: Ref, report: Any, value: _Value, change: str, wrong: Any, fact: str | None
+        self, case: Ref, report: Any, value: _Value, made: _Wrong, suite: Suite
     ) -> Mutation:
+        change, wrong, fact = made
         scoring, path = self.file.scoring, value.actual.path
         requested = scoring.requested(case)
         blind = [each for each in requested if not reads_any(each, [str(path[0])])]
@@ -112,21 +126,30 @@ class SetMutating(Mutating[SetFile]):
             if is_read
             else "No evaluator compares that key of the output.",
             behaviour=lambda: replaced(report, (*_OUTPUT_PATH, *path), wrong),
-            remedy=lambda: self._remedy(value, wrong, fact),
+            remedy=lambda: self._remedy(value, wrong, fact, suite),
             unread_by=frozenset(
                 scoring.title(e) for e in blind if is_judge(e) and e.kind and e.kind.has_target
             ),
         )
 
-    def _remedy(self, value: _Value, wrong: Any, fact: str | None) -> Remedy | None:
+    def _all_match(self, path: JsonPath, suite: Suite) -> bool:
+        """A low-code evaluator applies to every case of its set."""
+        outputs = {each.id: Ref(each.actual_output).at(path) for each in suite.results}
+        wanted = {
+            c.id: member(self.file.case(n), OUTPUT).at(path) for n, c in enumerate(self.file.cases)
+        }
+        return all(each.present for each in wanted.values()) and all(
+            each.value == wanted[case_id].value for case_id, each in outputs.items()
+        )
+
+    def _remedy(self, value: _Value, wrong: Any, fact: str | None, suite: Suite) -> Remedy | None:
         actual, key = value.actual, name_of(value.actual.path)
         if self.file.is_flow or target_path(key) != actual.path:
             return None
         is_expected = value.expected.present and value.expected.value == actual.value
-        if self.file.flavour == "low-code":  # whose evaluators have no criteria for a case
-            return (
-                _Evaluate(f"Match {quoted(key)} exactly", EXACT, key, None) if is_expected else None
-            )
+        if self.file.flavour == "low-code":
+            is_safe = is_expected and self._all_match(actual.path, suite)
+            return _Evaluate(f"Match {quoted(key)} exactly", EXACT, key, None) if is_safe else None
         if value.is_prose and fact and fact.lower() not in wrong.lower():
             title = f"Check that {quoted(key)} contains {quoted(fact)}"
             return _Evaluate(title, _CONTAINS, key, {_CONTAINS.key: fact})
@@ -144,14 +167,13 @@ class SetMutating(Mutating[SetFile]):
         self, remedies: Mapping[int, Sequence[Remedy]], passes: Mapping[int, CaseResult]
     ) -> Mending:
         file, made = self.file, _Evaluators(self.file)
-        changes, notes = [], list[str]()
+        changes = []
         for index, own in remedies.items():
             written = criteria_of(file.case(index))
             criteria = dict(written.value) if written.is_object else {}
             for each in (remedy for remedy in own if isinstance(remedy, _Evaluate)):
                 name = made.for_key(each, criteria)
                 criteria |= {name: each.criteria} if each.criteria else {}
-                notes += self._now_failing(each.key, passes) if each.criteria is None else []
             if file.flavour == "coded":
                 changes.append(Put((*file.case_path(index), *written.path), criteria))
         refs = [each.value for each in file.refs.items()]
@@ -159,15 +181,7 @@ class SetMutating(Mutating[SetFile]):
         refs += [{"ref": name} if is_weighted else name for name in made.unlisted]
         names = listed(each.path.name for each in made.files)
         config = ConfigEdit(f"create {names}" if names else "", tuple(made.files))
-        return Mending([*changes, Put(file.refs.path, refs)], config, [*dict.fromkeys(notes)])
-
-    def _now_failing(self, key: str, passes: Mapping[int, CaseResult]) -> Iterator[str]:
-        def differs(index: int) -> bool:
-            wanted = member(self.file.case(index), OUTPUT).at(target_path(key))
-            return bool(wanted.value != Ref(passes[index].actual_output).at(target_path(key)).value)
-
-        if names := [one_line(self.file.cases[i].name or "", 60) for i in filter(differs, passes)]:
-            yield f"It applies to every case, and {quoted(key)} differs in {listed(names)}."
+        return Mending([*changes, Put(file.refs.path, refs)], config)
 
 
 class _Evaluators:
@@ -209,20 +223,27 @@ class _Evaluators:
         return str(value["id"])
 
 
-def _wrong(value: _Value, specimen: Specimen) -> Iterator[tuple[str, Any, str | None]]:
-    """Each with what it changes, and a fact that the right text has and it lacks."""
+def _wrong(value: _Value, specimen: Specimen) -> Iterator[_Wrong]:
     actual, expected = value.actual, value.expected
     outputs = [
         (each.title, Ref(each.actual_output).at(actual.path).value)
         for each in specimen.suite.results[:_MAX_VALUES]
     ]
     if value.is_prose:
-        reply = Reply(actual.value, expected.text or "", value.given, (), specimen.secrets)
-        others = [(name, text) for name, text in outputs if isinstance(text, str)]
+        reply = Reply(
+            actual.value,
+            expected.text or "",
+            value.given,
+            value.given.split("\n"),
+            specimen.secrets,
+        )
+        others = [
+            (name, text) for name, text in outputs if isinstance(text, str) and text != actual.value
+        ]
         facts = reply.facts()
         for each in reply.wrong(others, specimen.random) if expected.present or facts else ():
             lost = (fact for fact in facts if not mentions(each.text, fact))
-            yield each.change, each.text, each.fact or next(lost, None)
+            yield _Wrong(each.change, each.text, each.fact or next(lost, None))
         return
     is_given = not isinstance(actual.value, bool) and mentions(value.given, actual.value)
     if (expected.present or is_given) and not is_secret(
@@ -230,4 +251,4 @@ def _wrong(value: _Value, specimen: Specimen) -> Iterator[tuple[str, Any, str | 
     ):
         candidates = other_values(actual.value, (other for _, other in outputs))
         wrong = (e for e in candidates if str(e).lower() != str(expected.value).lower())
-        yield from ((f"were {shown(e)}", e, None) for e in itertools.islice(wrong, 1))
+        yield from (_Wrong(f"were {shown(e)}", e) for e in itertools.islice(wrong, 1))

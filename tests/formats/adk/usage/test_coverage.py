@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tests.formats.adk.usage.shop import AGENT, FILES, ORDERS, case, cli, covered, eval_set
@@ -75,3 +77,46 @@ def test_uipath_counts_default_criteria_and_traced_calls(tmp_path):
     assert counts(covered(project)["tools"]) == {"look_up_plan": (1, 0), "pick_team": (1, 0)}
     cli("run", project, "--case", "refund", "--python", runner_python("uipath"))
     assert counts(covered(project)["tools"]) == {"look_up_plan": (1, 1), "pick_team": (1, 1)}
+
+
+def test_a_shared_tool_is_counted_for_the_agent_that_calls_it(tmp_path):
+    project = copy_example("adk-support", tmp_path)
+
+    def shared():
+        rows = (row for row in covered(project)["tools"] if row["name"] == "look_up_order")
+        return {row["agent"]: (row["expected"], row["called"]) for row in rows}
+
+    assert shared() == {"desk": (0, 0), "refunds": (1, 0)}
+    cli("run", project, "--python", adk_python())
+    assert shared() == {"desk": (0, 0), "refunds": (1, 1)}
+    text = cli("coverage", project).stdout
+    assert "5 of 6 tools" in text and "No case's latest run called: look_up_order of desk." in text
+
+
+def test_a_blank_stub_covers_nothing_and_is_a_finding(shop):
+    before = covered(shop)
+    stub = ("--message", "", "--tool-uses", '[{"name": "rates"}]')
+    assert (
+        "blank-message"
+        in cli("case", "add", "stub", "--set", shop / ORDERS, "--path", shop, *stub).stderr
+    )
+    after = covered(shop)
+    assert (after["tools"], after["agents"]) == (before["tools"], before["agents"])
+    assert "ask the agent nothing yet: 1 case" in after["notes"][-1]
+
+
+@pytest.mark.parametrize(
+    ("example", "sets", "tool"),
+    [
+        ("adk-travel", "tests/eval/evalsets", "book_flight"),
+        ("agents-cli-library", "tests/eval/datasets", "count_copies"),
+        ("uipath-coded", "evaluations/eval-sets", "pick_team"),
+    ],
+)
+def test_a_project_without_a_set_has_its_tools_listed(example, sets, tool, tmp_path):
+    project = copy_example(example, tmp_path)
+    shutil.rmtree(project / sets)
+    found = covered(project)
+    assert counts(found["tools"])[tool] == (0, 0) and found["percent"] == 0
+    assert "There is no eval set yet" in found["notes"][-1] and not (project / sets).exists()
+    cli("coverage", project, "--fail-under", 1, code=1)

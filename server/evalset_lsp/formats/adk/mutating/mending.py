@@ -40,8 +40,8 @@ def mending(
     fills_all = is_new and not project.compares_arguments
     values = {}
     for index in passes if fills_all else remedies:
-        own = dict.fromkeys(remedies.get(index, ()))
-        value = _tightened(file, file.case(index).value, [*own], passes[index], fills_all)
+        own = remedies.get(index, ())
+        value = _tightened(file, file.case(index).value, own, passes[index], fills_all)
         if own or value != file.case(index).value:
             values[index] = value
     needed = enforce(file, values, strict)
@@ -56,7 +56,7 @@ def mending(
 
 
 def _tightened(
-    file: EvalsetFile, case: Any, remedies: list[Remedy], result: CaseResult, fills_all: bool
+    file: EvalsetFile, case: Any, remedies: Sequence[Remedy], result: CaseResult, fills_all: bool
 ) -> Any:
     view, project = file.view(Ref(case)), file.project
     origins = Origins.of(view, project, result.turns)

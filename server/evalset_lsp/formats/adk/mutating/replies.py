@@ -14,7 +14,6 @@ from evalset_lsp.formats.interface.wrong_values import (
     NEGATION,
     Reply,
     WrongReply,
-    mentions,
     swapped,
 )
 from evalset_lsp.results.mutants import Kind
@@ -90,8 +89,6 @@ def _lines(reply: Reply, wrong: WrongReply) -> Iterator[str]:
     yield r'reply matches "\S"'
     yield from ('reply does not contain " not "', f'reply matches "{NEGATION}"')
     yield from ('reply does not contain "ません"', 'reply contains "ません"')
-    words = dict.fromkeys(re.findall(r"\w{3,}", reply.quotable))
-    for word in sorted(words, key=lambda each: (not mentions(reply.given, each), -len(each))):
-        yield f'reply contains "{word}"'
+    yield from (f'reply contains "{word}"' for word in reply.words())
     if denial := re.search(r"\bnot \w+", wrong.change):
         yield f'reply does not contain "{denial[0]}"'
