@@ -33,9 +33,9 @@ _MAX_TITLE_LINES = 20
 class UnclearColumnError(ManageError):
     def __init__(self, problem: str, field: str, headers: Sequence[str]) -> None:
         self.problem, self.field, self.headers = problem, field, headers
-        none = f", or --column {field}= for none" if field != "message" else ""
         way_out = worded(
-            shell=f"Name it with --column {field}=HEADER{none}.",
+            shell=f"Name it with --column {field}=HEADER"
+            + ("." if field == "message" else f", or --column {field}= for none."),
             editor=f'Choose one, or head it "{field}".',
         )
         super().__init__(f"{problem} {way_out}")
@@ -136,7 +136,8 @@ def _chosen(name: str, header: _Header, columns: Mapping[str, str]) -> dict[str,
             rivals = [header.cells[n] for n in own]
             problem = f"In {name}, the {field} could be in {' or '.join(map(quoted, rivals))}."
             if len({*map(_plain, rivals)}) == 1:
-                raise ManageError(f"{problem} Rename one, or name another with --column.")
+                other = worded(shell=f", or name another with --column {field}=HEADER", editor="")
+                raise ManageError(f"{problem} Rename one{other}.")
             raise UnclearColumnError(problem, field, rivals)
         is_needed = field == "message" or columns.get(field)
         may_be_there = field == "reply" and field not in columns and filled - {*chosen.values()}
