@@ -80,6 +80,8 @@ def test_a_tool_shows_its_cases_and_gets_one_added(editor):
         {"name": "transfer_to_agent", "args": {"agent_name": "billing"}},
         {"name": "refund", "args": {"order_id": "", "amount": 0}},
     ]
+    assert add in lenses(editor)  # until it asks something
+    editor.replace(ORDERS, '"text": ""', '"text": "My money, please."')
     editor.wait_until(lambda: len(editor.sent("workspace/codeLens/refresh")) > refreshes)
     assert add not in lenses(editor)
 
@@ -185,6 +187,8 @@ def test_uipath_tools_take_part(editor):
     assert [each["title"] for each in editor.lenses("main.py")] == ["Expected by 1 case"] * 2
     actions = editor.actions("main.py", "pick_team(")
     editor.execute(actions["Add a case for pick_team to smoke.json"]["command"])
+    assert "Expected by 2 cases" not in lenses(editor, "main.py")
+    editor.replace(smoke, '"ticket": ""', '"ticket": "Help"')
     assert "Expected by 2 cases" in lenses(editor, "main.py")
     assert len(references(editor, "main.py", "pick_team(")) == 2
     edit = editor.at("rename", smoke, "pick_team", newName="route")
