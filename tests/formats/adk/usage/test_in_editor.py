@@ -188,7 +188,7 @@ def test_uipath_tools_take_part(editor):
     actions = editor.actions("main.py", "pick_team(")
     editor.execute(actions["Add a case for pick_team to smoke.json"]["command"])
     assert "Expected by 2 cases" not in lenses(editor, "main.py")
-    editor.replace(smoke, '"ticket": ""', '"ticket": "Help"')
+    editor.replace(editor.open(smoke), '"ticket": ""', '"ticket": "Help"')
     assert "Expected by 2 cases" in lenses(editor, "main.py")
     assert len(references(editor, "main.py", "pick_team(")) == 2
     edit = editor.at("rename", smoke, "pick_team", newName="route")
