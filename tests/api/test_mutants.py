@@ -168,6 +168,16 @@ def test_what_the_author_allows_on_purpose_is_no_mutant(desk):
         assert not [each.description for each in own if allowed in each.description]
 
 
+def test_calls_that_a_fix_writes_may_still_come_in_any_order_where_they_race(desk):
+    orders = itertools.permutations([Call(*FIND), Call("find_order", {"order_id": "A9"})])
+    shop(desk, {"response_match_score": 0.5}, both=[asks("A1 or A9?", "We open at 9.")])
+    desk.model.agent = lambda request: "We open at 9." if request.results else [*next(orders)]
+    desk.run_green()
+    assert "survived" in outcomes(desk.mutate(fix=True), "wrong-argument").values()
+    desk.run_green()
+    assert set(outcomes(desk.mutate(), "wrong-argument").values()) == {"caught"}
+
+
 def test_an_error_that_is_passed_off_as_success(desk):
     unknown = asks("Refund A9", None, [("find_order", {"order_id": "A9"})])
     report = mended(shop(desk, {"calls": 1}, unknown=[unknown]))

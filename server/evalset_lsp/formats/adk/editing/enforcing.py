@@ -100,6 +100,7 @@ class _Enforcing:
         if not written or (project.calls_nothing and not has_calls):
             return
         has_matchers = any(has_matcher(c.args) for each in written for c in each.turn.calls)
+        has_matchers |= any(self.views[each.case].own_match_type(each.turn) for each in written)
         can_match = in_force(project, CALLS) is not None
         criterion = project.trajectory
         may_be_read = not (has_matchers or self.strict.calls)

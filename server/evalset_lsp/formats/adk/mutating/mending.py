@@ -1,5 +1,6 @@
 """Writes the remedies for survivors into their cases, the config and the settings."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ from evalset_lsp.document.edits import Change, Put
 from evalset_lsp.document.ref import Ref, leaves, replaced
 from evalset_lsp.expectations.check_lines import is_for_checks
 from evalset_lsp.expectations.matchers import FRAMEWORK_CALLS, matcher_name
+from evalset_lsp.expectations.mocks import STEERING_TOOLS
 from evalset_lsp.formats.adk.conversation import CaseView, TurnView, check_lines
 from evalset_lsp.formats.adk.editing.enabling import Strictness, in_force
 from evalset_lsp.formats.adk.editing.enforcing import changed, enforce
@@ -19,7 +21,7 @@ from evalset_lsp.formats.interface.mutating import Mending, Remedy
 from evalset_lsp.formats.interface.plan import ConfigEdit
 from evalset_lsp.formats.interface.setting_edits import setting_edit
 from evalset_lsp.formats.interface.wrong_values import mentions
-from evalset_lsp.results.model import CaseResult, ToolCall
+from evalset_lsp.results.model import CaseResult, ToolCall, TurnResult
 from evalset_lsp.store.restoring import withheld
 
 _ANY = {"$any": True}
@@ -65,9 +67,25 @@ def _tightened(
         if number in named or (fills_all and turn.calls):
             made = [call for call in ran.actual_calls if call.name not in FRAMEWORK_CALLS]
             case = changed(case, [*_expect(turn, made, project, origins)])
+            if _can_be_lenient(view, turn, project):
+                remedies = [*remedies, AddLine("", f"match_type {_match_type(ran)}", number)]
     for each in remedies:
         case = changed(case, [*_write(file.view(Ref(case)), each, project, origins)])
     return case
+
+
+def _can_be_lenient(view: CaseView, turn: TurnView, project: Project) -> bool:
+    """A turn that listed no calls has so far allowed any, so it goes on allowing more."""
+    is_open = not (turn.call_list.present or turn.is_recorded or project.match_type(view, turn))
+    return is_open and view.turn_type is TurnView and in_force(project, CALLS) is not None
+
+
+def _match_type(ran: TurnResult) -> str:
+    """Calls in one answer, and those of several agents, may come in another order next time."""
+    steps = [each for each in ran.trace if each.kind in ("call", "result") and not each.depth]
+    at_once = any(a.kind == b.kind == "call" for a, b in itertools.pairwise(steps))
+    authors = {each.author for each in steps if each.name not in STEERING_TOOLS}
+    return "ANY_ORDER" if at_once or len(authors) > 1 else "IN_ORDER"
 
 
 def _expect(
