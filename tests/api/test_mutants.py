@@ -178,6 +178,14 @@ def test_calls_that_a_fix_writes_may_still_come_in_any_order_where_they_race(des
     assert set(outcomes(desk.mutate(), "wrong-argument").values()) == {"caught"}
 
 
+def test_a_fix_expects_no_state_that_differs_from_run_to_run(desk):
+    code = "import uuid\ndef look_up(topic: str, tool_context) -> dict:\n"
+    code += "    tool_context.state['ref'] = uuid.uuid4().hex[:6]\n    return {'found': 'open'}\n"
+    desk.write({"app/tools.py": code})
+    desk.run_green()
+    assert "survived" in outcomes(mended(desk), "wrong-state").values()
+
+
 def test_an_error_that_is_passed_off_as_success(desk):
     unknown = asks("Refund A9", None, [("find_order", {"order_id": "A9"})])
     report = mended(shop(desk, {"calls": 1}, unknown=[unknown]))

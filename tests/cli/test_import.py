@@ -104,6 +104,7 @@ def test_each_way_to_save_a_sheet_gives_the_same_cases(project, name):
     [
         ("one.csv", "Questions\nQuestion\nHello, you\n", ["Hello, you", None]),
         ("typed.csv", 'Question, Answer\nHi, "Well, hello"\n', ["Hi", "Well, hello"]),
+        ("title.csv", '"Acme" FAQ\nQuestion,Answer\nHi,Yo\n', ["Hi", "Yo"]),
         ("typed.tsv", 'Question\tAnswer\n"Hi" he said\tYes\n', ['"Hi" he said', "Yes"]),
     ],
 )
@@ -127,6 +128,21 @@ def test_cells_read_as_the_sheet_shows_them(project):
     assert rows_of(project)[0][0] == "000"
 
 
+@pytest.mark.parametrize(
+    ("value", "form", "text"),
+    [
+        (1400.5, '"$"#,##0.00', "$1,400.50"),
+        (1400, "[$¥-411]#,##0", "¥1,400"),
+        (9, "0.00\\ [$€-407];[Red]-0.00", "9.00 €"),
+        (0.125, "0%", "13%"),
+        (-2.5, "0", "-3"),
+    ],
+)
+def test_a_number_keeps_its_format(project, value, form, text):
+    imported(project, "a.xlsx", workbook([HEADER, ["a", "Price?", value]], formats={"C2": form}))
+    assert rows_of(project)[0][2] == text
+
+
 JAPANESE = "質問,回答\n何時ですか,9時です\n"
 REFUSED = {
     "cp932.csv": (JAPANESE.encode("cp932"), "is not UTF-8", "--encoding"),
@@ -136,6 +152,8 @@ REFUSED = {
     "no-header.csv": (b"Hi,Hello\nBye,Bye", "--column message=HEADER"),
     "no-reply.csv": (b"Question,Ideal\nHi,Hello", '"Ideal"', "--column reply=HEADER"),
     "two.csv": (b"Question,Answer,Expected\na,b,c", '"Answer" or "Expected"', "--column reply="),
+    "actual.csv": (b"Input,Desired output,Output\na,b,c", '"Desired output" or "Output"'),
+    "mixed.tsv": (b'Question\tAnswer\nA\t"One\ntwo"\nB\t"Oui" is yes', "a quote"),
     "twice.csv": (b"Question,question\na,b", "Rename one"),
     "comma.csv": (b"Question,Answer\nHi,Well, hello", "line 2 has more cells"),
     "quote.csv": (b'Question,Answer\nHi,"Well\nBye,Bye', "line 2: a quote"),

@@ -17,7 +17,7 @@ from evalset_lsp.formats.interface.plan import ManageError, Plan
 from evalset_lsp.store.restoring import withheld
 
 _USUAL = {
-    "message": "message question questions prompt query input user usermessage userinput "
+    "message": "message question questions prompt query input usermessage userinput "
     "userquery userquestion userprompt utterance q 質問 質問文 質問内容 問い合わせ "
     "お問い合わせ 入力 メッセージ frage pregunta",
     "reply": "reply answer answers response output reference groundtruth expected expectedreply "
@@ -28,6 +28,9 @@ _USUAL = {
 }
 FIELDS = tuple(_USUAL)
 _MAX_TITLE_LINES = 20
+# Beside a column for what is wanted, these hold what the agent said.
+_MAY_BE_ACTUAL = ("response", "output", "reply", "応答", "返答")
+_WANTED = re.compile("expect|desire|ideal|correct|golden|期待|想定")
 
 
 class UnclearColumnError(ManageError):
@@ -54,6 +57,10 @@ class _Header(NamedTuple):
     def rows(self) -> list[Line]:
         """A long sheet may repeat its header."""
         return [each for each in self.table.lines[self.position + 1 :] if each.cells != self.cells]
+
+    @property
+    def broken(self) -> Line | None:
+        return next((each for each in self.rows if each.fault), None)
 
     @property
     def overlong(self) -> Line | None:
@@ -92,7 +99,7 @@ def _soundness(header: _Header) -> tuple[int, bool]:
     """Of one separator, among those that find equally many fields."""
     if header.table.sheet:
         return 0, True
-    return header.fit[1], not (header.table.fault or header.overlong)
+    return header.fit[1], not (header.broken or header.overlong)
 
 
 def _plain(header: str) -> str:
@@ -118,6 +125,10 @@ def _header(table: Table, columns: Mapping[str, str]) -> _Header | None:
             ]
             for field, names in wanted.items()
         }
+        if "reply" not in columns and any(cells[n] in _MAY_BE_ACTUAL for n in found["reply"]):
+            found["reply"] = sorted(
+                {*found["reply"], *(n for n, c in enumerate(cells) if _WANTED.search(c))}
+            )
         candidates.append(_Header(table, position, found))
     if not candidates:
         return None
@@ -151,8 +162,8 @@ def _chosen(name: str, header: _Header, columns: Mapping[str, str]) -> dict[str,
 
 def _rows(name: str, header: _Header, columns: Mapping[str, str]) -> tuple[list[Row], list[str]]:
     word = "row" if header.table.sheet else "line"
-    if header.table.fault:
-        raise ManageError(f"{name}, {header.table.fault}")
+    if broken := header.broken or (not header.cells and header.table.lines[header.position]):
+        raise ManageError(f"{name}, line {broken.number}: {broken.fault}.")
     if len(header.table.lines) > MAX_ROWS + 1:
         raise ManageError(f"{name} has more than {MAX_ROWS:,} rows. Split it.")
     chosen = _chosen(name, header, columns)
@@ -163,7 +174,7 @@ def _rows(name: str, header: _Header, columns: Mapping[str, str]) -> tuple[list[
         )
     found: dict[str, tuple[int, Row]] = {}
     notes = []
-    for number, cells in header.rows:
+    for number, cells, _ in header.rows:
         where, given = f"{name}, {word} {number}", dict(enumerate(cells))
         message, reply, case_id = (given.get(chosen.get(field, -1), "") for field in FIELDS)
         _require_text(where, message, reply, case_id)
@@ -177,6 +188,8 @@ def _rows(name: str, header: _Header, columns: Mapping[str, str]) -> tuple[list[
             raise ManageError(f"{where} has the same {same} as {word} {first[0]}. Ids must differ.")
     if not found:
         raise ManageError(" ".join([f"{name} has no message below its header.", *notes]))
+    if "reply" in chosen and (lacking := [str(n) for n, row in found.values() if not row.reply]):
+        notes.append(f"There is no reply in {word} {listed(lacking, 12)}.")
     return [row for _, row in found.values()], notes
 
 

@@ -9,6 +9,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +23,14 @@ _MAX_UNPACKED_BYTES, _MAX_COLUMNS = 256 << 20, 256
 _MAX_BLANK_ROWS = 100_000  # a formatted column runs on to the end of the sheet
 # In place of cells that are no text. Only in a column that is used are they a fault.
 UNCOMPUTED, NESTED = "\0a formula that has no value", "\0a list or an object"
+_BAD_QUOTE = "a quote is not closed, or not doubled"
+# A currency or a unit, in each way that a number format writes one, and its padding.
+_LITERAL = re.compile(r'"([^"]*)"|\[\$([^-\]]*)[^\]]*\]|[_*].|\\')
+_AROUND = r'(?:"[^"]*"|\[\$[^\]]*\]|[_*\\].|[$€£¥ ])*'
+_NUMBER_FORMAT = re.compile(
+    rf"(?P<before>{_AROUND})(?P<groups>#,##)?(?P<whole>0+)(?:\.(?P<decimals>0+))?"
+    rf"(?P<percent>%?)(?P<after>{_AROUND})"
+)
 # Tabs are often written with no quoting at all.
 _DIALECTS: tuple[dict[str, Any], ...] = (
     *({"delimiter": each} for each in ",;\t|"),
@@ -32,6 +41,7 @@ _DIALECTS: tuple[dict[str, Any], ...] = (
 class Line(NamedTuple):
     number: int
     cells: list[str]
+    fault: str | None = None  # why it has none. That is harmless in a title.
 
 
 class Table(NamedTuple):
@@ -39,7 +49,6 @@ class Table(NamedTuple):
 
     lines: list[Line]
     sheet: str | None = None
-    fault: str | None = None  # why its lines end early
     is_separated: bool = False  # so that a cell too many comes from a stray separator
     has_keys: bool = False  # its first line is the header for certain
 
@@ -84,16 +93,18 @@ def _separated(text: str, dialect: dict[str, Any]) -> Table:
     reader = csv.reader(
         io.StringIO(text, newline=""), strict=True, skipinitialspace=True, **dialect
     )
-    lines, start = list[Line](), 1
-    try:
-        for cells in reader:
-            lines += _unless_blank(start, cells)
-            start = reader.line_num + 1
-            if lines[MAX_ROWS + 1 :]:
-                break
-    except csv.Error as error:
-        cause = str(error) if "limit" in str(error) else "a quote is not closed, or not doubled"
-        return Table(lines, fault=f"line {start}: {cause}.", is_separated=True)
+    lines: list[Line] = []
+    while not lines[MAX_ROWS + 1 :]:
+        start = reader.line_num + 1
+        try:
+            cells = next(reader)
+        except StopIteration:
+            break
+        except csv.Error as error:
+            lines.append(Line(start, [], str(error) if "limit" in str(error) else _BAD_QUOTE))
+        else:
+            is_open = "quoting" in dialect and any(c[:1] == '"' and c.count('"') % 2 for c in cells)
+            lines += [Line(start, [], _BAD_QUOTE)] if is_open else _unless_blank(start, cells)
     return Table(lines, is_separated=True)
 
 
@@ -177,11 +188,19 @@ def _shown(cell: Any) -> Any:
         return value.isoformat().removesuffix(":00")
     if not isinstance(value, int | float):
         return value and str(value)
-    if digits := re.fullmatch(r"(0+)(?:\.(0+))?(%?)", cell.number_format):
-        whole, decimals, percent = len(digits[1]), len(digits[2] or ""), digits[3]
-        width = whole + decimals + bool(decimals)
-        return f"{value * (100 if percent else 1):0{width}.{decimals}f}{percent}"
-    return f"{value:.15g}"
+    if not (form := _NUMBER_FORMAT.fullmatch(cell.number_format.partition(";")[0])):
+        return f"{value:.15g}"
+    scaled, decimals = (
+        Decimal(repr(value)) * (100 if form["percent"] else 1),
+        len(form["decimals"] or ""),
+    )
+    width = len(form["whole"]) + decimals + bool(decimals)
+    with localcontext(rounding=ROUND_HALF_UP):
+        digits = f"{abs(scaled):0{width}{',' if form['groups'] else ''}.{decimals}f}"
+    before, after = (
+        _LITERAL.sub(lambda m: m[1] or m[2] or "", form[e]) for e in ("before", "after")
+    )
+    return f"{'-' if value < 0 else ''}{before}{digits}{form['percent']}{after}"
 
 
 def _unless_blank(number: int, cells: Any) -> Iterator[Line]:

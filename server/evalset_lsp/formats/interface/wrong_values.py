@@ -31,7 +31,7 @@ _STAND_INS = ("Oslo", "Lima")
 _OPPOSITES = (
     (r"\b([Cc])an(?:not|['’]t)\b", r"\1an"),
     (r"\bwon['’]t\b", "will"),
-    (r"n['’]t\b| not\b| never\b", ""),
+    (r"n['’]t\b| not\b(?! only| just)| never\b", ""),
     (r"\bno (?=\w)", "some "),
     (r"\b(is|are|was|were|am|will|can|(?:has|have)(?= been| \w+ed\b))\b", r"\1 not"),
     (r"\b(I|[Ww]e)(?:['’]ve)? (\w+ed|sent|paid|made|found|set|put)\b", r"\1 have not \2"),
@@ -80,7 +80,8 @@ def other_values(value: Any, rivals: Iterable[Any] = ()) -> Iterator[Any]:
         yield from (each for each in others if value.casefold() not in each.casefold())
         if re.search(r"\d", value):
             yield _with_other_digit(value)
-        yield from (each for each in (*_STAND_INS, "") if each != value)
+        stand_ins = ("unknown", *_STAND_INS) if value.islower() else _STAND_INS
+        yield from (each for each in (*stand_ins, "") if each != value)
 
 
 def _with_other_digit(text: str) -> str:

@@ -17,7 +17,7 @@ from evalset_lsp.formats.adk.mutating.played import Deed, Played
 from evalset_lsp.formats.adk.mutating.subject import AddLine, ExpectState, Turn
 from evalset_lsp.formats.adk.rules.mocks import sample_result
 from evalset_lsp.formats.interface.mutating import Mutation, Remedy
-from evalset_lsp.formats.interface.wrong_values import is_secret
+from evalset_lsp.formats.interface.wrong_values import is_secret, mentions
 
 _ERROR = {"error": "The service answered 500."}
 _MAX_KEYS = 4
@@ -115,7 +115,15 @@ def _expect_state(turn: Turn, key: str, has_other: bool, mutant: Played) -> Reme
     value = subject.state_after(subject.played)[key]
     # A model words a text anew in each run.
     is_prose = any(" " in (each.text or "") for each in leaves(Ref(value)))
-    if is_secret(key, value, subject.specimen.secrets) or (is_prose and not has_other):
+    writers = (
+        d for d in turn.played.deeds if any(turn.played.steps[i]["name"] == key for i in d.steps)
+    )
+    told = f"{turn.told()}\n{turn.expected_reply}"
+    is_given = all(
+        isinstance(e.value, bool | None) or mentions(told, e.value) for e in leaves(Ref(value))
+    )
+    by_chance = not is_given and any(turn.may_vary(each.name) for each in writers)
+    if by_chance or is_secret(key, value, subject.specimen.secrets) or (is_prose and not has_other):
         value = None if has_other else {"$any": True}
     is_usable = subject.view.turn_type is TurnView and value is not None
     return (

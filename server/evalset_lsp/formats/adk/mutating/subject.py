@@ -119,13 +119,15 @@ class Turn:
 
     def results(self, before: Deed | None = None) -> list[Any]:
         """Those that the next run will get too."""
-        found = []
-        for deed in self.played.deeds[: self.played.deeds.index(before) if before else None]:
-            conduct = self.project.every_tool.get(deed.name, ANY_TOOL).conduct
-            varies = conduct.is_random or conduct.reads_the_clock or conduct.effect
-            if deed.result and (self.mocks(deed.name) or not varies):
-                found.append(deed.result["value"])
-        return found
+        deeds = self.played.deeds[: self.played.deeds.index(before) if before else None]
+        return [
+            each.result["value"] for each in deeds if each.result and not self.may_vary(each.name)
+        ]
+
+    def may_vary(self, tool: str) -> bool:
+        conduct = self.project.every_tool.get(tool, ANY_TOOL).conduct
+        draws = conduct.is_random or conduct.reads_the_clock or conduct.effect
+        return bool(draws) and not self.mocks(tool)
 
     def told(self, before: Deed | None = None) -> str:
         lines = (each.text for each in self.checks if each.kind == "contains")
