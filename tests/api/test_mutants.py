@@ -186,6 +186,55 @@ def test_a_fix_expects_no_state_that_differs_from_run_to_run(desk):
     assert "survived" in outcomes(mended(desk), "wrong-state").values()
 
 
+def test_a_fix_gives_each_call_its_own_arguments(desk):
+    made = [Call("issue_refund", {"order_id": f"A{n}", "amount": n}) for n in (2, 1)]
+    listed = [("issue_refund", {"order_id": each}) for each in ("A1", "A2")]
+    lenient = {"threshold": 1, "match_type": "ANY_ORDER", "ignore_args": True}
+    desk.write({"app/agent.py": SHOP, SET: eval_set(both=[asks("Both", None, listed)])})
+    desk.write({CONFIG: {"criteria": {"tool_trajectory_avg_score": lenient}}})
+    desk.model.agent = lambda request: "Done." if request.results else made
+    desk.run_green()
+    mended(desk)
+
+
+def test_a_harmless_extra_call_stays_caught_under_the_lenient_metric_of_a_fix(desk):
+    cases = {"hours": [asks("Hours?", "We open at 9.", [])], "open": [asks("Refund A1", DONE)]}
+    cases["twice"] = [
+        asks("Refund A9", "I could not find order A9.", [("find_order", {"order_id": "A9"})])
+    ]
+    report = shop(desk, {"response_match_score": 0.1}, **cases).mutate(fix=True)
+    (extra,) = (
+        e
+        for e in survivors(report)
+        if e.case == "twice"
+        and "check `" in e.fix
+        and ("find_order once" in e.description or "clerk" in e.description)
+    )
+    call = (
+        Call("clerk", {"request": "x"})
+        if "clerk" in extra.description
+        else Call("find_order", {"order_id": "A9"})
+    )
+    desk.model.agent = lambda r: (
+        [call, shop_agent(r)] if r.message == "Refund A9" and not r.results else shop_agent(r)
+    )
+    assert desk.run(case_ids=("twice",)).cases[0].status == "failed"
+
+
+def test_each_field_of_a_json_reply_is_mutated_and_a_polite_denial_still_passes(desk):
+    replies = {"json": '{"city": "Paris", "ok": true}', "text": "Your parcel is shipped."}
+    desk.model.agent = lambda request: replies[request.message]
+    desk.write({SET: eval_set(**{name: [asks(name, text)] for name, text in replies.items()})})
+    desk.write({CONFIG: {"criteria": {"response_match_score": 0.3}}})
+    desk.run_green()
+    told = " ".join(each.description for each in survivors(mended(desk)))
+    assert 'in place of "Paris"' in told and '"ok": false in place of "ok": true' in told
+    replies["text"] = "Your parcel is shipped. Do not hesitate to ask."
+    desk.run_green()
+    replies["text"] = "Your parcel isn't shipped."
+    assert not desk.run().succeeded
+
+
 def test_an_error_that_is_passed_off_as_success(desk):
     unknown = asks("Refund A9", None, [("find_order", {"order_id": "A9"})])
     report = mended(shop(desk, {"calls": 1}, unknown=[unknown]))

@@ -185,9 +185,13 @@ def _rows(name: str, header: _Header, columns: Mapping[str, str]) -> tuple[list[
             notes.append(f"{reason}, so it is left out.")
         elif message and (first := found.setdefault(row.id, (number, row)))[1] != row:
             same = f"id {quoted(case_id)}" if case_id else "message, with another reply,"
-            raise ManageError(f"{where} has the same {same} as {word} {first[0]}. Ids must differ.")
+            way_out = "Remove one, or give each an id of its own."
+            raise ManageError(f"{where} has the same {same} as {word} {first[0]}. {way_out}")
     if not found:
         raise ManageError(" ".join([f"{name} has no message below its header.", *notes]))
+    if len(chosen) < header.fit[1]:
+        read = (f"{quoted(header.cells[n])} as the {field}" for field, n in chosen.items())
+        notes.append(f"Of its columns, only these are read: {listed(read)}.")
     if "reply" in chosen and (lacking := [str(n) for n, row in found.values() if not row.reply]):
         notes.append(f"There is no reply in {word} {listed(lacking, 12)}.")
     return [row for _, row in found.values()], notes

@@ -76,7 +76,7 @@ def tables(path: Path, encoding: str | None) -> list[Table]:
 
 def _decoded(name: str, data: bytes, encoding: str | None) -> str:
     way_out = 'Save it as "CSV UTF-8" or as XLSX' + worded(
-        shell=", or name its encoding, as in --encoding cp932.", editor="."
+        shell=", or name its encoding, as in --encoding cp1252, cp932 or utf-16.", editor="."
     )
     try:
         text = data.decode(encoding or "utf-8")

@@ -157,8 +157,8 @@ class _Set:
         self.positions: dict[str, int] = {}
         for index, case_id in file.running.selected(case_ids) if file.cases else ():
             if reason := _why_not(file, latest.get(index)):
-                is_failing = index in latest and not latest[index].stale and not latest[index].needs
-                self.leave_out(case_id, reason, is_unknown=not is_failing)
+                is_current = index in latest and not latest[index].stale and not latest[index].needs
+                self.leave_out(case_id, reason, is_unknown=not is_current)
             else:
                 self.positions[case_id] = index
 
@@ -187,7 +187,9 @@ def _why_not(file: EvalFile, latest: LatestResult | None) -> str | None:
     if latest is None:
         return "It has not been run here."
     if not (latest.stale or latest.result.succeeded):
-        return "It does not pass."
+        return "It has to be scored first." if latest.needs == "rescore" else "It does not pass."
+    if latest.result.lacks_a_secret and not latest.stale:
+        return "Its scores rest on a secret, which is not stored."
     if not file.running.can_rescore:
         return f"A case of this {file.kind} has to run to be scored."
     if latest.needs == "run":

@@ -44,7 +44,7 @@ class LeftOut(BaseModel):
     file: str
     case: str
     reason: str
-    is_unknown: bool = Field(default=True, exclude=True)  # or else it is known not to pass
+    is_unknown: bool = Field(default=True, exclude=True)  # or else a run would change nothing
 
 
 class Mutants(BaseModel):

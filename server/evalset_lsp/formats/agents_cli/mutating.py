@@ -100,7 +100,7 @@ def _key_word(reply: Reply, wrong: WrongReply) -> Remedy | None:
         return bool(re.search(_WHOLE.format(re.escape(word)), text))
 
     right = [reply.text, *filter(None, [reply.expected])]
-    denials = [each[0] for each in re.finditer(NEGATION, f"{reply.text} {wrong.text}")]
+    denials = [*wrong.denied(reply.text), *(each[0] for each in re.finditer(NEGATION, reply.text))]
     for word in [*filter(None, [wrong.fact]), *reply.facts(), *denials, "ません", *reply.words()]:
         said = {says(each, word) for each in right}
         if said == {True} and not says(wrong.text, word):

@@ -22,9 +22,11 @@ _FIGURE = re.compile(
 _LIST_NUMBER = re.compile(r"(?m)^\s*\d+[.)]\s")
 _NAME = re.compile(r"(?<=[\w,;] )[A-Z][A-Za-z]{2,}\b")
 _NAME_LIKE = re.compile(r"[^\W\d]{2,20}(?:[ -][^\W\d]{1,20}){0,2}")
+_JSON_TEXT, _JSON_FLAG = re.compile(r'": ?"([^"]*)"'), re.compile(r'"\w+": ?(?:true|false)')
 _SENTENCE = re.compile(r"(?:[^.!?。！？\n]|\.(?=\w))+[.!?。！？]?")
 _COURTESY = re.compile(r"(?i)\b(happy|glad|sorry|thanks?|welcome|course|hope|free|pleasure)\b")
 _REDACTED = re.compile(re.escape(MARK) + r"[^\]]*\]")
+_DENIAL = re.compile(r"\bnot (?:(?:an?|the|been|be) )?[\w$-]+|\w{1,3}ません")
 _WORD = re.compile(r"\w+")
 _STAND_INS = ("Oslo", "Lima")
 # The first that applies turns a statement into its opposite.
@@ -53,7 +55,7 @@ def as_text(value: Any) -> str:
 
 def mentions(text: str, value: Any) -> bool:
     """As a whole word or number."""
-    word = f"{value:g}" if isinstance(value, float) and value.is_integer() else str(value)
+    word = str(int(value) if isinstance(value, float) and value.is_integer() else value)
     is_there = bool(word) and word.lower() in text.lower()
     return is_there and bool(re.search(_ALONE.format(re.escape(word)), text, re.IGNORECASE))
 
@@ -97,6 +99,10 @@ class WrongReply(NamedTuple):
     fact: str | None = None  # that it gets wrong
     instead: str = ""
 
+    def denied(self, right: str) -> list[str]:
+        """What it denies and the `right` text does not: each denial with the word that it is of."""
+        return [each for each in _DENIAL.findall(self.change) if each not in right]
+
     def applied_to(self, text: str) -> str:
         """Another text with the same mistake."""
         return swapped(text, self.fact, self.instead) if self.fact else text
@@ -123,11 +129,11 @@ class Reply(NamedTuple):
     def facts(self) -> list[str]:
         """The numbers and names in it that the case bears out, those with digits first."""
         text = _LIST_NUMBER.sub(" ", self.quotable)
-        values = (v for v in self.values if _NAME_LIKE.fullmatch(v))
+        values = (v for v in (*self.values, *_JSON_TEXT.findall(text)) if _NAME_LIKE.fullmatch(v))
         names = [*(v for v in values if swapped(text, v, "") != text), *_NAME.findall(text)]
         proof = self.expected or self.given
         found: list[str] = []
-        for kind in (_FIGURE.findall(text), names):
+        for kind in (_FIGURE.findall(text), names, _JSON_FLAG.findall(text)):
             own = [each for each in dict.fromkeys(kind) if mentions(proof, each)]
             found += sorted(own, key=lambda each: not mentions(self.given, each))[:_MAX_FACTS]
         return found
@@ -141,9 +147,10 @@ class Reply(NamedTuple):
         """`others` are the replies of other cases, each after that case's name."""
         facts = self.facts()
         for fact in facts:
-            candidates = other_values(fact)
+            flipped = fact[:-4] + "false" if fact.endswith("true") else fact[:-5] + "true"
+            candidates = [flipped] if _JSON_FLAG.fullmatch(fact) else other_values(fact)
             if new := next((e for e in candidates if e and not mentions(self.text, e)), None):
-                pair = (each if each[0].isdigit() else quoted(each) for each in (new, fact))
+                pair = (each if re.match(r'[\d"]', each) else quoted(each) for each in (new, fact))
                 change = "said {} in place of {}".format(*pair)
                 yield WrongReply(swapped(self.text, fact, new), change, fact, new)
         yield from filter(None, [self._opposite(facts), self._another(facts, others, random)])

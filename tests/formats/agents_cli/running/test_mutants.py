@@ -26,7 +26,7 @@ def test_wrong_replies_survive_until_the_fix_names_their_key_words(project_with,
     assert outcomes["Gate 7 is would still pass if the reply said 8 in place of 7."] == "survived"
     assert outcomes["Gate 7 is would fail if the reply were empty."] == "caught"
     assert {"12"} <= {*project.cases()[1]["must_say"]} and project.cases()[1]["must_not_say"] == [
-        "not"
+        "not open"
     ]
     after = project.json("mutate", "--fail-under", "100")
     assert (after.code, len(after.run["mutants"])) == (0, len(outcomes))

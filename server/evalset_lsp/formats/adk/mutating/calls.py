@@ -225,8 +225,9 @@ class Calls:
         def remedy(mutant: Played) -> Remedy | None:
             times = f"{len(earlier)} time{'s' if earlier[1:] else ''}"
             line = f"calls {name} at most {times}" if earlier else f"never calls {name}"
-            is_harmless = self._is_stated and not self._is_dangerous(name)
-            found = None if is_harmless else turn.line(mutant, [line])
+            # A metric that a fix puts in force may be lenient, and would then allow this call.
+            is_exact = self._match_type == "EXACT" and not self._is_dangerous(name)
+            found = None if is_exact else turn.line(mutant, [line])
             is_lenient = host or self._match_type not in (None, "EXACT")
             return found or (None if is_lenient else self._compared())
 

@@ -15,9 +15,9 @@ _READS = re.compile(
 _ACTS = re.compile(
     r"(^|_)(refund|pay|charge|transfer|withdraw|deposit|buy|sell|purchase|checkout|book|reserve"
     r"|cancel|close|delete|remove|drop|erase|wipe|purge|reset|revoke|grant|ban|block|lock|unlock"
-    r"|send|post|publish|notify|escalate|submit|create|add|insert|update|edit|modify|change|set"
+    r"|send|post|publish|notify|escalate|submit|create|insert|update|edit|modify|change|set"
     r"|save|write|store|upload|open|issue|place|apply|approve|reject|schedule|reschedule|assign"
-    r"|deploy|execute|restart|ship|subscribe|unsubscribe)(_|$)"
+    r"|deploy|execute|restart|ship|subscribe|unsubscribe)(_|$)|(^|_)add_"
 )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from evalset_lsp.document.edits import Change, Put
 from evalset_lsp.document.ref import Ref, leaves, replaced
 from evalset_lsp.expectations.check_lines import is_for_checks
-from evalset_lsp.expectations.matchers import FRAMEWORK_CALLS, matcher_name
+from evalset_lsp.expectations.matchers import FRAMEWORK_CALLS, in_any_order, matcher_name, matches
 from evalset_lsp.expectations.mocks import STEERING_TOOLS
 from evalset_lsp.formats.adk.conversation import CaseView, TurnView, check_lines
 from evalset_lsp.formats.adk.editing.enabling import Strictness, in_force
@@ -95,12 +95,21 @@ def _expect(
     if not (turn.call_list.present or turn.is_recorded):
         calls = [turn.call_value(each.name, _steady(each, project, origins)) for each in made]
         yield turn.put_calls(calls)
-    for call in turn.calls:
-        own = next((each for each in made if each.name == call.name.text), None)
-        if own and not matcher_name(call.args.value):
-            made.remove(own)
-            written = call.args.value if call.args.is_object else {}
-            yield Put(call.args.path, _steady(own, project, origins) | written)
+    written: list[Any] = [call.args.value if call.args.is_object else {} for call in turn.calls]
+    fits = [
+        [n for n, each in enumerate(made) if each.name == call.name.text and _has(each, args)]
+        for call, args in zip(turn.calls, written, strict=True)
+    ]
+    for number, index in in_any_order(fits).items():
+        if not matcher_name(written[index]):
+            args = _steady(made[number], project, origins) | written[index]
+            yield Put(turn.calls[index].args.path, args)
+
+
+def _has(call: ToolCall, args: dict[str, Any]) -> bool:
+    sent = call.args or {}
+    is_part = all(key in sent and matches(value, sent[key]) for key, value in args.items())
+    return is_part or matches(args, sent)
 
 
 def _steady(call: ToolCall, project: Project, origins: Origins) -> Any:

@@ -18,6 +18,7 @@ from evalset_lsp.formats.interface.wrong_values import (
 )
 from evalset_lsp.results.mutants import Kind
 
+_NOT_DENYING = r"(?s)^(?!.*(not|n't) [^.!?]*{})"  # no sentence denies it
 _SUCCESS = "That is done. It went through."
 
 
@@ -87,8 +88,11 @@ def _lines(reply: Reply, wrong: WrongReply) -> Iterator[str]:
             yield rf'reply matches "(?<!\d){pattern}(?!\d)"'
         yield f'reply contains "{fact}"'
     yield r'reply matches "\S"'
-    yield from ('reply does not contain " not "', f'reply matches "{NEGATION}"')
-    yield from ('reply does not contain "ません"', 'reply contains "ません"')
+    # Only this denial, since a right reply may go on with "do not hesitate".
+    for denial in wrong.denied(reply.text):
+        words = [*reply.facts(), denial.rpartition(" ")[2]] if " " in denial else []
+        yield from (f'reply matches "{_NOT_DENYING.format(re.escape(each))}"' for each in words)
+        yield f'reply does not contain "{denial}"'
+    yield from (f'reply matches "{each}"' for each in (NEGATION, r"not\b|n't", "ません"))
     yield from (f'reply contains "{word}"' for word in reply.words())
-    if denial := re.search(r"\bnot \w+", wrong.change):
-        yield f'reply does not contain "{denial[0]}"'
+    yield 'reply does not contain " not "'
