@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from evalset_lsp.core.audience import worded
-from evalset_lsp.core.markup import counted, listed, plain, printable
+from evalset_lsp.core.markup import counted, listed, percentage, plain, printable
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.tools import Inventory, KnownAgent, KnownTool, Subject
@@ -151,7 +151,7 @@ class Coverage:
 
     @property
     def _share(self) -> str:
-        return f"{int(10 * (self.percent or 0)) / 10:g}%"
+        return percentage(self.percent or 0)
 
     def json(self) -> dict[str, Any]:
         return {

@@ -66,6 +66,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
+def percentage(percent: float) -> str:
+    """Rounded down, so that 100% means all."""
+    return f"{int(10 * percent) / 10:g}%"
+
+
 def listed(items: Iterable[str], limit: int = 5) -> str:
     """Such as `a, b, c and 2 more`."""
     names = list(items)

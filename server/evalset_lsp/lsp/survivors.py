@@ -38,6 +38,10 @@ class Survivors:
         """By the index of the case."""
         return {index: each.tested for index, each in self._current(file).items() if each.tested}
 
+    def by_id(self, file: EvalFile) -> dict[tuple[Path, str], Tested]:
+        """As `Findings` holds them."""
+        return {(file.path, file.cases[i].id or ""): each for i, each in self.of(file).items()}
+
     def report(self, file: EvalFile) -> Mutants | None:
         if not (tested := self.of(file)):
             return None

@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, computed_field
 
+from evalset_lsp.core.markup import percentage
+
 Kind = Literal[  # the worst first
     "no-confirmation",
     "extra-call",
@@ -82,8 +84,7 @@ class Mutants(BaseModel):
 
     @property
     def share(self) -> str:
-        """Rounded down, so that 100% means all."""
-        return f"{int(10 * (self.score or 0)) / 10:g}%"
+        return percentage(self.score or 0)
 
     def survivors_by_cause(self) -> dict[str, list[Mutant]]:
         """The worst first, in both."""

@@ -1,6 +1,5 @@
 """Evalsets and their cases, as `adk eval_set` would make them."""
 
-import itertools
 import re
 import time
 from collections import Counter
@@ -29,7 +28,14 @@ from evalset_lsp.formats.interface.accepting import Enforcement
 from evalset_lsp.formats.interface.conversation import Partner, Transcript
 from evalset_lsp.formats.interface.evalfile import EvalFile, Source
 from evalset_lsp.formats.interface.job import Job
-from evalset_lsp.formats.interface.manager import Manager, Row, appending, imported, require_json
+from evalset_lsp.formats.interface.manager import (
+    Manager,
+    Row,
+    appending,
+    changed_by,
+    imported,
+    require_json,
+)
 from evalset_lsp.formats.interface.plan import (
     Entry,
     ManageError,
@@ -157,12 +163,7 @@ class AdkManager(Manager):
 
     def import_cases(self, file: EvalFile, rows: Sequence[Row]) -> Plan:
         file = _extensible(file, *(row.id for row in rows))
-        places = {case.id: index for index, case in reversed([*enumerate(file.cases)])}
-        cases, free = {}, itertools.count(len(file.cases))
-        for row in rows:
-            case = imported_case(file, row, index := places.get(row.id))
-            if index is None or case != file.case(index).value:
-                cases[next(free) if index is None else index] = case
+        cases = changed_by(file, rows, lambda row, index: imported_case(file, row, index))
         written, entries, needed = _enforced(file, cases)
         project, notes = file.project, [*needed.notes]
         is_exact = project.trajectory and project.trajectory.match_type == "EXACT"

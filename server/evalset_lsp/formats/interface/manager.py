@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -211,6 +212,19 @@ def appending(file: EvalFile, cases: Sequence[Any]) -> Rewrite:
     old = [node.value() for node in file.case_nodes] if cases[1:] else []
     change = Insert(path, cases[0]) if len(cases) == 1 else Put(path, [*old, *cases])
     return Rewrite.of(file.path, file.document, *([change] if cases else []))
+
+
+def changed_by(
+    file: EvalFile, rows: Sequence[Row], case_of: Callable[[Row, int | None], Any]
+) -> dict[int, Any]:
+    """The cases that `rows` change or add, by place. `case_of` gets the place of the row's id."""
+    places = {case.id: index for index, case in reversed([*enumerate(file.cases)])}
+    cases, free = {}, itertools.count(len(file.cases))
+    for row in rows:
+        case = case_of(row, index := places.get(row.id))
+        if index is None or case != file.case(index).value:
+            cases[next(free) if index is None else index] = case
+    return cases
 
 
 def imported(file: EvalFile, cases: Mapping[int, Any], entries: Sequence[Entry], rows: int) -> Plan:

@@ -48,14 +48,13 @@ async def mutate(editor: Editor, arguments: _Arguments) -> Any:
         found = await _try_what_is_new(editor, file, arguments)
     await editor.shared(Publisher).sweep()
     file = arguments.view(editor).file
-    tested = survivors.of(file)
-    found.tested = {(file.path, file.cases[index].id or ""): each for index, each in tested.items()}
-    if not tested:
+    found.tested = survivors.by_id(file)
+    if not found.tested:
         reason = next((f" {each.case}: {each.reason}" for each in found.left_out), "")
         raise RequestError(found.error or f"No case has a current pass to mutate.{reason}")
     report = found.report
     if arguments.fix:
-        await carry_out(editor, plan := mutating.plan(file, tested))
+        await carry_out(editor, plan := mutating.plan(file, survivors.of(file)))
         editor.tell(" ".join([plan.message, *plan.notes]))
     elif arguments.show is None:
         editor.tell(" ".join(summary(report)))
@@ -69,9 +68,10 @@ async def _try_what_is_new(
     editor: Editor, file: EvalFile, arguments: _Arguments
 ) -> mutation.Findings:
     survivors = editor.shared(Survivors)
+    known = survivors.by_id(file)
     done = {
-        file.cases[index].id
-        for index, each in survivors.of(file).items()
+        case_id
+        for (_, case_id), each in known.items()
         if not (arguments.judge and any(t.mutant.outcome == "untried" for t in each.trials))
     }
     ids = [case_id for _, case_id in file.running.selected() if case_id not in done]
@@ -81,7 +81,6 @@ async def _try_what_is_new(
     async def may_ask(cost: str) -> bool:
         return not arguments.confirm or await confirmed(editor, cost, "Ask the judges")
 
-    known = {(file.path, file.cases[i].id or ""): each for i, each in survivors.of(file).items()}
     expected, found = survivors.expecting(file, ids), mutation.Findings(known)
     work = mutation.mutate(
         editor.shared(Runs).engine,

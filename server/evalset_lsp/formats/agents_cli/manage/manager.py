@@ -31,7 +31,14 @@ from evalset_lsp.formats.interface.accepting import PLEASE_REVIEW
 from evalset_lsp.formats.interface.conversation import Partner, Transcript
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.job import Job, RunOptions
-from evalset_lsp.formats.interface.manager import Manager, Row, appending, imported, require_json
+from evalset_lsp.formats.interface.manager import (
+    Manager,
+    Row,
+    appending,
+    changed_by,
+    imported,
+    require_json,
+)
 from evalset_lsp.formats.interface.pass_marks import USUAL_MARK
 from evalset_lsp.formats.interface.plan import (
     Entry,
@@ -139,12 +146,9 @@ class DatasetManager(Manager):
 
     def import_cases(self, file: EvalFile, rows: Sequence[Row]) -> Plan:
         require_json(file.path, file.document)
-        places = {case.id: index for index, case in reversed([*enumerate(file.cases)])}
-        cases, free = {}, itertools.count(len(file.cases))
-        for row in rows:
-            old = file.case(index) if (index := places.get(row.id)) is not None else None
-            if (case := imported_case(row, old)) != (old and old.value):
-                cases[next(free) if index is None else index] = case
+        cases = changed_by(
+            file, rows, lambda row, i: imported_case(row, None if i is None else file.case(i))
+        )
         views = {index: CaseView(Ref(case)) for index, case in cases.items()}
         entries = [_case_entry(file, view.id, view.ref) for view in views.values()]
         answered = [index for index, view in views.items() if view.reference.present]
