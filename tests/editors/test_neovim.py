@@ -430,8 +430,10 @@ def test_coverage_is_shown_on_the_tools_and_a_case_is_added_from_there(start_neo
     nvim.choose_next("Add a case")
     nvim.api.input("gra")
     nvim.until(lambda: '"eval_id": "cancel_booking"' in nvim.text())
+    # The stub covers the tool only once it asks something.
+    nvim.command('%substitute/"text": ""/"text": "Cancel BA178."/')
     nvim.command("edit app/tools.py")
-    nvim.until(lambda: "Expected by" in str(nvim.screen()))
+    nvim.row("Expected by 1 case")
     nvim.until(lambda: "No case expects this" not in str(nvim.screen()))
     nvim.command("Evalset inspect")
     nvim.row("search_flights", "origin, destination")
