@@ -186,7 +186,7 @@ class Plan:
                     raise ManageError(f"{path.name} would not load: {problem.message}")
 
     def along_with(self, config: ConfigEdit, *notes: str) -> "Plan":
-        told = [f"This edit will also {config.summary}."] if config.summary else []
+        told = [f"Also in this edit: {config.summary}."] if config.summary else []
         return replace(
             self,
             created=[*self.created, *config.created],
