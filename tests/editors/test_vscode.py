@@ -26,7 +26,7 @@ from tests.editors.harness import (
     travel_project,
     uipath_projects,
 )
-from tests.editors.vscode import ROW, STATUS
+from tests.editors.vscode import LENS, ROW, STATUS
 from tests.formats.uipath.cloud.harness import FakeUip, success
 from tests.support.agents_cli import CONFIG, DATASET
 from tests.support.programs import EVALSET_LSP
@@ -370,11 +370,13 @@ def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(code, folder, works
 
     code.command("File: Save")
     code.lacks(".tab.dirty")
-    code.change(
-        smoke, '"Please refund my last order"', "null"
-    )  # an error, which is marked on the id
+    code.lens("Run what is out of date (1 to run)")
+    # An error, which is marked on the id.
+    code.change(smoke, '"Please refund my last order"', "null")
     code.line('"refund"', "stale")
-    code.lens("Run what is out of date")  # while lenses are redrawn, the topmost is the next case's
+    code.lacks(LENS, "Run what is out of date")  # now that is the whole set
+    # While lenses are redrawn, the topmost is the next case's.
+    eventually(lambda: code.find(LENS, "Run case").count() == 2)
     code.click_lens("Run case")
     score = code.shows(".view-line span span", "✗ error").bounding_box()
     code.lacks(".test-error-content-widget", "expected: sales")
@@ -389,7 +391,7 @@ def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(code, folder, works
     code.click_lens("History")
     code.shows(".quick-input-list .monaco-list-row", "2/2 scored", "mean 0.68")
     code.keys.press("Escape")
-    code.lacks(".codelens-decoration a", "Run case")
+    code.lacks(LENS, "Run case")
     row = code.test("default.json")
     row.hover()
     assert row.get_by_role("button", name="Run Test").count() == 0

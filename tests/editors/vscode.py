@@ -18,6 +18,7 @@ from tests.support.projects import write
 
 EXTENSION = REPOSITORY / "editors/vscode"
 VSIX = EXTENSION / "evalset-lsp.vsix"
+LENS = ".codelens-decoration a"
 STATUS = ".statusbar-item"
 ROW = ".quick-input-list .monaco-list-row"
 _SIZE = {"width": 1500, "height": 1100}
@@ -163,8 +164,8 @@ class VSCode:
 
     def lens(self, *texts):
         """The topmost that matches."""
-        self.shows(".codelens-decoration a", *texts)
-        found = self.find(".codelens-decoration a", *texts)
+        self.shows(LENS, *texts)
+        found = self.find(LENS, *texts)
         tops = found.evaluate_all("links => links.map(link => link.getBoundingClientRect().top)")
         return found.nth(tops.index(min(tops)) if tops else 0)
 
