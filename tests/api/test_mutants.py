@@ -2,10 +2,12 @@
 
 import itertools
 import json
+import re
 import socket
 import subprocess
 
 import pytest
+from pydantic.alias_generators import to_camel
 
 from evalset_lsp.store.paths import store_path
 from tests.api.harness import CONFIG, SET, Desk, eval_set, judged, tool, turn
@@ -233,6 +235,41 @@ def test_each_field_of_a_json_reply_is_mutated_and_a_polite_denial_still_passes(
     desk.run_green()
     replies["text"] = "Your parcel isn't shipped."
     assert not desk.run().succeeded
+
+
+def test_a_set_in_camel_case_has_the_same_mutants_and_keeps_its_spelling(desk):
+    cases = {"refund": [asks("Refund A1", DONE, [FIND, REFUND])]}
+    usual = shop(desk, {"response_match_score": 0.1}, **cases).mutate()
+    # ADK takes the set's own keys in one spelling only.
+    keys = re.compile(r'"(?!order_id|eval_set_id|eval_cases)\w+_\w+":')
+    desk.write({SET: keys.sub(lambda key: to_camel(key[0][1:-2]).join(('"', '":')), text(desk))})
+    desk.run_green()
+    assert mended(desk).mutants == usual.mutants
+    assert keys.findall(text(desk)) == []
+
+
+def text(desk):
+    return (desk.root / SET).read_text()
+
+
+def test_a_simulated_conversation_is_mutated_and_mended(desk):
+    case = {
+        "eval_id": "talks",
+        "conversation_scenario": {"starting_prompt": "Refund A1", "conversation_plan": "Stop."},
+        "rubrics": asks("", lines=["never calls close_account"])["rubrics"],
+    }
+    config = {"criteria": {"checks": 1}, "custom_metrics": {"checks": OWN["checks"]}}
+    desk.model.agent = shop_agent
+    desk.write({"app/agent.py": SHOP, SET: {"eval_set_id": "desk", "eval_cases": [case]}})
+    desk.write({CONFIG: config | {"user_simulator_config": {"model": MODEL}}})
+    desk.run_green()
+    calls = len(desk.model.requests)
+    report = desk.mutate()
+    assert set(outcomes(report, "extra-call").values()) == {"caught"}
+    assert set(outcomes(report, "missing-call").values()) == {"survived"}
+    assert len(desk.model.requests) == calls
+    mended(desk)
+    assert "conversation" not in desk.read(SET)["eval_cases"][0]
 
 
 def test_an_error_that_is_passed_off_as_success(desk):

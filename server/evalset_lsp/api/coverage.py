@@ -49,6 +49,7 @@ class Usage:
     expected: Counter[Part] = field(default_factory=Counter)
     called: Counter[Part] = field(default_factory=Counter)
     mentioned: Counter[Subject] = field(default_factory=Counter)
+    stubbed: set[str | None] = field(default_factory=set)  # tools that a blank case names
     cases: int = 0
     cases_run: int = 0
     blank: int = 0
@@ -64,6 +65,7 @@ def usage_of(file: EvalFile, results: Results) -> Usage:
         usage.mentioned.update({each.subject for each in mentions})
         if file.tools.is_blank(case):
             usage.blank += 1
+            usage.stubbed.update(each.subject.tool for each in mentions)
             continue
         seen = _seen(latest_results[index].result) if index in latest_results else None
         wanted = {(each.subject.tool, each.caller) for each in mentions if each.role == "expects"}

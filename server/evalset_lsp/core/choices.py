@@ -11,7 +11,7 @@ from evalset_lsp.core.files import Files
 from evalset_lsp.core.findings import NewFile, Replacement
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.project import project_root
-from evalset_lsp.document.text import Text
+from evalset_lsp.document.text import Text, shared_ends
 
 Value = str | float | list[str] | Mapping[str, float] | None  # a mapping adds to its table
 Values = Mapping[str, Path | Value]
@@ -78,14 +78,8 @@ def _with_choice(text: str, key: str | None, values: Mapping[str, Value]) -> str
 def _difference(path: Path, old: str, new: str) -> Replacement:
     """Whole lines, and only those that differ."""
     before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
-    head = _shared(before, after)
-    tail = _shared(before[head:][::-1], after[head:][::-1])
+    head, tail = shared_ends(before, after)
     start, end = (len("".join(before[:count])) for count in (head, len(before) - tail))
     lines = Text(old)
     place = Location(path, *lines.position(start), *lines.position(end))
     return Replacement(place, "".join(after[head : len(after) - tail]))
-
-
-def _shared(one: list[str], other: list[str]) -> int:
-    differing = (i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))

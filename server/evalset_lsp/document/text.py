@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 Encoding = Literal["utf-8", "utf-16", "utf-32"]
@@ -113,6 +113,17 @@ def apply_edits(text: str, edits: Iterable[Edit]) -> str:
         pieces += [text[position:start], inserted]
         position = end
     return "".join((*pieces, text[position:]))
+
+
+def shared_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]:
+    """How many characters or lines both start with, and how many of the rest both end with."""
+
+    def shared(one: Sequence[object], other: Sequence[object]) -> int:
+        differing = (i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+        return next(differing, min(len(one), len(other)))
+
+    head = shared(old, new)
+    return head, shared(old[head:][::-1], new[head:][::-1])
 
 
 def line_start(text: str, offset: int) -> int:

@@ -14,14 +14,15 @@ from evalset_lsp.core.markup import counted, listed, one_line, quoted
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.engine.engine import Engine
 from evalset_lsp.engine.freshness import LatestResult
+from evalset_lsp.engine.mutant_outcomes import cause_of_survival, judge_objects, outcome_of
 from evalset_lsp.engine.planning import Selection, chosen_cases, plan
 from evalset_lsp.engine.session import Listener
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.job import Apart, Context, Earlier, Job, ScoreMode, Steps
 from evalset_lsp.formats.interface.mutating import Mutation, Remedy, Specimen, Suite
 from evalset_lsp.results.failures import failures
-from evalset_lsp.results.model import CaseResult, Evidence, MetricResult
-from evalset_lsp.results.mutants import Kind, LeftOut, Mutant, Mutants, Outcome
+from evalset_lsp.results.model import CaseResult, Evidence
+from evalset_lsp.results.mutants import Kind, LeftOut, Mutant, Mutants
 from evalset_lsp.store.secrets import redact_result
 
 # Each mutant has all turns of its case scored, so a long case gets a sample of its mutants.
@@ -256,7 +257,7 @@ class _Mutating(Steps):
 
     def _take(self, case_id: str, made: _Made, scored: list[Apart], context: Context) -> None:
         control, *others = scored
-        outcome, owner = _outcome(control), self.set
+        outcome, owner = outcome_of(control), self.set
         if outcome == "untried" and not owner.is_green(case_id):
             owner.leave_out(case_id, "A judge has to score it again first.")
         elif outcome == "caught":
@@ -279,7 +280,7 @@ class _Mutating(Steps):
         for number, each in zip(self.chosen[case_id], scored, strict=True):
             mutation = made.mutations[number]
             asked = [name for name in tested.trials[number].unjudged if name not in each.unjudged]
-            judges = {name: _objects(each.result, name, mutation.turn) for name in asked}
+            judges = {name: judge_objects(each.result, name, mutation.turn) for name in asked}
             tested.trials[number] = self._trial(tested.control, mutation, each, context, judges)
             silent = (m for m in each.result.metrics if m.name in each.unjudged and m.reason)
             for metric in itertools.islice(silent, 1):
@@ -295,7 +296,7 @@ class _Mutating(Steps):
         context: Context,
         judges: Mapping[str, bool] | None = None,
     ) -> Trial:
-        outcome = _outcome(scored, mutation.unread_by)
+        outcome = outcome_of(scored, mutation.unread_by)
         name = one_line(self.set.file.cases[self.set.positions[control.id]].name or control.id, 60)
         turn = None if mutation.turn is None else mutation.turn + 1
         where = f", in turn {turn}," if control.turns[1:] else ""
@@ -314,7 +315,7 @@ class _Mutating(Steps):
             kind=mutation.kind,
             description=f"{lead} if{where} {change}.",
             outcome=outcome,
-            cause=_cause(control, scored.result, mutation, judges or {})
+            cause=cause_of_survival(control, scored.result, mutation, judges or {})
             if outcome == "survived"
             else None,
             fix=remedy.title if remedy else None,
@@ -334,40 +335,3 @@ def _sample(mutations: list[Mutation], turns: int, random: Random) -> list[Mutat
     by_kind = ([n for n in shuffled if mutations[n].kind == kind] for kind in _KINDS)
     mixed = [n for each in itertools.zip_longest(*by_kind) for n in each if n is not None]
     return [mutations[n] for n in sorted(mixed[:most])]
-
-
-def _outcome(scored: Apart, unread_by: frozenset[str] = frozenset()) -> Outcome:
-    """Caught is whatever would not be green, even if every judge that is lacking said yes."""
-    result, unjudged = scored
-    if not unjudged:
-        return "survived" if result.succeeded else "caught"
-    others = (m for m in result.metrics if m.requested and m.name not in unjudged)
-    if (
-        result.status != "incomplete"
-        or result.error
-        or any(m.status == "not_evaluated" for m in others)
-    ):
-        return "caught"
-    return "untried" if unjudged.keys() - unread_by else "survived"
-
-
-def _objects(result: CaseResult, name: str, turn: int | None) -> bool:
-    """Whether a judge saw the fault, though the mean over the turns may hide that."""
-    own = result.turns[turn].metrics if turn is not None and result.turns[turn:] else []
-    return any(m.name == name and m.status == "failed" for m in (*own, *result.metrics))
-
-
-def _cause(
-    control: CaseResult, mutant: CaseResult, mutation: Mutation, judges: Mapping[str, bool]
-) -> str:
-    before = {each.name: each.score for each in control.metrics}
-
-    def has_dropped(metric: MetricResult) -> bool:
-        is_lower = (metric.score or 0) < (before.get(metric.name) or 0) or judges.get(metric.name)
-        return metric.status == "passed" and bool(is_lower)
-
-    if metric := next(filter(has_dropped, mutant.metrics), None):
-        return f"{metric.name} drops, but not below its threshold of {metric.threshold:g}."
-    if judges and mutation.kind in ("wrong-reply", "tool-error"):
-        return f"No judge objects: {listed(judges)}."
-    return mutation.unnoticed

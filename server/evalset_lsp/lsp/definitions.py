@@ -79,11 +79,13 @@ class Definitions:
 
     def _commands(self, parts: list[Part], prefix: str) -> Iterator[types.Command]:
         expected, called = self._count(parts, "expected"), self._count(parts, "called")
-        title = f"Expected by {counted(expected, 'case')}" if expected else "No case expects this"
+        is_stubbed = any(parts[0].name in usage.stubbed for usage in self._sets_with(parts))
+        lack = "Its case asks nothing yet" if is_stubbed else "No case expects this"
+        title = f"Expected by {counted(expected, 'case')}" if expected else lack
         if any(usage.cases_run for usage in self._sets_with(parts)):
             title += f" · called in {called or 'none'}"
         yield command(prefix + title, "coverage", uri=self._editor.uri(self._path))
-        if not expected and (addition := next(self._additions(parts), None)):
+        if not (expected or is_stubbed) and (addition := next(self._additions(parts), None)):
             yield addition
 
     def _sets_with(self, parts: list[Part]) -> list[Usage]:

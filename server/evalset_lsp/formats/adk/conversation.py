@@ -66,6 +66,12 @@ def is_blank(content: Ref) -> bool:
     return not any((each.text.strip() if each.text else each.value) for each in values)
 
 
+def _case_field(case: Ref, name: str) -> Ref:
+    """An absent member gets the spelling that the case uses, for fixes that add it."""
+    found = case.field(name)
+    return case.key(camel(name)) if case.key("evalId").present and not found.present else found
+
+
 def with_text(content: Ref, role: str, text: str) -> Any:
     """A content that says this, and keeps its other parts."""
     if text_of(content) == text:
@@ -235,9 +241,7 @@ class CaseView:
 
     @classmethod
     def of(cls, case: Ref) -> "CaseView":
-        session = case.field("session_input")
-        if not session.present and case.key("evalId").present:
-            session = case.key("sessionInput")
+        session = _case_field(case, "session_input")
         return cls(case, case.field("eval_id"), case.key("conversation"), session)
 
     @cached_property
@@ -247,6 +251,10 @@ class CaseView:
     @property
     def state(self) -> Ref:
         return (self.session or Ref(None)).key("state")
+
+    @property
+    def final_state(self) -> Ref:
+        return _case_field(self.ref, "final_session_state")
 
     @property
     def history(self) -> Ref:

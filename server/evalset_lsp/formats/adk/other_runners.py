@@ -82,7 +82,7 @@ def adk_eval_warnings(file: EvalsetFile, case_ids: Sequence[str]) -> Iterator[st
             "so it can pass forbidden text there. Its oldest releases also hide an earlier "
             "agent's reply."
         )
-    if project.compares_state and any(view.ref.field(FINAL_STATE).members() for view in views):
+    if project.compares_state and any(view.final_state.members() for view in views):
         yield f'`adk eval` does not compare "{FINAL_STATE}", so it passes a wrong state.'
     if not version.has("cli exits by verdict"):
         yield (

@@ -13,7 +13,7 @@ from evalset_lsp.core.location import Location
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.edits import Change, edits_for
 from evalset_lsp.document.reading import parse
-from evalset_lsp.document.text import Edit, apply_edits
+from evalset_lsp.document.text import Edit, apply_edits, shared_ends
 
 
 class ManageError(Exception):
@@ -123,19 +123,12 @@ class Rewrite:
     def to(cls, path: Path, document: Document, text: str) -> "Rewrite":
         """One edit, from the first character that differs to the last."""
         old = document.text
-        start = _shared(old, text)
-        kept = _shared(old[start:][::-1], text[start:][::-1])
+        start, kept = shared_ends(old, text)
         return cls(path, document, [Edit(start, len(old) - kept, text[start : len(text) - kept])])
 
     @cached_property
     def text(self) -> str:
         return apply_edits(self.document.text, self.edits)
-
-
-def _shared(left: str, right: str) -> int:
-    """How many characters both start with."""
-    pairs = enumerate(zip(left, right, strict=False))
-    return next((index for index, (a, b) in pairs if a != b), min(len(left), len(right)))
 
 
 @dataclass(frozen=True)

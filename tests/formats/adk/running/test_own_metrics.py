@@ -150,6 +150,20 @@ def test_adk_eval_gives_our_verdicts(tmp_path, real_adk, version):
     assert {name: each["status"] for name, each in outcome["cases"].items()} == VERDICTS
 
 
+@pytest.mark.parametrize("version", ["2.17.1", "1.40.0"])
+def test_adk_eval_sees_a_tools_error(tmp_path, real_adk, version):
+    tools = ("find", "refund")
+    cases = {
+        each: case(refunding(), rubrics=lines(f"calls {each} without error")) for each in tools
+    }
+    agent = installed(tmp_path, cases) / "app/agent.py"
+    agent.write_text(agent.read_text().replace("return {}", "return {'error': 'Down.'}", 1))
+    words = f"PYTHONPATH=. adk eval app {SET} --config_file_path {CONFIG}"
+    outcome = real_adk(version).run(tmp_path, words.split(), "command", travel=PLAY)
+    statuses = {name: each["status"] for name, each in outcome["cases"].items()}
+    assert statuses == {"find": "failed", "refund": "passed"}
+
+
 def test_agent_evaluator_gives_our_verdicts(tmp_path, real_adk):
     def raised():
         return real_adk().run(tmp_path, SET, "pytest_evaluator", travel=PLAY)["raised"]

@@ -80,10 +80,10 @@ def test_a_tool_shows_its_cases_and_gets_one_added(editor):
         {"name": "transfer_to_agent", "args": {"agent_name": "billing"}},
         {"name": "refund", "args": {"order_id": "", "amount": 0}},
     ]
-    assert add in lenses(editor)  # until it asks something
+    assert "Its case asks nothing yet" in lenses(editor) and add not in lenses(editor)
     editor.replace(ORDERS, '"text": ""', '"text": "My money, please."')
     editor.wait_until(lambda: len(editor.sent("workspace/codeLens/refresh")) > refreshes)
-    assert add not in lenses(editor)
+    assert set(lenses(editor)) == {"Expected by 3 cases", "Expected by 1 case"}
 
     editor.splice(CODE, 0, 0, "\n\n")
     line = editor.ask("codeLens", CODE)[0]["range"]["start"]["line"]

@@ -18,7 +18,7 @@ from evalset_lsp.expectations.mocks import is_held_back
 from evalset_lsp.formats.adk.conversation import CaseView, TurnView, check_lines
 from evalset_lsp.formats.adk.editing.enabling import in_force
 from evalset_lsp.formats.adk.editing.loosening import Origins, Volatile, loosened
-from evalset_lsp.formats.adk.metrics import CALLS, CHECKS, FINAL_STATE
+from evalset_lsp.formats.adk.metrics import CALLS, CHECKS
 from evalset_lsp.formats.adk.mocks import is_mocked, seems_the_tools
 from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.worker.credentials import MARK
@@ -33,7 +33,7 @@ def failure_path(view: CaseView, failure: Failure) -> JsonPath | None:
     if failure.rubric is None:
         return None
     if failure.subject == "state":
-        return view.ref.field(FINAL_STATE).key(failure.rubric).path
+        return view.final_state.key(failure.rubric).path
     turns = [] if failure.turn is None else view.turns[failure.turn : failure.turn + 1]
     lines = (line for owner in (*(t.ref for t in turns), view.ref) for line in check_lines(owner))
     named = (line for line in lines if line.rubric.field("rubric_id").text == failure.rubric)

@@ -17,7 +17,6 @@ from evalset_lsp.formats.adk.agent.facts import Tool
 from evalset_lsp.formats.adk.conversation import CaseView, TurnView, check_lines
 from evalset_lsp.formats.adk.editing.enforcing import changed
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
-from evalset_lsp.formats.adk.metrics import FINAL_STATE
 from evalset_lsp.formats.adk.mocks import is_mocked
 from evalset_lsp.formats.adk.rules.contradictions import as_expected
 from evalset_lsp.worker.trace import is_error
@@ -92,7 +91,7 @@ def _failing(file: EvalsetFile, view: CaseView, number: int, name: str) -> Any:
     changes: list[Change] = [
         Put(turn.data.path, data),
         Remove(turn.response.path),
-        Remove(view.ref.field(FINAL_STATE).path),
+        Remove(view.final_state.path),
         *(Remove(e.rubric.path) for e in lines if e.check and not _is_met(e.check, [shorter])),
     ]
     view = file.view(Ref(changed(view.ref.value, changes)))

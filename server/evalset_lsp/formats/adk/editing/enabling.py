@@ -50,11 +50,14 @@ class Strictness(NamedTuple):
     arguments: bool = False
 
 
+AS_CONFIGURED = Strictness()
+
+
 def config_edit(
     project: Project,
     own: Sequence[str],
     criteria: Mapping[str, Any],
-    strict: Strictness | None = None,
+    strict: Strictness = AS_CONFIGURED,
 ) -> ConfigEdit | None:
     """`None` if the ADK release cannot run `own`, or the config is too broken to edit.
 
@@ -68,7 +71,7 @@ def config_edit(
         return None
     replaces = CALLS in own and config.scoring(TRAJECTORY) is not None
     needed = [name for name in own if not config.own(name) or (name == CALLS and replaces)]
-    if not (needed or criteria or strict):
+    if not (needed or criteria or any(strict)):
         return ConfigEdit()
     old = config.file.document.text if config.file else Style().render(config.options) + "\n"
     text = old
@@ -78,7 +81,7 @@ def config_edit(
         for change in changes if name in own else [Put(("criteria", name), value)]:
             text = apply_edits(text, edits_for(Document(text), [change]))
     listed, tightened = " and ".join(f'"{name}"' for name in names), []
-    for told, change in _tightening(Ref(Document(text).value()), strict or Strictness(), project):
+    for told, change in _tightening(Ref(Document(text).value()), strict, project):
         text = apply_edits(text, edits_for(Document(text), [change]))
         tightened.append(told)
     if text == old:

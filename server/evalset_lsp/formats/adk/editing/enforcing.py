@@ -21,7 +21,12 @@ from evalset_lsp.expectations.check_lines import DECISIONS
 from evalset_lsp.formats.adk.agent.metrics import find_function
 from evalset_lsp.formats.adk.conversation import CaseView, TurnView, check_lines
 from evalset_lsp.formats.adk.criteria import criteria_of, new_criterion, reply_metric, reply_note
-from evalset_lsp.formats.adk.editing.enabling import Strictness, config_edit, in_force
+from evalset_lsp.formats.adk.editing.enabling import (
+    AS_CONFIGURED,
+    Strictness,
+    config_edit,
+    in_force,
+)
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
 from evalset_lsp.formats.adk.metrics import CALLS, CHECKS, REPLY_METRICS, RESPONSE_MATCH, TRAJECTORY
 from evalset_lsp.formats.adk.rules.matchers import has_matcher
@@ -44,14 +49,14 @@ def changed(case: Any, changes: Sequence[Change]) -> Any:
 
 
 def enforce(
-    file: EvalsetFile, cases: Mapping[int, Any], strict: Strictness | None = None
+    file: EvalsetFile, cases: Mapping[int, Any], strict: Strictness = AS_CONFIGURED
 ) -> Enforcement:
     """`cases` are as a command is about to write them, by their place. A new one comes last.
 
     What is `strict` is put in force although the cases had it before.
     """
     views = {index: file.view(Ref(case)) for index, case in cases.items()}
-    return _Enforcing(file, views, strict or Strictness()).result()
+    return _Enforcing(file, views, strict).result()
 
 
 class _Written(NamedTuple):
@@ -76,9 +81,7 @@ class _Enforcing:
         is_due = (lambda each: _states_calls(each.turn)) if self.strict.calls else _has_new_calls
         self._calls(list(filter(is_due, turns)))
         self._replies([each for each in turns if _has_new_reply(each)])
-        edit = config_edit(
-            self.file.project, self.own, self.criteria, self.strict if any(self.strict) else None
-        )
+        edit = config_edit(self.file.project, self.own, self.criteria, self.strict)
         if edit is None and (self.own or self.criteria):
             note = "No metric reads what was written, and the config cannot be edited. Mend it."
             return Enforcement(notes=[note])

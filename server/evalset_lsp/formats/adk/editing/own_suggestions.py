@@ -12,7 +12,7 @@ from evalset_lsp.formats.adk.conversation import CaseView
 from evalset_lsp.formats.adk.criteria import Criterion
 from evalset_lsp.formats.adk.editing.enabling import declaration
 from evalset_lsp.formats.adk.editing.navigation import CHECK_MEANINGS, MATCHER_MEANINGS
-from evalset_lsp.formats.adk.metrics import CALLS, FINAL_STATE, OWN_METRICS, describe
+from evalset_lsp.formats.adk.metrics import CALLS, OWN_METRICS, describe
 from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.interface.evalfile import Place
 
@@ -48,7 +48,7 @@ def _lines(tools: list[str], typed: str) -> Iterator[tuple[Kind, str]]:
 def matcher_suggestions(view: CaseView, place: Place, project: Project) -> Iterator[Suggestion]:
     path = place.inner
     owners = [call.args.path for turn in view.turns for call in turn.calls]
-    owners += [view.ref.field(FINAL_STATE).path] if project.compares_state else []
+    owners += [view.final_state.path] if project.compares_state else []
     if not any(path[: len(owner)] == owner and path != owner for owner in owners):
         return
     if path[-1] in MATCHERS or "$range" in path:

@@ -10,7 +10,6 @@ from evalset_lsp.expectations.check_lines import WITHOUT_ERROR
 from evalset_lsp.expectations.matchers import matches
 from evalset_lsp.expectations.mocks import STEERING_TOOLS
 from evalset_lsp.formats.adk.conversation import TurnView
-from evalset_lsp.formats.adk.metrics import FINAL_STATE
 from evalset_lsp.formats.adk.mocks import named_for
 from evalset_lsp.formats.adk.mutating.danger import danger
 from evalset_lsp.formats.adk.mutating.played import Deed, Played
@@ -85,7 +84,7 @@ def _failing(turn: Turn, deed: Deed) -> Mutation:
 def lost_state(turn: Turn) -> Iterator[Mutation]:
     """Of the keys that the case expects, or that a tool sets, and that no later turn sets again."""
     subject, played = turn.subject, turn.played
-    wanted = subject.view.ref.field(FINAL_STATE)
+    wanted = subject.view.final_state
     by_tools = {index for deed in played.deeds for index in deed.steps}
     keys = dict.fromkeys(
         key

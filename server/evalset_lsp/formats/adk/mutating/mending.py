@@ -14,7 +14,7 @@ from evalset_lsp.formats.adk.editing.enabling import Strictness, in_force
 from evalset_lsp.formats.adk.editing.enforcing import changed, enforce
 from evalset_lsp.formats.adk.editing.loosening import Origins, loosened
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
-from evalset_lsp.formats.adk.metrics import CALLS, FINAL_STATE
+from evalset_lsp.formats.adk.metrics import CALLS
 from evalset_lsp.formats.adk.mutating.subject import AddLine, CompareCalls, ExpectState
 from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.interface.mutating import Mending, Remedy
@@ -129,7 +129,7 @@ def _write(view: CaseView, remedy: Remedy, project: Project, origins: Origins) -
         if all(each.text.text != remedy.line for each in check_lines(owner)):
             yield view.add_check(owner, remedy.line)
     elif isinstance(remedy, ExpectState):
-        written = view.ref.field(FINAL_STATE).key(remedy.key)
+        written = view.final_state.key(remedy.key)
         state = ToolCall(name="", args={remedy.key: remedy.value})
         if not written.present:
             yield Put(written.path, loosened(state, (), project, origins, False).args[remedy.key])

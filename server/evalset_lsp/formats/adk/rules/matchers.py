@@ -14,7 +14,7 @@ from evalset_lsp.expectations.matchers import MATCHERS, fault, matcher_name
 from evalset_lsp.formats.adk.conversation import CaseView
 from evalset_lsp.formats.adk.criteria import runs_own_metrics
 from evalset_lsp.formats.adk.editing.enabling import in_force
-from evalset_lsp.formats.adk.metrics import CALLS, FINAL_STATE, PARAMETER_MATCH, TRAJECTORY
+from evalset_lsp.formats.adk.metrics import CALLS, PARAMETER_MATCH, TRAJECTORY
 from evalset_lsp.formats.adk.project import Project
 from evalset_lsp.formats.adk.rules.examples import case, evalset_example, own_metrics_example, turn
 from evalset_lsp.formats.adk.versions import upgrade_advice
@@ -73,7 +73,7 @@ def wrong_matchers(view: CaseView, project: Project) -> Iterator[Finding]:
         yield from _bad(ref, "error" if is_read else "warning")
     if first := next((ref for ref in found if matcher_name(ref.value)), None):
         yield from _unread(first, project)
-    for value in view.ref.field(FINAL_STATE).members() if project.compares_state else ():
+    for value in view.final_state.members() if project.compares_state else ():
         for ref in _attempts(value):
             yield from _bad(ref, "error")
 

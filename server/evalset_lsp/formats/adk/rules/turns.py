@@ -180,7 +180,7 @@ UNCHECKED_EXPECTATION = Rule(
 def unchecked_expectation(view: CaseView, project: Project) -> Iterator[Finding]:
     if project.config.has_foreign_metric:
         return
-    state = view.ref.field("final_session_state")
+    state = view.final_state
     if state.members() and not project.compares_state:
         message = (
             f'No metric reads "{state.name}", so the case passes whatever the state is. With the '
