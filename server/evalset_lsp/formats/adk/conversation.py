@@ -66,10 +66,10 @@ def is_blank(content: Ref) -> bool:
     return not any((each.text.strip() if each.text else each.value) for each in values)
 
 
-def _case_field(case: Ref, name: str) -> Ref:
-    """An absent member gets the spelling that the case uses, for fixes that add it."""
-    found = case.field(name)
-    return case.key(camel(name)) if case.key("evalId").present and not found.present else found
+def _field(owner: Ref, name: str, camel_sign: Ref) -> Ref:
+    """For fixes that add it, an absent member is in camelCase if `camel_sign` is present."""
+    found = owner.field(name)
+    return owner.key(camel(name)) if camel_sign.present and not found.present else found
 
 
 def with_text(content: Ref, role: str, text: str) -> Any:
@@ -96,9 +96,7 @@ class TurnView:
 
     def field(self, owner: Ref, name: str) -> Ref:
         """An absent member gets the spelling that this turn uses, for fixes that add it."""
-        found = owner.field(name)
-        uses_camel = self.ref.key("userContent").present
-        return owner.key(camel(name)) if uses_camel and not found.present else found
+        return _field(owner, name, self.ref.key("userContent"))
 
     @property
     def user_text(self) -> str:
@@ -241,7 +239,7 @@ class CaseView:
 
     @classmethod
     def of(cls, case: Ref) -> "CaseView":
-        session = _case_field(case, "session_input")
+        session = _field(case, "session_input", case.key("evalId"))
         return cls(case, case.field("eval_id"), case.key("conversation"), session)
 
     @cached_property
@@ -254,7 +252,7 @@ class CaseView:
 
     @property
     def final_state(self) -> Ref:
-        return _case_field(self.ref, "final_session_state")
+        return _field(self.ref, "final_session_state", self.ref.key("evalId"))
 
     @property
     def history(self) -> Ref:

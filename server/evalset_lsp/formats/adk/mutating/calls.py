@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from evalset_lsp.core.markup import one_line
+from evalset_lsp.core.markup import counted, one_line
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref, leaves, name_of, replaced
 from evalset_lsp.expectations import arg_matchers
@@ -223,7 +223,7 @@ class Calls:
             return turn.played.with_call(name, args, outcome, host)
 
         def remedy(mutant: Played) -> Remedy | None:
-            times = f"{len(earlier)} time{'s' if earlier[1:] else ''}"
+            times = counted(len(earlier), "time")
             line = f"calls {name} at most {times}" if earlier else f"never calls {name}"
             # A metric that a fix puts in force may be lenient, and would then allow this call.
             is_exact = self._match_type == "EXACT" and not self._is_dangerous(name)
