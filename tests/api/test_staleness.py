@@ -260,6 +260,9 @@ def test_an_upgraded_package_counts(desk, tmp_path):
     desk.run_green()
     installed.rename(packages / "rates-2.0.dist-info")
     assert desk.changes() == ["the package rates changed"]
+    for number in range(19):
+        (packages / f"other{number}-1.0.dist-info").mkdir()
+    assert desk.changes() == ["20 packages changed"]
 
 
 def test_a_package_that_changes_under_its_version_counts(desk, tmp_path):

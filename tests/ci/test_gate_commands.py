@@ -9,7 +9,7 @@ import pytest
 import evalset_lsp
 from evalset_lsp.engine.freshness import judge_calls
 from evalset_lsp.formats.interface.job import JudgeRequest
-from evalset_lsp.results.labels import case_label
+from evalset_lsp.results.headlines import case_label
 from tests.api import harness as desk
 from tests.ci.harness import (
     TEAM,

@@ -37,7 +37,7 @@ def test_from_a_mistake_to_scores_and_their_history(start_neovim, project):
     nvim.command(f"edit {EVALSET}")
 
     nvim.row("serch_flights", sign=("E", "W"))
-    nvim.row("▶ Run set", "agent: app", "config: eval_config.json")
+    nvim.row("▶ Run set")
     nvim.go_to("serch_flights")
     nvim.choose_next('"search_flights"')
     nvim.api.input("gra")
@@ -50,7 +50,7 @@ def test_from_a_mistake_to_scores_and_their_history(start_neovim, project):
 
     nvim.api.current.window.cursor = (line_of(project / EVALSET, "search_then_book") - 1, 0)
     nvim.lua("vim.lsp.codelens.run()")
-    nvim.row("search_then_book", "✗ trajectory 0.50", sign="✗")
+    nvim.row("search_then_book", '✗ trajectory 0.50: "seats" was 2; expected 3', sign="✗")
     nvim.row("Rerun 1 failed case")
 
     nvim.command("Evalset diff")
@@ -138,7 +138,7 @@ def test_nothing_is_green_for_a_cancelled_stale_or_incomplete_result(start_neovi
         nvim.command("Evalset cancel")
         shows("Passed", summary="2 not run")
     nvim.command("Evalset quickfix")
-    nvim.says("no failures to list. • 1/3 passed")
+    nvim.says("no failures to list. 1 passed · 2 not run")
 
     nvim.command("Evalset set")
     shows("Failed", "Passed", "Passed", summary="1 failed")
@@ -150,7 +150,7 @@ def test_nothing_is_green_for_a_cancelled_stale_or_incomplete_result(start_neovi
         shows("Failed", "Passed", "Passed", summary="1 failed")
 
     nvim.command("%s/Yes, book two/Yes, book/")
-    shows("Stale", "Passed", "Passed", summary="stale")
+    shows("Stale", "Passed", "Passed", summary="2 passed · 1 stale")
     nvim.row('"eval_id": "search_then_book"', sign="~")
 
     judged = {"final_response_match_v2": 0.5, "response_match_score": 0.1}
@@ -223,7 +223,8 @@ def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(start_neovim, tmp_p
     nvim.command("Evalset run")
     nvim.row('"refund"', "✗ team 0.00", sign="✗")
     nvim.command("Evalset diff")
-    nvim.row("sales", "billing")
+    nvim.row("evalset://actual")
+    assert "billing" in nvim.text()
     nvim.command("only")
 
     nvim.command(f"edit {smoke}")
@@ -274,10 +275,12 @@ def test_unopened_files_unsaved_python_and_the_chosen_config_count(start_neovim,
     nvim.until(lambda: not nvim.diagnostics())
 
     nvim.command(f"edit {EVALSET}")
-    nvim.row("config: eval_config.json")
+    nvim.row("▶ Run set")
     nvim.choose_next("strict.json")
     nvim.command("Evalset config")
-    nvim.row("▶ Run set", "strict.json")
+    nvim.row("Save choice")
+    nvim.command("Evalset")
+    nvim.says("config: strict.json")
 
     nvim.command("checkhealth evalset")
     nvim.row("OK", "evalset-lsp, version")
@@ -376,16 +379,18 @@ def test_from_no_set_to_a_recorded_case_that_passes(start_neovim, tmp_path):
 
     nvim.go_to('"A100"')
     nvim.command('substitute/"A100"/"A1"/')
-    nvim.row("0/1 passed")
+    nvim.row("✗ 1 failed")
     nvim.choose_next("Accept")
     nvim.command("Evalset accept-set")
     nvim.row("✓ 1/1 passed")
 
 
-def test_a_fix_in_a_closed_file_is_saved(start_neovim, tmp_path):
+@pytest.mark.parametrize("first", ["orders/regression.evalset.json", "pyproject.toml"])
+def test_a_fix_in_a_closed_or_hidden_file_is_saved(start_neovim, tmp_path, first):
     project = orders_project(tmp_path)
     replace(project / "pyproject.toml", '"open_ticket", "issue_refund"', '"open_ticket"')
     nvim = start_neovim(project)
+    nvim.command(f"edit {first}")
     nvim.command("edit orders/regression.evalset.json")
     nvim.row("runs for real: issue_refund")
     nvim.go_to("eval_set_id")
@@ -450,7 +455,7 @@ def test_from_a_mistake_in_yaml_to_a_graded_dataset(start_neovim, agents_cli_var
     nvim.command("write")
 
     nvim.command(f"edit {DATASET}")
-    nvim.row("▶ Run set", "config: eval_config.yaml")
+    nvim.row("▶ Run set")
     nvim.command("Evalset set")
     nvim.row("on_the_shelf", "✗ same_reply 0.00", sign="✗")
     nvim.row("remembers_the_title", "✓ same_reply 1.00", sign="✓")
@@ -475,10 +480,11 @@ def test_through_a_day_in_a_repository(start_neovim, model, tmp_path):
         nvim.command("Evalset set")
         nvim.row("search_from_home", "✓ trajectory")
         nvim.command("Evalset cancel")
-        nvim.row("Run the remaining 2 cases")
+        nvim.row("Run the remaining 2 cases", "History")
+    assert "outdated" not in nvim.screen()
     nvim.choose_next("Run the remaining")
     nvim.lua("vim.lsp.codelens.run()")
-    nvim.row("2/3 passed", "1 failed")
+    nvim.row("✗ 2 passed · 1 failed")
 
     nvim.command("%s/Please cancel/Cancel/")
     nvim.command("set termguicolors")
@@ -489,10 +495,9 @@ def test_through_a_day_in_a_repository(start_neovim, model, tmp_path):
     nvim.until(lambda: "trajectory 1.00" not in nvim.screen())
     nvim.command("write")
 
-    nvim.command("set columns=220")  # for all of the set's lenses
     nvim.choose_next("strict.json")
     nvim.command("Evalset config")
-    nvim.row("config: strict.json", "Save choice in pyproject.toml")
+    nvim.row("History", "Save choice in pyproject.toml")
     nvim.command("Evalset save-choice")
     assert_saved(project)
     nvim.lua("vim.ui.select = function(items) vim.g.offered = items[1].label end")

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import shutil
 import subprocess
 from contextlib import ExitStack
@@ -18,6 +19,7 @@ from tests.editors.harness import (
     eventually,
     gates_project,
     hold_runs,
+    hue,
     library_project,
     orders_project,
     replace,
@@ -26,7 +28,7 @@ from tests.editors.harness import (
     travel_project,
     uipath_projects,
 )
-from tests.editors.vscode import LENS, ROW, STATUS
+from tests.editors.vscode import LENS, PINNED, ROW, STATUS
 from tests.formats.uipath.cloud.harness import FakeUip, success
 from tests.support.agents_cli import CONFIG, DATASET
 from tests.support.programs import EVALSET_LSP
@@ -111,7 +113,7 @@ def test_from_a_mistake_to_scores_a_diff_the_history_and_coverage(code, project,
     code.go_to(evalset, "{")
     code.lens("Run set")
     code.click_lens("Run case")
-    code.line("search_then_book", "✗ trajectory 0.50 · response 0.97")
+    code.line("search_then_book", '✗ trajectory 0.50: "seats" was 2; expected 3')
     code.shows(".test-error-content-widget", "was 2; expected 3")
     code.shows(".glyph-margin-widgets .codicon-testing-failed-icon")
     code.show_tests()
@@ -323,9 +325,14 @@ def test_a_score_follows_edits_and_a_failure_is_debugged_with_no_model_call(code
     code.keys.press("Delete")
     code.keys.type("2")
     code.icons({BOOK: "Passed"})
+    code.press("Control+ArrowDown", times=16)
+    code.shows(PINNED, '"eval_cases"')
     code.keys.type("4567", delay=250)
     code.icons({BOOK: "Failed"})
     code.shows(".monaco-editor.focused .view-line", '"seats": 24567')
+    code.shows(".test-error-content-widget", "was 2; expected 24567")
+    code.shows(PINNED, '"conversation"')
+    assert not re.search("[✓✗]|passed|stale", str(code.find(PINNED).all_inner_texts()))
     code.command("Test: Show Output")
     older = code.shows(".test-output-peek-tree .monaco-list-row", "older results").inner_text()
     assert int(older.split()[0]) <= 3  # the run and the pass, and not one for each key
@@ -370,18 +377,16 @@ def test_uipath_sets_are_fixed_and_run_here_and_in_the_cloud(code, folder, works
 
     code.command("File: Save")
     code.lacks(".tab.dirty")
-    code.lens("Run what is out of date (1 to run)")
+    code.lens("Run 1 outdated")
     # An error, which is marked on the id.
     code.change(smoke, '"Please refund my last order"', "null")
     code.line('"refund"', "stale")
-    code.lacks(LENS, "Run what is out of date")  # now that is the whole set
+    code.lacks(LENS, "outdated")  # now that is the whole set
     # While lenses are redrawn, the topmost is the next case's.
     eventually(lambda: code.find(LENS, "Run case").count() == 2)
     code.click_lens("Run case")
-    score = code.shows(".view-line span span", "✗ error").bounding_box()
-    code.lacks(".test-error-content-widget", "expected: sales")
-    label = code.shows(".test-error-content-widget .inner").bounding_box()
-    assert label["y"] + label["height"] / 2 < score["y"]
+    code.line('"refund"', "✗ Input does not match")
+    code.lacks(".test-error-content-widget")  # which would only repeat that line
 
     code.command("Testing: Focus on Test Explorer View")
     code.open(in_cloud)
@@ -450,9 +455,10 @@ def test_through_a_day_in_a_repository(code, model, folder, workspace):
         code.line("search_from_home", "✓ trajectory")
         code.click_lens("Cancel run")
         code.lens("Run the remaining 2 cases")
+    code.lacks(LENS, "outdated")
     model.reset()
     code.click_lens("Run the remaining 2 cases")
-    code.line("2/3 passed", "1 failed")
+    code.line("✗ 2 passed · 1 failed")
     assert not any("Tokyo" in request.message for request in model.requests)
 
     code.change(evalset, "Please cancel", "Cancel")
@@ -460,6 +466,7 @@ def test_through_a_day_in_a_repository(code, model, folder, workspace):
         write(workspace, {SETTINGS: {"workbench.colorTheme": theme}})
         code.shows(f".monaco-workbench.{kind}")
         assert_told_apart(code)
+        assert hue(code.colour_before("response 0.82")) == "grey"  # the comma
 
     code.command("Evalset: Choose Config")
     code.shows(ROW, "eval_config.json", "current")
@@ -520,7 +527,7 @@ def test_tools_are_mocked_in_one_step_and_a_recording_asks(code, folder):
 
 def test_sets_and_cases_are_added_and_removed(code, project):
     code.open(project / EVALSET)
-    code.lens("Run set", "agent: app")
+    code.lens("Run set")
     code.command("Evalset: Add Set")
     code.answer("Name the new set", "refunds")
     code.shows(".tab.active", "refunds.evalset.json")

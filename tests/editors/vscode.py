@@ -19,10 +19,12 @@ from tests.support.projects import write
 EXTENSION = REPOSITORY / "editors/vscode"
 VSIX = EXTENSION / "evalset-lsp.vsix"
 LENS = ".codelens-decoration a"
+PINNED = ".sticky-line-content"
 STATUS = ".statusbar-item"
 ROW = ".quick-input-list .monaco-list-row"
 _SIZE = {"width": 1500, "height": 1100}
 _ATTEMPT = 3000  # milliseconds
+_COLOUR = "(element, name) => getComputedStyle(element)[name].match(/[\\d.]+/g).map(Number)"
 SETTINGS = {
     "evalset.server.path": str(EVALSET_LSP),
     "security.workspace.trust.enabled": False,
@@ -31,9 +33,6 @@ SETTINGS = {
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "chat.disableAIFeatures": True,
     "workbench.reduceMotion": "on",
-    "editor.cursorBlinking": "solid",
-    "editor.minimap.enabled": False,
-    "editor.stickyScroll.enabled": False,
     "extensions.ignoreRecommendations": True,
     "files.autoSave": "off",
     "git.enabled": False,
@@ -190,10 +189,13 @@ class VSCode:
 
     def colours(self, *texts):
         """Red, green and blue of the score that shows `texts`, and of the editor behind it."""
-        read = "(element, name) => getComputedStyle(element)[name].match(/[\\d.]+/g).map(Number)"
-        score = self.shows(".view-line span span", *texts).evaluate(read, "color")
+        score = self.shows(".view-line span span", *texts).evaluate(_COLOUR, "color")
         behind = self.shows(".editor-instance .monaco-editor-background")
-        return score, behind.evaluate(read, "backgroundColor")
+        return score, behind.evaluate(_COLOUR, "backgroundColor")
+
+    def colour_before(self, score):
+        """Of the last comma on that score's line."""
+        return self.line(score).get_by_text(",", exact=True).last.evaluate(_COLOUR, "color")
 
     def pick(self, *texts):
         self.shows(ROW, *texts).click()

@@ -50,7 +50,7 @@ def test_the_lens_runs_in_the_cloud_and_unsaved_cases_are_stale(client):
 
     assert run["state"] == "completed"
     assert client.hints(SET) == [
-        "~ 1 stale · 2/2 scored",
+        "1 scored · 1 stale",
         "~ stale · • semantic 0.95",
         "• semantic 0.40",
     ]

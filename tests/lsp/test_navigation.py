@@ -115,11 +115,11 @@ def test_creating_a_config_puts_it_in_force(travel):
     (travel.root / CONFIG).unlink()
     travel.announce(CONFIG)
     travel.open(SET)
-    assert "config: ADK's defaults" in travel.lenses(SET)[0]["title"]
+    assert travel.command("status", uri=travel.uri(SET))["context"]["config"] == "ADK's defaults"
     after(travel, SET, '"eval_set_id"', "Create eval_config.json for invented facts")
     (criterion,) = json.loads(travel.text(CONFIG))["criteria"].values()
     assert criterion["judge_model_options"]["judge_model"] == "JUDGE_MODEL"
-    assert "config: eval_config.json" in travel.lenses(SET)[0]["title"]
+    assert travel.command("status", uri=travel.uri(SET))["context"]["config"] == "eval_config.json"
 
 
 def test_converting_a_legacy_file_keeps_its_content(travel):

@@ -30,7 +30,7 @@ def client(shared_client, request):
     client.base, client.root = base, base / "adk-travel"
     shutil.rmtree(client.root, ignore_errors=True)
     copy_example("adk-travel", base)
-    name = SET.replace("booking", request.node.name)
+    name = SET.replace("booking", request.node.originalname)
     (client.root / SET).rename(client.root / name)
     client.announce(SET, name)
     client.set = client.open(name)
@@ -46,18 +46,27 @@ def run_case(client, case_id="search_then_book", **arguments):
 
 def test_a_lens_runs_the_set_and_scores_appear_inline(client):
     run_set, *case_lenses = client.lenses(client.set)
-    assert run_set["title"] == "▶ Run set · agent: app · config: eval_config.json · ADK: 2.17.1"
+    assert run_set["title"] == "▶ Run set"
     assert [lens["command"] for lens in case_lenses] == ["evalset.runCase"] * 3
 
     run = client.execute(run_set)
 
     assert [case["status"] for case in run["cases"]] == ["passed"] * 3
-    assert client.hints(client.set)[:4] == [
+    assert client.hints(client.set) == [
         "✓ 3/3 passed",
         "✓ trajectory 1.00 · response 0.97",
+        "✓",
+        "✓",
+        "✓ trajectory 1.00 · response 0.82",
         "✓ trajectory 1.00 · response 1.00",
-        "✓ trajectory 1.00 · response 0.93",
     ]
+    hints = client.ask("inlayHint", client.set, range=client.range(client.set, 0, 10**6))
+    scored = [hint["position"]["line"] for hint in hints]
+    lines = client.text(client.set).splitlines()
+    keys = ["eval_set_id", "eval_id", "invocation_id", "invocation_id", "eval_id", "eval_id"]
+    assert [lines[each].split('"')[1] for each in scored] == keys
+    outline = client.ask("documentSymbol", client.set)
+    assert not {each["selectionRange"]["start"]["line"] for each in outline}.intersection(scored)
     kinds = [each["value"]["kind"] for each in client.sent("$/progress")]
     assert (kinds[0], kinds[-1]) == ("begin", "end")
     assert client.sent("workspace/inlayHint/refresh")
@@ -76,6 +85,7 @@ def test_a_failure_is_shown_where_it_is_and_can_be_accepted(client):
     assert "Rerun 1 failed case" in [lens["title"] for lens in client.lenses(client.set)]
     diff = client.command("diff", uri=client.uri(client.set), caseId="search_then_book")
     assert diff["expected"] != diff["actual"]
+    assert [each["message"] for each in diff["failures"]] == [failure["message"]]
 
     client.apply(
         client.actions(client.set, '"seats"')["Accept the actual calls as expected"]["edit"]
@@ -99,6 +109,24 @@ def test_a_failure_is_shown_where_it_is_and_can_be_accepted(client):
     assert "search_then_book" in (client.root / exported["path"]).read_text()
 
 
+def test_a_rescore_is_stored_once_what_it_read_is_saved_whatever_else_is_not(client):
+    def stored():
+        return len(client.command("history", uri=client.uri(client.set)))
+
+    run_case(client)
+    client.open("notes.json", '{"unsaved": true}')
+    client.open(CONFIG)
+    client.replace(CONFIG, "0.8", "0.99")
+    client.wait_until(lambda: client.hints(client.set)[1].startswith("✗ response 0.97"))
+    client.replace(CONFIG, "0.99", "0.7")  # scored after the last could have been stored
+    client.wait_until(lambda: client.hints(client.set)[1].startswith("✓"))
+    assert stored() == 1
+
+    client.save(CONFIG)
+
+    client.wait_until(lambda: stored() == 2)
+
+
 def test_writing_only_the_users_turns_then_accepting_gives_a_passing_case(client):
     turns = [{"user_content": {"parts": [{"text": t}]}} for t in ("Fly me to Paris", "Book it")]
     evalset = {"eval_set_id": "new", "eval_cases": [{"eval_id": "paris", "conversation": turns}]}
@@ -111,6 +139,21 @@ def test_writing_only_the_users_turns_then_accepting_gives_a_passing_case(client
 
     assert client.codes(client.set) == []
     assert run_case(client, "paris")["cases"][0]["status"] == "passed"
+
+
+@pytest.mark.parametrize("state", ["closed", "open", "edited"])
+def test_a_config_that_a_fix_changes_is_saved_unless_the_user_has_edited_it(client, state):
+    client.replace(client.set, '"seats": 2', '"seats": {"$any": true}')
+    if state != "closed":
+        client.open(CONFIG)
+    if state == "edited":
+        client.replace(CONFIG, "0.8", "0.7")
+
+    actions = client.actions(client.set, '"$any"').values()
+
+    fix = next(each for each in actions if client.uri(CONFIG) in str(each.get("edit")))
+    saved = fix["command"]["arguments"][0]["uris"] if "command" in fix else []
+    assert saved == ([] if state == "edited" else [client.uri(CONFIG)])
 
 
 def test_a_skipped_metric_is_never_a_pass(client):
@@ -159,7 +202,10 @@ def test_a_crash_links_to_its_line_and_the_server_goes_on(client):
     assert "raise OSError" in tools.read_text().splitlines()[place["range"]["start"]["line"]]
 
     tools.write_text("import no_such_module\n" + healthy)
-    assert "no_such_module" in json.dumps(run_case(client))
+    client.command("runSet", uri=client.uri(client.set))
+    assert client.hints(client.set) == ["✗ 3 errors", *["✗ No module named 'no_such_module'"] * 3]
+    [shared] = client.diagnostics(client.set, until=lambda found: "(3 cases)" in str(found))
+    assert "failed to import at tools.py:1" in shared["message"]
     tools.write_text(healthy)
     assert run_case(client)["cases"][0]["status"] == "passed"
 

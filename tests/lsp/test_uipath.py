@@ -182,12 +182,12 @@ def test_run_unsaved_text_read_the_failure_accept_the_output_and_rerun(tmp_path)
         client.replace(client.open(smoke), '"team": "billing"', '"team": "other"')
         client.replace(client.open(team), '"name": "team"', '"name": "right team"')
         lenses = {each["title"]: each for each in reversed(client.lenses(smoke))}
-        run = client.execute(lenses["▶ Run set · entry point: main · threshold: 0.8"])
+        run = client.execute(lenses["▶ Run set"])
 
         assert [case["status"] for case in run["cases"]] == ["failed", "passed"]
         assert client.hints(smoke) == [
-            "✗ 1/2 passed · 1 failed",
-            "✗ right team 0.00 · tools 1.00 · brevity 1.00",
+            "✗ 1 passed · 1 failed",
+            "✗ right team 0.00: expected: other; actual: billing",
             "✓ right team 1.00 · routing 0.95",
         ]
         assert "expected: other; actual: billing" in client.hover(smoke, '"refund"')
@@ -204,7 +204,7 @@ def test_run_unsaved_text_read_the_failure_accept_the_output_and_rerun(tmp_path)
 
         client.replace(team, '"targetOutputKey": "team"', '"targetOutputKey": "*"')
         starts = [label.partition(" · ")[0] for label in client.hints(smoke)]
-        assert starts == ["~ 2 stale", "~ stale", "~ stale"]
+        assert starts == ["2 stale", "~ stale", "~ stale"]
     with Client(root) as later:
         assert later.hints(later.open(smoke))[2] == "~ stale · ✓ right team 1.00 · routing 0.95"
 
@@ -218,7 +218,7 @@ def test_a_low_code_case_runs_from_its_lens_and_a_crash_links_to_its_line(tmp_pa
             if lens["command"] == "evalset.runCase":
                 client.execute(lens)
         assert client.hints(expenses)[-2:] == [
-            "✗ error: IndexError: list index out of range",
+            "✗ IndexError: list index out of range",
             "✓ Category 1.00 · Similarity 0.88",
         ]
         (crash,) = client.diagnostics(expenses, bool)

@@ -63,4 +63,4 @@ def test_a_set_that_no_editor_reports_gets_its_diagnostics(tmp_path):
 def test_the_next_answer_follows_a_file_event(crowded):
     for release in ("1.20.0", "1.40.0", "1.20.0"):
         crowded.write({"requirements.txt": f"google-adk=={release}"})
-        assert f"ADK: {release}" in crowded.lenses(SET)[0]["title"]
+        assert crowded.command("status", uri=crowded.uri(SET))["context"]["ADK"] == release

@@ -127,7 +127,7 @@ def test_stored_results_show_as_stale_since_their_release_saw_less(project):
 
     for name in stored.SETS:
         shown = labels(name)
-        assert "2 stale" in shown[0] and "1/2 passed" in shown[0], shown
+        assert "2 stale" in shown and all("stale" in each for each in shown), shown
 
 
 @pytest.mark.parametrize("source", ["history", "recording"])

@@ -1,4 +1,4 @@
-"""Inline labels, failures and hovers."""
+"""Failures and hovers."""
 
 import pytest
 from hypothesis import given
@@ -6,41 +6,11 @@ from hypothesis import strategies as st
 
 from evalset_lsp.reports.hovers import explain_case, explain_turn
 from evalset_lsp.results.failures import expected_and_actual, failures
-from evalset_lsp.results.labels import case_label, set_label, turn_label
-from evalset_lsp.results.model import Repetitions, RubricVerdict, SourceLine, TurnResult
-from tests.support.results import call, case, failed_calls, metric, trajectory
+from evalset_lsp.results.model import RubricVerdict, SourceLine, TurnResult
+from tests.support.results import call, case, failed_calls, metric
 
 A, B, C = call("a"), call("b", n=1), call("c")
 CALLS = st.lists(st.sampled_from([A, B, C, call("b", n=2)]), max_size=5)
-
-
-def test_case_labels():
-    now = case(metrics=[trajectory(1.0), metric(score=0.909), metric("x", requested=False)])
-    before = case(metrics=[trajectory(1.0), metric(score=0.86)])
-    repeated = case(
-        metrics=[metric(score=0.9, scores=[0.7, 1, 1])], repetitions=Repetitions(total=3, passed=2)
-    )
-    skipped = case(status="incomplete", metrics=[metric(score=None)])
-
-    assert case_label(now, None, False) == "✓ trajectory 1.00 · response 0.91"
-    assert case_label(now, before, True) == "~ stale · ✓ trajectory 1.00 · response 0.91 (+0.05)"
-    assert (
-        case_label(repeated, None, False)
-        == "✓ 2/3 passed (the mean decides) · response 0.90 [0.70–1.00]"
-    )
-    assert case_label(skipped, before, False) == "? incomplete · response skipped"
-    assert case_label(case(status="error", error="Boom\nmore"), now, False) == "✗ error: Boom"
-
-
-def test_turn_and_set_labels():
-    turn = TurnResult(metrics=[trajectory(0.0), metric()])
-
-    assert turn_label(turn, None, False) == "✗ trajectory 0.00 · response 1.00"
-    assert turn_label(TurnResult(), None, True) == ""
-    assert set_label([case()], 1, 0) == "✓ 1/1 passed"
-    assert set_label([case()], 2, 1) == "~ 1 stale · 1/2 passed · 1 not run"
-    assert set_label([case(), case(status="failed")], 2, 0) == "✗ 1/2 passed · 1 failed"
-    assert set_label([case(status="scored")], 1, 0) == "• 1/1 scored"
 
 
 @pytest.mark.parametrize(
@@ -103,6 +73,16 @@ def test_a_hover_aligns_calls_and_marks_the_differing_words():
     assert hover.endswith("1.50 s · 40 tokens")
     assert explain_case(result).endswith("**Next:** Try this.")
     assert ["  n: 1" in text for text in expected_and_actual(result)] == [True, False]
+
+
+def test_the_hover_of_a_case_with_one_turn_has_every_score_and_that_turn():
+    scores = [metric(name) for name in "abcde"]
+    turn = TurnResult(actual_calls=[B], actual_response="Done.", metrics=scores)
+
+    hover = explain_case(case(metrics=scores, turns=[turn]))
+
+    assert [hover.count(f"`{name}_score` 1.00") for name in "abcde"] == [1] * 5
+    assert "b(n=1)" in hover and "Response: Done." in hover
 
 
 def test_a_hover_links_to_the_line_that_raised(tmp_path):

@@ -125,7 +125,7 @@ def test_an_editor_checks_runs_and_rescores_and_then_lets_go_of_the_packages(tmp
         assert client.hints(SET)[0] == "✓ 3/3 passed"
 
         client.replace(SET, '"seats": 2', '"seats": 3')
-        client.wait_until(lambda: client.hints(SET)[0].startswith("✗ 2/3"), 600)
+        client.wait_until(lambda: client.hints(SET)[0].startswith("✗ 2 passed"), 600)
 
         def workers():
             children = psutil.Process(client.process.pid).children(recursive=True)

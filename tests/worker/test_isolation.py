@@ -95,7 +95,7 @@ def test_the_agent_sees_its_project_no_input_and_nothing_of_ours(bench):
 @pytest.mark.parametrize(
     ("source", "cause"),
     [
-        ("import no_such_package", "ModuleNotFoundError: No module named 'no_such_package'"),
+        ("import no_such_package", "No module named 'no_such_package'"),
         ("def broken(:", "SyntaxError"),
         ("raise ValueError('bad setting')", "ValueError: bad setting"),
         ("raise SystemExit('no key')", "SystemExit: no key"),
@@ -107,7 +107,8 @@ def test_an_agent_that_cannot_be_imported_names_cause_and_line(bench, source, ca
     run = bench.run()
 
     assert [case.status for case in run.cases] == ["error"] * 3
-    assert f"failed to import at tools.py:2: {cause}" in run.cases[0].error
+    assert run.cases[0].error.startswith(cause)
+    assert "failed to import at tools.py:2." in run.cases[0].error
 
 
 @pytest.mark.parametrize(

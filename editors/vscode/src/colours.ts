@@ -10,10 +10,13 @@ export class Colours implements vscode.Disposable {
     TONES.map((tone) => [
       tone,
       vscode.window.createTextEditorDecorationType({
-        color: new vscode.ThemeColor(`evalset.${tone}`),
-        // Without it, a failure's red is close to that of strings in many themes.
-        backgroundColor: `color-mix(in srgb, var(--vscode-evalset-${tone}) 12%, transparent)`,
-        fontStyle: tone === "stale" ? "italic" : undefined,
+        // The range has to take in the comma before the hint, so set only what a hint reads.
+        // Without the background, a failure's red is close to that of strings in many themes.
+        textDecoration: [
+          "none",
+          `--vscode-editorInlayHint-foreground: var(--vscode-evalset-${tone})`,
+          `--vscode-editorInlayHint-background: color-mix(in srgb, currentColor 12%, transparent)`,
+        ].join("; "),
         rangeBehavior: vscode.DecorationRangeBehavior.ClosedClosed,
       }),
     ]),

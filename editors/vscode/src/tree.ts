@@ -164,8 +164,9 @@ export class Tree {
       const isRescored = each.origin === "rescore";
       byItem.set(item, { item, status: shown, stale: each.stale, label, isRescored });
       item.label = withoutIcons(each.name ?? each.id);
-      // What changed comes first, since the view is narrow.
-      item.description = withoutIcons([...each.changes, label].join(" · ")) || undefined;
+      // The view is narrow, so one change comes first. The score's hover has the others.
+      const parts = [...each.changes.slice(0, 1), label];
+      item.description = withoutIcons(parts.join(" · ")) || undefined;
       item.tags = set.tags;
       item.range = toRange(each.range);
     }

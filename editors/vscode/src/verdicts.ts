@@ -3,9 +3,10 @@
 // VS Code takes icons only from test runs, cannot make an outdated result current again, and gives
 // a set the worst icon of its cases. So a set that differs is reported in a run of its own.
 import * as vscode from "vscode";
-import { type Details, messagesOf } from "./messages";
+import { type Details, messagesOf, outputOf } from "./messages";
 import type { CaseFinished, CaseOutcome } from "./protocol";
 import type { Server } from "./server";
+import { forTerminal } from "./text";
 import { caseIdOf, type Row, type Tree } from "./tree";
 
 // Long enough for VS Code to close the run that has just ended, since the last to close wins.
@@ -31,6 +32,7 @@ interface SetState {
 
 export class Verdicts {
   private readonly sets = new Map<string, SetState>();
+  private readonly printed = new WeakMap<vscode.TestRun, Set<string>>();
   private timer: NodeJS.Timeout | undefined;
   private readonly typing = vscode.workspace.onDidChangeTextDocument(({ document }) => {
     if (document.uri.scheme === "file" && document.languageId.startsWith("json")) {
@@ -73,8 +75,8 @@ export class Verdicts {
   }
 
   finish(run: vscode.TestRun, item: vscode.TestItem, finished: CaseFinished): void {
-    const { status, seconds, error } = finished.result;
-    const details = { ...finished, error, seconds, line: item.range?.start.line };
+    const { status, seconds } = finished.result;
+    const details = { ...finished, seconds, line: item.range?.start.line };
     const row = { item, status, stale: false, label: finished.label };
     // The status on hand is older than this result, and would mark it as outdated.
     Object.assign(this.tree.rows(item.parent ?? item).find((old) => old.item === item) ?? {}, row);
@@ -191,16 +193,16 @@ export class Verdicts {
     await Promise.all(checks);
   }
 
-  /** For the failures that did not happen in this window. */
+  /** For the failures that no run in this window has reported, such as a re-score's. */
   private async diffs(set: vscode.TestItem, state: SetState, rows: Row[]) {
     const unseen = rows.filter((row) => {
       const shown = state.shown.get(row.item.id);
-      return row.status === "failed" && !(shown && isSameResult(shown, row));
+      return hasMessages(row) && !!row.item.range && !(shown && isSameResult(shown, row));
     });
     const asked = unseen.slice(0, MOST_DIFFS).map(async (row) => {
       const argument = { uri: set.id, caseId: caseIdOf(row.item) };
       const diff = await this.server.ask("diff", argument).catch(() => ({}));
-      return [row, { label: row.label, ...diff }] as const;
+      return [row, { label: row.label, line: row.item.range?.start.line, ...diff }] as const;
     });
     return new Map<Row, Details>(await Promise.all(asked));
   }
@@ -215,6 +217,7 @@ export class Verdicts {
     const contextValue = this.tree.canReplay(item) ? "evalset.failure" : undefined;
     const messages = (withDiff: boolean) =>
       messagesOf(item, details, withDiff).map((each) => Object.assign(each, { contextValue }));
+    this.printOnce(run, outputOf(details), item);
     if (status === "passed") {
       run.passed(item, duration);
     } else if (status === "failed") {
@@ -223,6 +226,15 @@ export class Verdicts {
       run.errored(item, messages(false), duration);
     } else {
       run.skipped(item); // the only neutral icon: with no threshold, a score of 0 is "scored" too
+    }
+  }
+
+  /** Many cases may share one error. */
+  private printOnce(run: vscode.TestRun, text: string, item: vscode.TestItem): void {
+    const printed = this.printed.get(run) ?? new Set();
+    if (text && !printed.has(text)) {
+      this.printed.set(run, printed.add(text));
+      run.appendOutput(forTerminal(text), undefined, item);
     }
   }
 
@@ -250,9 +262,12 @@ export class Verdicts {
   }
 }
 
-/** A stale result's label says so, and is otherwise the one that it had. */
+function hasMessages({ status }: Row): boolean {
+  return status !== "passed" && status !== "scored" && status !== null;
+}
+
+/** A stale result's label says so, although the result is the one that it was. */
 function isSameResult(shown: Shown, row: Row): boolean {
-  const hasMessages = row.status !== "passed" && row.status !== "scored" && row.status !== null;
-  const isSameText = !hasMessages || row.stale || shown.details.label === row.label;
+  const isSameText = !hasMessages(row) || row.stale || shown.details.label === row.label;
   return shown.status === row.status && isSameText;
 }

@@ -1,6 +1,6 @@
 """Opens files as whatever format they are, under the settings in force."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from evalset_lsp.analysis.formats import FORMATS, rule_codes
@@ -40,6 +40,14 @@ class Workspace:
     def overridden(self, layer: Layer) -> "Workspace":
         """For one command."""
         return Workspace(lambda path: (*self._overrides(path), layer), self._complain, self.files)
+
+    def saved(self) -> "Workspace":
+        """As other programs find it now, with no editor's text laid over it."""
+        return Workspace(self._overrides, lambda complaint: None)
+
+    def overlaid(self, texts: Mapping[Path, str]) -> "Workspace":
+        """To see what an edit would lead to."""
+        return Workspace(self._overrides, self._complain, self.files.overlaid(texts))
 
     def settings(self, path: Path) -> Settings:
         layers = (*project_layers(self.files, path), *self._overrides(path))

@@ -136,11 +136,14 @@ class Engine:
             if source := sources.get(case_id):
                 self.results.draft(file, source, scored.get(case_id, source))
 
-    async def store_drafts(self, file: EvalFile) -> None:
-        """Put the scores that followed edits into the history, where other programs find them."""
+    def drafted(self, file: EvalFile) -> list[str]:
+        """The cases whose current scores followed edits, and are not in the history."""
         shown, stored = self.results.of(file), self.results.of(file, drafts=False)
-        if ids := [s.result.id for i, s in shown.items() if stored[i].stale and not s.stale]:
-            await self._score_in_place(file, ids, None)
+        return [s.result.id for i, s in shown.items() if stored[i].stale and not s.stale]
+
+    async def store_drafts(self, file: EvalFile, case_ids: Sequence[str]) -> None:
+        """Put them into the history, where other programs find them."""
+        await self._score_in_place(file, case_ids, None)
 
     async def _score_in_place(
         self, file: EvalFile, case_ids: Sequence[str], instead_of_storing: OnStored | None

@@ -2,7 +2,9 @@
 
 import codecs
 import os
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, get_args
 
@@ -130,13 +132,25 @@ def _encoding_fault(files: Files, path: Path) -> Encoding | None:
 
 
 def run_failures(editor: Editor, file: EvalFile) -> list[Diagnostic]:
+    """An error that several cases share, such as a failed import, stands on the first of them."""
     found: list[Diagnostic] = []
-    for index, score in editor.scores.of(file).items():
+    scores, told = editor.scores.of(file), set[tuple[str | None, bool]]()
+    sharing = Counter((s.result.error, s.stale) for s in scores.values() if _is_error(s))
+    for index, score in scores.items():
+        error = score.result.error, score.stale
         is_wanted = len(found) < MAX_SHOWN and not score.result.has_no_failure
-        if is_wanted and (failing := still_failing(file, index, score)):
-            findings = failures_of(file, index, failing)
+        if is_wanted and error not in told and (failing := still_failing(file, index, score)):
+            findings = list(failures_of(file, index, failing))
+            if _is_error(score) and sharing[error] > 1:
+                told.add(error)
+                message = f"{findings[0].message} ({sharing[error]} cases)"
+                findings[0] = replace(findings[0], message=message)
             found += (Diagnostic(finding, file.case_path(index)) for finding in findings)
     return list(place(file, found))
+
+
+def _is_error(score: LatestResult) -> bool:
+    return score.result.status == "error" and bool(score.result.error)
 
 
 def failures_of(file: EvalFile, index: int, score: LatestResult) -> Iterator[Finding]:

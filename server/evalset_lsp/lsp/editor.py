@@ -15,6 +15,7 @@ from evalset_lsp import __version__
 from evalset_lsp.analysis.workspace import Workspace
 from evalset_lsp.core.audience import with_short_paths
 from evalset_lsp.core.configuration import Layer, merged, parse_layer, project_layers
+from evalset_lsp.core.files import BOM
 from evalset_lsp.core.markup import printable, without_links
 from evalset_lsp.core.project import project_root
 from evalset_lsp.document.document import Document
@@ -135,6 +136,12 @@ class Editor(LanguageServer):
     def uri(self, path: Path) -> str:
         buffer = self.buffers.get(path)
         return buffer.uri if buffer else from_fs_path(str(path)) or path.as_uri()
+
+    def has_unsaved_edits(self, path: Path) -> bool:
+        """Line ends aside, which an editor may even out as it opens a file."""
+        buffer = self.buffers.get(path)
+        saved = self.files.saved_text(path).splitlines() if buffer else []
+        return buffer is not None and buffer.text.value.removeprefix(BOM).splitlines() != saved
 
     def view(self, uri: str) -> View | None:
         """`None` for what is no eval file, or cannot be read."""

@@ -24,18 +24,18 @@ def id_span(file: EvalFile, index: int) -> Span:
 
 
 def case_label(score: LatestResult) -> str:
-    from evalset_lsp.results import labels
+    from evalset_lsp.results import headlines
 
-    return labels.case_label(score.result, score.previous, score.stale)
+    return headlines.case_label(score.result, score.previous, score.stale)
 
 
 def set_label(file: EvalFile, scores: dict[int, LatestResult]) -> str | None:
     if not scores:
         return None
-    from evalset_lsp.results import labels
+    from evalset_lsp.results import headlines
 
-    stale = sum(score.stale for score in scores.values())
-    return labels.set_label([each.result for each in scores.values()], len(file.cases), stale)
+    current = [each.result for each in scores.values() if not each.stale]
+    return headlines.set_label(current, len(scores) - len(current), len(file.cases))
 
 
 def file_status(editor: Editor, view: View) -> dict[str, Any]:

@@ -84,10 +84,11 @@ def explain_case(result: CaseResult) -> str:
 
 
 def _turns_to_show(result: CaseResult) -> list[int]:
-    """Those that failed, or else the last of a case that something else cut short."""
+    """Those that failed, or else the only one, or the last of a case that was cut short."""
     blamed = {each.turn for each in failures(result) if each.turn is not None}
     blamed |= {n for n, turn in enumerate(result.turns) if result.error and troubles(turn.trace)}
-    return sorted(blamed) or ([len(result.turns) - 1] if result.turns and result.error else [])
+    shows_last = len(result.turns) == 1 or (result.turns and result.error)
+    return sorted(blamed) or ([len(result.turns) - 1] if shows_last else [])
 
 
 def explain_turn(turn: TurnResult) -> str:

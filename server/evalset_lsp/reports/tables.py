@@ -1,6 +1,6 @@
 """Runs and turns as text for a terminal, or with `markdown` for an editor's window."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 
@@ -39,8 +39,8 @@ from evalset_lsp.results.labels import (
     ORIGINS,
     change_text,
     outcome_labels,
+    run_label,
     score_text,
-    set_label,
 )
 from evalset_lsp.results.model import CaseResult, MetricResult, Run, TraceStep, TurnResult
 from evalset_lsp.results.scores import mean_score
@@ -82,7 +82,9 @@ def render_run(
     for file in dict.fromkeys(case.file for case in shown):
         cases = [case for case in shown if case.file == file]
         width = max(cell_len(one_line(case.title, 60)) for case in cases)
-        body = "\n".join(line for case in cases for line in _case_lines(case, width, verbose))
+        body = "\n".join(
+            line for case in _each_error_once(cases) for line in _case_lines(case, width, verbose)
+        )
         name = _near(file)
         blocks.append(
             f"## {plain(name)}\n\n{code_block(body)}" if markdown else printable(f"{name}\n{body}")
@@ -174,6 +176,17 @@ def _change_rows(case: CaseChange, with_file: bool) -> list[tuple[str, ...]]:
     ]
 
 
+def _each_error_once(cases: Sequence[CaseResult]) -> Iterator[CaseResult]:
+    """An agent that fails to import gives all its cases one error."""
+    first: dict[str | None, CaseResult] = {}
+    for case in cases:
+        if case.status == "error" and first.setdefault(case.error, case) is not case:
+            error = f"The same error as {one_line(first[case.error].title, 60)}."
+            yield case.model_copy(update={"error": error, "error_at": None})
+        else:
+            yield case
+
+
 def _case_lines(case: CaseResult, width: int, verbose: bool) -> list[str]:
     scores = [*outcome_labels(case), *(["stale"] if case.changes or case.stale_reason else [])]
     title = _padded(one_line(case.title, 60), width)
@@ -229,7 +242,7 @@ def _indented(texts: list[str]) -> list[str]:
 
 def run_summary(run: Run) -> str:
     total, stale = max(run.total_cases, len(run.cases)), sum(bool(c.changes) for c in run.cases)
-    label = set_label(run.cases, total, stale) or f"{counted(total, 'case')} not run"
+    label = run_label(run.cases, total, stale) or f"{counted(total, 'case')} not run"
     if scored := [mean_score(case) for case in run.cases if case.status == "scored"]:
         label += f" · mean {fmean(scored):.2f}"  # with no threshold, nothing else tells runs apart
     if run.real_effects:

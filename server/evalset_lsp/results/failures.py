@@ -16,6 +16,7 @@ from evalset_lsp.results.model import (
     ToolCall,
     TurnResult,
 )
+from evalset_lsp.worker.model_errors import without_payload
 
 _MAX_MESSAGE = 900
 _Kind = Literal["failed", "skipped", "error"]
@@ -33,6 +34,14 @@ class Failure:
     metric: str | None = None  # set where no turn shows the cause
     rubric: str | None = None  # the id of a check, or a key of the state
     way: str = field(default="", compare=False)  # the same whenever it fails like this
+    detail: str | None = field(
+        default=None, compare=False
+    )  # where the message is too long for a label
+
+    @property
+    def reason(self) -> str:
+        """To follow the metric's score."""
+        return self.detail or self.message
 
     @property
     def located_message(self) -> str:
@@ -95,7 +104,7 @@ def _gap_failure(result: CaseResult, gap: str) -> Failure:
 
 
 def _skip_message(metric: MetricResult) -> str:
-    reason = (metric.reason or "the runner gave no reason").rstrip(".")
+    reason = without_payload(metric.reason or "the runner gave no reason").rstrip(".")
     return f"{metric.name} was not evaluated: {one_line(reason, 400)}. {metric.advice or ''}"
 
 
@@ -113,15 +122,14 @@ def _causes(turn: TurnResult, metric: MetricResult) -> list[Failure]:
     if metric.subject == "calls" and (problems := call_problems(turn, metric)):
         return [failure for step in problems for failure in _call_failures(step)]
     if metric.subject == "response":
-        message = _shortfall(metric)
-        if not turn.expected_response:
-            message += " This turn has no expected response."
+        facts = "" if turn.expected_response else "This turn has no expected response. "
         if turn.actual_response:
-            message += f" The agent answered {quoted(turn.actual_response)}"
+            facts += f"The agent answered {quoted(turn.actual_response)}"
         else:
-            message += " The agent said nothing."
-        reason = f" The judge: {metric.reason}" if metric.reason and not metric.gap else ""
-        return [Failure(message + reason, subject="response", way=metric.name)]
+            facts += "The agent said nothing."
+        judged = None if metric.gap else metric.reason
+        message = f"{_shortfall(metric)} {facts}" + (f" The judge: {judged}" if judged else "")
+        return [Failure(message, subject="response", way=metric.name, detail=judged or facts)]
     return _general_failures(metric)
 
 
@@ -129,6 +137,7 @@ def _general_failures(metric: MetricResult) -> list[Failure]:
     if metric.subject in ("checks", "state") and (unmet := list(_unmet(metric))):
         return unmet
     whole = Failure("", subject=metric.subject, metric=metric.name, way=metric.name)
+    detail = metric.reason or f"The threshold is {score_and_threshold(metric)[1]}."
     return [
         replace(
             whole,
@@ -139,7 +148,7 @@ def _general_failures(metric: MetricResult) -> list[Failure]:
         )
         for rubric in metric.rubrics
         if rubric.score is not None and rubric.score < 1
-    ] or [replace(whole, message=f"{_shortfall(metric)} {metric.reason or ''}")]
+    ] or [replace(whole, message=f"{_shortfall(metric)} {metric.reason or ''}", detail=detail)]
 
 
 def check_message(verdict: RubricVerdict) -> str:
@@ -174,7 +183,8 @@ def _call_failures(step: Step) -> Iterator[Failure]:
         if step.kind == "moved":
             yield failure(f"The agent called {quoted(step.actual.name)} in another order.")
         for name in step.differing_arguments:
-            yield failure(argument_difference(step.expected, step.actual, name), name)
+            whole = failure(argument_difference(step.expected, step.actual, name), name)
+            yield replace(whole, detail=f"{quoted(name)} {_how(step.expected, step.actual, name)}")
     elif step.expected:
         yield failure(f"The agent did not call {quoted(step.expected.name)}.")
     elif step.actual:
@@ -184,14 +194,17 @@ def _call_failures(step: Step) -> Iterator[Failure]:
 
 
 def argument_difference(expected: ToolCall, actual: ToolCall, name: str) -> str:
+    return f"Argument {quoted(name)} of {quoted(expected.name)} {_how(expected, actual, name)}"
+
+
+def _how(expected: ToolCall, actual: ToolCall, name: str) -> str:
     wanted, sent = (
         one_line(value_text(call.args[name]), 120) if call.args and name in call.args else None
         for call in (expected, actual)
     )
-    lead = f"Argument {quoted(name)} of {quoted(expected.name)}"
     if sent is None:
-        return f"{lead} was not sent; expected {wanted}."
-    return f"{lead} was {sent}; expected {wanted or 'none'}."
+        return f"was not sent; expected {wanted}."
+    return f"was {sent}; expected {wanted or 'none'}."
 
 
 def expected_and_actual(result: CaseResult) -> tuple[str, str]:

@@ -37,6 +37,7 @@ _CODE = frozenset({".py", ".js", ".mjs", ".ts", ".sh"})
 _CODE_OR_STATE = _CODE | {".db", ".sqlite", ".sqlite3", ".duckdb", ".json"}
 _MAY_NAME_VARIABLES = _CODE | {".yaml", ".yml", ".toml", ".ini", ".cfg", ".j2", ".jinja"}
 _MAX_NAMING_BYTES = 1 << 20
+_MAX_NAMED_PACKAGES = 3
 _SUBSTITUTED = re.compile(rb"\$\{(\w+)")
 _OUR_EXPORTS = "eval-results"
 
@@ -266,9 +267,15 @@ def changes_to_behaviour(
         inputs.variables | inputs.secret_variables, counted, environment
     )
     found += [f"the variable {name} differs" for name in differing]
-    for folder, packages in inputs.packages.items():
-        different = set(packages).symmetric_difference(_packages(files, root / folder))
-        found += [f"the package {n} changed" for n in sorted({d.split("-")[0] for d in different})]
+    packages = {
+        each.split("-")[0]
+        for folder, before in inputs.packages.items()
+        for each in set(before).symmetric_difference(_packages(files, root / folder))
+    }
+    if len(packages) > _MAX_NAMED_PACKAGES:
+        found.append(f"{len(packages)} packages changed")
+    else:
+        found += [f"the package {name} changed" for name in sorted(packages)]
     for name, before in inputs.libraries.items() if not found else ():
         if _library(files, root / name) != before:
             found.append(f"the package {Path(name).stem} changed")

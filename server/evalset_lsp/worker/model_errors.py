@@ -16,6 +16,7 @@ _NO_KEY = re.compile(r"(no|missing) (\w+ )?(api.?key|credentials)|api_key .{0,20
 _BAD_KEY = re.compile(r"API_KEY_INVALID|API key (not valid|expired)")
 _LOOPBACK = re.compile(r"\b(?:localhost|127\.0\.0\.1|0\.0\.0\.0):\d+")
 _MESSAGE = re.compile(r"""["']message["']: ?(["'])(.+?)(?<!\\)\1""")
+_PAYLOAD = re.compile(r"""\[?\{\s*["'](?:error|message|type)["']:.*\}\]?""", re.DOTALL)
 _WRAPPING = re.compile(r"^(litellm\.\w+: |\w+Error: |\w+Exception - )+| LiteLLM Retried.*")
 _NO_CONNECTION = {"ConnectError", "ClientConnectorError", "APIConnectionError", "ConnectionError"}
 _GOOGLE_SIGN_IN = {"DefaultCredentialsError", "RefreshError"}
@@ -87,8 +88,8 @@ class Failure:
                 lead = f"There is no connection to the {model}. Check the network and its address."
             case _, 429:
                 return (
-                    f"The model's rate limit was reached (429). It is the {model}. "
-                    "Lower `parallelism`, or try again later."
+                    "The model's rate limit was reached (429). Lower `parallelism`, or try again "
+                    f"later. It is the {model}."
                 )
             case _, 404:
                 lead = f"The {model} was not found (404). "
@@ -134,13 +135,25 @@ def failure_of(error: BaseException) -> Failure | None:
         if is_refused and (local := _LOOPBACK.search(" ".join(map(_with_address, chain)))):
             return Failure("down", error, address=local[0])
         return Failure("unreachable", error)
-    if status == HTTPStatus.TOO_MANY_REQUESTS and _DAILY.search(text):
+    if status == HTTPStatus.TOO_MANY_REQUESTS and is_daily(text):
         return Failure("daily", error, status)
     if status == HTTPStatus.TOO_MANY_REQUESTS and "insufficient_quota" in text:
         return Failure("credit", error, status)
     if status == HTTPStatus.UNAUTHORIZED or (status and _BAD_KEY.search(text)):
         return Failure("bad key", error, status)
     return Failure("status", error, status) if status else None
+
+
+def is_daily(text: str) -> bool:
+    """Whether the quota that a 429 names is the day's."""
+    return bool(_DAILY.search(text))
+
+
+def without_payload(text: str) -> str:
+    """A client prints the server's whole answer as a dict, of which only the message tells."""
+    payload = _PAYLOAD.search(text)
+    said = _MESSAGE.search(payload[0]) if payload else None
+    return text.replace(payload[0], said[2]) if payload and said else text
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

@@ -42,8 +42,8 @@ class Drafts:
                 while (file := self._open(path)) and (ids := self._due(file)):
                     await self._engine.draft(file, ids)
                     self._publisher.now()
-                if file and self._is_saved(file):
-                    await self._engine.store_drafts(file)
+                if file and (ids := self._to_store(file)):
+                    await self._engine.store_drafts(file, ids)
                 while (file := self._open(path)) and (ids := survivors.due(file)):
                     await self._mutate(survivors, file, ids[:_MUTATED_BATCH])
                     self._publisher.now()
@@ -80,11 +80,13 @@ class Drafts:
                     due.append(each.result.id)
         return due
 
-    def _is_saved(self, file: EvalFile) -> bool:
-        """The config counts too, and whatever else is open beside it."""
+    def _to_store(self, file: EvalFile) -> list[str]:
+        """The drafts, once the disk has all that they were scored by. Other edits do not matter."""
         editor = self._editor
-        return all(
-            editor.files.saved_text(path) == buffer.text.value
-            for path, buffer in editor.buffers.items()
-            if buffer.is_data and path.is_relative_to(file.root)
-        )
+        if editor.has_unsaved_edits(file.path) or not (ids := self._engine.drafted(file)):
+            return []
+        if not any(map(editor.has_unsaved_edits, editor.buffers)):
+            return ids
+        saved = editor.analysis.saved().open(file.path, file.document.text, previous=file.document)
+        is_same = saved and saved.running.context_digest() == file.running.context_digest()
+        return ids if is_same else []

@@ -10,6 +10,7 @@ from evalset_lsp.api.runner_command import runner_command
 from evalset_lsp.engine.freshness import LatestResult
 from evalset_lsp.lsp import registry
 from evalset_lsp.lsp.commands.arguments import Arguments
+from evalset_lsp.lsp.commands.details import case_details
 from evalset_lsp.lsp.commands.showing import deliver
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.transport import RequestError
@@ -23,7 +24,6 @@ from evalset_lsp.reports.tables import (
     run_summary,
 )
 from evalset_lsp.results.compare import compare
-from evalset_lsp.results.failures import expected_and_actual
 from evalset_lsp.results.model import Run
 
 _SUFFIXES = {"junit": "xml", "recording": "recording.json", "markdown": "md"}
@@ -93,8 +93,9 @@ def export(editor: Editor, arguments: Arguments) -> Any:
 @registry.command("diff", Arguments)
 def diff(editor: Editor, arguments: Arguments) -> Any:
     view = arguments.view(editor)
-    texts = expected_and_actual(_latest(editor, view, arguments).result)
-    return dict(zip(("expected", "actual"), texts, strict=True))
+    latest = _latest(editor, view, arguments)
+    index = [case.id for case in view.file.cases].index(latest.result.id)
+    return case_details(editor, view, index, latest)
 
 
 @registry.command("trace", Arguments)

@@ -21,13 +21,11 @@ from evalset_lsp.engine.session import Listener
 from evalset_lsp.formats.interface.job import Job
 from evalset_lsp.lsp import registry
 from evalset_lsp.lsp.commands.arguments import Arguments
+from evalset_lsp.lsp.commands.details import case_details
 from evalset_lsp.lsp.commands.drafts import Drafts
-from evalset_lsp.lsp.diagnostics import failures_of
 from evalset_lsp.lsp.editor import Editor, View
-from evalset_lsp.lsp.features.inline import score_lines
 from evalset_lsp.lsp.publisher import Publisher
 from evalset_lsp.lsp.status import case_label
-from evalset_lsp.results.failures import expected_and_actual
 from evalset_lsp.results.model import CaseResult, Run
 
 _SELECTIONS = {
@@ -247,20 +245,8 @@ class _ActiveRun(Listener):
         score = LatestResult(shown, editor.scores.previous(file, result.id), False, False)
         self._publisher.soon()
         self._report(one_line(result.name or result.id, 60))
-        failures = []
-        if (index := self._indexes[file.path].get(result.id)) is not None:
-            scored = score_lines(view, index, score)
-            for failure in failures_of(file, index, score):
-                where = view.range(*file.document.locate(file.case_path(index) + failure.path)[0])
-                place = {"range": where, "besideScore": where.start.line in scored}
-                failures.append(place | {"message": editor.shortened(failure.message)})
-        expected, actual = expected_and_actual(shown)
-        details = {
-            "label": case_label(score),
-            "expected": expected,
-            "actual": actual,
-            "failures": failures,
-        }
+        index = self._indexes[file.path].get(result.id)
+        details = {"label": case_label(score), **case_details(editor, view, index, score)}
         editor.notify(
             "caseFinished",
             {

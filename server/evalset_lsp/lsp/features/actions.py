@@ -80,9 +80,10 @@ def _action(
         fix.title, kind, edit=workspace_edit(editor, view, edits, fix.elsewhere)
     )
     # An editor would leave these unsaved in the background, where no run sees the fix.
-    closed = dict.fromkeys(each.path for each in fix.elsewhere if each.path not in editor.buffers)
-    if action.edit and closed and editor.takes_notifications:
-        action.command = command("Save", "saveFiles", uris=list(map(editor.uri, closed)))
+    others = dict.fromkeys(each.path for each in fix.elsewhere)
+    clean = [editor.uri(path) for path in others if not editor.has_unsaved_edits(path)]
+    if action.edit and clean and editor.takes_notifications:
+        action.command = command("Save", "saveFiles", uris=clean)
     return action
 
 

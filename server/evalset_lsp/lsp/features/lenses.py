@@ -38,22 +38,23 @@ def _local_commands(
 ) -> Iterator[types.Command]:
     file, uri = view.file, view.uri
     cost = _run_cost(file, scores, len(file.cases))
-    context = "".join(f" · {name}: {value}" for name, value in file.setup.run_context().items())
-    yield command(f"▶ Run set{cost}{_for_real(file, None)}{context}", "runSet", uri=uri)
+    yield command(f"▶ Run set{cost}{_for_real(file, None)}", "runSet", uri=uri)
     if failed := sum(score.result.has_failed for score in scores.values()):
         yield command(f"Rerun {counted(failed, 'failed case')}", "runFailed", uri=uri)
     to_rescore = {index: score for index, score in scores.items() if score.needs == "rescore"}
-    to_run = len(file.cases) - sum(score.needs != "run" for score in scores.values())
     if to_rescore:
         title = f"Re-score {counted(len(to_rescore), 'case')}{_judge_cost(file, to_rescore)}"
         yield command(title, "rescore", uri=uri)
-    if 0 < to_run < len(file.cases):
-        rest = f", {len(to_rescore)} to re-score" if to_rescore else ""
-        yield command(f"Run what is out of date ({to_run} to run{rest})", "runOutdated", uri=uri)
-    unreached = editor.unreached.get(file.path, ())
-    if left := [case.id for case in file.cases if case.id in unreached]:
+    to_run = [c.id for i, c in enumerate(file.cases) if i not in scores or scores[i].needs == "run"]
+    unreached = editor.unreached.get(file.path, set())
+    left = [case.id for case in file.cases if case.id in unreached]
+    is_partly_outdated = 0 < len(to_run) < len(file.cases)
+    if left and (unreached.issuperset(to_run) or not is_partly_outdated):
         title = f"Run the remaining {counted(len(left), 'case')}"
         yield command(title, "runCase", uri=uri, caseIds=left)
+    elif is_partly_outdated:
+        rest = f", re-score {len(to_rescore)}" if to_rescore else ""
+        yield command(f"Run {len(to_run)} outdated{rest}", "runOutdated", uri=uri)
 
 
 def _mutant_commands(

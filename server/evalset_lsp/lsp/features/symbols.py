@@ -34,7 +34,8 @@ def document_symbols(
                 one_line(case.name or case.id or "") or f"Case {index + 1}",
                 types.SymbolKind.Method,
                 view.range(node.start, node.end),
-                view.range(*id_span(file, index)),
+                # Sticky scroll pins this line, so it is not that of the id, which has the score.
+                view.range(node.start, min(node.start + 1, node.end)),
                 detail=counted(len(turns), "turn") if turns else None,
                 children=turns,
             )

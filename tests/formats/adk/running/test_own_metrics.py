@@ -233,7 +233,7 @@ def test_what_compared_nothing_is_not_green(run, shared_client):
     results = run({"idle": case(turn(), rubrics=lines("match_type IN_ORDER"))})
     requested = [each["status"] for each in results["idle"]["metrics"] if each["requested"]]
     assert (results["idle"]["status"], requested) == ("incomplete", ["informational"] * 2)
-    assert shared_client.hints(shared_client.set)[1] == "? incomplete · calls - · checks -"
+    assert shared_client.hints(shared_client.set)[1] == "? Nothing was checked"
     shared_client.close(shared_client.set)
     unread = {
         "check": case(refunding(), rubrics=lines("never calls refund")),

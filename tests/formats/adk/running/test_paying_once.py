@@ -164,7 +164,7 @@ def test_an_exit_in_one_tool_is_the_error_of_that_case_alone(desk):
     desk.open(SEARCH, BOOK)
     run = desk.do("runSet")
     assert statuses(run) == ["passed", "error"]
-    assert re.search(r"tools.py:\d+: SystemExit: 3", run["cases"][1]["error"])
+    assert re.search(r"^SystemExit: 3\.\n.* tools.py:\d+", run["cases"][1]["error"])
     assert run["usage"] == desk.model.usage
 
     for command in ("rescore", "replay"):

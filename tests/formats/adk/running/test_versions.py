@@ -232,7 +232,9 @@ def test_a_raising_tool_is_an_error_at_its_line_and_spares_the_other_cases(bench
 
     assert [case.status for case in run.cases] == ["passed", "passed", "error"]
     crashed = run.cases[2]
-    assert f"tools.py:{line}: LookupError: no such booking" in crashed.error
+    assert (
+        crashed.error == f"LookupError: no such booking.\nThe case raised this at tools.py:{line}."
+    )
     assert (crashed.error_at.path, crashed.error_at.line) == (str(bench.agent / "tools.py"), line)
 
 

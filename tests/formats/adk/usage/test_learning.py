@@ -196,7 +196,9 @@ def test_runs_and_inspections_teach_the_editor(tmp_path):
         stored.write_text('[{"agents": 1')
         assert findings(root, python, ("refund", {})) == {}
         write(root, {"desk/agent.py": "import os\nroot_agent = int(os.environ['SHOP_KEY'])"})
-        with pytest.raises(ResponseError, match=r"agent\.py:2\. ValueError: .*redacted SHOP_KEY"):
+        with pytest.raises(
+            ResponseError, match=r"ValueError: .*redacted SHOP_KEY.*\n.*agent\.py:2"
+        ):
             editor.command("inspectAgent", uri=uri)
         assert "Traceback" not in editor.log
 

@@ -64,7 +64,7 @@ def test_what_can_be_seen_in_the_files(project, files, options, said):
         (CLOUD, NO_LOGIN, "Google Cloud computes safety. Log in"),
         ({CONFIG: METRICS.replace("def evaluate", "def other")}, {}, "Correct it in the config"),
         ({"tests/eval/rating.py": "import desk_app"}, {}, "No module named 'desk_app'"),
-        ({"desk_app/fast_api_app.py": "1 / 0"}, {}, "did not start: ZeroDivisionError"),
+        ({"desk_app/fast_api_app.py": "1 / 0"}, {}, "by zero.\nThe agent's server did not"),
         ({"pyproject.toml": f"tool.evalset-lsp.python = '{sys.executable}'"}, {}, "google-adk is"),
     ],
 )

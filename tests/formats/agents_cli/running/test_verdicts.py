@@ -83,13 +83,14 @@ def test_each_metric_is_held_to_its_own_threshold(done):
     [
         ("raises", "no such shelf"),
         ("refused", "This key may not use this model"),
-        ("limited", "quota"),
+        ("limited", "rate limit was reached (429). Lower `parallelism`"),
         ("both", "both top-level 'prompt' and agent_data.turns"),
         ("state", "state_delta"),
     ],
 )
 def test_a_dropped_case_has_its_cause(done, name, cause):
     assert cause in done.cases[name]["error"]
+    assert "{" not in done.cases[name]["error"]
 
 
 def test_an_exception_is_placed_in_the_users_code(done):

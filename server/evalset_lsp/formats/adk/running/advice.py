@@ -35,7 +35,6 @@ _AFTER_ERROR = {
         "That key is ADK's own: its evaluation writes it to the state. Declare it in the "
         "state_schema, or evaluate without the schema."
     ),
-    "RESOURCE_EXHAUSTED": _RATE_LIMITED,
     "PERMISSION_DENIED": _FORBIDDEN,
     "DefaultCredentialsError": "Sign in with `gcloud auth application-default login`.",
 }

@@ -11,6 +11,7 @@ from evalset_lsp.formats.adk.running import advice
 from evalset_lsp.formats.adk.running.workers import WorkerKey, run_in_worker
 from evalset_lsp.formats.interface.tools import Inspection, Listener
 from evalset_lsp.processes.workers import Workers
+from evalset_lsp.results.errors import error_text
 from evalset_lsp.store.inputs import Inputs, Watch
 from evalset_lsp.store.secrets import OutputStream, project_secrets
 from evalset_lsp.worker.protocol import DeclaredAgent, Event, Request
@@ -91,6 +92,6 @@ class AdkInspection(Inspection):
                 case "import_failed":
                     error = event["error"]
                     where = f" at {error['path']}:{error['line']}" if error["path"] else ""
-                    return f"The agent failed to import{where}. {error['text']}"
+                    return error_text(error["text"], f"The agent failed to import{where}.")
         last_lines = "\n".join(output.strip().splitlines()[-5:])
         return f"The process ended before the agent's tools were listed.\n{last_lines}".rstrip()

@@ -18,6 +18,7 @@ from evalset_lsp.formats.adk.running.turns import read_turns, unfinished_turns
 from evalset_lsp.formats.adk.running.usage import with_usage
 from evalset_lsp.formats.adk.versions import AdkVersion
 from evalset_lsp.formats.interface.job import Apart
+from evalset_lsp.results.errors import error_text
 from evalset_lsp.results.model import (
     CallMatching,
     CaseResult,
@@ -58,11 +59,10 @@ def error_result(case_id: str, lead: str, raised: Raised) -> CaseResult:
         return CaseResult(id=case_id, status="error", error=raised["text"], needs="run")
     path, line = raised["path"], raised["line"]
     where = f" at {Path(path).name}:{line}" if path else ""
-    hint = advice.after_error(raised["text"])
     return CaseResult(
         id=case_id,
         status="error",
-        error=f"{lead}{where}: {raised['text']}" + (f"\n{hint}" if hint else ""),
+        error=error_text(raised["text"], f"{lead}{where}.", advice.after_error(raised["text"])),
         error_at=SourceLine(path=path, line=line) if path and line else None,
     )
 
@@ -154,7 +154,7 @@ def results_apart(report: CaseReport) -> list[Apart]:
 def _attempt(report: CaseReport, attempt: Attempt) -> CaseResult:
     behaviour = attempt.get("behaviour", {})
     if raised := attempt.get("error"):
-        return crash_result(report["id"], "The case raised", raised, behaviour)
+        return crash_result(report["id"], "The case raised this", raised, behaviour)
     raw = snake_keys(attempt["result"])
     session = behaviour.get("session") or raw.get("session_details", {})
     events = session.get("events", [])
@@ -163,7 +163,7 @@ def _attempt(report: CaseReport, attempt: Attempt) -> CaseResult:
         logged = next((e["error_message"] for e in reversed(events) if "error_message" in e), None)
         text = logged or "ADK kept the cause only in its log."
         unlocated: Raised = {"text": text, "path": None, "line": None}
-        return error_result(report["id"], "The case raised", unlocated)
+        return error_result(report["id"], "The case raised this", unlocated)
     raw_turns = raw.get("eval_metric_result_per_invocation", [])
     rubrics = _rubric_texts(overall, raw_turns)
     answers, version = attempt.get("answers", []), AdkVersion.parse(report.get("release"))

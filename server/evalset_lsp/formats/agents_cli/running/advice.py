@@ -7,6 +7,7 @@ from pathlib import Path
 from evalset_lsp.core.markup import listed, one_line
 from evalset_lsp.formats.agents_cli.setup import LOG_IN, login_step
 from evalset_lsp.processes.tracebacks import TRACEBACK, users_line, without_traceback
+from evalset_lsp.results.errors import error_text
 from evalset_lsp.results.model import SourceLine
 
 _SEE_FINDINGS = "Checking the dataset shows the place."
@@ -32,7 +33,6 @@ _NOISE = re.compile(
     r"|Inference summary: |Failed cases:|  - case\[|.*Artifact contains only|.*Scores average only"
 )
 _AGENT_ERROR = "Agent returned an error: "
-_ADKS_LINK = re.compile(r"On how to mitigate this issue, please refer to:\s+\S+")
 
 
 def without_noise(text: str) -> str:
@@ -42,7 +42,7 @@ def without_noise(text: str) -> str:
 def why_no_server(python: Path, errors: str, how_to_install: str) -> str:
     if re.search(r"No module named '(uvicorn|google|google\.adk)'", errors):
         return f"google-adk is not installed for {python}. {how_to_install}"
-    return f"The agent's server did not start: {one_line(without_traceback(errors), 600)}"
+    return error_text(one_line(without_traceback(errors), 600), "The agent's server did not start.")
 
 
 def why_not(action: str, errors: str, cloud_metrics: Sequence[str] = ()) -> str:
@@ -70,19 +70,17 @@ def for_failed_metric(error: str, *, is_local: bool) -> str | None:
 
 def why_dropped(cause: str, log: str, root: Path) -> tuple[str, SourceLine | None]:
     """agents-cli says only "500" where the server's log has the exception and its line."""
-    said = _ADKS_LINK.sub("", cause.removeprefix(_AGENT_ERROR)).strip()
+    said = cause.removeprefix(_AGENT_ERROR).strip()
     for block in reversed(log.split(TRACEBACK)[1:]):
         if line := users_line(block, root):
             raised = next((each for each in block.splitlines() if each[:1].strip()), "")
             message = raised.partition(": ")[2] or raised
             if message and message in said:
-                return f"The agent raised {raised}", line
+                return error_text(raised, "The agent raised this."), line
             if "HTTPError" in said and "Session create" not in said:
-                return f"The agent's server failed with {raised}", line
+                return error_text(raised, "The agent's server failed with this."), line
     if "Session create failed" in said and "400" in said:
         said = "ADK refuses its seeded events, as it does any with a `state_delta`."
-    elif said.startswith("429"):
-        said += " Lower `parallelism`, or check the quota."
     elif "Read timed out" in said:
         said = "The agent was silent for longer than the 120 s that agents-cli waits."
-    return f"agents-cli dropped this case: {said}", None
+    return error_text(said, "agents-cli dropped this case."), None

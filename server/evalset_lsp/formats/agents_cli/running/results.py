@@ -14,6 +14,7 @@ from evalset_lsp.formats.agents_cli.cases import CaseView
 from evalset_lsp.formats.agents_cli.running import advice
 from evalset_lsp.formats.agents_cli.running.metrics import Metric
 from evalset_lsp.formats.agents_cli.scales import Scale, how_to_mark, pass_mark
+from evalset_lsp.results.errors import error_text
 from evalset_lsp.results.model import (
     CaseResult,
     MetricResult,
@@ -85,7 +86,9 @@ def dropped_result(case_id: str, turn: TurnResult, error: str, at: SourceLine | 
     if any(step.kind == "stop" for step in turn.trace):
         return decided(result)
     answers = [step for step in turn.trace if step.kind == "answer"]
-    if not at and answers and is_abnormal(answers[-1]) and answers[-1].name != "ERROR":
+    if not at and answers and turn.trace[-1].name == "ERROR":
+        error = error_text(answers[-1].text)
+    elif not at and answers and is_abnormal(answers[-1]) and answers[-1].name != "ERROR":
         error = f"{troubles(answers[-1:])[0].text} agents-cli dropped this case."
     return result.model_copy(update={"error": error, "error_at": at})
 

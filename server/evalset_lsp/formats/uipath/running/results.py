@@ -34,6 +34,7 @@ from evalset_lsp.formats.uipath.scoring import (
     written_expectations,
 )
 from evalset_lsp.processes.tracebacks import users_line, without_traceback
+from evalset_lsp.results.errors import error_text
 from evalset_lsp.results.model import CaseResult, MetricResult
 from evalset_lsp.results.verdict import decided
 from evalset_lsp.schema.shape import Shape
@@ -76,7 +77,8 @@ class Reader:
             return decided(result)
         if state == "faulted":
             detail = outcome.at(("error", "detail")).text or "UiPath kept no reason."
-            result.error = mock_failure(detail) or without_traceback(detail.removeprefix("Error: "))
+            raised = without_traceback(detail.removeprefix("Error: "))
+            result.error = mock_failure(detail) or error_text(raised)
             result.error_at = users_line(detail, self.root)
         elif state == "suspended":
             result.status = "incomplete"

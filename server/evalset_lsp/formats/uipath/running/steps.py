@@ -20,6 +20,7 @@ from evalset_lsp.formats.uipath.running.program import Ending, Program
 from evalset_lsp.formats.uipath.running.results import Reader
 from evalset_lsp.processes.programs import new_folder, own_folder, written_json
 from evalset_lsp.processes.tracebacks import users_line, without_traceback
+from evalset_lsp.results.errors import error_text
 from evalset_lsp.results.model import CaseResult, Needs, TurnResult
 from evalset_lsp.results.trace import shown
 from evalset_lsp.results.tries import combined, cut_short
@@ -224,7 +225,7 @@ class SetSteps(Steps):
 
     def _crash(self, case_id: str, ending: Ending) -> CaseResult:
         if line := users_line(ending.errors, self.program.project.root):
-            error = f"The agent failed outside any case: {without_traceback(ending.errors)}"
+            error = error_text(without_traceback(ending.errors), "It happened outside any case.")
         elif ending.has_started:
             error = f"The run's process ended before this case did (exit code {ending.code})."
         else:
