@@ -5,17 +5,19 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from evalset_lsp.core.choices import renamed_mocks
 from evalset_lsp.core.findings import Replacement
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.document.nodes import JsonPath, Span
+from evalset_lsp.document.reading import is_yaml
+from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.spelling import nearest
+from evalset_lsp.document.strings import span_within
 from evalset_lsp.formats.interface.evalfile import EvalFile, Place
 from evalset_lsp.formats.interface.tools import Inventory, KnownTool, Mention, Subject
 
 _TOOL_NAME = re.compile(r"[\w.:-]*[\w:-]")
-# One character of a JSON string, as it is written.
-_WRITTEN = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u\w{4}|\\.|.", re.DOTALL)
 _MAX_CANDIDATES = 3
 
 
@@ -30,11 +32,8 @@ class Use(NamedTuple):
         mention, document = self.mention, self.file.document
         path = self.base + (mention.path or ())
         start, end = document.locate(path, "key" if mention.in_key else "value")[0]
-        if mention.span is None:
-            return start + 1, end - 1
-        starts = [each.start() for each in _WRITTEN.finditer(document.text, start + 1, end)]
-        first, last = ([*starts, end][min(each, len(starts))] for each in mention.span)
-        return first, last
+        within = span_within(document, path, mention.span) if mention.span else None
+        return within or (start + 1, end - 1)
 
     @property
     def location(self) -> Location:
@@ -46,23 +45,58 @@ def use_at(file: EvalFile, place: Place, offset: int) -> Use | None:
     if file.is_runnable and place.case is None:
         return None
     base = () if place.case is None else file.case_path(place.case)
-    for mention in file.tools.mentions(place.scope):
-        if mention.path == place.inner and mention.in_key == place.in_key:
-            use = Use(file, base, mention)
-            if mention.span is None or use.span[0] <= offset <= use.span[1]:
-                return use if mention.role != "prose" or _is_tool(file, mention) else None
+    for use in _uses(file, base, place.scope, file.tools.inventory()):
+        mention = use.mention
+        is_here = mention.path == place.inner and mention.in_key == place.in_key
+        if is_here and (mention.span is None or use.span[0] <= offset <= use.span[1]):
+            return use
     return None
 
 
-def _is_tool(file: EvalFile, mention: Mention) -> bool:
-    inventory = file.tools.inventory()
-    return bool(inventory and inventory.named(mention.subject.tool))
-
-
-def uses_in(file: EvalFile) -> Iterator[Use]:
+def uses_in(file: EvalFile, origin: Inventory | None, sought: Subject | None = None) -> list[Use]:
+    """`origin` stands in for the file's agent if that is unknown."""
+    inventory = file.tools.inventory() or origin
     scopes = ((file.case_path(i), file.case(i)) for i in range(len(file.cases)))
-    for base, scope in scopes if file.is_runnable else [((), file.shell)]:
-        yield from (Use(file, base, m) for m in file.tools.mentions(scope) if m.path is not None)
+    return [
+        use
+        for base, scope in (scopes if file.is_runnable else [((), file.shell)])
+        for use in _uses(file, base, scope, inventory, sought)
+    ]
+
+
+def _uses(
+    file: EvalFile,
+    base: JsonPath,
+    scope: Ref,
+    inventory: Inventory | None,
+    sought: Subject | None = None,
+) -> Iterator[Use]:
+    mentions = list(file.tools.mentions(scope))
+    known = {*_declared(inventory), *([sought] if sought else ())}
+    for mention in mentions:
+        subject: Subject | None = mention.subject
+        if mention.role == "prose":
+            has_place = span_within(file.document, base + (mention.path or ()), (0, 0))
+            subject = _meant(mention, mentions, known) if has_place else None
+        if subject and mention.path is not None:
+            yield Use(file, base, mention._replace(subject=subject))
+
+
+def _declared(inventory: Inventory | None) -> Iterator[Subject]:
+    for tool in inventory.tools if inventory else ():
+        yield from (Subject(tool.name, each) for each in ((), *(tool.arguments or ())))
+
+
+def _meant(word: Mention, mentions: Sequence[Mention], known: set[Subject]) -> Subject | None:
+    """A shared argument is that of the tool which its text names, or else which its case does."""
+    in_case = {each.subject for each in mentions if each.role != "prose"}
+    fitting = {e for e in known | in_case if e.tool and e.name == word.subject.name}
+    if word.subject in fitting:
+        return word.subject
+    in_text = {each.subject for each in mentions if each.path == word.path}
+    for named in (in_text, in_case):
+        fitting = {each for each in fitting if Subject(each.tool) in named} or fitting
+    return fitting.pop() if len(fitting) == 1 else None
 
 
 def definitions(inventory: Inventory | None, subject: Subject) -> list[Location]:
@@ -78,6 +112,27 @@ def _tools(inventory: Inventory, subject: Subject) -> Sequence[KnownTool]:
     return inventory.named(subject.tool) if subject.tool else inventory.tools
 
 
+def tools_of(inventory: Inventory, subject: Subject) -> list[KnownTool]:
+    """Those that are the subject, or have it. A named one may, if its arguments are unknown."""
+    return [
+        tool
+        for tool in _tools(inventory, subject)
+        if not subject.argument
+        or (subject.argument in tool.arguments if tool.arguments is not None else subject.tool)
+    ]
+
+
+def rivals_of(inventory: Inventory, subject: Subject) -> set[str]:
+    """The other tools that have an argument of this name, with a definition of its own."""
+    ours = definitions(inventory, subject)
+    return {
+        tool.name
+        for tool in inventory.tools
+        for argument, place in (tool.arguments or {}).items()
+        if argument[-1] == subject.name and place not in ours
+    }
+
+
 def is_declared(inventory: Inventory, subject: Subject) -> bool:
     return any(
         not subject.argument or subject.argument in (tool.arguments or ())
@@ -89,7 +144,7 @@ class Search:
     """Among `files`, from the point of view of one agent, which may be unknown."""
 
     def __init__(self, files: Sequence[EvalFile], origin: Inventory | None) -> None:
-        self._origin = origin
+        self._origin, self.paths = origin, {file.path for file in files}
         self._files = [(file, file.tools.inventory()) for file in files]
 
     def uses(self, subject: Subject, successor: Subject | None = None) -> list[Use]:
@@ -97,7 +152,7 @@ class Search:
         return [
             use
             for file in self.related(subject, successor or subject)
-            for use in uses_in(file)
+            for use in uses_in(file, self._origin, subject)
             if _means(use.mention.subject, subject)
         ]
 
@@ -120,22 +175,52 @@ class Search:
             )
         ]
 
+    def agents(self, subject: Subject) -> list[tuple[EvalFile, Inventory]]:
+        """Each that has a part in the subject, with one of its files."""
+        related = [file for search, same in self.alike(subject) for file in search.related(same)]
+        found = ((file, each) for file, each in self._files if each and file in related)
+        return list({each.home: (file, each) for file, each in found}.values())
+
+    def alike(self, subject: Subject) -> list[tuple["Search", Subject]]:
+        """With the arguments of other tools that have the same definition, as a model's field."""
+        places = definitions(self._origin, subject) if subject.argument else []
+        others = {
+            (inventory.home, Subject(tool.name, argument)): inventory
+            for _, inventory in self._files
+            for tool in (inventory.tools if inventory else ())
+            for argument, place in (tool.arguments or {}).items()
+            if inventory and place in places and not _means(Subject(tool.name, argument), subject)
+        }
+        files = [file for file, _ in self._files]
+        return [(self, subject), *((Search(files, i), same) for (_, same), i in others.items())]
+
     def rename(self, subject: Subject, name: str) -> list[Replacement]:
-        """Raises `ValueError` if the name cannot be used, or a use could be missed."""
+        """In eval files and settings. Raises `ValueError` for a bad name, or an unreadable use."""
         if name == subject.name:
             return []
         if not (name.strip() if subject.argument else _TOOL_NAME.fullmatch(name)):
             noun = "an argument" if subject.argument else "a tool"
             raise ValueError(f"{quoted(name)} cannot be the name of {noun}.")
         new, origin = subject.renamed(name), self._origin
-        if origin and is_declared(origin, subject) and is_declared(origin, new):
-            owner = quoted(subject.tool) if subject.argument and subject.tool else "The agent"
-            raise ValueError(f"{owner} already has {quoted(name)}, so the two would be mixed up.")
+        for agent in filter(None, (origin, *(each for _, each in self.agents(subject)))):
+            is_agents = not subject.argument and any(each.name == name for each in agent.agents)
+            if is_declared(agent, subject) and (is_declared(agent, new) or is_agents):
+                owner = quoted(subject.tool) if subject.argument and subject.tool else "The agent"
+                raise ValueError(
+                    f"{owner} already has {quoted(name)}, so the two would be mixed up."
+                )
         for file in self.related(subject, new):
             if subject.name in file.document.text and not file.document.is_valid():
-                raise ValueError(f"{file.path.name} is not valid JSON. Mend it, then rename.")
+                syntax = "YAML" if is_yaml(file.path) else "JSON"
+                raise ValueError(f"{file.path.name} is not valid {syntax}. Mend it, then rename.")
         found = (self._replacement(use, subject, name) for use in self.uses(subject, new))
-        return list(dict.fromkeys(filter(None, found)))
+        mocks = () if subject.argument else self._in_settings(subject, new)
+        return list(dict.fromkeys(filter(None, (*found, *mocks))))
+
+    def _in_settings(self, old: Subject, new: Subject) -> list[Replacement]:
+        related = self.related(old, new)
+        sets = {file.path: file in related for file, _ in self._files if file.is_runnable}
+        return renamed_mocks(related[0].files, sets, old.name, new.name) if related else []
 
     def _replacement(self, use: Use, subject: Subject, name: str) -> Replacement | None:
         mention, text = use.mention, json.dumps(name, ensure_ascii=False)[1:-1]
@@ -158,7 +243,7 @@ class Search:
         for file, inventory in self._files:
             tools = inventory.tools if inventory else ()
             owners = {tool.name for tool in tools if subject.argument in (tool.arguments or ())}
-            others = (use.mention.subject for use in uses_in(file))
+            others = (use.mention.subject for use in uses_in(file, None))
             owners |= {s.tool for s in others if s.tool and s.argument == subject.argument}
             if owners - {subject.tool}:
                 return True

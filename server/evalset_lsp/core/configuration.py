@@ -46,7 +46,7 @@ class Choice(NamedTuple):
         if not re.search(r"[*?]", self.key):
             return path.is_relative_to(os.path.normpath(self.base / self.key))
         glob = "/" + self.key.replace("\\", "/").removeprefix("./").lstrip("/")
-        return path.is_relative_to(self.base) and _matches(glob, path.relative_to(self.base))
+        return path.is_relative_to(self.base) and matches(glob, path.relative_to(self.base))
 
 
 def parse_layer(raw: object, base: Path, origin: str, is_saved: bool = False) -> Layer:
@@ -135,7 +135,7 @@ def _table_layers(table: dict[str, Any], pyproject: Path, relative: Path) -> lis
     overrides = table.get("overrides", [])
     for override in overrides if isinstance(overrides, list) else [overrides]:
         try:
-            applies = _matches(override["paths"], relative)
+            applies = matches(override["paths"], relative)
         except (KeyError, TypeError, ValueError):
             complaint = f'{pyproject}: each of "overrides" needs "paths", a list of globs.'
             layers.append(Layer(_if_unreadable(str(override)), (complaint,)))
@@ -146,7 +146,7 @@ def _table_layers(table: dict[str, Any], pyproject: Path, relative: Path) -> lis
     return layers
 
 
-def _matches(globs: str | list[str], relative: Path) -> bool:
+def matches(globs: str | list[str], relative: Path) -> bool:
     from pathspec import GitIgnoreSpec
 
     return GitIgnoreSpec.from_lines([globs] if isinstance(globs, str) else globs).match_file(

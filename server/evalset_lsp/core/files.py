@@ -9,7 +9,7 @@ import os
 import stat
 import time
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 from typing import Concatenate, Literal, NamedTuple, ParamSpec, TypeVar, cast
 
@@ -58,6 +58,14 @@ class Files:
         self._stamps.pop(("kind", str(path)), None)
         self.cache.advance()
         self.refresh(changed=text is None)
+
+    def overlaid(self, texts: Mapping[Path, str]) -> "Files":
+        """The project as it would be with these texts."""
+        other = Files()
+        other._buffers, other._buffer_revision = dict(self._buffers), self._buffer_revision
+        for path, text in texts.items():
+            other.set_buffer(path, text)
+        return other
 
     def refresh(self, *, changed: bool = False) -> None:
         """Look at the disk anew. `changed` says something did change, so skip no check."""

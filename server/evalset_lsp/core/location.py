@@ -13,3 +13,10 @@ class Location:
     column: int = 0
     end_line: int = 0
     end_column: int = 0
+
+    def holds(self, other: "Location") -> bool:
+        return (
+            self.path == other.path
+            and (self.line, self.column) <= (other.line, other.column)
+            and (other.end_line, other.end_column) <= (self.end_line, self.end_column)
+        )

@@ -1,5 +1,6 @@
 """Keeps users' text and agents' output inert in Markdown and in terminals."""
 
+import json
 import re
 from collections.abc import Iterable
 
@@ -43,6 +44,10 @@ def one_line(text: str, limit: int = 200) -> str:
 def quoted(text: str) -> str:
     """A name or value as messages cite it."""
     return '"' + one_line(text.replace("\n", "\\n"), 80) + '"'
+
+
+def as_json(value: object, limit: int = 60) -> str:
+    return one_line(json.dumps(value, ensure_ascii=False), limit)
 
 
 def plain(text: str, limit: int = 2000) -> str:

@@ -1,47 +1,72 @@
-"""Renames a tool or an argument in the eval files. Python is left to its own server."""
+"""Renames a tool or an argument from an eval file, and follows a rename made in Python."""
 
+import asyncio
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from lsprotocol import types
 
-from evalset_lsp.api.renaming import (
-    Search,
-    Successor,
-    Use,
-    definitions,
-    is_gone,
-    successors,
-    uses_in,
-)
-from evalset_lsp.core.markup import counted, quoted
+from evalset_lsp.api.renaming import Search, Successor, Use, is_gone, successors, uses_in
+from evalset_lsp.core.findings import Replacement
+from evalset_lsp.core.markup import counted, listed, quoted
 from evalset_lsp.formats.interface.tools import Inventory, Subject
 from evalset_lsp.lsp.editor import Editor, View
-from evalset_lsp.lsp.protocol_types import workspace_edit
+from evalset_lsp.lsp.protocol_types import command, workspace_edit
 from evalset_lsp.lsp.tools import Target, target_of, use_in
 from evalset_lsp.lsp.transport import RequestError
 
 _FIXED_RULES = ("unknown-tool", "unknown-argument")
+_ECHO_POLLS, _ECHO_POLL_SECONDS = 600, 0.05
 
 
 def rename(editor: Editor, use: Use, name: str) -> types.WorkspaceEdit | None:
-    subject, inventory, search = target_of(editor, use)
-    edit = edit_for(editor, search, subject, name)
-    if edit and (places := definitions(inventory, subject)):
-        editor.tell(
-            f"{quoted(subject.name)} is renamed in the eval files only. Rename it in "
-            f"{places[0].path.name} too."
-        )
-    return edit
+    return answer_with(editor, replacements_for(editor, target_of(editor, use), name))
 
 
-def edit_for(
-    editor: Editor, search: Search, subject: Subject, name: str
-) -> types.WorkspaceEdit | None:
+def replacements_for(editor: Editor, target: Target, name: str) -> list[Replacement]:
+    from evalset_lsp.api.renaming_everywhere import rename_everywhere  # jedi is slow to import
+
+    subject, inventory, search = target
+    editor.files.refresh(changed=True)
     try:
-        replacements = search.rename(subject, name)
+        found, reaches_code, doubts = rename_everywhere(editor.analysis, search, subject, name)
     except ValueError as error:
         raise RequestError(str(error)) from None
-    return workspace_edit(editor, None, elsewhere=replacements) if replacements else None
+    old = quoted(subject.name)
+    if doubts:
+        places = listed(dict.fromkeys(f"{each.path}:{each.line + 1}" for each in doubts), 8)
+        message = f"{old} stays where it may mean something else. Check {places}."
+        editor.tell(message, types.MessageType.Warning)
+    elif found and not reaches_code and (inventory is None or inventory.gap):
+        editor.tell(f"{old} is renamed in the eval files only. Its definition was not found.")
+    return found
+
+
+def answer_with(editor: Editor, replacements: list[Replacement]) -> types.WorkspaceEdit | None:
+    if not replacements:
+        return None
+    paths = {each.path for each in replacements}
+    versions = {path: editor.buffers[path].version for path in paths & editor.buffers.keys()}
+    editor.spawn(_save_once_applied(editor, versions, without_unsaved_work(editor, replacements)))
+    return workspace_edit(editor, None, elsewhere=replacements)
+
+
+async def _save_once_applied(editor: Editor, versions: dict[Path, int], uris: list[str]) -> None:
+    """A run reads the disk. A rename can carry no command, but the editor tells of its edit."""
+    for _ in range(_ECHO_POLLS):
+        await asyncio.sleep(_ECHO_POLL_SECONDS)
+        if any(each.version != versions.get(p, each.version) for p, each in editor.buffers.items()):
+            editor.notify("save", {"uris": uris})
+            return
+
+
+def without_unsaved_work(editor: Editor, replacements: list[Replacement]) -> list[str]:
+    files = editor.files
+    return [
+        editor.uri(path)
+        for path in dict.fromkeys(each.path for each in replacements)
+        if files.read(path).rstrip().splitlines() == files.saved_text(path).rstrip().splitlines()
+    ]
 
 
 def fixes_in_file(
@@ -78,7 +103,7 @@ def predecessors(inventory: Inventory, mentioned: dict[Subject, None]) -> list[S
 
 
 def _mentioned(search: Search, subject: Subject) -> dict[Subject, None]:
-    uses = (use for file in search.related(subject) for use in uses_in(file))
+    uses = (use for file in search.related(subject) for use in uses_in(file, None))
     return dict.fromkeys(use.mention.subject for use in uses if use.mention.role != "prose")
 
 
@@ -96,4 +121,6 @@ def _fixes(
             f"({counted(len(replacements), 'place')} in {counted(files, 'file')})"
         )
         edit = workspace_edit(editor, None, elsewhere=replacements)
-        yield types.CodeAction(title, types.CodeActionKind.QuickFix, edit=edit)
+        uris = without_unsaved_work(editor, replacements)
+        save = command("Save", "saveFiles", uris=uris) if editor.takes_notifications else None
+        yield types.CodeAction(title, types.CodeActionKind.QuickFix, edit=edit, command=save)

@@ -27,11 +27,11 @@ class Target(NamedTuple):
 
 def project_files(editor: Editor, near: Path) -> list[EvalFile]:
     """The eval files of a file's or a folder's project. Unsaved and ignored ones count if open."""
-    from evalset_lsp.analysis.discovery import json_files
+    from evalset_lsp.analysis.discovery import data_files
 
     root = project_root(editor.files, near if editor.files.is_dir(near) else near.parent)
     opened = (path for path in editor.buffers if path.is_relative_to(root))
-    paths = dict.fromkeys([*json_files(root), *opened])
+    paths = dict.fromkeys([*data_files(root), *opened])
     return [view.file for view in editor.views(paths)]
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -86,7 +87,7 @@ class Site:
     @property
     def location(self) -> Location:
         node, source = self.node, self.source
-        line, end_line = node.lineno - 1, (node.end_lineno or node.lineno) - 1
+        line = node.lineno - 1
         column = source.column(line, node.col_offset)
         if isinstance(node, Definition | ast.ClassDef):
             keyword = re.compile(r"(async\s+)?\w+\s+").match(source.lines[line], column)
@@ -94,8 +95,17 @@ class Site:
             return Location(source.path, line, column, line, column + len(node.name))
         if isinstance(node, ast.arg):
             return Location(source.path, line, column, line, column + len(node.arg))
+        return self.extent
+
+    @property
+    def extent(self) -> Location:
+        """All of the node, where `location` is only the name of a definition."""
+        node, source = self.node, self.source
+        line, end_line = node.lineno - 1, (node.end_lineno or node.lineno) - 1
         end_column = source.column(end_line, node.end_col_offset or 0)
-        return Location(source.path, line, column, end_line, end_column)
+        return Location(
+            source.path, line, source.column(line, node.col_offset), end_line, end_column
+        )
 
     @property
     def text(self) -> str:
@@ -107,14 +117,16 @@ class Site:
         return " ".join(line.strip() for line in lines)
 
     def find(self, pattern: re.Pattern[str]) -> Location | None:
-        """The first match within the node's text."""
+        return next(self.matches(pattern), None)
+
+    def matches(self, pattern: re.Pattern[str]) -> Iterator[Location]:
+        """Within the node's text."""
         at = self.location
         for line, text in enumerate(self.source.lines[at.line : at.end_line + 1], at.line):
             start = at.column if line == at.line else 0
             end = at.end_column if line == at.end_line else len(text)
-            if match := pattern.search(text, start, end):
-                return Location(at.path, line, match.start(), line, match.end())
-        return None
+            for match in pattern.finditer(text, start, end):
+                yield Location(at.path, line, match.start(), line, match.end())
 
 
 def read_source(files: Files, path: Path) -> CodeFile | None:

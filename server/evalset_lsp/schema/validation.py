@@ -8,7 +8,7 @@ from typing import Any
 from jsonschema_rs import ValidationError
 
 from evalset_lsp.core.findings import Finding, Fix, did_you_mean, fix
-from evalset_lsp.core.markup import one_line, quoted
+from evalset_lsp.core.markup import as_json, one_line, quoted
 from evalset_lsp.core.rules import SCHEMA
 from evalset_lsp.document.edits import Put, Remove
 from evalset_lsp.document.nodes import JsonPath
@@ -167,9 +167,8 @@ class _Refusal:
                 return fix("Wrap the text", Put(self._ref.path, json.loads(wrapped)))
         if (other := retyped(value, shape.accepts)) is None:
             return None
-        title = (
-            "Wrap it in a list" if other == [value] else f"Make it {kind_phrase(kind_of(other))}"
-        )
+        made = f"Make it {kind_phrase(kind_of(other))}: {as_json(other)}"
+        title = "Wrap it in a list" if other == [value] else made
         return fix(title, Put(self._ref.path, other))
 
     def _wrong_value(self) -> Finding:

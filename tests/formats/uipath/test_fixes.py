@@ -6,7 +6,9 @@ import pytest
 
 from evalset_lsp.analysis.editing import complete
 from evalset_lsp.document.cursor import cursor_at
+from evalset_lsp.document.snippets import filled
 from evalset_lsp.formats.uipath.rules.examples import ENTRY_POINTS, coded_case, coded_evaluator
+from evalset_lsp.formats.uipath.templates import blank_case
 from tests.formats.uipath.harness import CODED_SET, after_fix, coded_project
 from tests.support.checking import Checked
 from tests.support.projects import copy_example
@@ -34,6 +36,26 @@ def test_a_wrong_target_key_is_mended_from_the_set(tmp_path, beside):
         assert titles(own, "output-mismatch")[0] == 'Change to "team"'
         after_fix(path, "target-key")
         assert json.loads(own.read_text())["evaluatorConfig"]["targetOutputKey"] == "team"
+
+
+@pytest.mark.parametrize("beside", [ENTRY_POINTS, {}])
+def test_a_misspelt_target_key_is_not_passed_on_to_a_correct_set(tmp_path, beside):
+    evaluator = coded_evaluator(targetOutputKey="teamm")
+    checked = Checked(coded_project(tmp_path, evaluators=[evaluator], beside=beside))
+    [finding] = checked.findings
+    assert "Did you mean" not in finding.message and "exact.json" in finding.message
+    offered = [each.title for each in finding.fixes]
+    assert offered[0] == 'Change the target key in exact.json to "team"'
+    if beside:  # the agent's schema tells which side is wrong
+        assert len(offered) == 1
+        assert "teamm" not in json.dumps(filled(blank_case(checked.file.scoring, "New")))
+
+
+def test_a_misspelt_key_in_a_set_is_still_mended_there(tmp_path):
+    case = coded_case(evaluationCriterias={"exact": {"expectedOutput": {"teamm": "billing"}}})
+    evaluators = [coded_evaluator(targetOutputKey="team")]
+    path = coded_project(tmp_path, case, evaluators=evaluators, beside=ENTRY_POINTS)
+    assert titles(path, "target-key") == ['Rename to "team"']
 
 
 def with_brevity(tmp_path, criteria, old="", new=""):

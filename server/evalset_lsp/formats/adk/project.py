@@ -23,6 +23,7 @@ from evalset_lsp.formats.interface.evalfile import Source
 from evalset_lsp.python.effects import Effect
 
 TRANSFER = TRANSFER_TO_AGENT.name
+ADKS_OWN = (TRANSFER, "set_model_response", "finish_task")  # it adds these tools by itself
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from evalset_lsp.formats.adk.editing.suggestions import case_for
 from evalset_lsp.formats.adk.files.base import AdkFile
 from evalset_lsp.formats.adk.files.config import ConfigFile
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
-from evalset_lsp.formats.adk.project import TRANSFER, Project, knows_all_tools
+from evalset_lsp.formats.adk.project import ADKS_OWN, TRANSFER, Project, knows_all_tools
 from evalset_lsp.formats.interface.tools import (
     Argument,
     Inspection,
@@ -28,9 +28,6 @@ from evalset_lsp.formats.interface.tools import (
     call_mentions,
     prose_mentions,
 )
-
-# ADK adds these by itself, so they are nothing that a project has to cover.
-_ADKS_OWN = (TRANSFER, "set_model_response", "finish_task")
 
 _File = TypeVar("_File", bound=AdkFile, covariant=True)
 
@@ -92,7 +89,7 @@ def inventory_of(project: Project) -> Inventory | None:
         )
         for agent in project.all_agents
         for tool in agent.tools
-        if tool.name not in _ADKS_OWN and not tool.name.startswith("adk_")
+        if tool.name not in ADKS_OWN and not tool.name.startswith("adk_")
     )
     unrecorded = dict.fromkeys(tool.name for tool in tools if not tool.is_recorded)
     remark = (
@@ -106,6 +103,7 @@ def inventory_of(project: Project) -> Inventory | None:
         facts.sources,
         *_gap(project, facts.folder.name),
         remarks=(remark,) if unrecorded else (),
+        prompts=tuple(place for agent in project.all_agents for place in agent.prompts),
     )
 
 

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from evalset_lsp.core.files import Files
+from evalset_lsp.core.findings import Replacement
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.markup import code, plain
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.snippets import Hole, Suggestion
 from evalset_lsp.formats.adk.editing.navigation import referent_at
 from evalset_lsp.formats.adk.editing.suggestions import agent_suggestions
-from evalset_lsp.formats.agents_cli import built_ins
+from evalset_lsp.formats.agents_cli import built_ins, renaming
 from evalset_lsp.formats.agents_cli.cases import CaseView
 from evalset_lsp.formats.agents_cli.code import read_code
 from evalset_lsp.formats.agents_cli.config import Config, Metric
@@ -87,6 +88,14 @@ class ConfigEditing(Editing[ConfigFile]):
             line = function.lineno - 1 if function else 0
             return [Location(metric.code_path, line, 0, line, 0)]
         return [config.file.location(metric.definition.key("name").path)]
+
+    def references(self, place: Place) -> Sequence[Location]:
+        metric = _metric_at(self.file.config, place)
+        return renaming.places_of(self.file, metric.name) if metric else ()
+
+    def rename(self, place: Place, new_name: str) -> Sequence[Replacement]:
+        metric = _metric_at(self.file.config, place)
+        return renaming.rename(self.file, metric, new_name) if metric else ()
 
 
 def _role_of(path: JsonPath) -> str | None:

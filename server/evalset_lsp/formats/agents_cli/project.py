@@ -6,7 +6,7 @@ from pathlib import Path
 
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.jsonfile import read_json
-from evalset_lsp.core.project import folders_up_to, read_toml
+from evalset_lsp.core.project import folders_up_to, nearby_files, read_toml
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.agents_cli.config import Config, read_config
 from evalset_lsp.formats.agents_cli.detection import (
@@ -50,6 +50,13 @@ def config_for(files: Files, folder: Path, root: Path, setting: Path | None) -> 
     folders = (*folders_up_to(folder, root), *(root / name for name in DEFAULT_FOLDERS))
     paths = (each / name for each in folders for name in CONFIG_NAMES)
     return next((p for p in paths if files.is_file(p) and not _is_foreign(files, p)), None)
+
+
+def metrics_elsewhere(files: Files, root: Path, config: Path | None) -> set[str]:
+    """Those that the project's other configs run, in lower case."""
+    paths = (each for each in nearby_files(files, root) if each.name in CONFIG_NAMES)
+    configs = (read_config(files, each) for each in paths if each != config)
+    return {metric.name.lower() for each in configs for metric in each.metrics}
 
 
 def _is_foreign(files: Files, path: Path) -> bool:

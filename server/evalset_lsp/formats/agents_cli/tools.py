@@ -1,14 +1,20 @@
-"""The agent's tools, and where a dataset's cases name them."""
+"""The agent's tools, and where a dataset's cases and a config's metrics name them."""
 
 from collections.abc import Iterator
 
-from evalset_lsp.document.ref import Ref
+from evalset_lsp.document.ref import Ref, leaves
 from evalset_lsp.formats.adk.conversation import is_blank
 from evalset_lsp.formats.adk.tools import inventory_of, mentions_in
 from evalset_lsp.formats.agents_cli.cases import CaseView
-from evalset_lsp.formats.agents_cli.files import DatasetFile
-from evalset_lsp.formats.agents_cli.surroundings import as_adk_case
-from evalset_lsp.formats.interface.tools import Inventory, Mention, Tools, call_mentions
+from evalset_lsp.formats.agents_cli.files import ConfigFile, DatasetFile
+from evalset_lsp.formats.agents_cli.surroundings import as_adk_case, find_surroundings
+from evalset_lsp.formats.interface.tools import (
+    Inventory,
+    Mention,
+    Tools,
+    call_mentions,
+    prose_mentions,
+)
 
 
 class DatasetTools(Tools[DatasetFile]):
@@ -23,6 +29,8 @@ class DatasetTools(Tools[DatasetFile]):
         """A call in the history expects nothing. A key such as `expected_tools` does."""
         for mention in mentions_in(as_adk_case(CaseView(scope))):
             yield mention._replace(role="names") if mention.role == "expects" else mention
+        for each in leaves(scope.field("rubric_groups")):
+            yield from prose_mentions(each) if each.name == "description" else ()
         for member in scope.members():
             if "expected" in member.name and "tool" in member.name.lower():
                 for item in member.items() or [member]:
@@ -30,3 +38,17 @@ class DatasetTools(Tools[DatasetFile]):
                     name = name if name.present else item.key("name")
                     if name.text in self.file.around.adk.tools:
                         yield from call_mentions(name, item.key("args"), "expects")
+
+
+class ConfigTools(Tools[ConfigFile]):
+    def inventory(self) -> Inventory | None:
+        return inventory_of(find_surroundings(self.file.source).adk)
+
+    def mentions(self, scope: Ref) -> Iterator[Mention]:
+        for metric in self.file.config.defined.values():
+            yield from prose_mentions(metric.definition.key("prompt_template"))
+            code = metric.definition.key("custom_function")
+            for each in prose_mentions(code):
+                # In code only a string can name a tool, and the other words are variables.
+                if each.span and code.value[: each.span[0]].endswith(("'", '"')):
+                    yield each

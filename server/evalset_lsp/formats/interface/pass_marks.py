@@ -1,10 +1,8 @@
 """For runners that give scores and no verdict: how a missing pass mark gets into the settings."""
 
-import json
-import re
 from collections.abc import Mapping
 
-from evalset_lsp.core.choices import record_choice
+from evalset_lsp.core.choices import record_choice, toml_key
 from evalset_lsp.core.configuration import settings_file
 from evalset_lsp.core.findings import Fix
 from evalset_lsp.core.project import read_toml
@@ -19,8 +17,7 @@ SET_THRESHOLD = f"Write `threshold = {USUAL_MARK}`, or your own mark, {WHERE}."
 
 def thresholds_line(marks: Mapping[str, float]) -> str:
     """As TOML."""
-    keys = (name if re.fullmatch(r"[\w-]+", name, re.ASCII) else json.dumps(name) for name in marks)
-    pairs = (f"{key} = {mark:g}" for key, mark in zip(keys, marks.values(), strict=True))
+    pairs = (f"{toml_key(name)} = {mark:g}" for name, mark in marks.items())
     return f"thresholds = {{ {', '.join(pairs)} }}"
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from evalset_lsp.core.location import Location
+from evalset_lsp.core.prose import code_words
 from evalset_lsp.document.nodes import JsonPath, Span
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.interface.part import File, Part
@@ -23,8 +23,6 @@ Argument = tuple[str, ...]
 Role = Literal["expects", "names", "prose"]
 
 _MAX_NESTING = 6
-# In a sentence, only what is set off or spelt like code can be told from an ordinary word.
-_CODE_WORD = re.compile(r"(?<=[`'\"])[\w-]+(?=[`'\"])|\b\w+(?=\()|\b\w*(?:_|[a-z][A-Z])\w*")
 
 
 @dataclass(frozen=True)
@@ -56,6 +54,7 @@ class Inventory:
     gap: str = ""  # a sentence on why there may be more, with the way out if there is one
     has_unlisted: bool = False  # some source of tools has never been listed at all
     remarks: tuple[str, ...] = ()
+    prompts: tuple[Location, ...] = ()  # the strings in its source that a model reads
 
     def named(self, name: str | None) -> list[KnownTool]:
         return [tool for tool in self.tools if tool.name == name]
@@ -144,5 +143,6 @@ def _argument_mentions(owner: Subject, value: Ref, depth: int) -> Iterator[Menti
 
 
 def prose_mentions(text: Ref) -> Iterator[Mention]:
-    for word in _CODE_WORD.finditer(text.text or ""):
+    """Each is given as a tool. Only the agent and the case tell which of them are arguments."""
+    for word in code_words(text.text or ""):
         yield Mention(Subject(word[0]), text.path, "prose", span=word.span())

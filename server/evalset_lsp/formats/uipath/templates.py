@@ -48,9 +48,12 @@ def blank_prompt(kind: Kind) -> str:
 def blank_output(output: Field | None, readers: Sequence[Evaluator]) -> Any:
     """With what `readers` look at, and nothing else."""
     blank: dict[str, Any] = {}
-    if output and not (readers and all(each.targets for each in readers)):
+    targets = [[target_path(key.value) for key in each.targets] for each in readers]
+    # A key that the agent never returns is a slip in the evaluator, and is not passed on.
+    targets = [[e for e in each if not (output and output.rules_out(e))] for each in targets]
+    if output and not (targets and all(targets)):
         blank = output.skeleton(complete=True)
-    for path in (target_path(key.value) for each in readers for key in each.targets):
+    for path in (path for each in targets for path in each):
         names = path[: next((i for i, step in enumerate(path) if isinstance(step, int)), None)]
         owner = blank
         for name in map(str, names[:-1]):

@@ -12,14 +12,17 @@ from evalset_lsp.formats.interface.tools import (
     Subject,
     Tools,
     call_mentions,
+    prose_mentions,
 )
 from evalset_lsp.formats.uipath.code import agent_code
 from evalset_lsp.formats.uipath.files import EvaluatorFile, SetFile, UiPathFile
 from evalset_lsp.formats.uipath.keys import member
+from evalset_lsp.formats.uipath.rules.criteria import mock_behaviours, mocked_names
 from evalset_lsp.formats.uipath.running.evidence import has_simulated_input
 from evalset_lsp.formats.uipath.scoring import expectations
 
 _GAP = "The agent may have tools that its source does not show: a package or the cloud adds them."
+_PROSE = ("expectedAgentBehavior", "simulationInstructions", "prompt")
 _File = TypeVar("_File", bound=UiPathFile, covariant=True)
 
 
@@ -49,6 +52,20 @@ class SetTools(UiPathTools[SetFile]):
         for each in expectations(scope, self.file.scoring):
             for mention in _in_criteria(each.value) if each.kind.method == "tools" else ():
                 yield mention._replace(path=None) if each.is_default else mention
+        yield from self._in_mocks(scope)
+        for text in leaves(scope):
+            if text.name in _PROSE and text.path[0] != "inputs":
+                yield from prose_mentions(text)
+
+    def _in_mocks(self, case: Ref) -> Iterator[Mention]:
+        """A mock goes by a name of its own, which most often is the tool's too."""
+        functions = self.file.scoring.code.functions
+        others = {each.mock_name for each in functions if each.mock_name != each.tool_name}
+        given = {each.key("function").path: each.key("arguments") for each in mock_behaviours(case)}
+        for name in mocked_names(case):
+            if name.text not in others:
+                keywords = given.get(name.path, Ref(None)).key("kwargs")
+                yield from call_mentions(name, keywords, "names")
 
     def is_blank(self, case: Ref) -> bool:
         given = [each.value for each in leaves(member(case, "inputs"))]
@@ -76,6 +93,7 @@ class EvaluatorTools(UiPathTools[EvaluatorFile]):
         if evaluator.kind and evaluator.kind.method == "tools":
             default = evaluator.option("defaultEvaluationCriteria")
             yield from _in_criteria(member(default, evaluator.kind.key))
+        yield from prose_mentions(evaluator.option("prompt"))
 
 
 def _in_criteria(value: Ref) -> Iterator[Mention]:

@@ -17,8 +17,9 @@ from evalset_lsp.lsp.commands.manage import catalogue_at
 from evalset_lsp.lsp.commands.running import Runs
 from evalset_lsp.lsp.commands.showing import Log, deliver, with_progress
 from evalset_lsp.lsp.editor import Editor
+from evalset_lsp.lsp.protocol_types import workspace_edit
 from evalset_lsp.lsp.publisher import Publisher
-from evalset_lsp.lsp.tools import project_files
+from evalset_lsp.lsp.tools import Target, project_files
 from evalset_lsp.lsp.transport import RequestError
 
 
@@ -52,9 +53,14 @@ async def rename_tool(editor: Editor, arguments: _Renaming) -> None:
     now = subject.renamed(arguments.new_name).tool
     inventory = max(own, key=lambda each: bool(each.named(now)), default=None)
     search = Search(project_files(editor, path), inventory)
-    if not (edit := renaming.edit_for(editor, search, subject, arguments.new_name)):
+    found = renaming.replacements_for(
+        editor, Target(subject, inventory, search), arguments.new_name
+    )
+    if not (found and (edit := workspace_edit(editor, None, elsewhere=found))):
         raise RequestError(f"No eval file names {quoted(subject.name)}.")
+    uris = renaming.without_unsaved_work(editor, found)
     await apply_edit(editor, edit, f"Rename {quoted(subject.name)}")
+    editor.notify("save", {"uris": uris})
 
 
 @registry.command(

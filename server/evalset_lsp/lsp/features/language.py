@@ -12,7 +12,7 @@ from evalset_lsp.lsp import registry, renaming, tools
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.features.inline import explanation
 from evalset_lsp.lsp.pacing import Pace
-from evalset_lsp.lsp.protocol_types import location, markup, workspace_edit
+from evalset_lsp.lsp.protocol_types import location, markup
 from evalset_lsp.lsp.transport import RequestError
 
 _DOCUMENTATION = "completion.completion_item.documentation_format"
@@ -171,4 +171,4 @@ def rename(editor: Editor, params: types.RenameParams) -> types.WorkspaceEdit | 
         replacements = token[0].file.editing.rename(token[1], params.new_name)
     except ValueError as error:
         raise RequestError(str(error)) from None
-    return workspace_edit(editor, None, elsewhere=replacements) if replacements else None
+    return renaming.answer_with(editor, list(replacements))

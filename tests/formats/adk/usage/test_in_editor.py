@@ -108,7 +108,7 @@ def test_references_are_the_same_from_python_and_from_json(editor):
 
 
 @pytest.mark.parametrize("saved", ["plain", "escaped, with a BOM and CRLF"])
-def test_a_rename_reaches_sets_checks_and_configs_and_nothing_else(editor, saved):
+def test_a_rename_reaches_sets_checks_configs_and_code_and_nothing_else(editor, saved):
     if saved != "plain":
         text = json.dumps(FILES[ORDERS], indent=2).replace("\n", "\r\n")
         editor.write({ORDERS: text.encode("utf-8-sig")})
@@ -122,9 +122,10 @@ def test_a_rename_reaches_sets_checks_and_configs_and_nothing_else(editor, saved
         for kept in ("with locate", r"contains \"locate", "not locates"):
             wanted = wanted.replace(kept, kept.replace("locate", "find_order"))
         assert json.loads(text) == json.loads(wanted)
-    assert editor.text(CODE) == TOOLS
-    assert editor.at("prepareRename", CODE, "find_order") is None
-    assert editor.at("rename", CODE, "find_order", newName="locate") is None
+    assert editor.text(CODE) == TOOLS.replace("find_order", "locate")
+    assert editor.text("shop/agent.py") == AGENT.replace("find_order", "locate")
+    assert editor.at("prepareRename", CODE, "locate") is None
+    assert editor.at("rename", CODE, "locate", newName="find") is None
 
 
 def test_a_matcher_that_other_tools_share_is_copied_rather_than_moved(editor):
@@ -192,4 +193,5 @@ def test_uipath_tools_take_part(editor):
     assert "Expected by 2 cases" in lenses(editor, "main.py")
     assert len(references(editor, "main.py", "pick_team(")) == 2
     edit = editor.at("rename", smoke, "pick_team", newName="route")
-    assert len(edit["documentChanges"]) == 2
+    changed = {path_of(each["textDocument"]["uri"]).name for each in edit["documentChanges"]}
+    assert changed == {"smoke.json", "tools.json", "main.py"}

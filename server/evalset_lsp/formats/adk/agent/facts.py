@@ -67,6 +67,14 @@ class Placeholder:
 
 
 @dataclass(frozen=True)
+class NamedTool:
+    """A name that an instruction speaks of as that of a tool."""
+
+    name: str
+    locations: tuple[Location, ...]
+
+
+@dataclass(frozen=True)
 class Connection:
     """An option of a model that may decide where requests go, or with which key."""
 
@@ -95,6 +103,8 @@ class Agent:
     sub_agents: "list[Agent]" = field(default_factory=list)
     all_sub_agents_known: bool = True
     placeholders: list[Placeholder] = field(default_factory=list)
+    prompts: list[Location] = field(default_factory=list)  # the strings that a model reads
+    named_tools: list[NamedTool] = field(default_factory=list)
     state_schema: Location | None = None
     guards_tools: bool = False  # a callback may answer a call before its tool does
     edits_results: bool = False  # a callback may change what a tool returned

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.project import project_root
-from evalset_lsp.formats.adk.agent import yaml_agents
+from evalset_lsp.formats.adk.agent import instructions, yaml_agents
 from evalset_lsp.formats.adk.agent.constructs import (
     agent_kind,
     agents_among,
@@ -97,6 +97,11 @@ def _read(machine: Machine, folder: Path) -> AgentFacts:
         if agent.kind == "llm":
             texts = runtime.instructions.get(instance, [])
             agent.unfilled_placeholders = [each for text in texts for each in left_unfilled(text)]
+            given = [setting(instance, each) for each in ("instruction", "static_instruction")]
+            told = instructions.texts_of([*given, *texts])
+            shared = (setting(instance, each) for each in ("global_instruction", "description"))
+            agent.prompts = instructions.places_of([*told, *instructions.texts_of(shared)])
+            agent.named_tools = instructions.named_tools(told, [each.name for each in agent.tools])
             agent.tools += [tool for tool in dict.fromkeys(added) if tool not in agent.tools]
             if not runtime.changing.isdisjoint((instance, None)):
                 agent.all_tools_known, agent.other_tools = False, None

@@ -10,6 +10,7 @@ from evalset_lsp.formats.adk.rules import (
     confirmations,
     contradictions,
     criteria,
+    instructions,
     judges,
     legacy,
     matchers,
@@ -30,6 +31,7 @@ _MODULES = (
     *(turns, unscored, tools, arguments, matchers, checks, contradictions, mocks, confirmations),
     *(
         agents,
+        instructions,
         state,
         no_agent,
         names,

@@ -1,11 +1,10 @@
 """Session state that does not suit the agent, or that one case passes to another."""
 
-import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from evalset_lsp.core.findings import Finding, Fix, Rule, fix
-from evalset_lsp.core.markup import quoted
+from evalset_lsp.core.markup import as_json, quoted
 from evalset_lsp.document.edits import Put, Rename
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref, empty_value, kind_of, kind_phrase
@@ -94,13 +93,12 @@ def expected_kind(key: StateKey) -> str | None:
 def _type_fix(value: Ref, key: StateKey) -> Fix | None:
     if (kind := expected_kind(key)) is None:
         return None
-    title, blank = f"Use {kind_phrase(kind)}", empty_value(kind)
-    if value.value in (None, "", [], {}):
-        return fix(title, Put(value.path, blank))
-    kept = retyped(value.value, lambda each: _suits(kind_of(each), {kind}))
+    blank = empty_value(kind)
+    is_empty = value.value in (None, "", [], {})
+    kept = blank if is_empty else retyped(value.value, lambda each: _suits(kind_of(each), {kind}))
     if kept is None:
-        return fix(f"Replace the value with {json.dumps(blank)}", Put(value.path, blank))
-    return fix(title, Put(value.path, kept))
+        return fix(f"Replace the value with {as_json(blank)}", Put(value.path, blank))
+    return fix(f"Use {kind_phrase(kind)}: {as_json(kept)}", Put(value.path, kept))
 
 
 UNSET_PLACEHOLDER = Rule(

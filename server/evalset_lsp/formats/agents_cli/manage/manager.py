@@ -172,7 +172,7 @@ class DatasetManager(Manager):
         text = _adding(file, blank, "").texts[file.path]
         longer = DatasetFile(replace(file.source, document=Document(text)))
         job, steps = DatasetRunning(longer).ungraded_job(RunOptions((start.name,)))
-        return replace(job, steps=Talk(steps, partner), notices=())
+        return replace(job, steps=Talk(steps, partner, start.turns), notices=())
 
     def read_session(self, file: EvalFile, name: str, source: str, from_turn: int) -> Transcript:
         from evalset_lsp.formats.adk.sessions import as_transcript, load_session

@@ -10,6 +10,7 @@ RULES = (
     cases.HISTORY_COUNTED,
     datasets.METRIC_NEEDS_FIELD,
     marks.NO_PASS_MARK,
+    marks.UNKNOWN_THRESHOLD,
     metrics.NO_CRITERIA,
     metrics.UNKNOWN_METRIC,
     metrics.DUPLICATE_METRIC,

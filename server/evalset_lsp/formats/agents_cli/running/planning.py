@@ -12,17 +12,16 @@ from typing import TYPE_CHECKING, Any
 
 from evalset_lsp.core.digest import digest
 from evalset_lsp.core.errors import RunError
-from evalset_lsp.core.findings import did_you_mean
 from evalset_lsp.core.markup import listed, quoted
 from evalset_lsp.core.packages import installing
-from evalset_lsp.core.project import installed_version, nearby_files
+from evalset_lsp.core.project import installed_version
 from evalset_lsp.core.settings import Settings
 from evalset_lsp.document.ref import Ref
-from evalset_lsp.document.spelling import nearest, snake
+from evalset_lsp.document.spelling import snake
 from evalset_lsp.formats.agents_cli.cases import CaseView
-from evalset_lsp.formats.agents_cli.config import read_config
-from evalset_lsp.formats.agents_cli.detection import CONFIG_NAMES, MANIFEST
+from evalset_lsp.formats.agents_cli.detection import MANIFEST
 from evalset_lsp.formats.agents_cli.files import DatasetFile
+from evalset_lsp.formats.agents_cli.rules.marks import unknown_thresholds
 from evalset_lsp.formats.agents_cli.running.metrics import Metric, metrics_of
 from evalset_lsp.formats.agents_cli.setup import PROGRAM, REQUIREMENTS, find_program
 from evalset_lsp.formats.interface.job import Job, JudgeRequest, RunOptions
@@ -245,17 +244,8 @@ def _require_config(file: DatasetFile) -> None:
             f"agents-cli reports {uses} metrics of {name} as {quoted(lowered)}, and keeps one "
             "score. Rename them."
         )
-    known = [each.lower() for each in (*config.defined, *(m.name for m in config.metrics))]
-    for each in file.settings.thresholds or ():
-        if each.lower() not in known and each.lower() not in _named_in_any_config(file):
-            guess = did_you_mean(nearest(each, known), list(dict.fromkeys(known)))
-            raise RunError(f"`thresholds` names {quoted(each)}, which {name} has not.{guess}")
-
-
-def _named_in_any_config(file: DatasetFile) -> set[str]:
-    """One table of marks may serve datasets with different configs."""
-    paths = (each for each in nearby_files(file.files, file.root) if each.name in CONFIG_NAMES)
-    return {m.name.lower() for each in paths for m in read_config(file.files, each).metrics}
+    for finding in unknown_thresholds(file.source, config):
+        raise RunError(finding.message)
 
 
 def _notices(file: DatasetFile, answered: Sequence[str]) -> Iterator[str]:

@@ -22,7 +22,7 @@ from evalset_lsp.formats.interface.job import Context
 from evalset_lsp.processes.children import Sink, run_to_end
 from evalset_lsp.processes.programs import OUTPUT_STYLE, following, new_folder, written_json
 from evalset_lsp.processes.workers import START_SCRIPT
-from evalset_lsp.results.model import CaseResult
+from evalset_lsp.results.model import CaseResult, TurnResult
 from evalset_lsp.store.secrets import OutputStream
 from evalset_lsp.worker.agents_cli.files import LIVE_STEPS
 from evalset_lsp.worker.protocol import Observed
@@ -67,6 +67,7 @@ class Program:
         served: Served,
         take: Callable[[str, Json | CaseResult], None],
         on_dropped: Callable[[CaseResult], None] = lambda result: None,
+        on_step: Callable[[TurnResult], None] = lambda so_far: None,
     ) -> None:
         """`take` gets each case once: what the agent added to it, or else its error.
 
@@ -92,7 +93,9 @@ class Program:
 
         def show_steps(case_id: str | None) -> None:
             if case_id is not None and case_id not in answered and case_id not in causes:
-                context.stepped(case_id, [unfinished_turn(cases[case_id], traces.so_far(case_id))])
+                so_far = unfinished_turn(cases[case_id], traces.so_far(case_id))
+                context.stepped(case_id, [so_far])
+                on_step(so_far)
 
         def dropped(case_id: str) -> CaseResult:
             error, line = advice.why_dropped(causes[case_id], "".join(served.log), self.server.root)

@@ -195,7 +195,7 @@ def unfit_evaluators(file: SetFile) -> Iterator[Finding]:
 
 def unknown_mocks(case: Ref, scoring: Scoring) -> Iterator[Finding]:
     code = scoring.code
-    for name in _mocked_names(case) if scoring.flavour == "coded" and code.is_readable else ():
+    for name in mocked_names(case) if scoring.flavour == "coded" and code.is_readable else ():
         if name.text is None or name.text in code.mock_names:
             continue
         function = code.function(name.text)
@@ -215,7 +215,7 @@ def unknown_mocks(case: Ref, scoring: Scoring) -> Iterator[Finding]:
         )
 
 
-def _mocked_names(case: Ref) -> list[Ref]:
+def mocked_names(case: Ref) -> list[Ref]:
     strategy = member(case, "mockingStrategy")
     if strategy.key("type").value == "llm":
         return [each.key("name") for each in member(strategy, "toolsToSimulate").items()]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import partial
 
 from evalset_lsp.core.findings import Finding, Fix, Replacement, Rule, did_you_mean, fix
 from evalset_lsp.core.markup import quoted
@@ -133,39 +134,48 @@ def _absent_target(expectation: Expectation, key: Ref, scoring: Scoring) -> Find
         outcome = "compares that part of the output with all of this"
     else:
         outcome = "falsely scores 100" if evaluator.flavour == "low-code" else "scores 0"
-    steps, path, mend, advice = target_path(key.value), expectation.anchor, None, ""
-    depth = next((i for i in range(len(steps)) if not expected.at(steps[: i + 1]).present), 0)
-    owner, name = expected.at(steps[:depth]), str(steps[depth])
-    slip = nearest(name, owner.value) if owner.is_object else None
-    if slip and not expectation.is_default:
-        path, advice = (*owner.path, slip), did_you_mean(name)
-        mend = fix(f"Rename to {quoted(name)}", Rename(path, name))
-    elif not expectation.is_default:
-        mend = _add_target(expectation, key, scoring)
-    fixes = [mend, *_retargets(expectation, key, scoring)]
-    if scoring.output and scoring.output.rules_out(steps):  # the evaluator is what is wrong
-        fixes = [*fixes[1:], mend]
-    return TARGET_KEY.finding(
-        path,
-        f"{quoted(evaluator.name)} compares {quoted(key.value)}, which "
-        f"{'its default' if expectation.is_default else 'this'} expected output lacks, so it "
-        f"{outcome}.{advice}",
-        *fixes,
+    steps, claim = target_path(key.value), f"{quoted(evaluator.name)} compares {quoted(key.value)}"
+    retargets = list(_retargets(expectation, key, scoring))
+    found = partial(
+        TARGET_KEY.finding,
         severity="warning" if _uses_whole(expectation) else None,
-        part="key" if advice else "head",
         related=[(evaluator.file.location(key.path), "The target key")],
     )
+    if scoring.output and scoring.output.rules_out(steps):
+        message = (
+            f"{claim}, which the agent's output lacks, so it {outcome}. Correct "
+            f'"targetOutputKey" in {evaluator.path.name}.'
+        )
+        return found(expectation.anchor, message, *retargets)
+    whose = "its default" if expectation.is_default else "this"
+    message = f"{claim}, which {whose} expected output lacks, so it {outcome}."
+    if expectation.is_default:
+        return found(expectation.anchor, message, *retargets)
+    depth = next((i for i in range(len(steps)) if not expected.at(steps[: i + 1]).present), 0)
+    owner, name = expected.at(steps[:depth]), str(steps[depth])
+    if not (slip := nearest(name, owner.value) if owner.is_object else None):
+        return found(
+            expectation.anchor, message, _add_target(expectation, key, scoring), *retargets
+        )
+    path = (*owner.path, slip)
+    rename = fix(f"Rename to {quoted(name)}", Rename(path, name))
+    if scoring.output and scoring.output.at(steps):
+        return found(path, message + did_you_mean(name), rename, *retargets, part="key")
+    # Nothing tells which of the two is the slip.
+    message += f" Either {quoted(slip)} here or the key in {evaluator.path.name} is misspelt."
+    return found(path, message, *retargets, rename, part="key")
 
 
 def _retargets(expectation: Expectation, key: Ref, scoring: Scoring) -> Iterator[Fix]:
     """Point the evaluator at a key that the expected output does have."""
     evaluator, output = expectation.evaluator, scoring.output
-    taken = [each.value for each in evaluator.targets]
+    taken, steps = [each.value for each in evaluator.targets], target_path(key.value)
+    above = key.value[: key.value.rfind(".") + 1]
     names = [
-        each.name
-        for each in Ref(expectation.output).members()
-        if target_path(each.name) == each.path
-        and each.name not in taken
+        name
+        for each in Ref(expectation.output).at(steps[:-1] if above else ()).members()
+        if target_path(name := above + each.name) == each.path
+        and name not in taken
         and not (output and output.rules_out(each.path))
     ]
     guess = nearest(key.value, names)

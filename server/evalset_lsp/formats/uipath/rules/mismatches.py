@@ -1,12 +1,11 @@
 """Compares a value with a user's own schema, giving one finding for each cause."""
 
-import json
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from evalset_lsp.core.findings import Finding, Fix, Rule, did_you_mean, fix
-from evalset_lsp.core.markup import one_line, quoted
+from evalset_lsp.core.markup import as_json, quoted
 from evalset_lsp.core.settings import Severity
 from evalset_lsp.document.edits import Put, Remove, Rename
 from evalset_lsp.document.ref import Ref, kind_of, kind_phrase
@@ -97,27 +96,23 @@ def _wrong_value(field: Field, ref: Ref, keyword: Ref) -> Mismatch:
     if keyword.name == "type" and field.kinds:
         claim = f"has {kind_phrase(*field.kinds)} here, not {kind_phrase(kind_of(ref.value))}"
         return Mismatch("type", ref, field, claim, fixes=_conversions(field, ref))
-    claim = f"does not allow {_shown(ref.value)}"
+    claim = f"does not allow {as_json(ref.value)}"
     if keyword.name != "enum":
-        advice = f' It says "{keyword.name}": {_shown(keyword.value)}.'
+        advice = f' It says "{keyword.name}": {as_json(keyword.value)}.'
         return Mismatch("value", ref, field, claim, advice)
     names = [option for option in field.choices if isinstance(option, str)]
     guess = nearest(ref.value, names) if ref.text is not None else None
-    advice = did_you_mean(guess, map(_shown, field.choices), "Allowed")
+    advice = did_you_mean(guess, map(as_json, field.choices), "Allowed")
     fixes = (fix(f"Change to {quoted(guess)}", Put(ref.path, guess)),) if guess else ()
     return Mismatch("value", ref, field, claim, advice, fixes)
 
 
 def _conversions(field: Field, ref: Ref) -> tuple[Fix, ...]:
     other = retyped(ref.value, lambda each: _fits(field, each))
-    return () if other is None else (fix(f"Change to {_shown(other)}", Put(ref.path, other)),)
+    return () if other is None else (fix(f"Change to {as_json(other)}", Put(ref.path, other)),)
 
 
 def _fits(field: Field, value: Any) -> bool:
     item = field.child(0) if isinstance(value, list) else None
     is_broken = any(field.broken_keywords(value))
     return not is_broken and (item is None or all(_fits(item, each) for each in value))
-
-
-def _shown(value: Any) -> str:
-    return one_line(json.dumps(value, ensure_ascii=False), 60)
