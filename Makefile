@@ -49,6 +49,7 @@ bench: $(ADK)/ready .tools/peer/ready
 	$(BIN)/python -m tests.benchmarks.editing
 	$(BIN)/python -m tests.benchmarks.workspace
 	$(BIN)/python -m tests.benchmarks.agents
+	$(BIN)/python -m tests.benchmarks.panel
 	$(BIN)/python -m tests.benchmarks.rerun
 	$(BIN)/python -m tests.benchmarks.rescoring
 	$(BIN)/python -m tests.benchmarks.mutants

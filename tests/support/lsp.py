@@ -163,6 +163,10 @@ class Client:
         self.received.append(message)
         if "id" in message:
             self.send(id=message["id"], result=self._answer(message))
+        elif message["method"] == "evalset/save":
+            for uri in message["params"]["uris"]:
+                if uri in self.texts:
+                    self.save(path_of(uri))
 
     def _answer(self, request):
         if request["method"] == "workspace/configuration":

@@ -15,7 +15,7 @@ from evalset_lsp.engine.latest import Results
 from evalset_lsp.formats.interface.accepting import Difference, accept_fixes, explanations
 from evalset_lsp.formats.interface.evalfile import EvalFile, Place
 from evalset_lsp.formats.interface.manager import pick, require_json
-from evalset_lsp.formats.interface.plan import Entry, Plan, Rewrite
+from evalset_lsp.formats.interface.plan import Entry, ManageError, Plan, Rewrite
 
 if TYPE_CHECKING:
     from evalset_lsp.results.model import CaseResult
@@ -90,17 +90,38 @@ def plan(
         notes += [f"{quoted(entry.title)}: {each}" for each in remarks]
     if not accepted:
         return Plan("There is nothing to accept.", [], notes=notes), left
+    message = f"Accepted what the agent did in {counted(len(accepted), 'case')}."
+    return _writing(file, accepted, message, notes), left
+
+
+def plan_part(
+    results: Results,
+    file: EvalFile,
+    index: int,
+    latest: LatestResult,
+    turn: int | None,
+    calls: bool,
+) -> Plan:
+    """For a turn's calls, or else for its reply or the output. Raises `ManageError`."""
+    own = [e for e in _differences(results, file, index, latest) if e.turn in (turn, None)]
+    meant = [each for each in own if (each.subject in ("calls", "confirmation")) == calls]
+    if not (changes := [change for each in meant for change in each.changes]):
+        reasons = (each.remark for each in (*meant, *own) if each.remark and not each.changes)
+        raise ManageError(next(reasons, "The case expects this already."))
+    what = "call" if calls else "output" if meant[0].subject == "output" else "reply"
+    return _writing(file, {index: changes}, f"Accepted the {what}.", explanations(meant))
+
+
+def _writing(
+    file: EvalFile, accepted: dict[int, list[Change]], message: str, notes: list[str]
+) -> Plan:
     needed, edits = file.accepting.enforcement(accepted), []
     for index, changes in accepted.items():
         more = needed.changes.get(index, ())
         edits += edits_for(file.document, [*changes, *more], file.case_path(index))
-    planned = Plan(
-        f"Accepted what the agent did in {counted(len(accepted), 'case')}.",
-        [entries[index] for index in accepted],
-        rewritten=[Rewrite(file.path, file.document, edits)],
-        notes=notes,
-    )
-    return planned.along_with(needed.config, *needed.notes), left
+    entries = [Entry(file.cases[i].id, file.cases[i].name, file.path) for i in accepted]
+    planned = Plan(message, entries, (), [Rewrite(file.path, file.document, edits)], notes=notes)
+    return planned.along_with(needed.config, *needed.notes)
 
 
 def diff(planned: Plan, name: Callable[[Path], str]) -> str:

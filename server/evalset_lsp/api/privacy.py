@@ -10,8 +10,9 @@ from evalset_lsp.engine.execution import secrets_of
 from evalset_lsp.formats.interface.conversation import Transcript
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.plan import ManageError, Plan
-from evalset_lsp.results.model import TurnResult
+from evalset_lsp.results.model import CaseResult, TurnResult
 from evalset_lsp.store.restoring import harmless_values, restored, with_placeholders, withheld
+from evalset_lsp.store.secrets import redact_result
 from evalset_lsp.worker.protocol import ToolResult
 from evalset_lsp.worker.trace import as_text
 
@@ -34,6 +35,11 @@ class Secrets:
 
     def hidden_turn(self, turn: TurnResult) -> TurnResult:
         return TurnResult.model_validate(self.hidden(turn.model_dump()))
+
+    def hidden_result(self, result: CaseResult) -> CaseResult:
+        """For one that was read from stored behaviour."""
+        shown = redact_result(result, self.redactor).model_dump()
+        return CaseResult.model_validate(restored(shown, self._harmless))
 
     def refuse(self, what: str, value: Any) -> None:
         if reason := withheld(what, self.hidden(value)):

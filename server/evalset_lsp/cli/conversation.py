@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -16,6 +16,7 @@ import click
 
 from evalset_lsp.analysis.managing import Catalogue
 from evalset_lsp.api.conversation import Conversation
+from evalset_lsp.api.drafts import Draft
 from evalset_lsp.api.questions import Answers
 from evalset_lsp.cli.manage import change_set
 from evalset_lsp.cli.options import open_workspace
@@ -47,6 +48,9 @@ class Talk:
     def turn_finished(self, turn: TurnResult) -> None:
         click.echo(transcript(turn, with_message=not self._is_echoed), err=self.shown.is_json)
 
+    def stepped(self) -> None:
+        """A terminal shows a turn when it has ended."""
+
     def output(self, text: str) -> None:
         click.echo(printable(text), err=True, nl=False)
 
@@ -58,11 +62,11 @@ class Talk:
         catalogue = Catalogue(workspace, self.path)
         file = catalogue.find_set(self.set_key)
         async with Engine(Results(note, workspace), reused=False) as engine:
-            manager = catalogue.manager_of(file)
-            talk = Conversation(engine, manager, file, self, name, state, self.answers)
+            talk = Conversation(engine, file, self, Draft(name, state), self.answers)
             for message in messages:
                 talk.check(message)
-            turns = asyncio.create_task(self._turns(talk, messages))
+            start = partial(talk.start, catalogue.manager_of(file), file)
+            turns = asyncio.create_task(self._turns(talk, start, messages))
             loop = asyncio.get_running_loop()
             # Until the turns are saved, a signal only ends the talking.
             for signal_name in ("SIGINT", "SIGTERM", "SIGHUP"):
@@ -75,7 +79,7 @@ class Talk:
             if turns.cancelled():
                 note("")
             await talk.end()
-            if error and not talk.turns:
+            if error and not (talk.draft.before or talk.draft.turns):
                 raise error
             if error:
                 note(str(error))
@@ -92,15 +96,17 @@ class Talk:
             try:
                 return change_set(self.shown, self.path, self.set_key, plan, self.flags)
             except ManageError as error:
-                if not (talk.new_turns and sys.stdin.isatty()):
+                if not (talk.draft.turns and sys.stdin.isatty()):
                     raise
                 note(str(error))
                 again = await self._keyboard.answer("Try to save again? [Y/n]: ")
                 if again is None or again.lower().startswith("n"):
                     raise click.Abort from None
 
-    async def _turns(self, talk: Conversation, messages: Sequence[str]) -> None:
-        await talk.start()
+    async def _turns(
+        self, talk: Conversation, start: Callable[[], Awaitable[None]], messages: Sequence[str]
+    ) -> None:
+        await start()
         for message in messages:
             await self._say(talk, message)
         if messages:
@@ -117,14 +123,16 @@ class Talk:
                 note(str(error))
 
     async def _say(self, talk: Conversation, message: str) -> None:
-        await talk.say(message)
+        talk.say(message)
+        await talk.go_on()
         while question := talk.question:
             note(f"{question.text} {question.how}")
             typed = await self._keyboard.answer("answer: ")
             try:
-                await talk.answer(question.choices[-1]["answer"] if typed is None else typed)
+                talk.answer(question.choices[-1]["answer"] if typed is None else typed)
             except ManageError as error:
                 note(str(error))
+            await talk.go_on()
 
 
 class _Keyboard:

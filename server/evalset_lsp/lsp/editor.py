@@ -229,8 +229,15 @@ class Editor(LanguageServer):
 
     @property
     def takes_notifications(self) -> bool:
+        return self._announced("evalset")
+
+    @property
+    def has_panel(self) -> bool:
+        return self._announced("evalsetPanel")
+
+    def _announced(self, capability: str) -> bool:
         experimental = self.client_capabilities.experimental
-        return isinstance(experimental, dict) and experimental.get("evalset") not in (None, False)
+        return isinstance(experimental, dict) and experimental.get(capability) not in (None, False)
 
     def notify(self, event: str, params: dict[str, Any]) -> bool:
         """Send one of our own notifications, if the client asked for them."""

@@ -10,6 +10,7 @@ from evalset_lsp.engine.freshness import LatestResult
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.survivors import Survivors
+from evalset_lsp.store.paths import stored_drafts
 
 
 def is_eval_file(editor: Editor, path: Path) -> bool:
@@ -106,6 +107,7 @@ def fingerprint(editor: Editor, path: Path) -> Fingerprint | None:
             scores,
             [[*each.trials] for each in editor.shared(Survivors).of(file).values()],
             editor.scores.running_cases(path),
+            stored_drafts(file.files, file.root, path),
             list(file.editing.annotations(range(0))),
         )
         return Fingerprint(buffer.version if buffer else editor.files.saved_at(path), inline)

@@ -184,6 +184,7 @@ class TurnReport(TypedDict):
     events: list[dict[str, Any]]
     steps: list[Step]
     results: list[ToolResult]
+    exchanges: list[Exchange]
     ignored_calls: list[str]
     release: str
 
@@ -272,6 +273,7 @@ class Event(TypedDict, total=False):
     turn: TurnReport
     question: Question
     step: Step
+    results: list[ToolResult]  # in a conversation: those of the turn that have changed the world
     repetition: int
     write: Callable[[bytes], None]
 

@@ -32,28 +32,31 @@ def talk(file: EvalsetFile, start: Transcript, partner: Partner) -> Job:
     from evalset_lsp.formats.adk.running.talk import Talk
 
     index = file.index_of(start.name)
-    if index is None:
-        text = appending(file, [_empty_case(file, start)]).text
-        file = EvalsetFile(replace(file.source, document=Document(text)))
-        index = len(file.cases) - 1
-    elif start.state is not None:
+    if index is not None and start.state is not None:
         raise ManageError(f"{quoted(start.name)} exists, and keeps the state that it starts from.")
-    elif not isinstance(file.case(index).key("conversation").value, list):
-        raise ManageError(f"{quoted(start.name)} has no written turns to continue from.")
-    local = replace(file.source, settings=replace(file.settings, server_url=None))
-    job = EvalsetFile(local).running.job(RunOptions((start.name,)))
+    case = _asked(file, start)
+    if index is None:
+        longer, index = appending(file, [case]), len(file.cases)
+    else:
+        longer = Rewrite.of(file.path, file.document, Put(file.case_path(index), case))
+    local = replace(file.settings, server_url=None)
+    file = EvalsetFile(replace(file.source, document=Document(longer.text), settings=local))
+    job = file.running.job(RunOptions((start.name,)))
     assert isinstance(job.steps, AdkSteps)
     # Nothing is scored while talking, and no other case can get in the way.
-    alone = {"eval_set_id": file.set_id.value, "eval_cases": [file.case(index).value]}
+    alone = {"eval_set_id": file.set_id.value, "eval_cases": [case]}
     live = {k: v for k, v in file.project.config.options.items() if k == "live_model_config"}
     steps = replace(
         job.steps, text=json.dumps(alone), config_text=json.dumps({"criteria": {}} | live)
     )
     notices = tuple(real_effects_notice(file, [index]))
-    return replace(job, steps=Talk(steps, partner), counts_calls=True, notices=notices)
+    return replace(
+        job, steps=Talk(steps, partner, start.played), counts_calls=True, notices=notices
+    )
 
 
-def record(file: EvalsetFile, transcript: Transcript, *, literal: bool) -> Plan:
+def _asked(file: EvalsetFile, transcript: Transcript) -> Any:
+    """The case, with all of the new turns that reaches the agent: words, results and decisions."""
     index = file.index_of(transcript.name)
     case = _empty_case(file, transcript) if index is None else file.case(index).value
     known = case.get("conversation")
@@ -64,8 +67,6 @@ def record(file: EvalsetFile, transcript: Transcript, *, literal: bool) -> Plan:
     ]
     asked = case | {"conversation": known + [{"user_content": each} for each in messages]}
     answers = dict(enumerate(transcript.turns, len(known)))
-    if transcript.source and file.project.may_replace_results:
-        transcript = _without_callbacks_answers(transcript, file.project)
     for number, results in enumerate(transcript.results, len(known)):
         kept = [{"name": e["name"], "response": e["response"], "id": RECORDED} for e in results]
         # An empty list shows that no call reached its tool.
@@ -75,6 +76,15 @@ def record(file: EvalsetFile, transcript: Transcript, *, literal: bool) -> Plan:
         for step in (each for each in turn.trace if each.kind == "decision"):
             view, verb = file.view(Ref(asked)), "approves" if step.text == APPROVED else "rejects"
             asked = changed(asked, [view.add_check(view.turns[number].ref, f"{verb} {step.name}")])
+    return asked
+
+
+def record(file: EvalsetFile, transcript: Transcript, *, literal: bool) -> Plan:
+    if transcript.source and file.project.may_replace_results:
+        transcript = _without_callbacks_answers(transcript, file.project)
+    index, asked = file.index_of(transcript.name), _asked(file, transcript)
+    known = asked["conversation"][: -len(transcript.turns)]
+    answers = dict(enumerate(transcript.turns, len(known)))
     project = None if literal else file.project
     found = list(differences(file.view(Ref(asked)), answers, project, before=transcript.before))
     answered = changed(asked, [change for each in found for change in each.changes])

@@ -13,6 +13,7 @@ from evalset_lsp.core.markup import one_line
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.adk.conversation import text_of
+from evalset_lsp.formats.adk.rules.instructions import tools_in_instructions
 from evalset_lsp.formats.agents_cli.cases import CaseView
 from evalset_lsp.formats.agents_cli.config import Config
 from evalset_lsp.formats.agents_cli.project import Project, find_project
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from evalset_lsp.formats.interface.running import Running
     from evalset_lsp.formats.interface.setup import Setup
     from evalset_lsp.formats.interface.tools import Tools
+    from evalset_lsp.formats.interface.viewing import Viewing
 
 
 class ConfigFile(EvalFile):
@@ -59,6 +61,12 @@ class ConfigFile(EvalFile):
         from evalset_lsp.formats.agents_cli.editing import ConfigEditing
 
         return ConfigEditing(self)
+
+    @property
+    def tools(self) -> Tools[EvalFile]:
+        from evalset_lsp.formats.agents_cli.tools import ConfigTools
+
+        return ConfigTools(self)
 
 
 class DatasetFile(EvalFile):
@@ -121,6 +129,8 @@ class DatasetFile(EvalFile):
             partial(unread.unread_references, self),
             partial(datasets.unset_placeholders, self.cases, self.around),
             partial(marks.no_pass_mark, self.source, self.around),
+            partial(marks.unknown_thresholds, self.source, self.around.project.config),
+            partial(tools_in_instructions, self.around.adk),
             partial(configs.unusable_config, self.around.project, self.files, self.interpreter),
         )
 
@@ -159,6 +169,12 @@ class DatasetFile(EvalFile):
         from evalset_lsp.formats.agents_cli.accepting import DatasetAccepting
 
         return DatasetAccepting(self)
+
+    @property
+    def viewing(self) -> Viewing[EvalFile]:
+        from evalset_lsp.formats.agents_cli.viewing import DatasetViewing
+
+        return DatasetViewing(self)
 
 
 class TracesFile(EvalFile):

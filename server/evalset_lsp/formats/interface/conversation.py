@@ -4,17 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     from evalset_lsp.results.model import TurnResult
     from evalset_lsp.worker.protocol import Answer, Question, ToolResult
 
 
+class Played(NamedTuple):
+    """A turn, with what it takes to play it again without a model or a tool's effect."""
+
+    turn: TurnResult
+    results: Sequence[ToolResult] = ()
+    answers: Sequence[Any] = ()  # of the models, in the format's own shape
+
+
 class Partner(Protocol):
     """The person's side of a conversation."""
 
-    def turn_finished(self, turn: TurnResult, results: Sequence[ToolResult] = ()) -> None: ...
+    def stepped(self, so_far: Played) -> None: ...
+
+    def turn_finished(self, played: Played) -> None: ...
 
     def asking(self, question: Question, answer: Callable[[Answer], None]) -> None:
         """The turn waits for one call of `answer`."""
@@ -37,3 +47,5 @@ class Transcript:
     results: Sequence[Sequence[ToolResult]] = ()  # each turn's
     history: Sequence[Any] = ()  # the events that a new case starts with
     before: Sequence[TurnResult] = ()  # how the turns that a case has already went this time
+    # To take a conversation up again: all of its turns, and last what an unfinished one has done.
+    played: Sequence[Played] = ()

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from evalset_lsp.formats.interface.running import Running
     from evalset_lsp.formats.interface.setup import Setup
     from evalset_lsp.formats.interface.tools import Tools
+    from evalset_lsp.formats.interface.viewing import Viewing
 
 
 _T = TypeVar("_T")
@@ -216,3 +217,9 @@ class EvalFile:
         from evalset_lsp.formats.interface.mutating import Mutating
 
         return Mutating(self)
+
+    @property
+    def viewing(self) -> Viewing[EvalFile]:
+        from evalset_lsp.formats.interface.viewing import Viewing
+
+        return Viewing(self)

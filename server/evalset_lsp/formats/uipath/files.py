@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from evalset_lsp.formats.interface.running import Running
     from evalset_lsp.formats.interface.setup import Setup
     from evalset_lsp.formats.interface.tools import Tools
+    from evalset_lsp.formats.interface.viewing import Viewing
 
 
 class UiPathFile(EvalFile):
@@ -211,6 +212,12 @@ class SetFile(UiPathFile):
         from evalset_lsp.formats.uipath.accepting import SetAccepting
 
         return SetAccepting(self)
+
+    @property
+    def viewing(self) -> Viewing[EvalFile]:
+        from evalset_lsp.formats.uipath.viewing import SetViewing
+
+        return SetViewing(self)
 
 
 class EvaluatorFile(UiPathFile):

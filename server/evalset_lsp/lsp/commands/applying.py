@@ -1,7 +1,10 @@
 """Changes files for a command: through the editor if they are open, or else on disk."""
 
 import asyncio
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
@@ -21,7 +24,7 @@ from evalset_lsp.lsp.protocol_types import edit_of, text_range
 from evalset_lsp.lsp.publisher import Publisher
 from evalset_lsp.lsp.transport import RequestError
 
-_ECHO_POLLS, _ECHO_POLL_SECONDS = 100, 0.02
+_POLL_SECONDS, _ECHO_SECONDS, _SAVE_SECONDS = 0.02, 2, 10
 
 
 def editor_deletes(editor: Editor) -> bool:
@@ -49,10 +52,16 @@ async def apply_plan(editor: Editor, plan: Plan) -> None:
         rewritten=[each for each in plan.rewritten if each.path not in editor.buffers],
         deleted=() if handed_over else plan.deleted,
     )
+    # Such as a config in another tab, where nobody would see that it needs saving.
+    meant = {each.path for each in plan.entries}
+    beside = [e.path for e in in_buffers if meant and e.path not in meant]
+    clean = [editor.uri(path) for path in beside if not editor.has_unsaved_edits(path)]
     undo = write(on_disk)
     if steps and (reason := await _refusal(editor, edit_of(editor, steps), plan.message)):
         undo()
         raise ManageError(f"The editor did not apply the change: {reason}")
+    if clean and not plan.deleted:
+        editor.notify("save", {"uris": clean})
 
 
 @registry.command("applyEdit", None)
@@ -88,13 +97,29 @@ async def _refusal(editor: Editor, edit: types.WorkspaceEdit, label: str) -> str
 
 async def carry_out(editor: Editor, plan: Plan) -> None:
     """Returns once the editor has told of the edit, which some do only after their answer."""
-    versions = {p: editor.buffers[p].version for p in plan.texts if p in editor.buffers}
+    buffers = editor.buffers
+    versions = {path: buffers[path].version for path in plan.texts if path in buffers}
     await apply_plan(editor, plan)
-    for _ in range(_ECHO_POLLS):
-        if all(editor.buffers[p].version != v for p, v in versions.items() if p in editor.buffers):
-            break
-        await asyncio.sleep(_ECHO_POLL_SECONDS)
+    await _until(lambda: all(buffers[p].version != v for p, v in versions.items() if p in buffers))
     rescan(editor)
+
+
+async def saved_to_disk(editor: Editor, paths: Sequence[Path]) -> list[Path]:
+    """Has the editor save these. Returns those that it did not."""
+
+    def unsaved() -> list[Path]:
+        editor.files.refresh(changed=True)
+        return list(filter(editor.has_unsaved_edits, paths))
+
+    if unsaved() and editor.notify("save", {"uris": list(map(editor.uri, unsaved()))}):
+        await _until(lambda: not unsaved(), _SAVE_SECONDS)
+    return unsaved()
+
+
+async def _until(condition: Callable[[], bool], seconds: float = _ECHO_SECONDS) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        await asyncio.sleep(_POLL_SECONDS)
 
 
 def rescan(editor: Editor) -> None:

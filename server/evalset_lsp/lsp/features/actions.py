@@ -165,8 +165,8 @@ def _on_request(editor: Editor, view: View, place: Place) -> Iterator[types.Code
         runs = list(set_commands(editor, view))
         if index is not None and (case_id := file.cases[index].id) is not None:
             score = editor.scores.of(file).get(index)
-            runs[:0] = case_commands(view, index, score)
-            if score and score.result.succeeded and not score.result.notes:
+            runs[:0] = case_commands(editor, view, index, score)
+            if score and all(each.title != "Trace" for each in runs):
                 runs.append(command("Trace", "trace", uri=view.uri, caseId=case_id))
             if score and file.running.can_replay:
                 runs.append(command("Replay case", "replay", uri=view.uri, caseIds=[case_id]))

@@ -13,6 +13,7 @@ from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.pacing import Pace
 from evalset_lsp.lsp.protocol_types import command
 from evalset_lsp.lsp.survivors import Survivors
+from evalset_lsp.store.paths import stored_drafts
 
 
 def set_commands(editor: Editor, view: View) -> Iterator[types.Command]:
@@ -21,16 +22,38 @@ def set_commands(editor: Editor, view: View) -> Iterator[types.Command]:
         yield command("■ Cancel run", "cancel", uri=uri)
         return
     scores = editor.scores.of(file)
+    if not file.cases and file.document.is_valid():
+        yield from _conversation_commands(editor, view)
+        yield command("Add a case", "addCase", uri=uri)
+        return
     if file.setup.runs_locally:
         yield from _local_commands(editor, view, scores)
     if file.setup.runs_in_cloud:
         yield command("☁ Run in the cloud", "runSet", uri=uri, cloud=True)
+    yield from _conversation_commands(editor, view)
     if scores:
         yield command("History", "history", uri=uri, show=True)
     if file.setup.runs_locally:
         yield from _mutant_commands(editor, view, scores)
     if file.path in editor.chosen:
         yield command("Save choice in pyproject.toml", "saveChoices", uri=uri)
+
+
+def _conversation_commands(editor: Editor, view: View) -> Iterator[types.Command]:
+    file, uri = view.file, view.uri
+    if not (editor.has_panel and file.setup.runs_locally and file.viewing.can_talk(None)):
+        return
+    waiting = []
+    if stored_drafts(file.files, file.root, file.path):
+        from evalset_lsp.lsp.conversations import Conversations  # slow to import
+
+        waiting = [each.case_id for each in editor.shared(Conversations).of(file)]
+    for case_id in waiting:
+        place = {"isNew": True} if case_id is None else {"caseId": case_id}
+        is_there = case_id is None or file.index_of(case_id) is not None
+        yield command("Conversation not saved", "showPanel", uri=uri, talk=is_there, **place)
+    if None not in waiting:
+        yield command("Record a case", "showPanel", uri=uri, isNew=True, talk=True)
 
 
 def _local_commands(
@@ -75,7 +98,9 @@ def _mutant_commands(
         yield command(title, "mutate", uri=uri, judge=True, confirm=False)
 
 
-def case_commands(view: View, index: int, score: LatestResult | None) -> Iterator[types.Command]:
+def case_commands(
+    editor: Editor, view: View, index: int, score: LatestResult | None
+) -> Iterator[types.Command]:
     file, uri, case_id = view.file, view.uri, view.file.cases[index].id
     if file.setup.runs_locally:
         cost = _run_cost(file, {index: score} if score else {}, 1)
@@ -89,7 +114,9 @@ def case_commands(view: View, index: int, score: LatestResult | None) -> Iterato
     if score and score.needs == "rescore" and file.setup.runs_locally:
         title = f"Re-score{_judge_cost(file, {index: score})}"
         yield command(title, "rescore", uri=uri, caseIds=[case_id])
-    if score and (score.result.notes or not score.result.succeeded):
+    if editor.has_panel:
+        yield command("Conversation", "showPanel", uri=uri, caseId=case_id, index=index)
+    elif score and (score.result.notes or not score.result.succeeded):
         yield command("Trace", "trace", uri=uri, caseId=case_id)
 
 
@@ -152,7 +179,7 @@ def code_lenses(editor: Editor, params: types.CodeLensParams) -> list[types.Code
             if case.id in running:
                 actions = [command("■ Running… cancel", "cancel", uri=view.uri)]
             else:
-                actions = list(case_commands(view, index, scores.get(index)))
+                actions = list(case_commands(editor, view, index, scores.get(index)))
             where = view.range(node.start, node.start)
             lenses += [types.CodeLens(where, action) for action in actions]
     return lenses

@@ -34,7 +34,14 @@ async def talk(evaluation: Evaluation, request: Request, channel: Channel) -> Ca
     prelude.diverged = lambda: channel.send("notice", text=_DIVERGED)
     evaluation.simulators = person = _Person(evaluation.simulators, channel, prelude)
     mocker.ask = person.ask
-    return await evaluation.run_case(case_id, 1, [(prelude, mocker)])
+
+    def report_step(**news: Any) -> None:
+        if news.get("step", {}).get("kind") == "result":
+            given = mocker.results[person.turns_finished]
+            news["results"] = [each for each in given if each["has_effect"] and each["response"]]
+        channel.send("step", id=case_id, **news)
+
+    return await evaluation.run_case(case_id, 1, [(prelude, mocker)], report_step=report_step)
 
 
 class _Prelude(Replay):
@@ -62,7 +69,8 @@ class _Person:
         self._simulators = simulators
         self._channel = channel
         self._prelude = prelude
-        self._reported = 0  # events
+        self.turns_finished = 0
+        self._events_reported = self._exchanges_reported = 0
         self._one_at_a_time = threading.Lock()  # parallel calls each have a question
 
     async def ask(self, question: Question) -> Answer:
@@ -84,8 +92,7 @@ class _Person:
 
         async def next_message(events: list[Any]) -> Any:
             if simulator.invocation_idx:
-                self._report(events[self._reported :])
-                self._reported = len(events)
+                self._report(events[self._events_reported :])
             if simulator.invocation_idx == len(script):
                 self._prelude.is_over = True
                 if (text := await self._listen()) is not None:
@@ -105,7 +112,11 @@ class _Person:
             "events": [plain(each) for each in events],
             "steps": tracing.current().turns[-1]["steps"],
             "results": tracing.current().results[-1],
+            "exchanges": self._prelude.exchanges[self._exchanges_reported :],
             "ignored_calls": internals.IGNORED_CALLS,
             "release": release.INSTALLED,
         }
+        self.turns_finished += 1
+        self._events_reported += len(events)
+        self._exchanges_reported += len(turn["exchanges"])
         self._channel.send("turn", turn=turn)

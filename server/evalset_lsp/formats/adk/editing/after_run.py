@@ -13,9 +13,9 @@ from evalset_lsp.document.edits import Put
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.expectations import matchers
-from evalset_lsp.expectations.check_lines import Check, is_tool_name
 from evalset_lsp.expectations.mocks import is_held_back
 from evalset_lsp.formats.adk.conversation import CaseView, TurnView, check_lines
+from evalset_lsp.formats.adk.editing.call_edits import can_forbid, where_to_forbid
 from evalset_lsp.formats.adk.editing.enabling import in_force
 from evalset_lsp.formats.adk.editing.loosening import Origins, Volatile, loosened
 from evalset_lsp.formats.adk.metrics import CALLS, CHECKS
@@ -51,11 +51,11 @@ def actions(view: CaseView, path: JsonPath, result: CaseResult, project: Project
     forbidden = {}
     for turn, steps in ran:
         for name in (s.actual.name for s in steps if s.kind == "extra" and s.actual):
-            if owner := _where_to_forbid(view, turn, name):
-                forbidden[name, owner.path] = owner
-    for (name, _), owner in forbidden.items():
+            if can_forbid(view, turn, name) and all(c.name.text != name for c in turn.calls):
+                owner, scope = where_to_forbid(view, turn, name)
+                forbidden[name, scope] = owner
+    for (name, scope), owner in forbidden.items():
         if edit := in_force(project, CHECKS):
-            scope = "this case" if owner is view.ref else f"turn {int(owner.name) + 1}"
             title = f"Forbid this call: never call {quoted(name)} in {scope}"
             yield edit.fix(title, view.add_check(owner, f"never calls {name}"))
 
@@ -97,17 +97,6 @@ def _results_to_keep(
                 kept += [{"name": name, "response": each} for each in responses]
                 title = f"Mock {quoted(name)} with its result from the last run"
                 yield fix(title, Put(turn.result_list.path, kept))
-
-
-def _where_to_forbid(view: CaseView, turn: TurnView, name: str) -> Ref | None:
-    """The whole case, unless another turn expects the tool."""
-    expecting = [each for each in view.turns if any(c.name.text == name for c in each.calls)]
-    lines = (*check_lines(view.ref), *check_lines(turn.ref))
-    if any(line.check == Check("never", (name,)) for line in lines) or not is_tool_name(name):
-        return None
-    if turn in expecting or name in matchers.FRAMEWORK_CALLS or view.turn_type is not TurnView:
-        return None
-    return turn.ref if expecting else view.ref
 
 
 def _loosen(

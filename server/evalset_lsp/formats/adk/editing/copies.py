@@ -73,12 +73,12 @@ def failing_copies(file: EvalsetFile, view: CaseView, index: int, path: JsonPath
             if (name := each.text) and is_tool_name(name) and name not in STEERING_TOOLS:
                 found.setdefault(name, number)
     for name, number in found.items():
-        case = _failing(file, view, number, name)
+        case = failing_copy(file, view, number, name)
         insert = Insert(file.case_path(index)[:-1], case, index + 1)
         yield fix(f"Copy the case, with {quoted(name)} failing", insert)
 
 
-def _failing(file: EvalsetFile, view: CaseView, number: int, name: str) -> Any:
+def failing_copy(file: EvalsetFile, view: CaseView, number: int, name: str) -> Any:
     """It ends with that turn, and expects nothing of what the agent then does."""
     turn, project = view.turns[number], file.project
     last = next((n for n, each in enumerate(turn.calls) if each.name.text == name), len(turn.calls))

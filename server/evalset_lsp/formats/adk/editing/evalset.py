@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from evalset_lsp.core.findings import Fix
 from evalset_lsp.document.snippets import Suggestion
 from evalset_lsp.formats.adk.conversation import CaseView
-from evalset_lsp.formats.adk.editing import copies, refactors
+from evalset_lsp.formats.adk.editing import call_edits, copies, refactors
 from evalset_lsp.formats.adk.editing.navigation import referent_at
 from evalset_lsp.formats.adk.editing.suggestions import case_suggestions
 from evalset_lsp.formats.adk.files.companions import SessionInputFile
@@ -37,6 +37,8 @@ class EvalsetEditing(Editing[EvalsetFile]):
                 yield from copies.failing_copies(file, view, place.case, place.inner)
 
     def offers(self, place: Place) -> Iterator[Offer]:
+        if place.case is not None:
+            yield from call_edits.offers(self.file, self.file.view(place.scope), place.inner)
         if self.file.set_id.present:
             yield from set_offers(self.file, place, ("eval_set_id", "name"))
             if place.case is None:

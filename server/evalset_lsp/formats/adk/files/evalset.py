@@ -18,6 +18,7 @@ from evalset_lsp.formats.adk.conversation import CaseView, LegacyTurnView, TurnV
 from evalset_lsp.formats.adk.files.base import AdkFile
 from evalset_lsp.formats.adk.rules import configs, mocks, names, no_agent, releases, runners
 from evalset_lsp.formats.adk.rules.catalogue import CASE_CHECKS
+from evalset_lsp.formats.adk.rules.instructions import tools_in_instructions
 from evalset_lsp.formats.adk.rules.legacy import LEGACY_FORMAT, as_evalset, left_behind
 from evalset_lsp.formats.adk.rules.state import (
     CaseFacts,
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from evalset_lsp.formats.interface.running import Running
     from evalset_lsp.formats.interface.setup import Setup
     from evalset_lsp.formats.interface.tools import Tools
+    from evalset_lsp.formats.interface.viewing import Viewing
 
 
 _MAX_APP_NAMES = 8
@@ -96,6 +98,7 @@ class EvalsetFile(AdkFile):
             partial(mocks.mocks_ignored, anchor, self),
             partial(state_schema, anchor, self.project),
             partial(own_state_never_shown, anchor, self.project),
+            partial(tools_in_instructions, self.project),
             partial(releases.mishandled_agent, anchor, self.project),
             partial(releases.unseen_grounding, anchor, self.project),
             partial(releases.unloadable_agent, anchor, self.project),
@@ -148,6 +151,12 @@ class EvalsetFile(AdkFile):
         from evalset_lsp.formats.adk.accepting import EvalsetAccepting
 
         return EvalsetAccepting(self)
+
+    @property
+    def viewing(self) -> Viewing[EvalFile]:
+        from evalset_lsp.formats.adk.viewing import EvalsetViewing
+
+        return EvalsetViewing(self)
 
 
 class NamedListFile(EvalsetFile):

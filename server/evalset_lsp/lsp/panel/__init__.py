@@ -1,0 +1,1 @@
+"""What the case panel shows and offers. A client only draws it."""
