@@ -9,11 +9,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pynvim
+from playwright.sync_api import expect
 
 from evalset_lsp.reports.content import Content
 from evalset_lsp.reports.html import to_html
 from tests.editors import neovim, vscode
 from tests.editors.harness import EVALSET, eventually, travel_project
+from tests.editors.panel import Panel
 from tests.reports.samples import week
 from tests.support.programs import program
 from tests.support.projects import write
@@ -95,17 +97,17 @@ def shoot_neovim(scratch, picture):
         nvim.quit()
 
 
-def shoot_vscode(scratch, picture):
-    project = write(travel_project(scratch), {EVALSET: PICTURED})
+@contextmanager
+def pictured_vscode(scratch, project, theme, size):
+    """After a run of the set."""
     vscode.install(scratch / "home", scratch / "extensions")
     settings = {
         "breadcrumbs.enabled": False,
         "editor.fontSize": 13,
         "editor.lightbulb.enabled": "off",
         "testing.automaticallyOpenTestResults": "neverOpen",
-        "workbench.colorTheme": "Dark Modern",
+        "workbench.colorTheme": theme,
     }
-    size = {"width": 1360, "height": 920}
     with (
         vscode.chromium() as browser,
         vscode.window(
@@ -115,11 +117,32 @@ def shoot_vscode(scratch, picture):
         code.open(project / EVALSET)
         code.click_lens("Run set")
         code.lens("Rerun 1 failed case")
+        yield code
+
+
+def shoot_vscode(scratch, picture):
+    project = write(travel_project(scratch), {EVALSET: PICTURED})
+    with pictured_vscode(scratch, project, "Dark Modern", {"width": 1360, "height": 920}) as code:
         code.show_tests()
         widen_side_bar(code, 100)
         code.test("book_seats", "Failed").click()
         code.shows(".test-output-peek .editor.modified .view-line", "seats: 2")
         code.page.mouse.move(150, 700)  # where nothing has a tooltip
+        picture.write_bytes(steady(code.page.screenshot))
+
+
+def shoot_panel(scratch, picture, theme):
+    project = write(travel_project(scratch), {EVALSET: PICTURED})
+    with pictured_vscode(scratch, project, theme, {"width": 1560, "height": 960}) as code:
+        code.command("View: Close Primary Side Bar")
+        code.go_to(project / EVALSET, '"seats"')
+        code.command("Evalset: Show Case Panel")
+        panel = Panel(code)
+        panel.shows("[data-name=seats] ins", "2")
+        panel.box.click()
+        panel.say("Any flights to Paris?")
+        expect(panel.button("Undo turn")).to_be_visible()
+        code.page.mouse.move(300, 860)  # where nothing has a tooltip
         picture.write_bytes(steady(code.page.screenshot))
 
 
@@ -156,17 +179,19 @@ def steady(take):
     return taken[-1]
 
 
-def main(folder):
+def main(folder, names):
     folder.mkdir(exist_ok=True)
     shots = {"neovim": shoot_neovim, "vscode": shoot_vscode, "report": shoot_report}
     shots["report-dark"] = functools.partial(shoot_report, scheme="dark")
-    for name, shoot in shots.items():
+    shots["panel-light"] = functools.partial(shoot_panel, theme="Light Modern")
+    shots["panel-dark"] = functools.partial(shoot_panel, theme="Dark Modern")
+    for name in names or shots:
         picture = folder / f"{name}.png"
         with tempfile.TemporaryDirectory() as scratch:
-            shoot(Path(scratch), picture)
+            shots[name](Path(scratch), picture)
         palette = ["-strip", "+dither", "-colors", "255", f"PNG8:{picture}"]
         subprocess.run([program("convert"), picture, *palette], check=True)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).absolute())
+    main(Path(sys.argv[1]).absolute(), sys.argv[2:])

@@ -365,14 +365,15 @@ def test_a_missing_server_is_named_and_help_covers_every_subcommand(start_neovim
 def test_from_no_set_to_a_recorded_case_that_passes(start_neovim, tmp_path):
     nvim = start_neovim(recording_project(tmp_path))
     nvim.command("Evalset init")
-    nvim.row("▶ Run set")
+    nvim.row("Record a case", "Add a case")
 
-    nvim.api.input(":Evalset record<CR>")
-    nvim.row("Type a message")
-    nvim.api.input("A100 is broken.<CR>")
-    nvim.row("→ open_ticket")
-    nvim.row("desk: I opened a ticket")
-    nvim.api.input("<CR>")
+    nvim.api.input(":Evalset record<CR>A100 is broken.<CR>")
+    nvim.row("reply: I opened a ticket")
+    nvim.row("[Save]")
+    nvim.choose_next("Save")
+    nvim.api.input("<CR><CR>")
+    nvim.says('Saved 1 turn as "a100_is_broken"')
+    nvim.api.input("<Esc><C-w>kq")
 
     nvim.row("✓ 1/1 passed")
     nvim.until(lambda: '"a100_is_broken"' in nvim.text() and "$regex" in nvim.text())
@@ -399,25 +400,6 @@ def test_a_fix_in_a_closed_or_hidden_file_is_saved(start_neovim, tmp_path, first
     nvim.lua("vim.lsp.buf.code_action()")
 
     nvim.until(lambda: '"issue_refund"' in (project / "pyproject.toml").read_text())
-
-
-def test_a_recording_asks_and_what_was_typed_ahead_is_no_answer(start_neovim, tmp_path):
-    nvim = start_neovim(orders_project(tmp_path))
-    nvim.command("edit orders/regression.evalset.json")
-    nvim.row("▶ Run set")
-
-    nvim.api.input(":Evalset record<CR>")
-    nvim.row("Type a message")
-    nvim.api.input("Refund A200.<CR>yes<CR>")
-    nvim.row("Confirm issue_refund")
-    nvim.api.input("approve<CR>")
-    nvim.row("is mocked")
-    nvim.api.input('{"refund_id": "r7", "amount": 60}<CR>')
-    nvim.row("desk: I refunded $60, as r7.")
-    nvim.row("desk: That is a lamp")
-    nvim.api.input("<CR>")
-
-    nvim.until(lambda: '"refund_a200"' in nvim.text() and '"r7"' in nvim.text())
 
 
 def test_coverage_is_shown_on_the_tools_and_a_case_is_added_from_there(start_neovim, project):

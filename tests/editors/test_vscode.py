@@ -28,6 +28,7 @@ from tests.editors.harness import (
     travel_project,
     uipath_projects,
 )
+from tests.editors.panel import Panel
 from tests.editors.vscode import LENS, PINNED, ROW, STATUS
 from tests.formats.uipath.cloud.harness import FakeUip, success
 from tests.support.agents_cli import CONFIG, DATASET
@@ -514,15 +515,43 @@ def test_tools_are_mocked_in_one_step_and_a_recording_asks(code, folder):
     code.line('"refund"', "mocked issue_refund")
 
     code.command("Evalset: Record Case")
-    code.answer("Message 1", "Refund A200.")
-    code.shows(".quick-input-title", "Confirm issue_refund")
-    code.pick("Approve")
-    code.pick("Type its result")
-    code.answer("Type it as JSON", '{"refund_id": "r7", "amount": 60}')
-    code.line("desk: I refunded $60, as r7.")
-    code.answer("Message 2", "")
+    panel = Panel(code)
+    panel.say("Refund A200.")
+    panel.shows("footer", "Confirm issue_refund")
+    panel.click("Approve")
+    panel.answer("Type its result", '{"refund_id": "r7", "amount": 60}')
+    panel.shows(".markdown", "I refunded $60, as r7.")
+    panel.answer("Save", "")
     code.notification('Saved 1 turn as "refund_a200"')
+    code.command("View: Close All Editor Groups")
     assert not (project / "desk.sqlite").exists()
+
+
+def test_a_tool_is_renamed_in_python_and_the_set_and_one_undo_restores_all(code, folder):
+    project = orders_project(folder)
+    evalset = project / "orders/regression.evalset.json"
+    others = ("orders/tools.py", "orders/agent.py", "orders/model.py", "pyproject.toml")
+    before = {path: path.read_text() for path in (evalset, *(project / each for each in others))}
+
+    def on_disk():
+        return {path: path.read_text() for path in before}
+
+    code.open(evalset)
+    code.lens("Run set")
+    code.go_to(evalset, 'issue_refund"')
+    code.keys.press("F2")
+    code.shows(".rename-box input").fill("pay_back")
+    code.keys.press("Enter")
+    renamed = {path: re.sub(r"\bissue_refund\b", "pay_back", old) for path, old in before.items()}
+    eventually(lambda: on_disk() == renamed, on_disk)
+
+    code.lacks(".tab.dirty")
+    code.page.wait_for_timeout(3000)  # an undo misses the files that VS Code is just closing
+    code.keys.press("Control+z")
+    code.line('"name": "issue_refund"')
+    code.shows(".tab.dirty", "tools.py")
+    code.command("File: Save All Files")
+    eventually(lambda: on_disk() == before, on_disk)
 
 
 def test_sets_and_cases_are_added_and_removed(code, project):

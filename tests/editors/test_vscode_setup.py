@@ -16,6 +16,7 @@ from evalset_lsp import __version__
 from evalset_lsp.core.settings import Settings
 from tests.editors import vscode
 from tests.editors.harness import EVALSET, eventually, replace, travel_project
+from tests.editors.panel import Panel
 from tests.editors.vscode import STATUS
 from tests.formats.adk.conversations.desk import without_evals
 from tests.support.programs import EVALSET_LSP, adk_python, environment_with
@@ -116,13 +117,11 @@ def test_it_leads_from_no_server_set_or_environment_to_a_recorded_case(start_vsc
     code.line("package manager: uv")
 
     code.open(next(project.rglob("*.evalset.json")))
-    code.lens("Run set")
-    code.command("Evalset: Record Case")
-    code.answer("Message 1", "A100 is broken.")
-    code.line("desk: I opened a ticket")
-    code.answer("Message 2", "Is there a warranty?")
-    code.line("policy_expert")
-    code.answer("Message 3", "")
+    code.click_lens("Record a case")
+    panel = Panel(code)
+    panel.say("A100 is broken.", "Is there a warranty?")
+    panel.shows(".agent", "policy_expert")
+    panel.answer("Save", "")
     code.notification('Saved 2 turns as "a100_is_broken"')
     code.shows(STATUS, "1/1 passed")
 

@@ -1,6 +1,6 @@
 local buffers = require('evalset.buffers')
-local conversation = require('evalset.conversation')
 local display = require('evalset.display')
+local panel = require('evalset.panel')
 local runs = require('evalset.runs')
 local scores = require('evalset.scores')
 local server = require('evalset.server')
@@ -11,7 +11,7 @@ return {
   filetypes = buffers.filetypes,
   root_dir = buffers.root_dir,
   capabilities = {
-    experimental = { evalset = true },
+    experimental = { evalset = true, evalsetPanel = true },
     workspace = { codeLens = { refreshSupport = true } },
   },
   -- Neovim pulls diagnostics for open buffers only. Pushed ones cover the whole project.
@@ -24,12 +24,16 @@ return {
     ['workspace/inlayHint/refresh'] = display.on_scores_changed,
     ['textDocument/inlayHint'] = scores.on_hints,
     ['$/progress'] = runs.on_progress,
-    ['evalset/changed'] = display.on_status_changed,
+    ['evalset/changed'] = function(...)
+      display.on_status_changed(...)
+      panel.on_news(...)
+    end,
     ['evalset/runStarted'] = runs.on_started,
     ['evalset/caseFinished'] = runs.on_case_finished,
     ['evalset/output'] = runs.on_output,
     ['evalset/save'] = buffers.on_save,
-    ['evalset/transcript'] = conversation.on_transcript,
+    ['evalset/conversation'] = panel.on_news,
+    ['evalset/showPanel'] = panel.on_show,
     ['evalset/runFinished'] = runs.on_finished,
   },
 }

@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
 import { registerCommands } from "./commands";
+import { Panel } from "./panel/panel";
 import { Server } from "./server";
 import { registerServerPrompt } from "./serverPrompt";
 import { registerStatusItem } from "./statusItem";
@@ -12,6 +13,7 @@ export function activate(context: vscode.ExtensionContext): void {
   context.subscriptions.push(
     registerCommands(server),
     registerTesting(server),
+    new Panel(server, context),
     registerStatusItem(server),
     registerServerPrompt(server, context.globalState),
   );

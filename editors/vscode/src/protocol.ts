@@ -1,5 +1,6 @@
 // What the server adds to LSP. docs/reference.md describes it.
 import type { Range } from "vscode-languageclient";
+import type { Page, Place } from "./panel/page";
 
 export type CaseOutcome = "passed" | "failed" | "incomplete" | "error" | "scored";
 
@@ -57,21 +58,8 @@ export interface Notifications {
   runFinished: { runId: string; state: string; error: string | null; usage: Usage };
   changed: { uris: string[] };
   save: { uris: string[] };
-  transcript: { recordingId: string; text: string };
-}
-
-export interface Question {
-  text: string;
-  /** The last one lets nothing happen. */
-  choices: { label: string; answer: string }[];
-  typed: boolean;
-}
-
-export interface Conversation {
-  recordingId: string;
-  question: Question | null;
-  turns: number;
-  listening: boolean;
+  conversation: { uri: string };
+  showPanel: { place: Place; talk: boolean };
 }
 
 interface Report {
@@ -90,10 +78,8 @@ export interface Answers {
   sets: FileStatus[];
   choices: { label: string; value: string | null; current: boolean }[];
   debuggerSteps: string;
-  recordStart: Conversation;
-  recordSay: Conversation;
-  recordAnswer: Conversation;
-  diff: { expected: string; actual: string };
+  panel: Page | null;
+  diff: Pick<CaseFinished, "expected" | "actual" | "failures">;
   history: { runId: string; label: string }[];
   runSet: { run_id: string; cases: unknown[] };
   showRun: Report;

@@ -18,7 +18,8 @@ const NOTIFICATIONS = [
   "runFinished",
   "changed",
   "save",
-  "transcript",
+  "conversation",
+  "showPanel",
 ] as const;
 // We register the commands ourselves, and have diagnostics pushed so that we can filter them.
 const LEFT_OUT = ["workspace/executeCommand", "textDocument/diagnostic"];
@@ -46,7 +47,7 @@ class Client extends lsp.LanguageClient {
 
   protected override fillInitializeParams(params: lsp.InitializeParams): void {
     super.fillInitializeParams(params);
-    params.capabilities.experimental = { evalset: true };
+    params.capabilities.experimental = { evalset: true, evalsetPanel: true };
   }
 }
 

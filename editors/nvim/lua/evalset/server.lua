@@ -1,6 +1,8 @@
 -- Finds the server and sends it commands.
 local M = {}
 
+local TIMEOUT = 20000 -- milliseconds
+
 local checkout = vim.fn.fnamemodify(debug.getinfo(1, 'S').source:sub(2), ':p')
 checkout = vim.fn.fnamemodify(vim.fn.resolve(checkout), ':h:h:h:h:h')
 
@@ -68,15 +70,30 @@ end
 --- Executes `evalset.NAME`. A refusal is shown to the user, and `on_answer` is not called.
 ---@param client vim.lsp.Client
 ---@param on_answer? fun(answer: any)
-function M.ask(client, name, argument, on_answer)
+---@param on_refusal? fun()
+function M.ask(client, name, argument, on_answer, on_refusal)
   local params = { command = 'evalset.' .. name, arguments = { argument or vim.empty_dict() } }
   client:request('workspace/executeCommand', params, function(refusal, answer)
     if refusal then
       M.warn(refusal.message)
+      return on_refusal and on_refusal()
     elseif on_answer then
       on_answer(without_nulls(answer))
     end
   end)
+end
+
+--- The same, but it returns the answer, and keys that are typed meanwhile wait.
+function M.wait_for(client, name, argument)
+  local is_over, answer = false, nil
+  local function finish(given)
+    is_over, answer = true, given
+  end
+  M.ask(client, name, argument, finish, finish)
+  vim.wait(TIMEOUT, function()
+    return is_over
+  end, 5)
+  return answer
 end
 
 return M

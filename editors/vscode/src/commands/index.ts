@@ -6,13 +6,13 @@ import { agentCommands } from "./agents";
 import { fileCommands } from "./files";
 import { historyCommands } from "./history";
 import { mutantCommands } from "./mutants";
-import { recordCommands, registerTranscript } from "./recording";
+import { recordCommands } from "./recording";
 import { registerDiffTexts, resultCommands } from "./results";
 import { runCommands } from "./running";
 import { setupCommands } from "./setup";
 import type { Commands } from "./steps";
 
-const PREFIX = "evalset.";
+export const PREFIX = "evalset.";
 const COMMANDS: Commands = {
   ...runCommands,
   ...resultCommands,
@@ -26,15 +26,20 @@ const COMMANDS: Commands = {
 // Their lenses get our picker and preview rather than the server's plain files.
 const OWN_VIEWS = ["history", "trace", "coverage", "mutate"];
 
+/** A refusal is thrown. */
+export function run(server: Server, name: string, argument?: { uri?: unknown }): unknown {
+  const command = COMMANDS[name];
+  const given = typeof argument?.uri === "string" ? argument : undefined;
+  const isOurs = command && (!given || OWN_VIEWS.includes(name));
+  return isOurs ? command(server, given) : server.ask(name, argument);
+}
+
 export function registerCommands(server: Server): vscode.Disposable {
   const registered = new Map<string, vscode.Disposable>();
 
   async function execute(name: string, argument?: { uri?: unknown }): Promise<unknown> {
-    const command = COMMANDS[name];
-    const given = typeof argument?.uri === "string" ? argument : undefined;
     try {
-      const isOurs = command && (!given || OWN_VIEWS.includes(name));
-      return await (isOurs ? command(server, given) : server.ask(name, argument));
+      return await run(server, name, argument);
     } catch (error) {
       void showError(error);
       return undefined;
@@ -52,7 +57,7 @@ export function registerCommands(server: Server): vscode.Disposable {
   server.on("started", ({ commands }) => {
     commands.forEach((command) => register(command.slice(PREFIX.length)));
   });
-  return vscode.Disposable.from(registerDiffTexts(), registerTranscript(server), {
+  return vscode.Disposable.from(registerDiffTexts(), {
     dispose: () => void vscode.Disposable.from(...registered.values()).dispose(),
   });
 }

@@ -1,6 +1,6 @@
--- Subcommands that hold a conversation with the agent, and make its behaviour the expectation.
+-- Subcommands that open the case panel, and make the agent's behaviour the expectation.
 local Call = require('evalset.commands.call')
-local conversation = require('evalset.conversation')
+local server = require('evalset.server')
 
 local M = {}
 
@@ -8,15 +8,30 @@ M.init = Call.on_project(function(call)
   call:ask('init', { name = call.text })
 end)
 
-M.record = Call.on_file(function(call)
-  conversation.start(call, { name = call.text })
-end)
+--- Not `Call.on_file`, during whose question a message that is typed ahead would edit the set.
+local function show_panel(wanted)
+  local client = server.clients(0)[1]
+  if not client then
+    return server.warn('No server is attached to this buffer. See :checkhealth evalset')
+  end
+  local position = not wanted.isNew and vim.lsp.util.make_position_params(0, client.offset_encoding).position
+  local place = { uri = vim.uri_from_bufnr(0), position = position or nil }
+  server.wait_for(client, 'showPanel', vim.tbl_extend('error', place, wanted))
+end
 
-M.continue = Call.on_cases(function(call, ids)
-  conversation.start(call, { caseId = ids[1] })
-end)
+function M.panel()
+  show_panel({})
+end
 
-M.discard = conversation.discard
+function M.record(call)
+  show_panel({ isNew = true, name = call.text, talk = true })
+end
+
+function M.continue()
+  show_panel({ talk = true })
+end
+
+M.discard = require('evalset.panel').discard
 
 M.session = Call.on_file(function(call)
   local file, turn = (call.text or ''):match('^(.-)%s+from%s+(%d+)$')
