@@ -49,6 +49,7 @@ def test_from_a_mistake_to_scores_and_their_history(start_neovim, project):
     assert nvim.text() == before
 
     nvim.api.current.window.cursor = (line_of(project / EVALSET, "search_then_book") - 1, 0)
+    nvim.choose_next("Run case")
     nvim.lua("vim.lsp.codelens.run()")
     nvim.row("search_then_book", '✗ trajectory 0.50: "seats" was 2; expected 3', sign="✗")
     nvim.row("Rerun 1 failed case")
@@ -294,7 +295,7 @@ def test_sets_and_cases_are_added_listed_and_removed(start_neovim, project):
 
     nvim.command("Evalset add set refunds")
     nvim.until(lambda: nvim.api.current.buffer.name.endswith("refunds.evalset.json"))
-    nvim.row("▶ Run set")
+    nvim.row("Add a case")
     added = Path(nvim.api.current.buffer.name)
     nvim.choose_next("Yes")
     nvim.command("Evalset remove set")
@@ -521,7 +522,7 @@ def test_a_gate_another_model_and_an_exported_comparison(start_neovim, model, tm
 def test_a_spreadsheet_is_imported_and_its_survivors_are_fixed(start_neovim, model, tmp_path):
     nvim = start_neovim(gates_project(tmp_path / "gates", model))
     nvim.command(f"edit {desk.SET}")
-    nvim.row("▶ Run set")
+    nvim.row("Add a case")
     nvim.choose_next("Ideal")
     nvim.command("Evalset import gates.csv")
     nvim.until(lambda: "Gate 7 is open" in nvim.text())

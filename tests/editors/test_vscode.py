@@ -520,7 +520,7 @@ def test_tools_are_mocked_in_one_step_and_a_recording_asks(code, folder):
     panel.shows("footer", "Confirm issue_refund")
     panel.click("Approve")
     panel.answer("Type its result", '{"refund_id": "r7", "amount": 60}')
-    panel.shows(".markdown", "I refunded $60, as r7.")
+    panel.shows(".message", "I refunded $60, as r7.")
     panel.answer("Save", "")
     code.notification('Saved 1 turn as "refund_a200"')
     code.command("View: Close All Editor Groups")
