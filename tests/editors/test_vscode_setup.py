@@ -123,7 +123,7 @@ def test_it_leads_from_no_server_set_or_environment_to_a_recorded_case(start_vsc
     panel.shows(".agent", "policy_expert")
     panel.answer("Save", "")
     code.notification('Saved 2 turns as "a100_is_broken"')
-    code.shows(STATUS, "1/1 passed")
+    panel.shows(".head.passed", "a100_is_broken")
 
 
 def test_untrusted_it_checks_beside_the_built_in_json_support_but_runs_nothing(

@@ -27,7 +27,7 @@ AGENT = """
 
 def checked(root, example, files=()):
     write(root, example.files | dict(files))
-    return Checked(root / next(iter(example.files)), within=workspace(root))
+    return Checked(root / next(iter(example.files)), within=workspace(root, **example.settings))
 
 
 def with_agent(root, *cases, instruction="Help."):

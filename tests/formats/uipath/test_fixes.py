@@ -58,6 +58,16 @@ def test_a_misspelt_key_in_a_set_is_still_mended_there(tmp_path):
     assert titles(path, "target-key") == ['Rename to "team"']
 
 
+def test_where_either_may_be_the_slip_both_are_offered(tmp_path):
+    output = {"expectedOutput": {"items": [{"nam": "a"}]}}
+    case = coded_case(evaluationCriterias={"exact": output})
+    evaluators = [coded_evaluator(targetOutputKey="items[0].name")]
+    assert titles(coded_project(tmp_path, case, evaluators=evaluators), "target-key") == [
+        'Change the target key in exact.json to "items[0].nam"',
+        'Rename to "name"',
+    ]
+
+
 def with_brevity(tmp_path, criteria, old="", new=""):
     root = copy_example("uipath-coded", tmp_path)
     (root / CODE).write_text((root / CODE).read_text().replace(old, new))

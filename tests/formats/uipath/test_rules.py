@@ -206,7 +206,6 @@ class TestExpectations:
             ("team", "billing", BILLING),
             ("team", '{"team": "billing"}', None),
             ("a.b", {"a": {"x": 1}}, {"a": {"x": 1, "b": ""}}),
-            ("items[0].name", {"items": [{"nam": "a"}]}, {"items": [{"name": "a"}]}),
             ("items[0].name", {"items": [{"name": None}]}, None),
             (["team", "urgent"], BILLING, {"team": "billing", "urgent": ""}),
         ],

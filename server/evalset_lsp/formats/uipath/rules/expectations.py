@@ -40,7 +40,9 @@ TARGET_KEY = Rule(
     "nothing and scores 100; a coded evaluator scores 0.",
     remedy='Keep the enclosing keys in the expected output: `{"team": "billing"}`.',
     example=low_code_example(
-        low_code_case(expectedOutput={"teams": "sales"}), low_code_evaluator(targetOutputKey="team")
+        low_code_case(expectedOutput={"teams": "sales"}),
+        low_code_evaluator(targetOutputKey="team"),
+        ENTRY_POINTS,
     ),
 )
 EMPTY_EXPECTATION = Rule(
