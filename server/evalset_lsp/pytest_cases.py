@@ -19,7 +19,7 @@ from evalset_lsp.core.markup import counted, printable, without_commands
 from evalset_lsp.engine.engine import Engine
 from evalset_lsp.engine.gate import Baseline
 from evalset_lsp.engine.latest import Results
-from evalset_lsp.engine.planning import Selection, empty_set_message, is_empty, plan
+from evalset_lsp.engine.planning import Selection, empty_set_message, plan
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.reports.wording import gate_lines
 from evalset_lsp.results.failures import failures
@@ -146,7 +146,7 @@ class EvalSet(pytest.File):
         file = self._found
         if isinstance(file, RunError):
             raise self.CollectError(_for_console(str(file)))
-        if is_empty(file):
+        if file.is_empty_set:
             # An error in collecting would keep the other sets from running.
             empty = EmptySet.from_parent(self, name="has_cases")
             empty.add_marker("evalset")

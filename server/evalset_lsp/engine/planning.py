@@ -83,10 +83,6 @@ def empty_set_message(path: Path) -> str:
     return f"{path.name} has no cases, so it checks nothing. Add one, or remove the set."
 
 
-def is_empty(file: EvalFile) -> bool:
-    return file.is_runnable and not file.cases and file.document.is_valid()
-
-
 def chosen_cases(
     files: Sequence[EvalFile], selection: Selection
 ) -> Iterator[tuple[EvalFile, tuple[str, ...]]]:
@@ -107,7 +103,7 @@ def plan(results: Results, files: Sequence[EvalFile], selection: Selection) -> l
     jobs: list[Job] = []
     try:
         for file, ids in chosen_cases(files, selection):
-            if is_empty(file) and any(each.cases for each in files) and not ids:
+            if file.is_empty_set and any(each.cases for each in files) and not ids:
                 if selection.among in ("all", "outdated"):
                     job = file.running.job_with(_Empty(file.path), (), RunOptions(), runner="")
                     jobs.append(replace(job, origin=selection.origin, counts_calls=True))

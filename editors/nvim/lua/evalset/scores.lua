@@ -2,7 +2,7 @@
 local M = {}
 
 local namespace = vim.api.nvim_create_namespace('evalset.scores')
-local GROUPS = {
+M.GROUPS = {
   passed = 'EvalsetPassed',
   failed = 'EvalsetFailed',
   incomplete = 'EvalsetIncomplete',
@@ -19,7 +19,7 @@ function M.clear(bufnr)
 end
 
 local function group_of(hint)
-  return type(hint.data) == 'table' and GROUPS[hint.data.tone]
+  return type(hint.data) == 'table' and M.GROUPS[hint.data.tone]
 end
 
 local function draw(bufnr, hints, encoding)

@@ -118,6 +118,10 @@ class EvalFile:
             for node in self.case_nodes
         ]
 
+    @property
+    def is_empty_set(self) -> bool:
+        return self.is_runnable and not self.cases and self.document.is_valid()
+
     def index_of(self, case_id: str | None) -> int | None:
         return next(
             (i for i, case in enumerate(self.cases) if case_id and case.id == case_id), None

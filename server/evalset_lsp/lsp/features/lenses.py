@@ -22,7 +22,7 @@ def set_commands(editor: Editor, view: View) -> Iterator[types.Command]:
         yield command("■ Cancel run", "cancel", uri=uri)
         return
     scores = editor.scores.of(file)
-    if not file.cases and file.document.is_valid():
+    if file.is_empty_set:
         yield from _conversation_commands(editor, view)
         yield command("Add a case", "addCase", uri=uri)
         return

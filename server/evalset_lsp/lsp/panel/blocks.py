@@ -9,6 +9,7 @@ from lsprotocol import types
 from evalset_lsp.core.markup import printable
 from evalset_lsp.lsp import registry
 from evalset_lsp.reports.differences import marked
+from evalset_lsp.results.labels import MARKS, STALE
 
 Tone = Literal["passed", "failed", "incomplete", "scored", "stale"]
 Style = Literal["dim", "expected", "actual"]  # the last two mark what differs
@@ -22,7 +23,7 @@ _TONES: dict[str, Tone] = {
     "incomplete": "incomplete",
     "not_evaluated": "incomplete",
 }
-_MARKS = {"passed": "✓", "failed": "✗", "incomplete": "?", "scored": "•", "stale": "~"}
+_MARKS = MARKS | {"stale": STALE}
 
 
 class Span(TypedDict, total=False):

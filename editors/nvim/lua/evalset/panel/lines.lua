@@ -1,17 +1,14 @@
 -- Lays a page's blocks out as lines of chunks, each `{ text, highlight group, action }`.
+local scores = require('evalset.scores')
+
 local M = {}
 
 local INDENT = '  '
-local GROUPS = {
-  passed = 'EvalsetPassed',
-  failed = 'EvalsetFailed',
-  incomplete = 'EvalsetIncomplete',
-  scored = 'EvalsetScored',
-  stale = 'EvalsetStale',
+local GROUPS = vim.tbl_extend('error', scores.GROUPS, {
   dim = 'Comment',
   expected = 'DiffDelete',
   actual = 'DiffAdd',
-}
+})
 local LABELS = { head = 'Title', turn = 'Title', call = 'Function', agent = 'Identifier', value = 'Comment' }
 local WIDEST_NAME = 40 -- columns, in the table
 
