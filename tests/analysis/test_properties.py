@@ -11,13 +11,13 @@ from evalset_lsp.analysis.checking import check, safe_edits
 from evalset_lsp.document.cursor import cursor_at, path_at
 from evalset_lsp.document.edits import edits_for
 from evalset_lsp.document.snippets import insertion
-from evalset_lsp.document.text import apply_edits
+from evalset_lsp.document.text import Kept, apply_edits
 from tests.formats.adk.samples import SAMPLES
 from tests.support.checking import Checked, workspace
 from tests.support.mutations import mutations
 from tests.support.programs import EXAMPLES
 from tests.support.projects import copy_example
-from tests.support.strategies import LAYOUTS, keystrokes, layouts, typed
+from tests.support.strategies import LAYOUTS, keystrokes, layouts, span_of, typed
 
 NOTE = {"_note": "😀 日本 \u2028"}
 MISTAKES = json.loads((EXAMPLES / "adk-mistakes/booking.evalset.json").read_text())
@@ -46,8 +46,10 @@ def test_findings_after_edits_equal_those_of_a_fresh_open(project, name, layout,
     file = within.open(folder / name, layout(FILES[name]), expected=True)
     for stroke in strokes:
         check(file)
-        text = typed(file.document.text, stroke)
-        file = within.open(file.path, text, previous=file.document, expected=True)
+        before = file.document
+        (start, end), text = span_of(stroke, before.text), typed(before.text, stroke)
+        kept = Kept(start, len(before.text) - end)
+        file = within.open(file.path, text, previous=before, kept=kept, expected=True)
         assert check(file) == Checked(file.path, text, within).diagnostics
 
 

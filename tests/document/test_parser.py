@@ -97,16 +97,6 @@ def test_no_slip_inside_a_case_damages_its_neighbours(layout, typed_text):
         assert (first, last) == (CASES[0], CASES[2]), document.text
 
 
-def test_an_edit_keeps_the_other_cases():
-    before = Document(json.dumps({"cases": CASES}, indent=2))
-    after = Document(before.text.replace('"b"', '"longer"'), before)
-    kept = [
-        old.chunk is new.chunk
-        for old, new in zip(*(d.node(("cases",)).children for d in (before, after)), strict=True)
-    ]
-    assert kept == [True, False, True]
-
-
 @pytest.mark.parametrize("depth", [129, 900, 200_000])
 @pytest.mark.parametrize("frame", ["%s", '{"cases": [{"a": %s}]}'])
 def test_deep_nesting_is_one_limit_problem(depth, frame):

@@ -13,6 +13,7 @@ from evalset_lsp.core.settings import Settings
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.reading import is_yaml, parse
 from evalset_lsp.document.spelling import nearest
+from evalset_lsp.document.text import NOTHING_KEPT, Kept
 from evalset_lsp.formats.interface.evalfile import EvalFile, Source
 from evalset_lsp.formats.interface.format import Format
 
@@ -67,11 +68,13 @@ class Workspace:
         text: str | None = None,
         *,
         previous: Document | None = None,
+        kept: Kept = NOTHING_KEPT,
         expected: bool = False,
     ) -> EvalFile | None:
         """`None` for an unrelated file, unless an eval file is `expected`. Raises `OSError`.
 
-        Work done on `previous`, an earlier version of the text, is reused.
+        Work done on `previous`, an earlier version of the text, is reused. `kept` is what
+        the two are known to share.
         """
         text = self.files.read(path, keep_mark=True) if text is None else text
         if len(text) > MAX_FILE_BYTES:
@@ -79,7 +82,9 @@ class Workspace:
         formats = _YAML_FORMATS if is_yaml(path) else FORMATS
         if not (expected or is_conventional(path) or _has_marker(text, formats)):
             return None
-        document = previous if previous and previous.text is text else parse(path, text, previous)
+        document = (
+            previous if previous and previous.text is text else parse(path, text, previous, kept)
+        )
         root = project_root(self.files, path.parent)
         source = Source(path, document, self.files, root, self.settings(path))
         for format_ in formats:

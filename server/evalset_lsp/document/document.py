@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
-from evalset_lsp.document.chunks import Chunk, deepest
+from evalset_lsp.document.chunks import deepest
+from evalset_lsp.document.items import Earlier, Items
 from evalset_lsp.document.nodes import JsonPath, Node, Part, Problem, Span, Tree, keys_of
 from evalset_lsp.document.parser import Parser
 from evalset_lsp.document.splitter import Splitter
 from evalset_lsp.document.style import Style
-from evalset_lsp.document.text import Edit, Text
+from evalset_lsp.document.text import NOTHING_KEPT, Edit, Kept, Text
 
 if TYPE_CHECKING:
     from evalset_lsp.document.cursor import Cursor
@@ -34,16 +35,19 @@ class Dialect(Protocol):
 class Document:
     dialect: Dialect | None = None
 
-    def __init__(self, text: str, previous: Document | None = None) -> None:
+    def __init__(
+        self, text: str, previous: Document | None = None, kept: Kept = NOTHING_KEPT
+    ) -> None:
+        """Work done on `previous` is reused. What it has `kept` is not even read again."""
         self.text = text
-        known = previous._chunks if previous else {}
-        splitter = Splitter(text, known, len(text) - len(previous.text) if previous else 0)
+        items, length = (previous._items, len(previous.text)) if previous else (Items(), 0)
+        splitter = Splitter(text, Earlier(items, length, len(text) - length, kept))
         if text.startswith(_UTF16_MARKS) or "\0" in text[:2]:
             message = "The file looks like UTF-16, so the runner refuses it. Save it as UTF-8."
             self._tree = Tree(Node("missing", 0, 0), [Problem(0, 1, message)], [(0, len(text))])
         else:
             self._tree = splitter.parse()
-        self._chunks: dict[int, Chunk] = splitter.chunks
+        self._items: Items = splitter.found
         self.root = self._tree.root
 
     @cached_property
@@ -58,9 +62,9 @@ class Document:
     def problems(self) -> list[tuple[int, Problem]]:
         """Each problem, with the offset that its own offsets count from."""
         found = [(0, problem) for problem in self._tree.problems]
-        for start, chunk in self._chunks.items():
-            if chunk.problems:
-                found += [(start, problem) for problem in chunk.problems]
+        for node in self._items.nodes:
+            if node.chunk and (problems := node.chunk.problems):
+                found += [(node.start, problem) for problem in problems]
         return found
 
     def is_valid(self) -> bool:

@@ -23,6 +23,20 @@ class Edit(NamedTuple):
     text: str
 
 
+class Kept(NamedTuple):
+    """How many characters at each end of a text its edits have left alone."""
+
+    head: int
+    tail: int
+
+    def after(self, edit: Edit, length: int) -> "Kept":
+        """`length` is that of the text which `edit` is made in."""
+        return Kept(min(self.head, edit.start), min(self.tail, length - edit.end))
+
+
+NOTHING_KEPT = Kept(0, 0)
+
+
 class _Mark(NamedTuple):
     offset: int
     line: int
@@ -49,11 +63,15 @@ class Text:
             pass
         index = bisect_right(self._marks, (line, column), key=lambda m: m[1:])
         offset, at_line, at_column = self._marks[max(index - 1, 0)]
-        for _ in range(line - at_line):
-            line_break = _LINE_BREAK.search(self.value, offset)
-            if not line_break:
+        if line > at_line:
+            end = self._marks[index].offset if index < len(self._marks) else len(self.value)
+            piece = self.value[offset:end]
+            if "\r" in piece:
+                piece = piece.replace("\r\n", " \n").replace("\r", "\n")
+            lines = piece.split("\n", min(line - at_line, len(piece)))
+            if len(lines) <= line - at_line:
                 return len(self.value)
-            offset, at_column = line_break.end(), 0
+            offset, at_column = end - len(lines[-1]), 0
         remaining = max(column - at_column, 0)
         piece = _LINE_BREAK.split(self.value[offset : offset + remaining], maxsplit=1)[0]
         if piece.isascii():

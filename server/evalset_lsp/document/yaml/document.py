@@ -7,6 +7,7 @@ from typing import cast
 from evalset_lsp.document.cursor import Cursor
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.edits import Change
+from evalset_lsp.document.items import Items
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.document.snippets import Suggestion
 from evalset_lsp.document.text import Edit, apply_edits
@@ -23,7 +24,7 @@ class YamlDocument(Document):
     def __init__(self, text: str) -> None:
         self.text = text
         self._tree = parse(text)
-        self._chunks = {}
+        self._items = Items()
         self.root = self._tree.root
         self.dialect = self
 
