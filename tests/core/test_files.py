@@ -1,5 +1,7 @@
 """A cached result is reused until, and only until, something that it read changes."""
 
+import random
+
 import pytest
 
 from evalset_lsp.core.files import Files, tracked
@@ -47,6 +49,33 @@ def test_a_buffer_lies_over_its_file_until_it_is_lifted(tmp_path, files):
     assert files.saved_bytes(tmp_path / "b.txt") == b"one"
     files.set_buffer(tmp_path / "b.txt", None)
     assert outer(files, tmp_path) == ["one"]
+
+
+def test_an_edit_leaves_the_disk_to_the_next_refresh(tmp_path, files):
+    files.set_buffer(tmp_path / "c.txt", "opened")
+    assert outer(files, tmp_path) == ["one"]
+    write(tmp_path, {"b.txt": "changed"})
+    files.set_buffer(tmp_path / "c.txt", "edited")
+    assert outer(files, tmp_path) == ["one"]
+    files.refresh()
+    assert outer(files, tmp_path) == ["changed"]
+
+
+@tracked
+def chain(files, path):
+    """Each file names the next."""
+    name = files.text(path) or ""
+    return name + chain(files, path.with_name(name)) if name else ""
+
+
+def test_results_follow_any_series_of_edits(tmp_path, files):
+    chance, names = random.Random(0), "uvwxyz"
+    name = names[0]
+    for _ in range(500):
+        name = name if chance.random() < 0.7 else chance.choice(names)
+        files.set_buffer(tmp_path / name, chance.choice(["", *names[names.index(name) + 1 :]]))
+        path = tmp_path / chance.choice(names)
+        assert chain(files, path) == chain(files.overlaid({}), path)
 
 
 def test_writing_keeps_links_modes_and_bytes(tmp_path):

@@ -60,6 +60,23 @@ def test_a_set_that_no_editor_reports_gets_its_diagnostics(tmp_path):
         assert published["uri"] == client.uri(path / "a.evalset.json")
 
 
+def test_a_change_with_no_event_is_noticed_amid_typing(tmp_path):
+    with Client(copy_example("adk-travel", tmp_path)) as client:
+        assert client.codes(client.open(SET)) == []
+
+        def keystroke():
+            client.splice(SET, 1, 1, " ")
+            return client.codes(SET)
+
+        keystroke()
+        write(client.root, {"requirements.txt": "google-adk==1.20.0"})
+        assert client.command("status", uri=client.uri(SET))["context"]["ADK"] == "1.20.0"
+
+        (client.root / "requirements.txt").unlink()
+        (client.root / "app/agent.py").unlink()
+        client.wait_until(lambda: "agent-not-found" in keystroke())
+
+
 def test_the_next_answer_follows_a_file_event(crowded):
     for release in ("1.20.0", "1.40.0", "1.20.0"):
         crowded.write({"requirements.txt": f"google-adk=={release}"})

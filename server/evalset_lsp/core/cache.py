@@ -36,7 +36,7 @@ def if_ready(ask: Callable[[], _T]) -> _T | None:
 
 class _Result:
     __slots__ = (
-        *("__weakref__", "checked", "compute", "glanced", "inputs"),
+        *("__weakref__", "checked", "compute", "glanced", "inputs", "settled"),
         *("is_held", "is_input", "is_slow", "is_underway", "value", "versions"),
     )
 
@@ -48,6 +48,7 @@ class _Result:
         self.versions: tuple[int, ...] = ()  # by detail; none while there is no value
         self.checked = [_NEVER] * len(Detail)  # the epoch in which it was last known to hold
         self.glanced = _NEVER  # the same, taking slow results on trust
+        self.settled = _NEVER  # the spell in which it holds throughout
         self.is_held = is_held
         self.is_input = self.is_slow = self.is_underway = False
 
@@ -68,6 +69,9 @@ class Cache:
         self._held: dict[Hashable, dict[str, _Result]] = {}
         self._work: list[_Work] = []
         self._epoch = self._glance = 0
+        # A spell is a series of epochs in which only one thing moves, such as the text being typed.
+        self._spell = 0
+        self._moving: Hashable = None
         self._is_hasty = False
         self._on_pause: Callable[[], None] | None = None
         self._trusted: WeakSet[_Result] = WeakSet()  # used in haste, without being checked
@@ -75,7 +79,10 @@ class Cache:
         self._interrupted_seconds = 0.0
         self.computed = 0  # how many were made
 
-    def advance(self) -> None:
+    def advance(self, only: Hashable = None) -> None:
+        """Any stamp may have changed, or `only` that of one probe."""
+        if only is None or only != self._moving:
+            self._spell, self._moving = self._spell + 1, only
         self._epoch += 1
         self._glance += 1
 
@@ -158,7 +165,7 @@ class Cache:
 
     def _update(self, result: _Result, detail: Detail) -> None:
         epoch, glance = self._epoch, self._glance
-        if result.checked[detail] == epoch:
+        if result.checked[detail] == epoch or result.settled == self._spell:
             return
         if self._is_hasty:
             if result.is_underway and not result.versions:
@@ -176,6 +183,13 @@ class Cache:
             result.glanced = glance
         else:
             result.checked[: detail + 1] = [epoch] * (detail + 1)
+            if detail is Detail.PROSE and epoch == self._epoch and self._is_settled(result):
+                result.settled = self._spell
+
+    def _is_settled(self, result: _Result) -> bool:
+        return self._moving not in result.inputs and all(
+            source.settled == self._spell for source in result.inputs if type(source) is _Result
+        )
 
     def _holds(self, result: _Result, detail: Detail) -> bool:
         stamp = self._stamp

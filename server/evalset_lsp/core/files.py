@@ -17,9 +17,9 @@ from evalset_lsp.core.cache import Cache
 
 BOM = "\ufeff"
 MAX_FILE_BYTES = 128 * 1024 * 1024
-# More files than this are not looked at on the disk again for every keystroke.
+# More files than this are not looked at on the disk again for every request.
 _CHEAP_TO_CHECK = 300
-_COSTLY_CHECK_SECONDS = 1.0
+_DUE_SECONDS = 1.0
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -49,15 +49,19 @@ class Files:
 
     def set_buffer(self, path: Path, text: str | None) -> None:
         """Lay an editor's text over the file, or lift it with `None`."""
+        name, is_edit = str(path), text is not None and str(path) in self._buffers
         self._buffer_revision += 1
         if text is None:
-            self._buffers.pop(str(path), None)
+            self._buffers.pop(name, None)
         else:
-            self._buffers[str(path)] = (self._buffer_revision, text)
-        self._stamps.pop(("content", str(path)), None)
-        self._stamps.pop(("kind", str(path)), None)
-        self.cache.advance()
-        self.refresh(changed=text is None)
+            self._buffers[name] = (self._buffer_revision, text)
+        self._stamps.pop(("content", name), None)
+        if is_edit:
+            self.cache.advance(only=("content", name))
+        else:
+            self._stamps.pop(("kind", name), None)
+            self.cache.advance()
+            self.refresh(changed=text is None)
 
     def overlaid(self, texts: Mapping[Path, str]) -> "Files":
         """The project as it would be with these texts."""
@@ -69,12 +73,19 @@ class Files:
 
     def refresh(self, *, changed: bool = False) -> None:
         """Look at the disk anew. `changed` says something did change, so skip no check."""
-        now = time.monotonic()
-        is_recent = now - self._stamped_at < _COSTLY_CHECK_SECONDS
-        if changed or not is_recent or len(self._stamps) <= _CHEAP_TO_CHECK:
+        is_cheap = len(self._stamps) <= _CHEAP_TO_CHECK
+        if not (changed or is_cheap or self.is_refresh_due):
+            return
+        self._stamped_at = time.monotonic()
+        # Many stamps are dropped rather than compared, since most may be of no more use.
+        if changed or not is_cheap or not self._stamps_hold():
             self._stamps.clear()
-            self._stamped_at = now
             self.cache.advance()
+
+    @property
+    def is_refresh_due(self) -> bool:
+        """However many files there are, and however busy the caller is."""
+        return time.monotonic() - self._stamped_at >= _DUE_SECONDS
 
     def depend_on(self, topic: str) -> None:
         """Tie the result being computed to something that is not a file."""
@@ -161,6 +172,9 @@ class Files:
         if probe not in self._stamps:
             self._stamps[probe] = self._measure(*probe)
         return self._stamps[probe]
+
+    def _stamps_hold(self) -> bool:
+        return all(self._measure(*probe) == stamp for probe, stamp in self._stamps.items())
 
     def _measure(self, aspect: str, path: str) -> Hashable:
         if aspect == "topic":

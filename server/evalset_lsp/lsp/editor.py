@@ -1,6 +1,7 @@
 """The state of one editor's connection: its buffers, settings and abilities."""
 
 import asyncio
+import time
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from evalset_lsp.core.markup import printable, without_links
 from evalset_lsp.core.project import project_root
 from evalset_lsp.document.document import Document
 from evalset_lsp.document.reading import SUFFIXES, is_yaml
-from evalset_lsp.document.text import Encoding, Text
+from evalset_lsp.document.text import NOTHING_KEPT, Edit, Encoding, Kept, Text
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.lsp.pacing import Pace, Pacing
@@ -42,6 +43,17 @@ class Buffer:
     version: int
     is_json: bool
     document: Document | None = None  # of the text last analysed
+    kept: Kept = NOTHING_KEPT  # of that text
+
+    def edit(self, edit: Edit) -> None:
+        self.kept = self.kept.after(edit, len(self.text.value))
+        self.text = self.text.edited(edit)
+
+    def analysed(self, document: Document | None) -> None:
+        value = self.text.value
+        is_current = document and document.text is value
+        self.document = document
+        self.kept = Kept(len(value), len(value)) if is_current else NOTHING_KEPT
 
     @property
     def is_data(self) -> bool:
@@ -83,6 +95,7 @@ class Editor(LanguageServer):
         self.buffers: dict[Path, Buffer] = {}
         self.fetching_settings: asyncio.Task[None] | None = None
         self.is_trusted = True
+        self.typing_until = 0.0  # by the monotonic clock
         # Weakest first: at start-up, then sent by the client, then asked for by folder.
         self._raw_settings: dict[str | Path, object] = {}
         self._layers: dict[Path, tuple[Layer, ...]] = {}
@@ -107,6 +120,10 @@ class Editor(LanguageServer):
         if kind not in self._shared:
             self._shared[kind] = kind(self)
         return cast(_T, self._shared[kind])
+
+    @property
+    def is_typing(self) -> bool:
+        return time.monotonic() < self.typing_until
 
     @property
     def encoding(self) -> Encoding:
@@ -160,9 +177,11 @@ class Editor(LanguageServer):
         # Both at once, since an edit may come in while the file is being opened.
         text = self.files.read(path, keep_mark=buffer is not None)
         shown = buffer.text if buffer else None
-        file = self.analysis.open(path, text, previous=buffer.document if buffer else None)
-        if buffer:
-            buffer.document = file.document if file else None
+        if buffer and buffer.text.value is text:
+            file = self.analysis.open(path, text, previous=buffer.document, kept=buffer.kept)
+            buffer.analysed(file.document if file else None)
+        else:
+            file = self.analysis.open(path, text)
         if file is None:
             return None
         return View(self.uri(path), file, Text(text, self.encoding) if shown is None else shown)

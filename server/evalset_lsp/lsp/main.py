@@ -43,5 +43,12 @@ async def _serve() -> None:
         if not protocol.fm.commands:
             registry.offer(editor)
 
+    def look_at_disk(method: str | None) -> None:
+        """A keystroke and what it makes the editor ask leave that to the pause in the typing."""
+        is_keystroke = method == types.TEXT_DOCUMENT_DID_CHANGE
+        can_wait = is_keystroke or (editor.is_typing and registry.only_shows(method))
+        if not can_wait or editor.files.is_refresh_due:
+            editor.files.refresh()
+
     async with editor.on_exit:
-        await serve_stdio(protocol, editor.files.refresh, editor.pacing)
+        await serve_stdio(protocol, look_at_disk, editor.pacing)

@@ -20,7 +20,7 @@ from evalset_lsp.lsp.status import Fingerprint, fingerprint, is_eval_file
 logger = logging.getLogger(__name__)
 
 PULLS = "text_document.diagnostic"  # the capability of a client that asks for diagnostics
-_SETTLE_SECONDS = 0.2
+_SETTLE_SECONDS, _LONGEST_SETTLE_SECONDS = 0.2, 1.0
 # Not every client watches files, and none watches an interpreter's packages.
 _POLL_SECONDS, _LONGEST_POLL_SECONDS = 2.0, 10.0
 _IDLE_SHARE = 0.01  # of a core; a workspace that takes more to look at is polled less often
@@ -84,7 +84,15 @@ class Publisher:
         """Look for changes in everything, shortly."""
         if not self._is_due:
             self._is_due = True
-            asyncio.get_running_loop().call_later(_SETTLE_SECONDS, self._wake.set)
+            deadline = time.monotonic() + _LONGEST_SETTLE_SECONDS
+            asyncio.get_running_loop().call_later(_SETTLE_SECONDS, self._wake_in_pause, deadline)
+
+    def _wake_in_pause(self, deadline: float) -> None:
+        wait = min(self._editor.typing_until, deadline) - time.monotonic()
+        if wait > 0:
+            asyncio.get_running_loop().call_later(wait, self._wake_in_pause, deadline)
+        else:
+            self._wake.set()
 
     def saved(self, path: Path) -> None:
         """A file changed on disk: it may be new, or may have become an eval file."""

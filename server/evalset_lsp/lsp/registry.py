@@ -96,6 +96,11 @@ def command(
     return declare
 
 
+def only_shows(method: str | None) -> bool:
+    """Whether a message is neither a command nor a request for edits."""
+    return method in _features and not _features[method].makes_edits
+
+
 def load_features() -> None:
     for module, _ in _modules("features"):
         importlib.import_module(module)

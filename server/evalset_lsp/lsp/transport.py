@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any, BinaryIO
 
 from lsprotocol import types
@@ -44,8 +45,11 @@ class Protocol(LanguageServerProtocol):
             raise JsonRpcInvalidParams(f"There is no command {params.command!r}.")
         return await self.fm.commands[params.command](params)
 
-    def receive(self, body: bytes) -> None:
-        """Handle one message. One that is malformed gets an answer too, if it asked for one."""
+    def receive(self, body: bytes, prepare: Callable[[str | None], None]) -> None:
+        """Handle one message, once `prepare` has heard its method.
+
+        One that is malformed gets an answer too, if it asked for one.
+        """
         try:
             data = json.loads(body)
         except (ValueError, RecursionError):
@@ -68,6 +72,7 @@ class Protocol(LanguageServerProtocol):
             if "id" in data and "method" in data:
                 self._refuse(data["id"], types.ErrorCodes.InvalidParams, complaint)
             return
+        prepare(getattr(message, "method", None))
         self.handle_message(message)
 
     def _refuse(self, message_id: Any, code: int, message: str) -> None:
@@ -76,7 +81,7 @@ class Protocol(LanguageServerProtocol):
 
 
 async def serve_stdio(
-    protocol: Protocol, before_message: Callable[[], None], pacing: Pacing
+    protocol: Protocol, prepare: Callable[[str | None], None], pacing: Pacing
 ) -> None:
     """Returns when the client closes the connection."""
     loop = asyncio.get_running_loop()
@@ -84,11 +89,7 @@ async def serve_stdio(
     protocol.set_writer(StdoutWriter(sys.stdout.buffer))
     sys.stdout = sys.stderr  # so that no stray print can corrupt the protocol
 
-    def deliver(body: bytes) -> None:
-        before_message()
-        protocol.receive(body)
-
-    pacing.deliver = deliver
+    pacing.deliver = partial(protocol.receive, prepare=prepare)
 
     def read() -> None:
         # Not sys.stdin: the interpreter would wait for its lock when it exits.

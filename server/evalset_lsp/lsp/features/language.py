@@ -161,7 +161,7 @@ def prepare_rename(
     return types.PrepareRenamePlaceholder(where, str(name))
 
 
-@registry.feature(types.TEXT_DOCUMENT_RENAME)
+@registry.feature(types.TEXT_DOCUMENT_RENAME, makes_edits=True)
 def rename(editor: Editor, params: types.RenameParams) -> types.WorkspaceEdit | None:
     if (token := _token(editor, params)) is None:
         return None

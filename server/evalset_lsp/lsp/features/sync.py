@@ -1,6 +1,7 @@
 """Follows the editor's buffers, settings and files."""
 
 import logging
+import time
 from pathlib import Path
 
 from lsprotocol import types
@@ -14,6 +15,7 @@ from evalset_lsp.lsp.publisher import Publisher
 
 logger = logging.getLogger(__name__)
 
+_TYPING_PAUSE_SECONDS = 0.2
 # Whatever else is read, such as a Makefile or a prompt, waits for the publisher's poll.
 _WATCHED = ("**/*.{json,py,yaml,yml,toml,lock}", "**/{.gitignore,.env,requirements.txt}")
 
@@ -56,9 +58,10 @@ def did_change(editor: Editor, params: types.DidChangeTextDocumentParams) -> Non
         if isinstance(change, types.TextDocumentContentChangePartial):
             ends = (change.range.start, change.range.end)
             start, end = sorted(buffer.text.offset(each.line, each.character) for each in ends)
-            buffer.text = buffer.text.edited(Edit(start, end, change.text))
         else:
-            buffer.text = Text(change.text, editor.encoding)
+            start, end = 0, len(buffer.text.value)
+        buffer.edit(Edit(start, end, change.text))
+    editor.typing_until = time.monotonic() + _TYPING_PAUSE_SECONDS
     buffer.version = params.text_document.version
     editor.files.set_buffer(buffer.path, buffer.text.value)
     editor.shared(Publisher).edited(buffer.path)
