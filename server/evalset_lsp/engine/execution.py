@@ -349,7 +349,7 @@ class Execution:
         if evidence:
             result.lacks_a_secret = lacks_a_secret(self._scored_part(result.id, evidence))
         self.job.stamp(result, planned, judged)
-        if evidence and blobs.size(evidence) > MAX_EVIDENCE_BYTES:
+        if evidence and blobs.exceeds(evidence, MAX_EVIDENCE_BYTES):
             self.remark(
                 f"What {quoted(result.title)} did takes over {MAX_EVIDENCE_BYTES >> 20} MB, so "
                 "only its scores are kept. It cannot be scored again or replayed."

@@ -17,6 +17,7 @@ INDEXES = (
 )
 _SHARED_FROM = 4096  # characters: an image, a judge's prompt, a list of tool declarations
 _REFERENCE = "\0blob"
+_text = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def put(db: sqlite3.Connection, result: int, part: str, value: Any, *, whole: bool = False) -> None:
@@ -26,10 +27,12 @@ def put(db: sqlite3.Connection, result: int, part: str, value: Any, *, whole: bo
     db.executemany("INSERT INTO holdings VALUES (?, ?, ?)", [*rows, *shared])
 
 
-def size(value: Any) -> int:
+def exceeds(value: Any, limit: int) -> bool:
     """In bytes before compression, with each repeated piece counted once."""
+    if len(_text(value)) <= limit:
+        return False
     top, pieces = _split(value)
-    return len(top) + sum(map(len, pieces.values()))
+    return len(top) + sum(map(len, pieces.values())) > limit
 
 
 def _split(value: Any) -> tuple[str, dict[str, str]]:
@@ -41,10 +44,10 @@ def _split(value: Any) -> tuple[str, dict[str, str]]:
             return "{" + ",".join(f"{json.dumps(k)}:{piece(v)}" for k, v in item.items()) + "}"
         if isinstance(item, list):
             return "[" + ",".join(map(piece, item)) + "]"
-        return json.dumps(item)
+        return _text(item)
 
     def piece(item: Any) -> str:
-        if len(text := text_of(item)) < _SHARED_FROM:
+        if len(text := _text(item)) < _SHARED_FROM or len(text := text_of(item)) < _SHARED_FROM:
             return text
         pieces[digest := _digest(text)] = text
         return json.dumps({_REFERENCE: digest})

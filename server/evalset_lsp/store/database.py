@@ -14,7 +14,7 @@ from evalset_lsp.core.sqlite import connect
 from evalset_lsp.store import blobs
 from evalset_lsp.store.paths import make_store_folder
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _LOCK_SECONDS = 5.0
 _RUN_FILES = "run_files (run_id TEXT NOT NULL, file TEXT NOT NULL, PRIMARY KEY (file, run_id))"
 _LIST_RUN_FILES = "INSERT INTO run_files SELECT DISTINCT run_id, file FROM results"
@@ -36,6 +36,7 @@ _STEPS = {
         *(f"CREATE INDEX {index}" for index in blobs.INDEXES),
         _LIST_RUN_FILES,
     ),
+    3: (),  # rows may have reused results and shortened requests, which earlier releases misread
 }
 
 

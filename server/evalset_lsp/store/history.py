@@ -13,7 +13,7 @@ import psutil
 from evalset_lsp.core.audience import worded
 from evalset_lsp.core.errors import HistoryError
 from evalset_lsp.core.markup import quoted
-from evalset_lsp.results.model import CaseResult, Evidence, Run
+from evalset_lsp.results.model import CaseResult, CaseStatus, Evidence, Run
 from evalset_lsp.store import blobs
 from evalset_lsp.store.database import reading, writing
 from evalset_lsp.store.inputs import Inputs
@@ -95,10 +95,11 @@ class History:
         newest = f"number IN ({_newest_results(_IS_RECORDING)})"
         return self._stored(newest, file=self._relative(str(file)))
 
-    def samples(self, file: Path, case_id: str, limit: int) -> list[Stored]:
-        """A case's newest results that came from running the agent."""
+    def samples(self, file: Path, case_id: str, limit: int, status: CaseStatus) -> list[Stored]:
+        """Those of a case's newest results from running the agent that have this status."""
         fresh = _newest_results(f"case_id = :case_id AND {_ORIGIN} = 'run'", limit)
-        return self._stored(f"number IN ({fresh})", file=self._relative(str(file)), case_id=case_id)
+        wanted = f"number IN ({fresh}) AND json_extract(result, '$.status') = :status"
+        return self._stored(wanted, file=self._relative(str(file)), case_id=case_id, status=status)
 
     def model_versions(self, model: str) -> tuple[float, list[str]] | None:
         """When a model of that name last answered a run, and as which versions."""

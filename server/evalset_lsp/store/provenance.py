@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from evalset_lsp.core.digest import digest
-from evalset_lsp.results.model import MODEL_VERSION, UNKNOWN, CaseResult
+from evalset_lsp.results.model import MODEL_VERSION, UNKNOWN, CaseResult, CaseStatus
 from evalset_lsp.store.history import History
 from evalset_lsp.store.inputs import Inputs
 from evalset_lsp.worker.credentials import is_secret
@@ -20,18 +20,14 @@ def has_flipped(history: History, result: CaseResult, inputs: Inputs | None) -> 
         return True
     if inputs is None or inputs.unobserved:
         return False
-    now, digests = (
-        _everything(inputs),
-        (result.case_digest, result.asked_digest, result.context_digest),
-    )
+    digests = result.case_digest, result.asked_digest, result.context_digest
+    opposite: CaseStatus = "failed" if result.status == "passed" else "passed"
     return any(
-        {each.result.status, result.status} == {"passed", "failed"}
-        and (each.result.case_digest, each.result.asked_digest, each.result.context_digest)
-        == digests
+        (each.result.case_digest, each.result.asked_digest, each.result.context_digest) == digests
         and each.inputs
         and not each.inputs.unobserved
-        and _everything(each.inputs) == now
-        for each in history.samples(Path(result.file), result.id, _SAMPLES_SEARCHED)
+        and _everything(each.inputs) == _everything(inputs)
+        for each in history.samples(Path(result.file), result.id, _SAMPLES_SEARCHED, opposite)
     )
 
 

@@ -27,15 +27,24 @@ class _Exchange(_Strict):
     utc_offset: int = 0
     answered_at: float = 0
     request: dict[str, Any]
+    continues: int | None = None
     responses: list[dict[str, Any]]
 
 
 class _Answer(_Exchange):
     metric: str
+    continues: None = None
 
 
 class _Behaviour(_Strict):
     exchanges: list[_Exchange]
+
+    @model_validator(mode="after")
+    def _continues_what_is_there(self) -> Self:
+        for number, each in enumerate(self.exchanges):
+            if each.continues is not None and each.continues not in range(number):
+                raise ValueError(f"exchange {number} continues none before it")
+        return self
 
 
 class _Repetition(_Strict):
@@ -68,7 +77,7 @@ class _Case(BaseModel):
 
 
 class _Recording(BaseModel):
-    evalset_lsp_recording: Literal[1]
+    evalset_lsp_recording: Literal[1, 2]
     run_id: str
     cases: list[_Case]
 
@@ -88,7 +97,7 @@ def to_recording(history: History, run: Run) -> str:
             f"Run {run.run_id} holds no model answers: its runner records none, or they have "
             "expired (see the `keep_evidence` setting)."
         )
-    recording = _Recording(evalset_lsp_recording=1, run_id=run.run_id, cases=cases)
+    recording = _Recording(evalset_lsp_recording=2, run_id=run.run_id, cases=cases)
     return json.dumps(recording.model_dump(), indent=1) + "\n"
 
 

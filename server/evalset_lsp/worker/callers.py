@@ -1,8 +1,10 @@
 """Whose code is behind a call: the project's or a library's."""
 
 import functools
+import sys
 from collections.abc import Iterator
 from types import FrameType
+from typing import Any
 
 from .errors import is_users_code
 
@@ -16,6 +18,29 @@ _GO_BETWEENS = (
     | {"glob", "codecs", "gzip", "configparser", "sqlite3", "dotenv", "decouple", "environs"}
     | {"environ", "pydantic_settings"}
 )
+_libraries: set[str] = set()  # the modules that are known not to be the project's
+
+
+def users_modules() -> dict[str, dict[str, Any]]:
+    """The names in each that has been imported, by its file."""
+    found = {}
+    for module in sorted({*sys.modules} - _libraries):
+        names = names_in(sys.modules.get(module))
+        if isinstance(path := names.get("__file__"), str):
+            if is_users_file(path):
+                found[path] = names
+            else:
+                _libraries.add(module)
+    return found
+
+
+def names_in(module: Any) -> dict[str, Any]:
+    """Without waking a lazy module."""
+    try:
+        names: dict[str, Any] = object.__getattribute__(module, "__dict__")
+    except AttributeError:
+        return {}
+    return names
 
 
 def stack(frame: FrameType | None) -> Iterator[FrameType]:

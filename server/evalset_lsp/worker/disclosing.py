@@ -3,13 +3,13 @@
 import contextlib
 import json
 import os
-import sys
 from collections.abc import Iterator
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
-from . import credentials
-from .callers import is_users_file
+from . import auditing, credentials
+from .callers import is_users_file, package_of
 from .redaction import Redactor
 from .trace import Step, as_text
 
@@ -46,11 +46,10 @@ def watch_secrets() -> None:
     # The agent may redirect its own output, to a file for example.
     _outputs[:] = [os.dup(1), os.dup(2)]
 
-    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+    def audit(frame: FrameType, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and not isinstance(arguments[0], int):
-            path, opener = os.fsdecode(arguments[0]), sys._getframe().f_back
-            package = str(opener and opener.f_globals.get("__name__")).partition(".")[0]
-            if package in _LOADERS or is_env_file(path.rpartition(os.sep)[2]):
+            path = os.fsdecode(arguments[0])
+            if package_of(frame) in _LOADERS or is_env_file(path.rpartition(os.sep)[2]):
                 note(os.path.abspath(path))  # noqa: PTH100
             elif path.endswith(_CONFIGS) and not arguments[2] & (os.O_WRONLY | os.O_RDWR):
                 look_into(os.path.abspath(path))  # noqa: PTH100
@@ -71,7 +70,7 @@ def watch_secrets() -> None:
                 if (file := Path(path)).is_file() and file.stat().st_size <= _MAX_CONFIG_BYTES:
                     disclose({"": file.read_text("utf-8", "replace")})
 
-    sys.addaudithook(audit)
+    auditing.listen(("open", "os.putenv"), audit)
 
 
 def redactor(secrets: dict[str, str]) -> Redactor:

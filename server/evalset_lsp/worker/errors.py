@@ -1,12 +1,16 @@
 """Turns exceptions into something the user can act on."""
 
+import os
 import traceback
 from pathlib import Path
 
 from .protocol import Raised
 
 _OWN_FOLDER = Path(__file__).parents[1]
-_STANDARD_LIBRARY = Path(traceback.__file__).parent
+_NOT_THE_USERS = tuple(
+    os.path.normcase(f"{each}{os.sep}") for each in (_OWN_FOLDER, Path(traceback.__file__).parent)
+)
+_INSTALLED = frozenset({"site-packages", "dist-packages"})
 _MAX_TEXT = 2000
 _EXPLANATION = "_evalset_explanation"
 
@@ -16,12 +20,12 @@ class RefusedError(Exception):
 
 
 def is_users_code(filename: str) -> bool:
-    path = Path(filename)
+    """Without `Path`, which is ten times slower, and this is asked of every module."""
+    path = os.path.normcase(filename) + os.sep
     return (
-        path.is_absolute()
-        and not {"site-packages", "dist-packages"}.intersection(path.parts)
-        and not path.is_relative_to(_STANDARD_LIBRARY)
-        and not path.is_relative_to(_OWN_FOLDER)
+        os.path.isabs(filename)  # noqa: PTH117
+        and _INSTALLED.isdisjoint(path.split(os.sep))  # noqa: PTH206
+        and not path.startswith(_NOT_THE_USERS)
     )
 
 

@@ -18,8 +18,18 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from . import model_versions
-from .callers import asker, is_for_user, is_importing, is_users, is_users_file, module_of, stack
+from . import auditing, model_versions
+from .callers import (
+    asker,
+    is_for_user,
+    is_importing,
+    is_users,
+    is_users_file,
+    module_of,
+    names_in,
+    stack,
+    users_modules,
+)
 from .databases import DatabaseUse
 from .fingerprints import (
     ABSENT,
@@ -38,6 +48,17 @@ MAX_PATHS = 2000
 _KERNEL_FOLDERS = ("/proc/", "/sys/", "/dev/")
 _SYSTEM_FOLDERS = ("/etc/", "/usr/", "/run/", "/var/run/")
 _STARTS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork")
+_AUDITED = (
+    *(
+        "open",
+        "os.listdir",
+        "os.scandir",
+        "sqlite3.connect",
+        "tempfile.mkdtemp",
+        "tempfile.mkstemp",
+    ),
+    *("os.mkdir", "os.rename", "os.remove", "os.rmdir", "os.truncate", *_STARTS),
+)
 _ANOTHER_PROGRAM = "started another program"
 # These start programs to learn about the machine or the login, not to read the project.
 _PROBING_MODULES = ("platform", "ctypes.util", "uuid", "google.auth")
@@ -76,6 +97,7 @@ class Observer:
         self._reads_row_numbers = False
         self._imported: set[str] = set()  # by the project's code
         self._libraries: dict[str, str] = {}
+        self._packages_in = functools.cache(packages_in)
         self._variables = VariableReads()
         self._unobserved: str | None = None
         self._own = threading.local()
@@ -83,7 +105,7 @@ class Observer:
     def start(self) -> "Observer":
         _distrust_users_bytecode()
         model_versions.forget()
-        sys.addaudithook(self._audit)
+        auditing.listen(_AUDITED, self._audit)
         sys.meta_path.append(self)
         # Neither looking for a file nor reading a variable raises an audit event.
         self._watch(os, "stat", self._examined)
@@ -108,10 +130,8 @@ class Observer:
 
     def observed(self) -> Observed:
         with self._unwatched():
-            for module in list(sys.modules.values()):
-                path = _names_in(module).get("__file__")
-                if isinstance(path, str) and is_users_file(path):
-                    self._see("content", os.path.abspath(path))  # noqa: PTH100
+            for path in users_modules():
+                self._see("content", os.path.abspath(path))  # noqa: PTH100
             if any(each in sys.modules for each in _SILENT_STARTERS):
                 self._unobserved = self._unobserved or _ANOTHER_PROGRAM
             libraries = (each for each in sys.path if not is_users_file(os.path.abspath(each)))  # noqa: PTH100
@@ -120,7 +140,9 @@ class Observer:
                 "paths": paths,
                 "rewritten": rewritten,
                 "variables": self._variables.asked(),
-                "packages": {each: found for each in libraries if (found := packages_in(each))},
+                "packages": {
+                    each: found for each in libraries if (found := self._packages_in(each))
+                },
                 "libraries": self._imported_libraries(),
                 "model_versions": model_versions.seen(),
                 "unobserved": self._unobserved,
@@ -169,39 +191,39 @@ class Observer:
     def _imported_libraries(self) -> dict[str, str]:
         """An edit to an installed package changes no version."""
         for name in self._imported.difference(sys.stdlib_module_names):
-            file = _names_in(sys.modules.get(name)).get("__file__")
+            file = names_in(sys.modules.get(name)).get("__file__")
             if isinstance(file, str) and "-packages" in file and not is_users_file(file):
                 path = file.removesuffix(os.sep + "__init__.py")
                 if path not in self._libraries:
                     self._libraries[path] = library_fingerprint(path)
         return {path: found for path, found in self._libraries.items() if found}
 
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def _audit(self, frame: FrameType, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
-            self._handle(self._opened, arguments[0], arguments[2])
+            self._handle(self._opened, frame, arguments[0], arguments[2])
         elif event in ("os.listdir", "os.scandir"):
-            self._handle(self._listed, arguments[0])
+            self._handle(self._listed, frame, arguments[0])
         elif event == "sqlite3.connect":
-            self._handle(self._connecting, arguments[0])
+            self._handle(self._connecting, frame, arguments[0])
         elif event == "os.mkdir":
-            self._handle(self._made_folder, arguments[0])
+            self._handle(self._made_folder, frame, arguments[0])
         elif event in ("tempfile.mkdtemp", "tempfile.mkstemp"):
-            self._handle(self._made_scratch, arguments[0])
+            self._handle(self._made_scratch, frame, arguments[0])
         elif event == "os.rename":
-            self._handle(self._moved, *arguments[:2])
+            self._handle(self._moved, frame, *arguments[:2])
         elif event in ("os.remove", "os.rmdir") and arguments[1] in (-1, None):  # no `dir_fd`
-            self._handle(self._replaced, arguments[0])
+            self._handle(self._replaced, frame, arguments[0])
         elif event == "os.truncate":
-            self._handle(self._opened, arguments[0], os.O_WRONLY)
+            self._handle(self._opened, frame, arguments[0], os.O_WRONLY)
         elif event in _STARTS:
-            self._handle(self._started, event, arguments)
+            self._handle(self._started, frame, event, arguments)
 
     def _watch(self, owner: Any, name: str, listener: Callable[..., None]) -> None:
         original = getattr(owner, name)
 
         @functools.wraps(original)
         def watched(*arguments: Any, **options: Any) -> Any:
-            self._handle(listener, *arguments)
+            self._handle(listener, sys._getframe(1), *arguments)
             return original(*arguments, **options)
 
         for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
@@ -220,17 +242,17 @@ class Observer:
         @functools.wraps(connect)
         def watched(database: Any, *arguments: Any, **options: Any) -> Any:
             connection = connect(database, *arguments, **options)
-            self._handle(self._connected, database, connection)
+            self._handle(self._connected, sys._getframe(1), database, connection)
             return connection
 
         vars(sqlite3)["connect"] = watched
 
-    def _handle(self, listener: Callable[..., None], *arguments: Any) -> None:
+    def _handle(self, listener: Callable[..., None], frame: FrameType, *arguments: Any) -> None:
         own = self._own
         if not getattr(own, "busy", False):
             own.busy = True  # not by `_unwatched`, which would take most of the time
             try:
-                listener(sys._getframe(2), *arguments)
+                listener(frame, *arguments)
             except (OSError, TypeError, ValueError):
                 pass  # a descriptor or a wrong argument is for the call itself to judge
             finally:
@@ -436,15 +458,6 @@ def _files_given(event: str, arguments: tuple[Any, ...]) -> Iterator[str]:
         for word in words:
             if word != sys.executable:
                 yield os.path.join(os.fsdecode(folder or ""), word.rpartition("=")[2])  # noqa: PTH118
-
-
-def _names_in(module: Any) -> dict[str, Any]:
-    """Without waking a lazy module."""
-    try:
-        names: dict[str, Any] = object.__getattribute__(module, "__dict__")
-    except AttributeError:
-        return {}
-    return names
 
 
 def _database_path(name: Any) -> Any:

@@ -1,6 +1,7 @@
 """What the server and the worker say to each other: one JSON object a line.
 
-The server sends a `Request`. The worker answers with `Event`s.
+The server sends a `Request`. The worker answers with `Event`s. A worker that waits may also be sent
+a list of libraries to import meanwhile.
 """
 
 import json
@@ -51,6 +52,7 @@ class Exchange(TypedDict, total=False):
     utc_offset: int  # of that machine's clock, in seconds
     answered_at: float
     request: dict[str, Any]
+    continues: int  # the exchange whose request has the first of this one's `contents`
     responses: list[dict[str, Any]]  # ADK's `LlmResponse`s
     error: str  # also for an answer of a judge that is no verdict
 
@@ -249,7 +251,7 @@ class Event(TypedDict, total=False):
         "listening",
         "stopped",  # `text`: the budget or a quota is used up
         "debugger_left",
-        "done",  # the run's process now waits to be killed, with all it started
+        "done",  # it used these deferred `libraries`, and waits to be killed with all it started
         "exited",  # `code`: the request is over, and the worker is free
         # The server says these two to itself.
         "starting",  # `text`
@@ -270,6 +272,7 @@ class Event(TypedDict, total=False):
     code: int
     agents: list[DeclaredAgent]
     problems: list[str]
+    libraries: list[str]
     turn: TurnReport
     question: Question
     step: Step
@@ -291,9 +294,9 @@ class Channel:
         sys.stdout.flush()
         os.dup2(2, 1)
 
-    def receive(self) -> Request | None:
-        line = self._requests.readline()
-        return Request(**json.loads(line)) if line else None
+    def receive(self) -> Request | list[str] | None:
+        message = self.receive_reply()
+        return Request(**message) if isinstance(message, dict) else message
 
     def receive_reply(self) -> Any:
         return json.loads(self._requests.readline() or "null")

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
@@ -24,7 +24,8 @@ class VariableReads:
         # The very strings that a listing gave out. To fetch one is not to ask for it by name.
         self._listed: dict[int, Any] = {}
 
-    def start(self) -> None:
+    def start(self) -> Callable[[], None]:
+        """Returns how to stop."""
         environment: Any = type(os.environ)
         get, iterate = environment.__getitem__, environment.__iter__
 
@@ -42,7 +43,11 @@ class VariableReads:
             self._listed.update((id(name), name) for name in names)
             return iter(names)
 
+        def stop() -> None:
+            environment.__getitem__, environment.__iter__ = get, iterate
+
         environment.__getitem__, environment.__iter__ = watched, listing
+        return stop
 
     @property
     def extent(self) -> object:

@@ -13,6 +13,7 @@ from ..protocol import Exchange, Role
 from ..redaction import Redactor
 from ..trace import NO_ANSWER, NORMAL_FINISH, answer_step
 from . import marks, volatile
+from .exchanges import expanded
 
 _MAX_DIFFERENCES = 5
 _CONTEXT = 60
@@ -77,6 +78,7 @@ class CallLog:
         self.mismatch: str | None = None
         self.judge_mismatches: dict[str, str] = {}
         self.over_budget: Role | None = None
+        self.contents: dict[str, Any] = {}  # by their JSON, since most are in every request
 
     def answer(self, exchange: Exchange) -> Exchange | None:
         """What to give in place of asking the model."""
@@ -140,7 +142,7 @@ class Replay(CallLog):
         redactor: Redactor,
         new_ids: Callable[[], dict[str, str]] = dict,
     ) -> None:
-        super().__init__(stored)
+        super().__init__(expanded(stored))
         self._new_ids = new_ids
         self._case_text = case_text
         self._redactor = redactor

@@ -19,7 +19,7 @@ from google.adk.tools.base_toolset import BaseToolset
 
 from ..errors import describe
 from ..protocol import CaseReport, DeclaredAgent, DeclaredTool
-from . import effects
+from . import effects, tracing
 from .bodies import is_adks
 from .plain import plain
 
@@ -51,6 +51,7 @@ class Declarations:
                 for name, each in (turn.get("app_details") or {}).get("agent_details", {}).items():
                     if name in self._agents:
                         is_new |= self._add(name, each.get("tool_declarations", ()))
+                        self._agents[name]["is_listed"] = _toolsets_answered(self._nodes[name])
         return is_new
 
     async def ask(self, app_name: str) -> list[str]:
@@ -109,10 +110,15 @@ def _outline(node: Any) -> DeclaredAgent:
         "sub_agents": [each.name for each in _children(node)],
         "wrapped": {name: agent.name for name, agent in _wrapped(node).items()},
         "tools": None if is_llm else [],
-        # In a run, ADK goes on without a toolset that fails.
-        "is_listed": not (is_llm and any(isinstance(each, BaseToolset) for each in node.tools)),
+        "is_listed": not is_llm,
         "is_fixed": is_workflow or (is_llm and is_plain and _has_fixed_tools(node)),
     }
+
+
+def _toolsets_answered(node: Any) -> bool:
+    """In a run, ADK goes on without a toolset that fails."""
+    tools = node.tools if isinstance(node, LlmAgent) else ()
+    return all(id(each) in tracing.listed_tools for each in tools if isinstance(each, BaseToolset))
 
 
 def _has_fixed_tools(agent: Any) -> bool:

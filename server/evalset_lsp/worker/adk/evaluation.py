@@ -25,6 +25,7 @@ from ..errors import describe
 from ..protocol import Attempt, Behaviour, CaseReport, Raised, Role
 from . import internals, logs, metrics, models, offline, registry, release, tracing, verdicts
 from .call_log import CallLog
+from .exchanges import compacted
 from .mocking import Mocker
 from .models import Caller, Meter
 from .plain import plain
@@ -250,7 +251,7 @@ class Evaluation:
                 behaviour: Behaviour = {
                     "inference": plain(inference),
                     "session": trace.by_turns(plain(session)) if session else {},
-                    "exchanges": list(call_log.exchanges),
+                    "exchanges": compacted(call_log.exchanges),
                     "trace": trace.turns,
                     "results": trace.results,
                     "tools": await tool_names(self._root_agent, call_log.exchanges, named),

@@ -20,7 +20,7 @@ from ..model_errors import Asked, failure_of
 from ..protocol import Exchange, Role
 from . import internals, tracing
 from .call_log import NO_VERDICT, CallLog, cut_short
-from .plain import plain
+from .plain import plain, plain_once
 
 # These say how a request travels, not what it asks.
 _TRANSPORT = {"http_options", "labels"}
@@ -159,7 +159,8 @@ def _tap(model_class: Any) -> None:
             return ask()
         if asker := caller():
             agent = tracing.agent_of(llm_request)
-            ask = functools.partial(_exchange, asker, agent, _request(model, llm_request), ask)
+            request = _request(model, llm_request, asker.call_log)
+            ask = functools.partial(_exchange, asker, agent, request, ask)
         return tracing.answers(llm_request, ask)
 
     tapped.is_tapped = True  # type: ignore[attr-defined]
@@ -260,11 +261,11 @@ def response_from(stored: dict[str, Any]) -> Any:
     return LlmResponse.model_validate_json(json.dumps(stored))
 
 
-def _request(model: Any, llm_request: Any) -> dict[str, Any]:
+def _request(model: Any, llm_request: Any, call_log: CallLog) -> dict[str, Any]:
     return {
         "model": llm_request.model or model.model,
         "config": plain(llm_request.config, exclude=_TRANSPORT) if llm_request.config else {},
-        "contents": [plain(content) for content in llm_request.contents],
+        "contents": [plain_once(each, call_log.contents) for each in llm_request.contents],
     }
 
 

@@ -13,6 +13,16 @@ def plain(value: Any, exclude: Any = None) -> dict[str, Any]:
     return fields
 
 
+def plain_once(value: Any, known: dict[str, Any]) -> dict[str, Any]:
+    """Equal values share one copy, which nobody may change."""
+    try:
+        text = value.model_dump_json(exclude_none=True, warnings=False)
+    except ValueError:
+        return plain(value)
+    fields: dict[str, Any] = known.get(text) or known.setdefault(text, plain(value))
+    return fields
+
+
 def as_json(value: Any) -> Any:
     return json.loads(json.dumps(value, default=_json_for, skipkeys=True))
 

@@ -99,6 +99,7 @@ class _Work:
         self._agent = Path(request.agent)
         self._meter = models.Meter(request.max_calls, self._report_spent)
         self._observer: Observer | None = None
+        self._reported: object = None  # the extent of what the server knows to be observed
         self._agents_modules: set[str] = set()
         self._declarations: Declarations | None = None
 
@@ -300,6 +301,7 @@ class _Work:
     def report_observed(self) -> None:
         if self._observer is None:
             return
+        self._reported = self._observer.extent
         functions = registry.custom_functions(self.config).values()
         modules = (sys.modules.get(each.rpartition(".")[0]) for each in functions)
         files = {getattr(module, "__file__", None) for module in modules}
@@ -308,12 +310,16 @@ class _Work:
             "observed", observed=self._observer.observed(), metric_files=metric_files
         )
 
+    def _report_newly_observed(self) -> None:
+        if self._observer and self._observer.extent != self._reported:
+            self.report_observed()
+
     def _report_generated(self, case_id: str, behaviours: list[Behaviour]) -> None:
-        self.report_observed()
+        self._report_newly_observed()
         self._channel.send("generated", id=case_id, behaviours=behaviours)
 
     def _report(self, report: CaseReport) -> None:
-        self.report_observed()
+        self._report_newly_observed()
         if self._declarations and self._declarations.note(report):
             self._channel.send("declared", agents=self._declarations.agents(self._read()))
         self._channel.send("case", report=report)

@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import faulthandler
 import gc
+import importlib
 import os
 import sys
 import threading
@@ -13,30 +14,38 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn
 
+from ..callers import users_modules
 from ..errors import RefusedError, describe
 from ..fingerprints import packages_in
 from ..protocol import Channel, Request
+from . import deferring
+from .environment import Environment
 
 
 def serve(agent: Path) -> None:
     channel = Channel()
     faulthandler.enable()
-    packages = _installed_packages()
-    gc.disable()  # the imports make little garbage, and looking for it is a quarter of their time
+    packages, environment = _installed_packages(), Environment()
     try:
-        with _silenced():
-            _prepare_adk(agent)
+        with _importing(), deferring.deferring():
+            _prepare_adk(agent, environment)
     except RefusedError as error:
         channel.send("refused", text=str(error))
         return
     except Exception as error:
         channel.send("unusable", error=describe(error))
         return
-    # Collections in a run then skip ADK's objects, and leave their pages shared.
-    gc.freeze()
-    gc.enable()
-    # Leaving without a `started` event makes the server start a new worker.
-    while (request := channel.receive()) and _installed_packages(packages) == packages:
+    while (request := channel.receive()) is not None:
+        # Leaving without a `started` event makes the server start a new worker.
+        if _installed_packages(packages) != packages:
+            return
+        if isinstance(request, list):
+            with _importing(), environment.importing():
+                for library in request:
+                    importlib.import_module(library)
+            continue
+        if not environment.change_to(Path(request.agent)):
+            return
         if request.task == "rescore in place":
             from .run import rescore_in_place
 
@@ -51,20 +60,21 @@ def serve(agent: Path) -> None:
         channel.send("exited", code=os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
 
 
-def _prepare_adk(agent: Path) -> None:
+def _prepare_adk(agent: Path, environment: Environment) -> None:
     """Refuses an ADK that the worker does not fit. Any other error means it is not installed."""
     from . import release
 
     try:
-        _load_dotenv(agent)
+        environment.start_with(agent)  # as in `adk eval`, before the imports that read it
         warnings.filterwarnings("ignore", message=r"\[EXPERIMENTAL\]")
-        from . import logs, models, run, verdicts  # noqa: F401 - so that no run has to import it
-        from .self_test import self_test
+        with environment.importing():
+            from . import logs, models, run, verdicts  # noqa: F401 - so that no run has to
+            from .self_test import self_test
 
-        logs.take_notes()
-        models.install()
-        verdicts.install()
-        self_test()
+            logs.take_notes()
+            models.install()
+            verdicts.install()
+            self_test()
     except RefusedError:
         raise
     except release.IncompatibleError as error:
@@ -77,19 +87,6 @@ def _prepare_adk(agent: Path) -> None:
             raise
         fault = f"its evaluation cannot be loaded ({describe(error)['text']})"
         raise RefusedError(str(release.IncompatibleError(fault))) from error
-
-
-def _load_dotenv(agent: Path) -> None:
-    from google.adk.cli.utils import envs
-
-    # As in `adk eval`, before the imports that read the environment. A changed `.env` gets a
-    # new worker.
-    try:
-        envs.load_dotenv_for_agent(str(agent), ".")
-    except (OSError, ValueError) as error:
-        raise RefusedError(
-            f"ADK cannot load the agent's .env ({error}). It must be a readable UTF-8 file."
-        ) from error
 
 
 def _can_fork() -> bool:
@@ -106,7 +103,7 @@ def _run(request: Request, channel: Channel, *, forked: bool) -> NoReturn:
         atexit._run_exitfuncs()
         sys.stdout.flush()
         sys.stderr.flush()
-        channel.send("done")
+        channel.send("done", libraries=deferring.in_use())
         # While this process lives, the server can still find everything it started.
         channel.receive()
     except BaseException:
@@ -118,6 +115,16 @@ def _run(request: Request, channel: Channel, *, forked: bool) -> NoReturn:
 def _installed_packages(known: dict[str, list[str]] | None = None) -> dict[str, list[str]]:
     """What is installed in each folder of `sys.path`, or of an earlier answer."""
     return {folder: packages_in(folder) for folder in known or sys.path}
+
+
+@contextlib.contextmanager
+def _importing() -> Iterator[None]:
+    gc.disable()  # imports make little garbage, and looking for it is a quarter of their time
+    with _silenced():
+        yield
+    users_modules()  # so that no run has to tell these apart from its own
+    gc.freeze()  # collections in a run then skip these objects, and leave their pages shared
+    gc.enable()
 
 
 @contextlib.contextmanager

@@ -5,17 +5,17 @@ import asyncio
 import contextlib
 import difflib
 import functools
-import sys
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any
 
 from google.adk.agents import BaseAgent, LlmAgent
 from google.adk.tools import BaseTool
 from google.adk.tools.base_toolset import BaseToolset
 
-from ..errors import RefusedError, is_users_code
+from ..callers import users_modules
+from ..errors import RefusedError
 from ..protocol import Exchange, ToolNames
 from . import tracing, tree
 
@@ -96,8 +96,7 @@ def _declared(exchanges: Iterable[Exchange]) -> Iterator[str]:
 
 def _possible_tools() -> Iterator[str]:
     """The project's functions that it hands to something, as it would a tool, and does not call."""
-    modules = [vars(each) for each in list(sys.modules.values()) if type(each) is ModuleType]
-    own = {path: names for names in modules if is_users_code(path := str(names.get("__file__")))}
+    own = users_modules()
     handed_on = {name for path in own for name in _handed_on(path)}
     for each in (value for names in own.values() for value in list(names.values())):
         if isinstance(each, BaseTool):

@@ -22,6 +22,7 @@ _INSPECTION_SECONDS = 300
 
 def keep(
     key: WorkerKey,
+    agent: Path,
     agents: list[DeclaredAgent],
     inputs: Inputs,
     secrets: Redactor,
@@ -36,7 +37,7 @@ def keep(
         inputs=inputs,
         agents=[declared_tools.SeenAgent.model_validate(each) for each in redacted],
     )
-    declared_tools.keep(key.root, key.agent, key.python, declared)
+    declared_tools.keep(key.root, agent, key.python, declared)
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class AdkInspection(Inspection):
     async def run(self, workers: Workers, listener: Listener) -> list[str]:
         if not self.python.is_file():
             raise RunError(advice.no_python(self.python))
-        key = WorkerKey.of(self.python, self.root, self.agent)
+        key = WorkerKey.of(self.python, self.root)
         secrets = project_secrets(self.root, self.agent)
         watch = Watch(self.root, self.agent, self.python, secrets)
         events: list[Event] = []
@@ -73,7 +74,7 @@ class AdkInspection(Inspection):
             raise RunError(secrets.text(self._failure(events, output.tail)))
         inputs = watch.inputs(last["observed"]["observed"])
         try:
-            keep(key, last["declared"]["agents"], inputs, secrets, is_inspection=True)
+            keep(key, self.agent, last["declared"]["agents"], inputs, secrets, is_inspection=True)
         except OSError as error:
             raise RunError(f"The agent's tools cannot be stored: {error}.") from None
         return [secrets.text(problem) for problem in last["declared"]["problems"]]

@@ -173,7 +173,7 @@ class WorkerRun:
         steps, context = self._steps, self._context
         if not steps.python.is_file():
             raise RunError(advice.no_python(steps.python))
-        key = WorkerKey.of(steps.python, steps.root, steps.agent)
+        key = WorkerKey.of(steps.python, steps.root)
         output = OutputStream(context.secrets, context.output)
         try:
             exit_code = await run_in_worker(
@@ -183,7 +183,7 @@ class WorkerRun:
             output.flush()
             if self._declared and self._inputs:
                 with contextlib.suppress(OSError):  # the history says why it cannot be written
-                    learning.keep(key, self._declared, self._inputs, context.secrets)
+                    learning.keep(key, steps.agent, self._declared, self._inputs, context.secrets)
         if self._ending:
             raise self._ending
         if exit_code is not None:

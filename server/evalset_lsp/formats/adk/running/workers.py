@@ -21,18 +21,17 @@ _REAP_SECONDS = 5.0  # only a worker that hangs takes this long
 
 @dataclasses.dataclass(frozen=True)
 class WorkerKey:
-    """Everything that a worker cannot change once it has started."""
+    """What a worker cannot change once it has started. It can serve any of the project's agents."""
 
     python: Path
     root: Path
-    agent: Path
     env_files: tuple[tuple[Path, bytes], ...]
     environment: frozenset[tuple[str, str]] = dataclasses.field(repr=False)
 
     @classmethod
-    def of(cls, python: Path, root: Path, agent: Path) -> "WorkerKey":
+    def of(cls, python: Path, root: Path) -> "WorkerKey":
         own = frozenset(each for each in os.environ.items() if not is_session_noise(each[0]))
-        return cls(python, root, agent, tuple(env_files(agent).items()), own)
+        return cls(python, root, tuple(env_files(root).items()), own)
 
 
 async def run_in_worker(
@@ -53,15 +52,12 @@ async def run_in_worker(
         raise RunError("No worker is waiting.")
     text = "Starting ADK. Later runs reuse it." if workers.reused else "Starting ADK."
     on_event({"event": "starting", "text": text})
-    return await _Exchange(workers, key, await _start(workers, key), on_event).carry_out(
-        request, output
-    )
+    worker = await _start(workers, key, request.agent)
+    return await _Exchange(workers, key, worker, on_event).carry_out(request, output)
 
 
-async def _start(workers: Workers, key: WorkerKey) -> Worker:
-    return await workers.start(
-        key, key.agent, [key.python, "-u", START_SCRIPT, key.agent], key.root
-    )
+async def _start(workers: Workers, key: WorkerKey, agent: str) -> Worker:
+    return await workers.start(key, key.root, [key.python, "-u", START_SCRIPT, agent], key.root)
 
 
 class _Exchange:
@@ -77,13 +73,14 @@ class _Exchange:
         self._on_event = on_event
         self._fork: int | None = None  # while it may be alive
         self._free = False
+        self._libraries: list[str] = []
 
     async def carry_out(self, request: Request, output: children.Sink) -> int | None:
         worker = self._worker
         worker.output = output
         try:
             worker.child.write(json.dumps(vars(request)).encode() + b"\n")
-            return await self._follow()
+            return await self._follow(request)
         finally:
             # A run that is already ending can be cancelled too, which must not cost the worker.
             release = asyncio.create_task(self._release())
@@ -102,8 +99,15 @@ class _Exchange:
             else:
                 await worker.child.end()
             worker.output = None
+            self._prepare_next()
 
-    async def _follow(self) -> int | None:
+    def _prepare_next(self) -> None:
+        """The next run is likely to need the same of the deferred libraries."""
+        if self._libraries and (waiting := self._workers.take(self._key)):
+            waiting.child.write(json.dumps(self._libraries).encode() + b"\n")
+            self._workers.keep(waiting, IDLE_SECONDS)
+
+    async def _follow(self, request: Request) -> int | None:
         while True:
             event = await self._worker.events.get()
             if event["event"] in ("exited", "ended"):
@@ -111,6 +115,7 @@ class _Exchange:
                 return None if self._free and self._fork is None else event["code"]
             self.answered = True
             if event["event"] == "done":
+                self._libraries = event["libraries"]
                 return None
             if event["event"] == "listening":
                 event["write"] = self._worker.child.write
@@ -121,7 +126,8 @@ class _Exchange:
                 children.watch_tree(event["pid"])
             elif self._workers.reused:
                 # This worker is used up by the run, so the next one's imports start now.
-                self._workers.keep(await _start(self._workers, self._key), IDLE_SECONDS)
+                spare = await _start(self._workers, self._key, request.agent)
+                self._workers.keep(spare, IDLE_SECONDS)
 
     async def _end_fork(self) -> None:
         if self._fork is None:
