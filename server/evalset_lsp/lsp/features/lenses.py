@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from lsprotocol import types
 
-from evalset_lsp.api.accepting import why_not
 from evalset_lsp.core.markup import counted, listed, one_line
 from evalset_lsp.engine.freshness import LatestResult, judge_calls
 from evalset_lsp.formats.interface.evalfile import EvalFile
@@ -108,6 +107,8 @@ def case_commands(
             f"▶ Run case{cost}{_for_real(file, index)}", "runCase", uri=uri, caseIds=[case_id]
         )
     if file.accepting.is_unanswered(index):
+        from evalset_lsp.api.accepting import why_not
+
         is_known = not why_not(score)
         title = "Accept" if is_known else "Run and accept"
         yield command(title, "accept", uri=uri, caseIds=[case_id], run=True, confirm=False)
