@@ -25,6 +25,7 @@ from evalset_lsp.document.text import NOTHING_KEPT, Edit, Encoding, Kept, Text
 from evalset_lsp.engine.latest import Results
 from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.lsp.pacing import Pace, Pacing
+from evalset_lsp.lsp.structuring import make_converter
 from evalset_lsp.lsp.transport import Protocol
 
 SETTINGS_SECTION = "evalset"
@@ -87,7 +88,9 @@ def _ours(raw: object) -> object:
 
 class Editor(LanguageServer):
     def __init__(self, paces: Mapping[object, Pace]) -> None:
-        super().__init__("evalset-lsp", __version__, protocol_cls=Protocol)
+        super().__init__(
+            "evalset-lsp", __version__, protocol_cls=Protocol, converter_factory=make_converter
+        )
         self.analysis = Workspace(self._overrides, self.warn_once)
         self.files = self.analysis.files
         self.pacing = Pacing(self.files.cache, paces)
