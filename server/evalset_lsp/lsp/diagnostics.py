@@ -19,7 +19,6 @@ from evalset_lsp.analysis.checking import (
     unreadable,
 )
 from evalset_lsp.analysis.workspace import is_missed
-from evalset_lsp.api.accepting import still_failing
 from evalset_lsp.core.difference import Detail
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.findings import Finding, Fix, Related
@@ -133,8 +132,12 @@ def _encoding_fault(files: Files, path: Path) -> Encoding | None:
 
 def run_failures(editor: Editor, file: EvalFile) -> list[Diagnostic]:
     """An error that several cases share, such as a failed import, stands on the first of them."""
+    if not (scores := editor.scores.of(file)):
+        return []
+    from evalset_lsp.api.accepting import still_failing
+
     found: list[Diagnostic] = []
-    scores, told = editor.scores.of(file), set[tuple[str | None, bool]]()
+    told = set[tuple[str | None, bool]]()
     sharing = Counter((s.result.error, s.stale) for s in scores.values() if _is_error(s))
     for index, score in scores.items():
         error = score.result.error, score.stale

@@ -16,7 +16,6 @@ and `errorMessage`, our schemas use:
 
 import json
 from functools import cached_property
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -29,10 +28,10 @@ from evalset_lsp.schema.building import JsonSchema
 
 def read_schema(name: str) -> JsonSchema:
     """A shipped schema, such as "adk/evalset"."""
-    folder = resources.files("evalset_lsp") / "schemas"
+    folder = Path(__file__).parents[1] / "schemas"
     if not folder.is_dir():  # only a built package holds them
         folder = Path(__file__).parents[3] / "schemas"
-    schema: JsonSchema = json.loads(folder.joinpath(f"{name}.schema.json").read_bytes())
+    schema: JsonSchema = json.loads((folder / f"{name}.schema.json").read_bytes())
     return schema
 
 

@@ -8,7 +8,7 @@ from evalset_lsp.document.cursor import cursor_at, path_at
 from evalset_lsp.document.snippets import insertion
 from evalset_lsp.engine.freshness import turn_pairs
 from evalset_lsp.formats.interface.evalfile import Place
-from evalset_lsp.lsp import registry, renaming, tools
+from evalset_lsp.lsp import registry
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.features.inline import explanation
 from evalset_lsp.lsp.pacing import Pace
@@ -134,6 +134,8 @@ def definition(editor: Editor, params: types.DefinitionParams) -> list[types.Loc
 
 @registry.feature(types.TEXT_DOCUMENT_REFERENCES)
 def references(editor: Editor, params: types.ReferenceParams) -> list[types.Location] | None:
+    from evalset_lsp.lsp import tools
+
     if (uses := tools.references(editor, params)) is not None:
         return [location(editor, each) for each in uses]
     if (token := _token(editor, params)) is None:
@@ -151,6 +153,8 @@ def references(editor: Editor, params: types.ReferenceParams) -> list[types.Loca
 def prepare_rename(
     editor: Editor, params: types.PrepareRenameParams
 ) -> types.PrepareRenamePlaceholder | None:
+    from evalset_lsp.lsp import tools
+
     token = _token(editor, params)
     if token and (use := tools.use_in(token[0], params.position)):
         return types.PrepareRenamePlaceholder(token[0].range(*use.span), use.mention.subject.name)
@@ -163,6 +167,8 @@ def prepare_rename(
 
 @registry.feature(types.TEXT_DOCUMENT_RENAME, makes_edits=True)
 def rename(editor: Editor, params: types.RenameParams) -> types.WorkspaceEdit | None:
+    from evalset_lsp.lsp import renaming, tools
+
     if (token := _token(editor, params)) is None:
         return None
     if use := tools.use_in(token[0], params.position):

@@ -4,7 +4,6 @@ import asyncio
 from pathlib import Path
 from typing import Any
 
-from evalset_lsp.analysis.discovery import data_files
 from evalset_lsp.lsp import registry
 from evalset_lsp.lsp.editor import Editor
 from evalset_lsp.lsp.pacing import Pace
@@ -15,6 +14,8 @@ from evalset_lsp.lsp.status import file_status
 @registry.command("sets", None, pace=Pace.YIELDING)
 async def sets(editor: Editor, given: Any) -> list[dict[str, Any]]:
     if folder := _text(given, "folder"):
+        from evalset_lsp.analysis.discovery import data_files
+
         views = editor.views(await asyncio.to_thread(list, data_files(Path(folder))))
     else:
         views = await editor.shared(Publisher).views()
