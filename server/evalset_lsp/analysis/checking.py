@@ -166,9 +166,9 @@ def _schema_findings(file: EvalFile, shape: Shape | None, ref: Ref) -> Iterator[
 
 def _repeated_ids(file: EvalFile) -> Iterator[Finding]:
     ids = [case.id for case in file.cases]
-    taken, seen = {each for each in ids if each is not None}, set()
-    if len(taken) == len(ids):
+    if len(taken := set(ids)) == len(ids):
         return
+    seen = set()
     numbers = itertools.count(2)  # shared, so that a flood of copies stays linear
     for index, case_id in enumerate(ids):
         if case_id in seen and case_id is not None:
