@@ -74,6 +74,13 @@ def test_equals_a_fresh_split(value, layout):
         assert (one and outline(one)) == (other and outline(other)), text
 
 
+def test_a_list_that_moves_a_level_down_is_read_again():
+    before = Document(LAYOUTS["minified"](CASES))
+    after = edited(before, [Edit(0, 0, '{"cases":')])
+
+    assert outline(after.root) == outline(Document(after.text).root)
+
+
 def redone(before, after):
     known = {item.chunk for item in items(before.root)}
     return [index for index, item in enumerate(items(after.root)) if item.chunk not in known]

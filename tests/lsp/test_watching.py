@@ -8,6 +8,7 @@ from tests.support.lsp import Client
 from tests.support.projects import copy_example, write
 
 SET = "tests/eval/evalsets/booking.evalset.json"
+TOOLS = "app/tools.py"
 WATCHING = {"workspace": {"didChangeWatchedFiles": {"dynamicRegistration": True}}}
 
 
@@ -69,15 +70,19 @@ def test_a_change_with_no_event_is_noticed_amid_typing(tmp_path):
             return client.codes(SET)
 
         keystroke()
-        write(client.root, {"requirements.txt": "google-adk==1.20.0"})
-        assert client.command("status", uri=client.uri(SET))["context"]["ADK"] == "1.20.0"
-
-        (client.root / "requirements.txt").unlink()
         (client.root / "app/agent.py").unlink()
         client.wait_until(lambda: "agent-not-found" in keystroke())
 
 
 def test_the_next_answer_follows_a_file_event(crowded):
-    for release in ("1.20.0", "1.40.0", "1.20.0"):
-        crowded.write({"requirements.txt": f"google-adk=={release}"})
+    source = (crowded.root / TOOLS).read_text()
+    for word in ("Firstly", "Secondly", "Thirdly"):
+        crowded.write({TOOLS: source.replace(':\n    """', f':\n    """{word} ')})
+        assert word in crowded.hover(SET, '"search_flights"')
+
+
+def test_a_command_needs_no_event_even_amid_typing(crowded):
+    for release in ("1.40.0", "1.20.0"):
+        crowded.splice(SET, 1, 1, " ")
+        write(crowded.root, {"requirements.txt": f"google-adk=={release}"})
         assert crowded.command("status", uri=crowded.uri(SET))["context"]["ADK"] == release

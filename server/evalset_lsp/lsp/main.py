@@ -48,7 +48,7 @@ async def _serve() -> None:
         is_keystroke = method == types.TEXT_DOCUMENT_DID_CHANGE
         can_wait = is_keystroke or (editor.is_typing and registry.only_shows(method))
         if not can_wait or editor.files.is_refresh_due:
-            editor.files.refresh()
+            editor.files.refresh(changed=method == types.WORKSPACE_EXECUTE_COMMAND)
 
     async with editor.on_exit:
         await serve_stdio(protocol, look_at_disk, editor.pacing)
