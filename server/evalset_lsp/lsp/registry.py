@@ -17,6 +17,7 @@ from pygls.exceptions import JsonRpcException
 
 from evalset_lsp.core.errors import HistoryError, RunError
 from evalset_lsp.core.markup import printable
+from evalset_lsp.formats.interface.plan import ManageError
 from evalset_lsp.lsp.editor import Editor
 from evalset_lsp.lsp.pacing import Pace
 from evalset_lsp.lsp.transport import RequestError
@@ -141,8 +142,6 @@ def _paced(editor: Editor, declared: _Feature, pace: Pace) -> Callable[[Any], An
 
 
 async def _execute(editor: Editor, module: str, params: types.ExecuteCommandParams) -> Any:
-    from evalset_lsp.formats.interface.plan import ManageError
-
     # Or a run straight after a start would use the wrong interpreter, or no budget.
     if (fetching := editor.fetching_settings) and not fetching.done():
         await asyncio.wait([fetching], timeout=_SETTINGS_SECONDS)
