@@ -2,8 +2,9 @@
 
     python tests/benchmarks/detection.py FOLDER_OF_CHECKOUTS
 
-Each set gets a tool that no agent has, and separately an argument that no tool has. Only an error
-or a warning counts. Nothing is written, and nothing in a checkout is run.
+Each set gets a tool that no agent has, and separately a slip in a tool's name and an argument that
+no tool has. Only an error or a warning counts. A set whose wrong name is not reported must say that
+its tool names are unchecked. Nothing is written, and nothing in a checkout is run.
 """
 
 import json
@@ -18,7 +19,7 @@ from evalset_lsp.formats.adk.files.evalset import EvalsetFile
 from evalset_lsp.formats.adk.project import TRANSFER
 
 TOOL, ARGUMENT = "zq_planted_tool", "zq_planted_argument"
-REPORTED = "reported"
+REPORTED, UNCHECKED, SILENT = "reported", "says unchecked", "silent"
 NO_SUCH_CALL = ("unknown-tool", "hidden-tool", "builtin-tool")
 
 
@@ -69,20 +70,37 @@ def with_added_call(file):
     return json.dumps(value)
 
 
-def outcome(workspace, file, text, planted, called=None):
-    file = workspace.open(file.path, text, expected=True)
-    found = [each.finding for each in check(file) if planted in each.finding.message]
-    project = file.project
-    if any(each.severity in ("error", "warning") for each in found):
+def slip(name):
+    """With two letters in its middle swapped."""
+    at = next((i for i in range(len(name) // 2, len(name) - 1) if name[i] != name[i + 1]), None)
+    return name + "x" if at is None else name[:at] + name[at + 1] + name[at] + name[at + 2 :]
+
+
+def findings_with(workspace, file, text):
+    return [each.finding for each in check(workspace.open(file.path, text, expected=True))]
+
+
+def is_reported(findings, planted):
+    return any(planted in f.message and f.severity in ("error", "warning") for f in findings)
+
+
+def tool_outcome(workspace, file, text, planted):
+    findings = findings_with(workspace, file, text)
+    if is_reported(findings, f'"{planted}"'):
         return REPORTED
-    if found:
+    return UNCHECKED if any(each.reason == "unchecked-tools" for each in findings) else SILENT
+
+
+def argument_outcome(workspace, file, text, called):
+    findings, project = findings_with(workspace, file, text), file.project
+    if is_reported(findings, ARGUMENT):
+        return REPORTED
+    if found := [each for each in findings if ARGUMENT in each.message]:
         return f"only {found[0].severity}"
     if project.agent is None:
         return "several agents" if project.candidates else "no agent found"
     if not project.agents:
         return "agent not read"
-    if called is None:
-        return "some tools are unknown"
     tool = project.tool(called)
     if tool is None:
         return "the tool is unknown"
@@ -92,7 +110,8 @@ def outcome(workspace, file, text, planted, called=None):
 
 
 def main(folder):
-    tools, arguments, left_out = Counter(), Counter(), 0
+    tools, slips = (Counter({UNCHECKED: 0, SILENT: 0}) for _ in range(2))
+    arguments, left_out, repositories = Counter(), 0, set()
     for checkout in sorted(each for each in folder.iterdir() if each.is_dir()):
         workspace = open_workspace({}, "benchmark")
         for path, file, diagnostics, *_ in check_all(workspace, [checkout]):
@@ -103,6 +122,7 @@ def main(folder):
                 (each.finding.severity, each.finding.code, each.finding.message)
                 for each in diagnostics
                 if each.finding.severity in ("error", "warning")
+                or each.finding.reason == "unchecked-tools"
             ):
                 print("untouched", name, *finding, sep="\t")
             if not isinstance(file, EvalsetFile):
@@ -110,19 +130,26 @@ def main(folder):
             if not (file.document.is_valid() and turns_of(file)):
                 left_out += 1
                 continue
+            repositories.add(checkout)
             call = first_call(file)
             text = changed(file, call[0], lambda _: TOOL) if call else with_added_call(file)
-            tools[cause := outcome(workspace, file, text, TOOL)] += 1
+            tools[cause := tool_outcome(workspace, file, text, TOOL)] += 1
             agent = file.project.agent
             print("tool", name, cause, agent.folder.name if agent else "", sep="\t")
+            if call:
+                text = changed(file, call[0], slip)
+                slips[cause := tool_outcome(workspace, file, text, slip(call[2]))] += 1
+                print("slip", name, cause, slip(call[2]), sep="\t")
             # A tool that is already reported as missing has no arguments to get wrong.
             if call := first_call(file, missing_tools(file, diagnostics)):
                 text = changed(file, call[1], lambda args: {**(args or {}), ARGUMENT: 1})
-                arguments[cause := outcome(workspace, file, text, ARGUMENT, call[2])] += 1
+                arguments[cause := argument_outcome(workspace, file, text, call[2])] += 1
                 print("argument", name, cause, call[2], sep="\t")
-    print(f"\n{left_out} sets are left out: they are not JSON, or have no written turn.")
+    print(f"\nThe sets are from {len(repositories)} repositories.")
+    print(f"{left_out} sets are left out: they are not JSON, or have no written turn.")
     for title, counts in (
         ("tool", tools),
+        ("spelling of a tool, in sets that expect a call", slips),
         ("argument, in sets that expect a possible call", arguments),
     ):
         total = counts.total()

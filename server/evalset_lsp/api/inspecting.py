@@ -42,7 +42,7 @@ async def inspect(
     inspections = dict.fromkeys(filter(None, (file.tools.inspection() for file in files)))
     if not inspections:
         raise RunError(
-            "No ADK evalset with a known agent is here, and only such an agent can be inspected."
+            "No set with a known ADK agent is here, and only such an agent can be inspected."
         )
     problems: list[str] = []
     failures: list[str] = []

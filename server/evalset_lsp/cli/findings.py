@@ -27,6 +27,8 @@ def _as_text(entries: list[PlacedFinding], checked: int) -> str:
     counts = Counter(entry.finding.severity for entry in entries)
     totals = ", ".join(counted(counts[each], _NOUNS[each]) for each in SEVERITIES if counts[each])
     summary = f"Checked {counted(checked, 'file')}: {totals or 'no findings'}."
+    if unchecked := {entry.path for entry in entries if entry.finding.reason == "unchecked-tools"}:
+        summary += f" Tool names are unchecked in {counted(len(unchecked), 'set')}."
     return "\n\n".join(
         (*map(_text_block, entries), summary if checked or entries else "No eval files found.")
     )

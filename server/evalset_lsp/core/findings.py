@@ -10,7 +10,7 @@ from evalset_lsp.core.settings import Severity
 from evalset_lsp.document.edits import Change
 from evalset_lsp.document.nodes import Encoding, JsonPath, Part, Span
 
-Reason = Encoding | Literal["unknown-key", "missing-key"]
+Reason = Encoding | Literal["unknown-key", "missing-key", "unchecked-tools"]
 
 
 class Replacement(NamedTuple):
@@ -35,6 +35,7 @@ class Fix:
     changes: tuple[Change, ...] = ()
     safe: bool = False  # `check --fix` may apply it unseen
     elsewhere: tuple[Replacement | NewFile, ...] = ()
+    command: str = ""  # of the server's, which an editor runs on the file in place of any edit
 
 
 def fix(title: str, *changes: Change, safe: bool = False) -> Fix:

@@ -71,6 +71,10 @@ class Check(NamedTuple):
         """Whether the `checks` metric holds the agent to it."""
         return self.kind not in ("match type", *FOR_THE_RUN)
 
+    def requires(self, tool: str) -> bool:
+        """Whether it can only hold if the agent calls that tool."""
+        return self.kind in ("calls", "before", *DECISIONS) and tool == self.tools[0]
+
 
 class Turn(NamedTuple):
     calls: Sequence[str]  # at any depth

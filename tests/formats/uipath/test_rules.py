@@ -411,6 +411,29 @@ class TestEvaluators:
             assert after_fix(path, "prompt-placeholder")["prompt"].endswith(fixed)
 
 
+@pytest.mark.parametrize(
+    ("criteria", "mocked", "extra", "codes"),
+    [
+        ({"toolCallsOrder": ["pick_team"]}, "pick_team", "import langchain", []),
+        ({"toolCallsOrder": ["search"]}, "pick_team", "", ["unchecked-tools"]),
+        ({"toolCallsOrder": ["pick_team"]}, "search", "import langchain", ["unchecked-tools"]),
+        ({"toolCallsOrder": ["pick_team"]}, "search", "", ["unusable-mock"]),
+        ({"toolCallsCount": {"search": [">=", 1]}}, "pick_team", "", ["unchecked-tools"]),
+        ({"toolCallsCount": {"main": [">=", 1]}}, "pick_team", "", ["invalid-criterion"]),
+    ],
+)
+def test_a_name_is_known_reported_or_said_to_be_unchecked(tmp_path, criteria, mocked, extra, codes):
+    kind = "tool-call-order" if "toolCallsOrder" in criteria else "tool-call-count"
+    mock = {"function": mocked, "then": [{"type": "return", "value": "x"}]}
+    one = coded_case(
+        evaluationCriterias={"tools": criteria},
+        mockingStrategy={"type": "mockito", "config": [mock]},
+    )
+    beside = AGENT | {"more.py": extra}
+    path = coded_project(tmp_path, one, evaluators=[coded_evaluator("tools", kind)], beside=beside)
+    assert Checked(path).codes == codes
+
+
 def test_an_edit_checks_only_its_case_and_a_changed_evaluator_checks_all(tmp_path, monkeypatch):
     seen = []
     monkeypatch.setattr(

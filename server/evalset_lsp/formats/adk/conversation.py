@@ -147,6 +147,10 @@ class TurnView:
         found = (Result(ref, ref.key("name"), ref.key("response")) for ref in refs if ref.is_object)
         return [each for each in found if not is_held_back(each.response.value)]
 
+    def is_kept(self, result: Result) -> bool:
+        """Whether a recording left it here, rather than someone who wrote a mock."""
+        return bool(result.ref.key("id").value) or self.events.present
+
     @property
     def tool_names(self) -> list[Ref]:
         """Of its calls, and then of its results."""

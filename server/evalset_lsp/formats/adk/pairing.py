@@ -18,7 +18,7 @@ from evalset_lsp.formats.adk.usage.search import uses_near
 from evalset_lsp.formats.adk.usage.use import Use
 from evalset_lsp.formats.interface.evalfile import Source
 
-_MAX_COMPARED = 16  # each is read in full
+MAX_COMPARED = 16  # each is read in full
 _COMMON_WORDS = re.compile(r"agents?|evals?(ets?|uations?)?|tests?|sets?|json")
 
 
@@ -106,7 +106,7 @@ def _narrowed(
     words = [_words(part) for part in path.relative_to(source.root).parts]
     named = [_words(name) for name in clues.app_names]
     tools = clues.tools()
-    if len(folders) <= _MAX_COMPARED:
+    if len(folders) <= MAX_COMPARED:
         # No name outweighs an agent's having none of the tools that another has.
         having = tuple(each for each in folders if _overlap(source, each, tools) != 0)
         if any(_overlap(source, each, tools) for each in having):
@@ -114,8 +114,8 @@ def _narrowed(
     open_ended = _folders(use for use in nearby if not use.sets and use.is_certain)
 
     def by_tools(folder: Path) -> int:
-        counts = [_overlap(source, each, tools) for each in folders[:_MAX_COMPARED]]
-        is_comparable = len(folders) <= _MAX_COMPARED and None not in counts
+        counts = [_overlap(source, each, tools) for each in folders[:MAX_COMPARED]]
+        is_comparable = len(folders) <= MAX_COMPARED and None not in counts
         return (counts[folders.index(folder)] or 0) if is_comparable else 0
 
     def by_name(folder: Path) -> int:
@@ -162,7 +162,7 @@ def _overlap(source: Source, folder: Path, tools: Collection[str]) -> int | None
 
 def _inner_agent(source: Source, clues: Clues, found: Found) -> Found:
     """A sub-agent with a `root_agent` of its own, if only it can make the expected calls."""
-    inner = agents_within(source.files, source.root, found.folders[0])[:_MAX_COMPARED]
+    inner = agents_within(source.files, source.root, found.folders[0])[:MAX_COMPARED]
     tools = clues.tools() if inner else ()
     if tools and _overlap(source, found.folders[0], tools) == 0:
         having = tuple(each for each in inner if _overlap(source, each, tools))

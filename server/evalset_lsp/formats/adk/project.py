@@ -139,6 +139,11 @@ class Project:
         is_guarded = bool(self.agents) and self.guards_tools
         return is_guarded or any(each.edits_results for each in self.agents)
 
+    @cached_property
+    def is_read_in_full(self) -> bool:
+        """Whether every tool is known, at any depth."""
+        return knows_all_tools([*self.agents, *self.inner_agents])
+
     @property
     def calls_nothing(self) -> bool:
         return knows_all_tools(self.agents) and not self.tools and len(self.agents) == 1

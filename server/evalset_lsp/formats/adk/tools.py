@@ -15,6 +15,7 @@ from evalset_lsp.formats.adk.files.base import AdkFile
 from evalset_lsp.formats.adk.files.config import ConfigFile
 from evalset_lsp.formats.adk.files.evalset import EvalsetFile
 from evalset_lsp.formats.adk.project import ADKS_OWN, TRANSFER, Project, knows_all_tools
+from evalset_lsp.formats.interface.evalfile import EvalFile
 from evalset_lsp.formats.interface.tools import (
     Argument,
     Inspection,
@@ -39,10 +40,7 @@ class AdkTools(Tools[_File]):
 
 class EvalsetTools(AdkTools[EvalsetFile]):
     def inspection(self) -> Inspection | None:
-        from evalset_lsp.formats.adk.running.learning import AdkInspection
-
-        agent = self.file.project.agent
-        return AdkInspection(self.file.root, agent.folder, self.file.interpreter) if agent else None
+        return inspection_of(self.file, self.file.project)
 
     def mentions(self, scope: Ref) -> Iterable[Mention]:
         return mentions_in(self.file.view(scope))
@@ -72,6 +70,13 @@ class ConfigTools(AdkTools[ConfigFile]):
                 yield from _in_rubric(rubric)
             for matcher in criterion.ref.field("args_matcher").field("per_arg_matchers").members():
                 yield Mention(Subject(None, (matcher.name,)), matcher.path, in_key=True)
+
+
+def inspection_of(file: EvalFile, project: Project) -> Inspection | None:
+    from evalset_lsp.formats.adk.running.learning import AdkInspection
+
+    agent = project.agent
+    return AdkInspection(file.root, agent.folder, file.interpreter) if agent else None
 
 
 def inventory_of(project: Project) -> Inventory | None:

@@ -17,7 +17,7 @@ from evalset_lsp.formats.adk.rules.instructions import tools_in_instructions
 from evalset_lsp.formats.agents_cli.cases import CaseView
 from evalset_lsp.formats.agents_cli.config import Config
 from evalset_lsp.formats.agents_cli.project import Project, find_project
-from evalset_lsp.formats.agents_cli.rules import configs, datasets, marks, unread
+from evalset_lsp.formats.agents_cli.rules import configs, datasets, marks, tools, unread
 from evalset_lsp.formats.agents_cli.rules.catalogue import CASE_CHECKS
 from evalset_lsp.formats.agents_cli.rules.configs import config_findings, schema_finding
 from evalset_lsp.formats.agents_cli.schemas import schema_for
@@ -130,6 +130,7 @@ class DatasetFile(EvalFile):
             partial(datasets.unset_placeholders, self.cases, self.around),
             partial(marks.no_pass_mark, self.source, self.around),
             partial(marks.unknown_thresholds, self.source, self.around.project.config),
+            partial(tools.unsure_names, self),
             partial(tools_in_instructions, self.around.adk),
             partial(configs.unusable_config, self.around.project, self.files, self.interpreter),
         )

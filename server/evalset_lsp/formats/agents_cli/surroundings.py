@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalset_lsp.core.files import Files, tracked
+from evalset_lsp.core.project import find_interpreter
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.adk import conversation
+from evalset_lsp.formats.adk.agent.learning import with_declarations
 from evalset_lsp.formats.adk.agent.locate import is_agent_folder
 from evalset_lsp.formats.adk.agent.reader import read_agent
 from evalset_lsp.formats.adk.criteria import Config as AdkConfig
@@ -48,15 +50,21 @@ def as_adk_case(view: CaseView) -> conversation.CaseView:
 def find_surroundings(source: Source) -> Surroundings:
     files, settings = source.files, source.settings
     version = find_version(files, source.root, settings.adk_version, settings.python)
-    return _load(files, source.path.parent, source.root, settings.config, version)
+    python = find_interpreter(files, source.root, settings.python)
+    return _load(files, source.path.parent, source.root, settings.config, version, python)
 
 
 @tracked
 def _load(
-    files: Files, folder: Path, root: Path, config_setting: Path | None, version: AdkVersion
+    files: Files,
+    folder: Path,
+    root: Path,
+    config_setting: Path | None,
+    version: AdkVersion,
+    python: Path,
 ) -> Surroundings:
     project = load_project(files, folder, root, config_setting)
     found = (project.agent_folder,) if is_agent_folder(files, project.agent_folder) else ()
-    agent = read_agent(files, found[0]) if found else None
+    agent = with_declarations(files, read_agent(files, found[0]), root, python) if found else None
     adk = AdkProject(version, AdkConfig(None, None, {}), found, agent, False, folder)
     return Surroundings(project, needs_of(files, project.config), adk)

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from evalset_lsp.document.ref import Ref, leaves
 from evalset_lsp.formats.adk.conversation import is_blank
-from evalset_lsp.formats.adk.tools import inventory_of, mentions_in
+from evalset_lsp.formats.adk.tools import inspection_of, inventory_of, mentions_in
 from evalset_lsp.formats.agents_cli.cases import CaseView
 from evalset_lsp.formats.agents_cli.files import ConfigFile, DatasetFile
 from evalset_lsp.formats.agents_cli.surroundings import as_adk_case, find_surroundings
 from evalset_lsp.formats.interface.tools import (
+    Inspection,
     Inventory,
     Mention,
     Tools,
@@ -20,6 +21,9 @@ from evalset_lsp.formats.interface.tools import (
 class DatasetTools(Tools[DatasetFile]):
     def inventory(self) -> Inventory | None:
         return inventory_of(self.file.around.adk)
+
+    def inspection(self) -> Inspection | None:
+        return inspection_of(self.file, self.file.around.adk)
 
     def is_blank(self, case: Ref) -> bool:
         message = CaseView(case).message

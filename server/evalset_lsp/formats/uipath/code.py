@@ -63,10 +63,17 @@ class AgentCode:
         """By its own name, or else by the name in its trace."""
         return next((each for each in self.functions if name in (each.name, each.tool_name)), None)
 
+    def traces(self, name: str) -> bool:
+        tidied = re.sub(r"[^a-zA-Z0-9_-]", "", "_".join(name.split()))  # UiPath tries this too
+        return name in self.tool_names or tidied in self.tool_names
+
+    def never_mocks(self, name: str) -> bool:
+        is_certain = self.is_complete or (self.is_readable and self.function(name) is not None)
+        return is_certain and name not in self.mock_names
+
     def why_never_traced(self, name: str) -> str | None:
         """For a name that looks like one of the agent's tools, but is in no trace."""
-        tidied = re.sub(r"[^a-zA-Z0-9_-]", "", "_".join(name.split()))  # UiPath tries this too
-        if not self.is_complete or {name, tidied} & set(self.tool_names):
+        if not self.is_complete or self.traces(name):
             return None
         if function := self.function(name):
             traced = function.tool_name

@@ -117,7 +117,7 @@ def always_holds(count: Ref) -> bool:
     return False
 
 
-def _allows_none(count: Ref) -> bool:
+def allows_none(count: Ref) -> bool:
     match count.value:
         case ["=" | "==", 0] | ["<" | "<=", _]:
             return True
@@ -143,7 +143,7 @@ def _in_tools(expectation: Expectation, scoring: Scoring) -> Iterator[Gap]:
                 'Write a comparison that can fail, such as [">=", 1].',
                 is_certain=all(map(always_holds, given.members())),
             )
-        elif _allows_none(count) and (why := code.why_never_traced(count.name)):
+        elif allows_none(count) and (why := code.why_never_traced(count.name)):
             cause = f"{quoted(count.name)} {why}"
             remedy = "Count a tool by the name in its trace."
             yield Gap(count.path, cause, "counts no call however many there are", remedy)

@@ -123,7 +123,6 @@ SILENT = {
     "no tool_uses, and calls unscored": evalset_example(
         case(turn(intermediate_data=None), turn(intermediate_data=None)), criteria=JUDGED
     ),
-    "a tool that a toolset may have": one_call("list_hotels", agent=MCP),
     "no arguments under a judge": one_call("search_flights", criteria=JUDGED),
     "a wrong type under a judge": one_call("search_flights", criteria=JUDGED, seats="2"),
     "any argument under ignore_args": one_call(
@@ -185,9 +184,9 @@ GRADED = {
         one_call("book", agent=EITHER_ROOT, place="1A"),
         ("unknown-argument", "warning", '"place"'),
     ),
-    "a near miss beside a toolset": (
-        one_call("serch_flights", agent=MCP),
-        ("unknown-tool", "hint", '"serch_flights"'),
+    "a tool that a toolset may have": (
+        one_call("list_hotels", agent=MCP),
+        ("unchecked-tools", "information", '"eval_set_id"'),
     ),
     "a transfer's argument in camelCase": (
         one_call("transfer_to_agent", agent=TEAM, agentName="billing"),
@@ -283,12 +282,13 @@ def test_a_wrong_argument_is_put_in_plain_words(tmp_path, args, claim):
 
 
 @pytest.mark.parametrize(
-    ("name", "code"), [("run_sql", "unknown-tool"), ("execute_sql", "unknown-argument")]
+    ("name", "code", "later"),
+    [("run_sql", "unknown-tool", ["unchecked-tools"]), ("execute_sql", "unknown-argument", [])],
 )
-def test_a_toolset_of_adks_is_known_up_to_the_newest_release(tmp_path, name, code):
+def test_a_toolset_of_adks_is_known_up_to_the_newest_release(tmp_path, name, code, later):
     example = one_call(name, agent=BIGQUERY, project_id="p", sql="SELECT 1")
     assert checked(tmp_path, example).codes == [code]
-    assert Checked(tmp_path / "demo.evalset.json", adk_version="9.0.0").codes == []
+    assert Checked(tmp_path / "demo.evalset.json", adk_version="9.0.0").codes == later
 
 
 def test_a_converted_case_gets_a_session_that_can_run(tmp_path):

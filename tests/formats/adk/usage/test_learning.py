@@ -98,6 +98,10 @@ def findings(root, python, *calls):
     return {f.code: f.message for f in found if "tool" in f.code or "argument" in f.code}
 
 
+def codes(diagnostics):
+    return [each["code"] for each in diagnostics]
+
+
 def tools(found):
     return {(each["agent"], each["name"]) for each in found["tools"]}
 
@@ -107,7 +111,7 @@ def tools(found):
 def test_an_mcp_server_is_asked_without_a_model_and_believed_until_it_changes(tmp_path, age):
     root, python = project(tmp_path, MCP_AGENT), adk_python(ADK_VERSIONS[age])
     wrong = ("get_forecast", {"town": "Oslo", "unit": "K"})
-    assert findings(root, python, wrong) == {}
+    assert findings(root, python, wrong).keys() == {"unchecked-tools"}
 
     result = cli("inspect", root, "--python", python, "--format", "json", code=1)
     found = json.loads(result.stdout)
@@ -119,13 +123,27 @@ def test_an_mcp_server_is_asked_without_a_model_and_believed_until_it_changes(tm
     assert not (tmp_path / "asked").exists()
 
     shown = findings(root, python, wrong, ("get_tides", {}))
+    assert '"get_tides". Not every tool of "broken"' in shown.pop("unchecked-tools")
     assert shown.keys() == {"unknown-argument", "argument-type"}
     assert all("declared so in an inspection at" in each for each in shown.values())
     assert findings(root, python, ("get_forecast", {"city": "Oslo", "unit": "F"})) == {}
     assert "unknown" in cli("coverage", root, "--python", python, "--fail-under", 1, code=1).stderr
-    assert findings(root, adk_python(), wrong) == {}
+    assert findings(root, adk_python(), wrong).keys() == {"unchecked-tools"}
     write(root, {"weather.py": MCP_SERVER.replace("city", "town")})
-    assert findings(root, python, wrong) == {}
+    assert findings(root, python, wrong).keys() == {"unchecked-tools"}
+
+
+def test_the_notices_fix_inspects_an_mcp_server_and_then_a_wrong_name_is_found(tmp_path):
+    agent = MCP_AGENT.replace("[weather, broken]", "[weather]")
+    root = project(tmp_path, agent, case("a", ("get_forecast", {"city": "Oslo"})))
+    with Client(root, {"python": str(adk_python(ADK_VERSIONS[2]))}) as editor:
+        editor.open(SET)
+        editor.diagnostics(SET, lambda found: "unchecked-tools" in codes(found))
+        editor.execute(editor.actions(SET, "eval_set_id")["Inspect the agent's tools"]["command"])
+        editor.diagnostics(SET, lambda found: "unchecked-tools" not in codes(found))
+        editor.replace(SET, "get_forecast", "get_tides")
+        found = editor.diagnostics(SET, lambda found: "unknown-tool" in codes(found))
+        assert "unchecked-tools" not in codes(found)
 
 
 def test_runs_and_inspections_teach_the_editor(tmp_path):
@@ -145,7 +163,8 @@ def test_runs_and_inspections_teach_the_editor(tmp_path):
         wait_for(0)
         editor.command("runCase", uri=uri, caseId="plain")
         assert "declared so in a run at" in wait_for(1)[0]
-        assert "unknown-tool" not in editor.codes(SET)  # "erase" is not offered to everyone
+        # "erase" may belong to the sub-agent, which the run has not reached.
+        assert {"unknown-tool", "unchecked-tools"} & set(editor.codes(SET)) == {"unchecked-tools"}
         assert "look_up(order_id: str)" in editor.hover(SET, "look_up")
         assert "As declared in a run at" in editor.hover(SET, "look_up")
         editor.command("runCase", uri=uri, caseId="admin")
@@ -169,6 +188,8 @@ def test_runs_and_inspections_teach_the_editor(tmp_path):
         assert found["problems"] == []
         assert not (tmp_path / "asked").exists()
         assert "an inspection at" in wait_for(1)[0]
+        # The inspection's session is no administrator's.
+        assert {"unknown-tool", "unchecked-tools"} & set(editor.codes(SET)) == {"unknown-tool"}
         assert ("billing_team", "refund") in tools(covered(root, "--python", python))
         cli("coverage", root, "--python", python, "--fail-under", 33)
         (stored,) = root.glob(".evalset-lsp/tools-*")
@@ -177,7 +198,7 @@ def test_runs_and_inspections_teach_the_editor(tmp_path):
         # With no toolset, the list is the whole list, even where nothing of it can be read.
         fixed = KIT + "root_agent = eval('billing')\n"
         write(root, {"desk/agent.py": fixed})
-        assert findings(root, python, ("repay", {})) == {}
+        assert findings(root, python, ("repay", {})) == {}  # `agent-not-found` speaks for it
         editor.command("inspectAgent", uri=uri, show=False)
         assert (
             "known from the source and an inspection"
@@ -191,8 +212,16 @@ def test_runs_and_inspections_teach_the_editor(tmp_path):
             write(root, {"desk/agent.py": fixed + change})
             editor.command("inspectAgent", uri=uri, show=False)
             shown = findings(root, python, ("repay", {}), ("refund", {}))
-            assert shown.keys() == {"missing-argument"}
+            assert shown.keys() == {"missing-argument", "unknown-tool"}
+            assert shown["unknown-tool"].startswith('"repay" was never offered')
 
+        # A run tells as much as an inspection, once its toolset has answered.
+        write(root, {"desk/agent.py": OPEN.replace(", sub_agents=[billing]", "")})
+        assert findings(root, python, ("repay", {})).keys() == {"unchecked-tools"}
+        cli("run", root / SET, "--python", python, code=1)
+        assert "and a run at" in findings(root, python, ("repay", {}))["unknown-tool"]
+
+        write(root, {"desk/agent.py": fixed})
         stored.write_text('[{"agents": 1')
         assert findings(root, python, ("refund", {})) == {}
         write(root, {"desk/agent.py": "import os\nroot_agent = int(os.environ['SHOP_KEY'])"})

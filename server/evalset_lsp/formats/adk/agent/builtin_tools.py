@@ -134,6 +134,12 @@ CODE_EXECUTION = _model("code_execution", "Runs the code that the model writes."
 REQUEST_CONFIRMATION = Tool("adk_request_confirmation", doc="Asks the user to approve a call.")
 REQUEST_CREDENTIAL = Tool("adk_request_credential", doc="Asks the user to sign in.")
 
+# What ADK may call a tool without a word of it in the project. `*` is any stretch.
+OWN_NAMES = (
+    *(tool.name for tool in (*BUILTIN_TOOLS.values(), *BYPASSED.values()) if tool),
+    *(CODE_EXECUTION.name, "*_skill*", "task_completed", "stop_streaming"),
+)
+
 # Plugins that come with ADK and neither add tools nor set state that an instruction could use.
 INERT_PLUGINS = frozenset(
     {

@@ -16,7 +16,17 @@ from evalset_lsp.document.nodes import JsonPath, Node
 from evalset_lsp.document.ref import Ref
 from evalset_lsp.formats.adk.conversation import CaseView, LegacyTurnView, TurnView
 from evalset_lsp.formats.adk.files.base import AdkFile
-from evalset_lsp.formats.adk.rules import configs, mocks, names, no_agent, releases, runners
+from evalset_lsp.formats.adk.pairing import MAX_COMPARED
+from evalset_lsp.formats.adk.project import paired_project
+from evalset_lsp.formats.adk.rules import (
+    configs,
+    mocks,
+    names,
+    no_agent,
+    releases,
+    runners,
+    tool_names,
+)
 from evalset_lsp.formats.adk.rules.catalogue import CASE_CHECKS
 from evalset_lsp.formats.adk.rules.instructions import tools_in_instructions
 from evalset_lsp.formats.adk.rules.legacy import LEGACY_FORMAT, as_evalset, left_behind
@@ -92,7 +102,7 @@ class EvalsetFile(AdkFile):
             partial(state_leak, self),
             partial(names.unusable_set_id, self.set_id, self.project),
             partial(names.app_name_mismatch, anchor, self.project),
-            partial(no_agent.agent_not_found, anchor, self.project, self.source),
+            partial(self._against_an_unsure_agent, anchor),
             partial(mocks.unmocked_effect, anchor, self),
             partial(mocks.unknown_mock_tools, anchor, self.project),
             partial(mocks.mocks_ignored, anchor, self),
@@ -106,6 +116,18 @@ class EvalsetFile(AdkFile):
             partial(runners.other_runners, anchor, self.project, self.source),
             partial(runners.among_datasets, anchor, self.source),
         )
+
+    def _against_an_unsure_agent(self, anchor: JsonPath) -> Iterator[Finding]:
+        project, pairing = self.project, self.pairing
+        meant = [project]
+        if 1 < len(pairing.candidates) <= MAX_COMPARED:
+            choices = (replace(pairing, candidates=(each,)) for each in pairing.candidates)
+            meant = [paired_project(self.source, self.version, each) for each in choices]
+        doubts = tool_names.doubts(self, meant, lambda case: tool_names.uses_in(self.view(case)))
+        yield from doubts.findings
+        # One cause, one finding: that of a missing agent speaks for the tool names too.
+        missing = list(no_agent.agent_not_found(anchor, project, self.source, doubts.sentence))
+        yield from missing or tool_names.notice(anchor, project, doubts)
 
     def _no_cases(self) -> Iterator[Finding]:
         cases = self.shell.at(self.cases_path or ())

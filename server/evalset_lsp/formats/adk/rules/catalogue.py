@@ -21,6 +21,7 @@ from evalset_lsp.formats.adk.rules import (
     rubrics,
     runners,
     state,
+    tool_names,
     tools,
     turns,
     unread,
@@ -28,7 +29,8 @@ from evalset_lsp.formats.adk.rules import (
 )
 
 _MODULES = (
-    *(turns, unscored, tools, arguments, matchers, checks, contradictions, mocks, confirmations),
+    *(turns, unscored, tools, tool_names, arguments, matchers, checks, contradictions),
+    *(mocks, confirmations),
     *(
         agents,
         instructions,

@@ -9,7 +9,6 @@ from evalset_lsp.core.settings import Severity
 from evalset_lsp.document.edits import Put
 from evalset_lsp.document.spelling import nearest
 from evalset_lsp.expectations.check_lines import (
-    DECISIONS,
     FOR_THE_RUN,
     Check,
     CheckError,
@@ -29,7 +28,6 @@ from evalset_lsp.formats.adk.rules.tools import (
     UNKNOWN_TOOL,
     is_no_tool,
     learned_from,
-    not_among_known,
 )
 
 _KEYWORDS = (
@@ -109,7 +107,7 @@ def _parses(text: str) -> bool:
 
 
 def _unseen(line: CheckLine, found: Check, name: str, project: Project) -> Iterator[Finding]:
-    is_required = found.kind in ("calls", "before", *DECISIONS) and name == found.tools[0]
+    is_required = found.requires(name)
     outcome = "can never hold" if is_required else "can never see the call"
     outcome = "mocks nothing" if found.kind == "mocks" else outcome
     is_scored = project.config.own(CHECKS) is not None or not found.is_for_checks
@@ -131,26 +129,24 @@ def _unseen(line: CheckLine, found: Check, name: str, project: Project) -> Itera
             severity="information",
             related=[(inner.location, f"{name} is defined here")],
         )
-    elif not (tools or name.startswith("adk_")):
-        certain = is_no_tool(name, project)
+    elif is_no_tool(name, project) and not name.startswith("adk_"):
         names = [*project.callable_names, *project.inner_tools]
-        guess = nearest(name, names, cutoff=0.75 if certain else 0.92)
-        rename = fix(f"Change to {quoted(guess)}", _renamed(line, name, guess)) if guess else None
-        if certain:
-            is_open = is_scored and found.is_for_checks
-            after = "a run leaves this case incomplete" if is_open else f"this check {outcome}"
-            after = "no run starts" if found.kind == "mocks" else after
-            message = f"The agent has no tool {quoted(name)}, so {after}."
-            advice = did_you_mean(guess, names, "Its tools") + learned_from(project)
-            severity = "error" if is_scored else "warning"
-            yield UNKNOWN_TOOL.finding(path, message + advice, rename, severity=severity)
-        elif guess:
-            message = not_among_known(name, project)
-            yield UNKNOWN_TOOL.finding(path, message + did_you_mean(guess), rename, severity="hint")
+        guess = nearest(name, names)
+        change = Put(path, renamed_in(line.text.value, name, guess)) if guess else None
+        is_open = is_scored and found.is_for_checks
+        after = "a run leaves this case incomplete" if is_open else f"this check {outcome}"
+        after = "no run starts" if found.kind == "mocks" else after
+        yield UNKNOWN_TOOL.finding(
+            path,
+            f"The agent has no tool {quoted(name)}, so {after}."
+            + did_you_mean(guess, names, "Its tools")
+            + learned_from(project),
+            fix(f"Change to {quoted(guess or '')}", change) if change else None,
+            severity="error" if is_scored else "warning",
+        )
 
 
-def _renamed(line: CheckLine, old: str, new: str) -> Put:
-    text = line.text.value
-    for start, end in reversed(tool_spans(text)):
-        text = text[:start] + new + text[end:] if text[start:end] == old else text
-    return Put(line.text.path, text)
+def renamed_in(line: str, old: str, new: str) -> str:
+    for start, end in reversed(tool_spans(line)):
+        line = line[:start] + new + line[end:] if line[start:end] == old else line
+    return line

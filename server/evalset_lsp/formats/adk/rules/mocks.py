@@ -234,7 +234,7 @@ def _result(
     result: Result, number: int, view: CaseView, each: TurnView, project: Project
 ) -> Iterator[Finding]:
     name, response = result.name.value, result.response
-    is_kept = bool(result.ref.key("id").value) or each.events.present
+    is_kept = each.is_kept(result)
     if is_no_tool(name, project):
         if not (is_kept or name in mocks.STEERING_TOOLS):
             yield _unknown(result, project)

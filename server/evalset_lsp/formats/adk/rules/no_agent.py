@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from evalset_lsp.core.findings import Example, Finding, Fix, Rule, did_you_mean
+from evalset_lsp.core.findings import Example, Finding, Fix, Reason, Rule, did_you_mean
 from evalset_lsp.core.location import Location
 from evalset_lsp.core.markup import quoted
 from evalset_lsp.document.nodes import JsonPath
@@ -16,6 +16,7 @@ from evalset_lsp.formats.adk.rules.examples import case, turn
 from evalset_lsp.formats.interface.evalfile import Source
 
 _MAX_NAMED, _MAX_OFFERED = 5, 12
+INSPECT = Fix("Inspect the agent's tools", command="inspectAgent")
 
 AGENT_NOT_FOUND = Rule(
     "agent-not-found",
@@ -28,17 +29,23 @@ AGENT_NOT_FOUND = Rule(
 )
 
 
-def agent_not_found(anchor: JsonPath, project: Project, source: Source) -> Iterator[Finding]:
-    facts = project.agent
+def agent_not_found(
+    anchor: JsonPath, project: Project, source: Source, unchecked: str = ""
+) -> Iterator[Finding]:
+    """`unchecked` is a sentence on the tool names that go unchecked, if the set has any."""
+    facts, inspect = project.agent, None
+    reason: Reason | None = "unchecked-tools" if unchecked else None
     if facts is None:
         cause, advice = why_no_agent(project, source)
         script = _rootless_script(project, source)
+        message = f"{cause}, so the checks against the agent's code are off. {advice}"
         yield AGENT_NOT_FOUND.finding(
             anchor,
-            f"{cause}, so the checks against the agent's code are off. {advice}",
+            f"{message} {unchecked}".strip(),
             *(_exports(source, script) if script else _choices(project, source)),
             part="key",
             related=[(Location(script) if script else None, "The agent's module")],
+            reason=reason,
         )
         return
     if facts.unparsed:
@@ -49,6 +56,7 @@ def agent_not_found(anchor: JsonPath, project: Project, source: Source) -> Itera
             f"The root agent in {quoted(facts.folder.name)} cannot be made out without running "
             "it, so the checks against its code are off. Run a case, or inspect the agent."
         )
+        inspect = INSPECT
     elif not project.agents:
         wanted, tree = project.agent_name or "", list(facts.root.tree())
         names = [agent.name for agent in tree if agent.name]
@@ -60,7 +68,8 @@ def agent_not_found(anchor: JsonPath, project: Project, source: Source) -> Itera
             message += "cannot be made out, so the checks against its code are off."
     else:
         return
-    yield AGENT_NOT_FOUND.finding(anchor, message, part="key")
+    message = f"{message} {unchecked}".strip()
+    yield AGENT_NOT_FOUND.finding(anchor, message, inspect, part="key", reason=reason)
 
 
 def why_no_agent(project: Project, source: Source) -> tuple[str, str]:

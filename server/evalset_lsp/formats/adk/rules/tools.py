@@ -18,9 +18,10 @@ UNKNOWN_TOOL = Rule(
     "unknown-tool",
     "error",
     what="No agent in the tree has a tool that is expected, or named in a check. It is a warning "
-    "when the call or the check is not scored, and for a call in a dataset's "
-    "history. Where a tool that cannot be read may have the name, as with MCP and no "
-    "`tool_filter`, only a name very near a known one gets a hint.",
+    "when the call or the check is not scored, and for a call in a dataset's history. Where not "
+    "every tool can be read, it is a warning if no run or inspection saw the tool, if its name is "
+    "nowhere in the project's source and no tools come from outside, or if none of the agents that "
+    "could be meant has it. Otherwise only a name very near a known one gets a hint.",
     why="The turn can never match, and a check that names no real tool leaves its case incomplete.",
     remedy="Use the tool's present name.",
     example=evalset_example(case(turn({"name": "serch_flights", "args": {"destination": "LHR"}}))),
@@ -75,8 +76,8 @@ def impossible_calls(view: CaseView, project: Project) -> Iterator[Finding]:
             elif inner := _inside_agent_tool(project, name):
                 if project.trajectory and not unlisted_tools(project, name):
                     yield _hidden(call, *inner)
-            else:
-                yield from _unknown(call, name, project)
+            elif is_impossible(name, given_arguments(call), project):
+                yield _unknown(call, name, project)
 
 
 def _builtin(owner: TurnView, call: Call, tool: Tool) -> Finding:
@@ -119,20 +120,26 @@ def is_no_tool(name: str, project: Project) -> bool:
     return not (unlisted_tools(project, name) or any(unread) or has_unread_agent)
 
 
-def not_among_known(name: str, project: Project) -> str:
-    return f"{quoted(name)} is not among the tools that can be read from {project.basis}."
-
-
 def learned_from(project: Project) -> str:
     is_learned = any(agent.declared_in for agent in project.agents)
     return f" The tools are known from {project.basis}." if is_learned else ""
 
 
-def _takes_other_arguments(tool: Tool, call: Call) -> bool:
-    given = {each.name for each in call.args.members()}
-    if tool.parameters is None or tool.takes_any_argument or meant_matcher(call.args.value):
+def given_arguments(call: Call) -> tuple[str, ...]:
+    """None if a matcher stands for them all."""
+    return () if meant_matcher(call.args.value) else tuple(e.name for e in call.args.members())
+
+
+def is_impossible(name: str, given: tuple[str, ...], project: Project) -> bool:
+    """Whether no tool that could not be read can make such a call either."""
+    unlisted = unlisted_tools(project, name)
+    return all(project.compares_arguments and _takes_none_of(given, each) for each in unlisted)
+
+
+def _takes_none_of(given: tuple[str, ...], tool: Tool) -> bool:
+    if tool.parameters is None or tool.takes_any_argument:
         return False
-    return bool(given) and given.isdisjoint(each.name for each in tool.parameters)
+    return bool(given) and not any(each.name in given for each in tool.parameters)
 
 
 def _hidden(call: Call, outer: Tool, inner: Tool) -> Finding:
@@ -144,29 +151,20 @@ def _hidden(call: Call, outer: Tool, inner: Tool) -> Finding:
     )
 
 
-def _unknown(call: Call, name: str, project: Project) -> Iterator[Finding]:
-    root, unlisted = project.agents[0], unlisted_tools(project, name)
-    certain = all(project.compares_arguments and _takes_other_arguments(t, call) for t in unlisted)
-    callable_names = project.callable_names
-    guess = nearest(name, callable_names, cutoff=0.75 if certain else 0.92)
+def _unknown(call: Call, name: str, project: Project) -> Finding:
+    root, callable_names = project.agents[0], project.callable_names
+    guess = nearest(name, callable_names)
     rename = fix(f"Change to {quoted(guess)}", Put(call.name.path, guess)) if guess else None
     meant = project.tool(guess)
     related = [(meant.location, f"{guess} is defined here")] if meant else []
     related = related or [(root.location, "The agent is defined here")]
-    if not certain:
-        if guess:
-            message = not_among_known(name, project) + did_you_mean(guess)
-            yield UNKNOWN_TOOL.finding(
-                call.name.path, message, rename, severity="hint", related=related
-            )
-        return
     owner = f"agent {quoted(root.name)}" if root.name else "the agent"
     outcome = ", so this turn can never match" if project.trajectory else ""
     advice = did_you_mean(guess, callable_names, "Its tools")
     if any(agent.name == name for agent in project.agents[1:]):
         advice, rename = f' That is a sub-agent; a hand-over is a call to "{TRANSFER}".', None
-    which = " with these arguments" if unlisted else ""
-    yield UNKNOWN_TOOL.finding(
+    which = " with these arguments" if unlisted_tools(project, name) else ""
+    return UNKNOWN_TOOL.finding(
         call.name.path,
         f"No tool {quoted(name)}{which} in {owner}{outcome}.{advice}{learned_from(project)}",
         rename,

@@ -1,6 +1,14 @@
 """The rules of this format in the order of the documentation, and the checks on one case."""
 
-from evalset_lsp.formats.agents_cli.rules import cases, datasets, instance, marks, metrics, returns
+from evalset_lsp.formats.agents_cli.rules import (
+    cases,
+    datasets,
+    instance,
+    marks,
+    metrics,
+    returns,
+    tools,
+)
 
 RULES = (
     cases.STALE_RESPONSE,
@@ -31,4 +39,5 @@ CASE_CHECKS = (
     cases.state_refused,
     cases.history_counted,
     cases.unknown_names,
+    tools.unknown_expected_tools,
 )

@@ -9,6 +9,7 @@ from evalset_lsp.formats.uipath.rules import (
     marks,
     mocks,
     refs,
+    tool_names,
 )
 
 RULES = (
@@ -19,6 +20,7 @@ RULES = (
     marks.NO_PASS_MARK,
     criteria.INVALID_CRITERION,
     criteria.UNUSABLE_MOCK,
+    tool_names.UNCHECKED_TOOLS,
     agent.INPUT_MISMATCH,
     agent.OUTPUT_MISMATCH,
     expectations.TARGET_KEY,
@@ -55,6 +57,7 @@ SET_CHECKS = (
     criteria.no_refs,
     criteria.unfit_evaluators,
     marks.no_pass_mark,
+    tool_names.unchecked_tools,
 )
 EVALUATOR_CHECKS = (
     evaluators.repeated_id,

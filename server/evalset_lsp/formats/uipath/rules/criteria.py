@@ -13,6 +13,7 @@ from evalset_lsp.document.ref import Ref
 from evalset_lsp.document.snippets import filled
 from evalset_lsp.document.spelling import camel, nearest, snake
 from evalset_lsp.formats.uipath.criteria_class import CriteriaClass
+from evalset_lsp.formats.uipath.gaps import allows_none
 from evalset_lsp.formats.uipath.keys import member
 from evalset_lsp.formats.uipath.kinds import BEHAVIOR, COMPARISONS, MULTICLASS, OUTPUT
 from evalset_lsp.formats.uipath.project import Evaluator
@@ -154,15 +155,22 @@ def _not_among(given: Ref, known: list[str], noun: str, expectation: Expectation
 
 def untraced_tools(case: Ref, scoring: Scoring) -> Iterator[Finding]:
     for each in expectations(case, scoring) if scoring.code.is_complete else ():
-        for call in each.value.items() if each.kind.method == "tools" else ():
-            name = call.key("name") if call.is_object else call
-            if name.text and (why := scoring.code.why_never_traced(name.text)):
+        for name, place in named_tools(each.value) if each.kind.method == "tools" else ():
+            # A count that no call meets checks nothing, which is another rule.
+            is_gap = each.value.is_object and allows_none(place)
+            if not is_gap and (why := scoring.code.why_never_traced(name)):
                 yield INVALID_CRITERION.finding(
-                    each.anchor if each.is_default else name.path,
-                    f"{quoted(name.text)} {why}, so {quoted(each.evaluator.name)} never sees "
-                    "this call.",
+                    each.anchor if each.is_default else place.path,
+                    f"{quoted(name)} {why}, so {quoted(each.evaluator.name)} never sees this call.",
                     severity="warning",
                 )
+
+
+def named_tools(criteria: Ref) -> Iterator[tuple[str, Ref]]:
+    """In a list of names or calls, or as the keys of counts."""
+    names = (call.key("name") if call.is_object else call for call in criteria.items())
+    yield from ((each.value, each) for each in names if each.text)
+    yield from ((count.name, count) for count in criteria.members())
 
 
 def custom_criteria(case: Ref, scoring: Scoring) -> Iterator[Finding]:
@@ -195,19 +203,17 @@ def unfit_evaluators(file: SetFile) -> Iterator[Finding]:
 
 def unknown_mocks(case: Ref, scoring: Scoring) -> Iterator[Finding]:
     code = scoring.code
-    for name in mocked_names(case) if scoring.flavour == "coded" and code.is_readable else ():
-        if name.text is None or name.text in code.mock_names:
+    for name in mocked_names(case) if scoring.flavour == "coded" else ():
+        if name.text is None or not code.never_mocks(name.text):
             continue
         function = code.function(name.text)
         right = function.mock_name if function else nearest(name.text, code.mock_names)
         if function and not right:
             cause = f"The function {quoted(function.name)} is not `@mockable`"
             advice = " Put `@mockable()` on it."
-        elif function or code.is_complete:
+        else:
             cause = f"No `@mockable` function has the name {quoted(name.text)}"
             advice = did_you_mean(right, code.mock_names)
-        else:
-            continue
         yield UNUSABLE_MOCK.finding(
             name.path,
             f"{cause}, so UiPath ignores this mock and the real tool runs.{advice}",
