@@ -23,10 +23,11 @@ class Ref:
 
     def field(self, snake_name: str) -> "Ref":
         """The member in either spelling. As in pydantic, camelCase wins if both are there."""
-        alias = camel(snake_name)
-        return self.key(
-            alias if isinstance(self.value, dict) and alias in self.value else snake_name
-        )
+        if isinstance(value := self.value, dict):
+            name = alias if (alias := camel(snake_name)) in value else snake_name
+            if name in value:
+                return Ref(value[name], (*self.path, name))
+        return Ref(None, (*self.path, snake_name), False)
 
     def at(self, path: JsonPath) -> "Ref":
         ref = self

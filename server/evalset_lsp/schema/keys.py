@@ -1,6 +1,5 @@
 """Keys that a schema does not declare: what the user probably meant by them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
@@ -16,6 +15,7 @@ from evalset_lsp.schema.shape import Shape
 
 # Too common as a note to be taken for a neighbour's option.
 _EVERYDAY_KEYS = frozenset({"name", "id", "type", "description", "model", "version", "text"})
+_CONTAINERS = (dict, list)
 
 
 @dataclass(frozen=True)
@@ -73,15 +73,17 @@ def _move_into(home: Ref, member: Ref) -> Fix | None:
     return fix(title, Remove(member.path), Put((*home.path, member.name), member.value))
 
 
-def dropped_keys(shapes: list[Shape], value: Any, path: JsonPath = ()) -> Iterator[Finding]:
+def dropped_keys(shapes: list[Shape], value: Any, path: JsonPath = ()) -> list[Finding]:
     """Keys that the loader accepts and then ignores."""
-    shape = shapes[-1]
+    shape, found = shapes[-1], []
+    declared = shape.properties if shape.drops_unknown_keys else None
     for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-        if isinstance(step, str) and shape.drops_unknown_keys and step not in shape.properties:
+        if declared and isinstance(step, str) and step not in declared:
             if not _is_note(shape, step):
-                yield _dropped(shapes, Ref(value, path), step)
-        elif item and isinstance(item, dict | list) and (child := shape.child(step)):
-            yield from dropped_keys([shape, child.narrowed(item)], item, (*path, step))
+                found.append(_dropped(shapes, Ref(value, path), step))
+        elif item and isinstance(item, _CONTAINERS) and (child := shape.child(step)):
+            found += dropped_keys([shape, child.narrowed(item)], item, (*path, step))
+    return found
 
 
 def _is_note(shape: Shape, key: str) -> bool:

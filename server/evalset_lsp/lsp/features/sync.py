@@ -56,8 +56,9 @@ def did_change(editor: Editor, params: types.DidChangeTextDocumentParams) -> Non
         return
     for change in params.content_changes:
         if isinstance(change, types.TextDocumentContentChangePartial):
-            ends = (change.range.start, change.range.end)
-            start, end = sorted(buffer.text.offset(each.line, each.character) for each in ends)
+            ends = {(each.line, each.character) for each in (change.range.start, change.range.end)}
+            offsets = [buffer.text.offset(*each) for each in ends]
+            start, end = min(offsets), max(offsets)
         else:
             start, end = 0, len(buffer.text.value)
         buffer.edit(Edit(start, end, change.text))
