@@ -47,6 +47,8 @@ BODIES = {
     "from .helpers import ask; ask('GET')": None,
     "db.execute('CREATE TABLE IF NOT EXISTS t (a); INSERT OR IGNORE INTO t VALUES (1)')": None,
     "from google.cloud import storage; storage.Client().bucket(x).updated": None,
+    "from google.cloud import dlp; dlp.Client().inspect(x).byte_range.start": None,
+    "from google.cloud import compute; compute.Client().start(x)": "writes to a service",
     "requests.get(x)": None,
     "urllib.request.urlopen(x)": None,
     "db.execute('SELECT updated FROM orders')": None,

@@ -50,6 +50,7 @@ _SQL_WRITE = re.compile(
     r"(?is)(?:^|[;)])\s*(?:insert\s+(?:or\s+\w+\s+|ignore\s+)?into|replace\s+into|merge\s+into"
     r"|update\s+\S+\s+set|delete\s+from|(?:drop|alter|truncate)\s+table)\s"
 )
+_FIELD = re.compile(r"(start|stop)(_\w+)?")  # unless it is called, it bounds a range
 _GRAPHQL = re.compile(r"\s*(query|mutation)\b[^{}]*\{")
 _RUNS_SQL = re.compile(r"execute\w*|exec|query|fetch\w*")
 _CHANCE = re.compile(
@@ -124,7 +125,7 @@ def _sends(method: str) -> str:
 def _effects(mention: Mention, has_sql: bool, named_method: str) -> Iterator[str]:
     """`named_method` is an HTTP method that the code spells out somewhere."""
     node, call = mention.site.node, mention.call
-    for name in mention.libraries:
+    for name in mention.libraries if call or not _FIELD.fullmatch(last_name(node) or "") else ():
         if re.match(_HTTP_CLIENTS, name) and (method := _http_write(name, call, named_method)):
             yield _sends(method)
         for what, pattern in _BY_NAME.items():
