@@ -23,7 +23,7 @@ from tests.support.checking import Checked
 from tests.support.programs import EXAMPLES
 from tests.support.projects import write
 
-WITHOUT_FIX = {"broken-evaluator", "custom-evaluator"}
+WITHOUT_FIX = {"broken-evaluator", "custom-evaluator", "unchecked-tools"}
 
 
 def rows(run, case=0):
@@ -66,6 +66,7 @@ CLAIMS = {
         lambda run: execution(run)["output"] == {"team": "billing"},
         lambda run: execution(run)["output"] == {"team": "x"},
     ),
+    "unchecked-tools": (lambda run: scores(run) == {"order": 0}, None),
     "input-mismatch": (
         lambda run: (execution(run)["status"], run["exit_code"]) == ("faulted", 0),
         lambda run: scores(run) == {"exact": 1},

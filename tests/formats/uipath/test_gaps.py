@@ -76,6 +76,7 @@ EVALUATORS = [
     coded_evaluator("steps", "llm-judge-trajectory-similarity", model="m"),
 ]
 EMPTY, MOCK = "empty-expectation", "unusable-mock"
+UNCHECKED = "unchecked-tools"
 
 
 def calls(name, **args):
@@ -188,7 +189,7 @@ class Outcome:
         root, checked = path.parents[2], Checked(path, threshold=0.5)
         names = [each.id for each in checked.file.cases]
         self.findings = {name: [] for name in names}
-        for each in checked.diagnostics:
+        for each in (each for each in checked.diagnostics if each.finding.code != UNCHECKED):
             self.findings[names[(each.base + each.finding.path)[1]]].append(each.finding)
         command = [uipath_python().with_name("uipath"), "eval", "main", path, "--no-report"]
         command += ["--output-file", "out.json"]
@@ -260,11 +261,12 @@ def test_a_mock_is_reported_exactly_when_the_real_tool_runs(traced, name, words)
         "def half(",
     ],
 )
-def test_a_mock_that_may_exist_is_not_reported(tmp_path, source):
+def test_a_mock_that_may_exist_is_no_warning(tmp_path, source):
     project = {"evaluators": EVALUATORS[:1], "beside": AGENT}
     assert Checked(coded_project(tmp_path, mocked("lookup"), **project)).codes == [MOCK]
     project["beside"] = AGENT | {"more.py": source}
-    assert Checked(coded_project(tmp_path, mocked("lookup"), **project)).codes == []
+    codes = [] if source.startswith("@mockable('lookup')") else [UNCHECKED]
+    assert Checked(coded_project(tmp_path, mocked("lookup"), **project)).codes == codes
 
 
 def test_a_simulated_tool_goes_by_the_same_name_as_a_mock(tmp_path):

@@ -28,7 +28,7 @@ UNCHECKED_TOOLS = Rule(
     remedy="Compare the names with a run's trace. A function of your own is checked once it has "
     f"{TRACING}, or `@mockable()` for a mock.",
     example=coded_example(
-        coded_case(evaluationCriterias={"order": {"toolCallsOrder": ["pick_team"]}}),
+        coded_case(evaluationCriterias={"order": {"toolCallsOrder": ["search"]}}),
         ref="order",
         beside={"evaluations/evaluators/order.json": coded_evaluator("order", "tool-call-order")},
     ),
