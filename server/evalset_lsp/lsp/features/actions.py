@@ -75,6 +75,9 @@ def code_actions(
 def _action(
     editor: Editor, view: View | None, fix: Fix, kind: Kind, base: JsonPath = ()
 ) -> types.CodeAction:
+    if view and fix.command:
+        run = command(fix.title, fix.command, uri=view.uri)
+        return types.CodeAction(fix.title, kind, command=run)
     edits = edits_for(view.file.document, fix.changes, base) if view else ()
     action = types.CodeAction(
         fix.title, kind, edit=workspace_edit(editor, view, edits, fix.elsewhere)
