@@ -455,4 +455,5 @@ def test_an_edit_checks_only_its_case_and_a_changed_evaluator_checks_all(tmp_pat
     assert cases_checked(text) == 40
     assert cases_checked(text := text.replace('"n7"', '"seven"')) == 1
     write(tmp_path, {"evaluations/evaluators/exact.json": coded_evaluator(targetOutputKey="a")})
+    within.files.refresh(changed=True)
     assert cases_checked(text) == 40
