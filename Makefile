@@ -51,6 +51,8 @@ bench: $(ADK)/ready .tools/peer/ready
 	$(BIN)/python -m tests.benchmarks.agents
 	$(BIN)/python -m tests.benchmarks.panel
 	$(BIN)/python -m tests.benchmarks.rerun
+	$(BIN)/python -m tests.benchmarks.shell
+	$(BIN)/python -m tests.benchmarks.reuse
 	$(BIN)/python -m tests.benchmarks.rescoring
 	$(BIN)/python -m tests.benchmarks.mutants
 	$(BIN)/python -m tests.benchmarks.endurance

@@ -89,7 +89,7 @@ def test_two_writers_that_die_in_mid_write_lose_no_finished_result(tmp_path):
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        ("PRAGMA user_version = 3", "newer"),
+        ("PRAGMA user_version = 99", "newer"),
         ("PRAGMA user_version = 0", "damaged"),
         (None, "damaged"),
     ],

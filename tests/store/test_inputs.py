@@ -17,7 +17,13 @@ KEY = "k3J9xQ7mZp2LwV8tRb41"
 def after_reading(root, *names, whole=False):
     watch = Watch(root, root, root / "python", project_secrets(root, root))
     paths = {str(root / name): fingerprint("content", str(root / name)) for name in names}
-    nothing = {"rewritten": [], "packages": {}, "libraries": {}, "model_versions": {}}
+    nothing = {
+        "rewritten": [],
+        "by_models": [],
+        "packages": {},
+        "libraries": {},
+        "model_versions": {},
+    }
     asked = {"by_project": [], "by_libraries": [], "whole": whole}
     return watch.inputs(
         nothing | {"paths": {"content": paths}, "variables": asked, "unobserved": None}

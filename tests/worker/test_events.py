@@ -60,7 +60,7 @@ def custom(name, function):
 def test_every_repetition_is_sent_before_a_judge_is_asked(pipe):
     events = pipe.events(JUDGED, repeat=2)
 
-    assert kinds(events) == "progress observed generated progress progress observed case observed"
+    assert kinds(events) == "progress observed generated progress progress case observed"
     generated, attempts = events[2], events[-2]["report"]["attempts"]
     assert generated["id"] == CASE
     assert generated["behaviours"] == [each["behaviour"] for each in attempts]

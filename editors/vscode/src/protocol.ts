@@ -13,7 +13,7 @@ export interface CaseStatus {
   stale: boolean;
   changes: string[];
   remedy: "rescore" | "run" | null;
-  origin: "run" | "rescore" | "replay" | null;
+  origin: "run" | "rescore" | "replay" | "reuse" | null;
   label: string | null;
 }
 

@@ -94,7 +94,7 @@ def settings_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command("run")
 @_scoring_options
-@click.option("--outdated", is_flag=True, help="Run or re-score only what needs it.")
+@click.option("--outdated", is_flag=True, help="Only what needs it, reusing stored model answers.")
 @click.option(
     "--replay",
     metavar="[RUN|FILE]",

@@ -20,7 +20,14 @@ from evalset_lsp.processes.workers import Workers
 from evalset_lsp.results.model import CaseResult, Evidence, TurnResult
 from evalset_lsp.store import blobs
 from evalset_lsp.store.history import History, Stored
-from evalset_lsp.store.inputs import Inputs, Unobserved, Watch, changes_to_metrics, own_changes
+from evalset_lsp.store.inputs import (
+    Inputs,
+    Unobserved,
+    Watch,
+    changes_to_metrics,
+    changes_to_models,
+    own_changes,
+)
 from evalset_lsp.store.provenance import exportable, has_flipped
 from evalset_lsp.store.secrets import (
     lacks_a_secret,
@@ -70,6 +77,7 @@ class Execution:
         self._reusing: set[str] = set()
         self._generate_read: Inputs | None = None
         self._score_read = Inputs()
+        self._reusing_inputs: dict[int, Inputs] = {}  # by the id of the earlier run's
         self._scored_inputs: dict[tuple[int, bool], Inputs] = {}  # most cases share theirs
 
     async def run(self) -> list[str]:
@@ -258,7 +266,8 @@ class Execution:
             self._settle(case_id, result.error or _NOT_SCORED)
             return
         result.says_nothing |= evidence is None and self.job.options.origin == "rescore"
-        if (earlier := self.job.earlier.get(case_id)) and earlier.result and evidence:
+        earlier = self.job.earlier.get(case_id)
+        if earlier and earlier.result and evidence and self.job.options.origin != "run":
             result.seconds = earlier.result.seconds
         if reuses_scores:
             self._reusing.add(case_id)
@@ -269,6 +278,7 @@ class Execution:
             self._score_read, self._scored_inputs = inputs, {}
         else:
             self._generate_read = inputs.model_copy(update={"choices": self._choices})
+            self._reusing_inputs = {}
 
     def spent(self, role: Role, calls: int, tokens: int) -> None:
         self._session.run.usage.add(role, calls, tokens)
@@ -346,6 +356,9 @@ class Execution:
         if result.served_tools and not self._vouching_inputs(result):
             names = listed(map(quoted, result.served_tools))
             result.stale_reason = f"Only a run shows what {names} would return now."
+        if (earlier := self._reused_from(result)) and self._generate_read:
+            moved = changes_to_models(earlier, self._generate_read.model_versions)
+            result.stale_reason = next((f"Since its reused answers, {m}." for m in moved), None)
         if evidence:
             result.lacks_a_secret = lacks_a_secret(self._scored_part(result.id, evidence))
         self.job.stamp(result, planned, judged)
@@ -383,7 +396,16 @@ class Execution:
         if self._generate_read is None:
             blind = Unobserved.of(self.job.file.root, "could not be watched", self._started_at)
             self._generate_read = Inputs(unobserved=blind, choices=self._choices)
-        return self._generate_read
+        if (before := self._reused_from(result)) is None:
+            return self._generate_read
+        if id(before) not in self._reusing_inputs:
+            self._reusing_inputs[id(before)] = self._generate_read.reusing(before)
+        return self._reusing_inputs[id(before)]
+
+    def _reused_from(self, result: CaseResult) -> Inputs | None:
+        earlier = self.job.earlier.get(result.id)
+        is_reuse = (result.origin, self.job.options.origin) == ("reuse", "run")
+        return earlier.inputs if earlier and is_reuse else None
 
     def _vouching_inputs(self, result: CaseResult) -> Inputs | None:
         """Only the run in which a tool did run has seen all that it reads."""

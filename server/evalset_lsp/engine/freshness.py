@@ -91,6 +91,13 @@ class Present:
             bool(to_behaviour),
         )
 
+    def can_reuse(self, stored: Stored) -> bool:
+        """Whether a model would still answer as it did then. One that gave no result is asked."""
+        result, inputs = stored.result, stored.inputs
+        if inputs is None or result.needs == "run" or result.stale_reason:
+            return False
+        return not any(self._changed_inputs(inputs.of_answers))
+
     @cached_property
     def _context(self) -> str:
         return self._running.context_digest()

@@ -43,7 +43,7 @@ class NothingToDoError(RunError):
 
 @dataclass(frozen=True, kw_only=True)
 class Selection(RunOptions):
-    # "outdated" takes each case that needs it, for a run or a re-score, whichever will do.
+    # "outdated" takes each case that needs it, for a re-score or a run that reuses answers.
     among: Literal["all", "failed", "outdated", "rescorable"] = "all"
     recording: str | Path | None = None  # to replay: a run's id or a file; by default the newest
     named: Mapping[Path, tuple[str, ...]] = field(default_factory=dict)  # as in `set.json:a,b`
@@ -157,7 +157,8 @@ class _FilePlan:
         elif ids:
             yield self._running.job(selection.options(ids, "run"))
         if selection.among == "outdated" and (ids := [k for k, v in needs.items() if v == "run"]):
-            yield self._running.job(selection.options(ids, "run"))
+            job = self._running.job(selection.options(ids, "run"))
+            yield replace(job, earlier=self._reusable(set(ids)))
 
     def _has_failed(self, result: CaseResult) -> bool:
         """A case that only awaits its scores is not paid for again."""
@@ -213,6 +214,18 @@ class _FilePlan:
         )
         own = {r.result.id: r for r in rows if r.has_evidence and r.result.file == str(file.path)}
         return self._loaded({each: own.get(each, absent) for each in ids})
+
+    def _reusable(self, ids: set[str]) -> dict[str, Earlier]:
+        if not self._running.can_reuse:
+            return {}
+        present = self._results.present(self._file)
+        try:
+            rows = History(self._file.root).recordings(self._file.path)
+            own = (each for each in rows if each.result.id in ids and present.can_reuse(each))
+            loaded = self._loaded({each.result.id: each for each in own})
+        except HistoryError:  # reading the latest results has said why
+            return {}
+        return {key: each for key, each in loaded.items() if isinstance(each, Earlier)}
 
     def _loaded(self, sources: dict[str, Stored | str]) -> dict[str, Earlier | str]:
         numbers = [each.number for each in sources.values() if not isinstance(each, str)]

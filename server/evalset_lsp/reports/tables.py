@@ -92,7 +92,7 @@ def render_run(
     blocks.append(run_summary(run))
     if run.usage.calls:
         blocks.append(usage_text(run.usage))
-    elif run.origin != "run":
+    elif run.origin != "run" or any(case.origin == "reuse" for case in run.cases):
         blocks.append("No model was called.")
     if before:
         blocks.append(_cost_table(compare(before, run), markdown))

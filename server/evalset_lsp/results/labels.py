@@ -16,7 +16,7 @@ MARKS = {
     "scored": "•",
     "informational": "•",
 }
-ORIGINS = {"rescore": "re-scored", "replay": "replayed"}
+ORIGINS = {"rescore": "re-scored", "replay": "replayed", "reuse": "reused answers"}
 SEPARATOR = " · "
 STALE = "~"
 

@@ -9,8 +9,9 @@ from pydantic import BaseModel
 from evalset_lsp.worker.protocol import Role
 from evalset_lsp.worker.trace import Kind
 
-# Where a result's behaviour came from: the agent now, an earlier run, or the agent on a recording.
-Origin = Literal["run", "rescore", "replay"]
+# Where a result's behaviour came from: the agent now, an earlier run, the agent on a recording, or
+# the agent now with some of an earlier run's model answers.
+Origin = Literal["run", "rescore", "replay", "reuse"]
 Needs = Literal["rescore", "run"]
 # What a runner keeps of one case beside its scores, by part, as JSON.
 Evidence = dict[str, Any]

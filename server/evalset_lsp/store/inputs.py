@@ -62,6 +62,7 @@ class Inputs(BaseModel):
     edition: int = EDITION
     paths: dict[Aspect, dict[str, str]] = {}  # as they were when the run began
     rewritten: list[str] = []  # those of them that it changed
+    by_models: list[str] = []  # those of them that a model's own code looked at as it answered
     redacted_names: dict[str, str] = {}  # what is shown of each path that holds a secret
     # Where the project was, if the run read files outside it. A copy may have other neighbours.
     place: str | None = None
@@ -95,15 +96,33 @@ class Inputs(BaseModel):
     def shown(self, path: str) -> str:
         return self.redacted_names.get(path, path)
 
+    @cached_property
+    def of_answers(self) -> "Inputs":
+        """All that can make a model answer the same request differently."""
+        own = set(self.by_models)
+        paths = {a: {k: v for k, v in seen.items() if k in own} for a, seen in self.paths.items()}
+        changed = {"paths": paths, "rewritten": sorted(own.intersection(self.rewritten))}
+        left_out = {"metric_files", "place", "unobserved"}
+        return Inputs.model_validate(self.model_dump(exclude=left_out) | changed)
+
     def rescored(
         self, read: "Inputs", choices: Mapping[str, Any], *, reuses_scores: bool
     ) -> "Inputs":
         """For new scores of this run's behaviour, made by a process that `read` these."""
+        metric_files = (self.metric_files if reuses_scores else {}) | read.metric_files
+        return self._joined(read, metric_files=metric_files, choices=dict(choices))
+
+    def reusing(self, earlier: "Inputs") -> "Inputs":
+        """For this run's results with that one's answers. A model reads nothing unless asked."""
+        return self._joined(earlier.of_answers)
+
+    def _joined(self, read: "Inputs", **others: Any) -> "Inputs":
         paths = {a: read.paths.get(a, {}) | self.paths.get(a, {}) for a in read.paths | self.paths}
         own = tuple(f" in {name}" for name in read.other_dotenvs if name not in self.other_dotenvs)
         changed = {
             "paths": paths,
             "rewritten": sorted({*self.rewritten, *read.rewritten}),
+            "by_models": sorted({*self.by_models, *read.by_models}),
             "redacted_names": read.redacted_names | self.redacted_names,
             "other_dotenvs": sorted({*self.other_dotenvs, *read.other_dotenvs}),
             "dotenv": self.dotenv | {k: v for k, v in read.dotenv.items() if k.endswith(own)},
@@ -112,11 +131,9 @@ class Inputs(BaseModel):
             "asked_variables": sorted({*self.asked_variables, *read.asked_variables}),
             "variables_named_in": sorted({*self.variables_named_in, *read.variables_named_in}),
             "model_versions": read.model_versions | self.model_versions,
-            "metric_files": (self.metric_files if reuses_scores else {}) | read.metric_files,
             "unobserved": self.unobserved or read.unobserved,
-            "choices": dict(choices),
         }
-        return Inputs.model_validate(self.model_dump() | changed)
+        return Inputs.model_validate(self.model_dump() | changed | others)
 
 
 class Watch:
@@ -153,11 +170,16 @@ class Watch:
             }
             for aspect, seen in observed["paths"].items()
         }
-        rewritten = (_relative(Path(path), root) for path in observed["rewritten"])
+
+        def counted(found: Iterable[str]) -> list[str]:
+            names = (_relative(Path(path), root) for path in found)
+            return [name for name in names if any(name in seen for seen in paths.values())]
+
         reads_outside = any(v and Path(k).is_absolute() for k, v in paths["content"].items())
         inputs = Inputs(
             paths=paths,
-            rewritten=[name for name in rewritten if any(name in seen for seen in paths.values())],
+            rewritten=counted(observed["rewritten"]),
+            by_models=counted(observed["by_models"]),
             place=_place(root) if reads_outside else None,
             metric_files={
                 _relative(Path(p), root): contents[p] for p in metric_files if p in contents
@@ -236,6 +258,7 @@ def merged(rounds: Sequence[Observed]) -> Observed:
             "whole": ours["whole"] or theirs["whole"],
         }
         whole["rewritten"] = sorted({*whole["rewritten"], *each["rewritten"]})
+        whole["by_models"] = sorted({*whole["by_models"], *each["by_models"]})
         for model, versions in each["model_versions"].items():
             known = whole["model_versions"].get(model, ())
             whole["model_versions"][model] = sorted({*known, *versions})

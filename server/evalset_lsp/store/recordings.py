@@ -21,12 +21,16 @@ class _Strict(BaseModel):
     model_config = ConfigDict(strict=True)
 
 
+class _Request(_Strict):
+    contents: list[Any]
+
+
 class _Exchange(_Strict):
     role: Role
     at: float
     utc_offset: int = 0
     answered_at: float = 0
-    request: dict[str, Any]
+    request: _Request
     continues: int | None = None
     responses: list[dict[str, Any]]
 

@@ -4,6 +4,7 @@ A path is noted as it was when the run began, because that is what the next run 
 """
 
 import contextlib
+import contextvars
 import functools
 import importlib.machinery
 import os
@@ -75,6 +76,8 @@ _IMPORTED = re.compile(rb"^[ \t]*(?:from (\w+)[\w.]* import |import ([\w., ]+))"
 # An added row's number tells how many there were.
 _ROW_NUMBER = re.compile(rb"lastrowid|last_insert_rowid")
 
+is_in_a_model = contextvars.ContextVar("is_in_a_model", default=False)
+
 
 class Observer:
     """One for the life of a process, since an audit hook cannot be taken back."""
@@ -86,6 +89,7 @@ class Observer:
         self._seen: dict[tuple[Aspect, str], str] = {}
         # Looks that say nothing once the run writes there, as a logger's at its own file.
         self._incidental: set[tuple[Aspect, str]] = set()
+        self._by_models: set[str] = set()
         self._written: set[str] = set()
         self._created: set[str] = set()
         self._logs: set[str] = set()  # opened to append, and never emptied
@@ -123,10 +127,10 @@ class Observer:
     @property
     def extent(self) -> object:
         """Differs once `observed` has more to say, and is far cheaper."""
-        seen = (sys.modules, self._seen, self._incidental, self._written, self._amended)
+        seen = (self._seen, self._incidental, self._by_models, self._written, self._amended)
         uses = [(each.is_read, each.unwatched > 0) for each in list(self._databases.values())]
         others = (uses, self._variables.extent, model_versions.seen(), self._unobserved)
-        return [*(len(each) for each in seen), *others]
+        return [*(len(each) for each in (sys.modules, *seen)), *others]
 
     def observed(self) -> Observed:
         with self._unwatched():
@@ -139,6 +143,7 @@ class Observer:
             return {
                 "paths": paths,
                 "rewritten": rewritten,
+                "by_models": sorted(self._by_models),
                 "variables": self._variables.asked(),
                 "packages": {
                     each: found for each in libraries if (found := self._packages_in(each))
@@ -349,6 +354,8 @@ class Observer:
     def _see(self, aspect: Aspect, path: str | None, *, is_incidental: bool = False) -> None:
         if path is None:
             return
+        if is_in_a_model.get():
+            self._by_models.add(path)
         if (aspect, path) in self._seen:
             is_own_work = path in self._written and path not in self._amended
             if not (is_incidental or is_own_work):

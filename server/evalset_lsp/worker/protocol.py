@@ -51,9 +51,11 @@ class Exchange(TypedDict, total=False):
     at: float
     utc_offset: int  # of that machine's clock, in seconds
     answered_at: float
+    identity: str  # a digest of the model that answered
     request: dict[str, Any]
     continues: int  # the exchange whose request has the first of this one's `contents`
     responses: list[dict[str, Any]]  # ADK's `LlmResponse`s
+    reused_seconds: float  # if a run took the answer from an earlier one: how long it took then
     error: str  # also for an answer of a judge that is no verdict
 
 
@@ -119,7 +121,8 @@ class Request:
     debug_port: int | None
     secrets: dict[str, str]
     task: Task = "run"
-    recorded: dict[str, list[Recorded]] = field(default_factory=dict)  # by case
+    # By case. A run reuses the answers, and the other tasks start from these.
+    recorded: dict[str, list[Recorded]] = field(default_factory=dict)
     needs_project: bool = True  # to score, whatever judge answers are stored
     max_calls: int | None = None
     agent_name: str | None = None  # of the sub-agent to evaluate
@@ -222,6 +225,7 @@ class Observed(TypedDict):
 
     paths: dict[Aspect, dict[str, str]]  # each with its fingerprint
     rewritten: list[str]  # those of them that the run has changed
+    by_models: list[str]  # those of them that a model's own code looked at as it answered
     variables: Asked
     model_versions: dict[str, list[str]]  # by the name that was asked for
     packages: dict[str, list[str]]  # by folder

@@ -27,7 +27,7 @@ class RunStoppedError(Exception):
 
 
 class Earlier(NamedTuple):
-    """What the agent did before: the start of a score step, or of a replay."""
+    """What the agent did before: the start of a score step or a replay, or answers to reuse."""
 
     evidence: Evidence
     result: CaseResult | None = None
@@ -106,7 +106,7 @@ class Context(Protocol):
         """Whether some case of the set has a whole result under this very config."""
 
     def recording(self, case_id: str) -> Evidence | None:
-        """Whose model answers the case is to be given."""
+        """Whose model answers the case is to be given. A run asks for those that it lacks."""
 
     def earlier_tries(self, case_id: str) -> Sequence[Evidence]:
         """In this very run, by a gate. Their tools have had their effects."""
@@ -217,7 +217,9 @@ class Job:
     ) -> None:
         """Say in a result what was run."""
         path, root = self.file.path, self.file.root
-        result.file, result.origin = str(path), self.origin
+        result.file = str(path)
+        if (result.origin, self.origin) != ("reuse", "run"):
+            result.origin = self.origin
         result.context_digest, result.is_rerun = self.context_digest, self.is_rerun
         if path.is_relative_to(root):
             result.file_in_project = path.relative_to(root).as_posix()

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 class Running(Part[File]):
     can_replay = False  # its evidence holds the models' answers
+    can_reuse = False  # a run can take those in place of asking
 
     @property
     def can_rescore(self) -> bool:

@@ -71,12 +71,15 @@ def _local_commands(
     unreached = editor.unreached.get(file.path, set())
     left = [case.id for case in file.cases if case.id in unreached]
     is_partly_outdated = 0 < len(to_run) < len(file.cases)
-    if left and (unreached.issuperset(to_run) or not is_partly_outdated):
+    can_reuse = file.running.can_reuse and any(each.behaviour_changed for each in scores.values())
+    if left and not can_reuse and (unreached.issuperset(to_run) or not is_partly_outdated):
         title = f"Run the remaining {counted(len(left), 'case')}"
         yield command(title, "runCase", uri=uri, caseIds=left)
-    elif is_partly_outdated:
+    elif is_partly_outdated or can_reuse:
         rest = f", re-score {len(to_rescore)}" if to_rescore else ""
-        yield command(f"Run {len(to_run)} outdated{rest}", "runOutdated", uri=uri)
+        yield command(
+            f"Run {len(to_run)} outdated{rest}{_for_real(file, None)}", "runOutdated", uri=uri
+        )
 
 
 def _mutant_commands(

@@ -11,7 +11,7 @@ from .. import made_ids
 from ..errors import shortened
 from ..protocol import Exchange, Role
 from ..redaction import Redactor
-from ..trace import NO_ANSWER, NORMAL_FINISH, answer_step
+from ..trace import NO_ANSWER, NORMAL_FINISH, Turn, answer_step
 from . import marks, volatile
 from .exchanges import expanded
 
@@ -64,7 +64,7 @@ def _parts(exchange: Exchange) -> list[dict[str, Any]]:
     return [each for each in parts if not each.get("thought")]
 
 
-def _is_reusable(exchange: Exchange) -> bool:
+def is_reusable(exchange: Exchange) -> bool:
     return bool(exchange["responses"]) and "error" not in exchange and not cut_short(exchange)
 
 
@@ -86,6 +86,9 @@ class CallLog:
 
     async def await_turn(self, stored: Exchange) -> None:
         """Returns when a stored answer is due."""
+
+    def add_spared_time(self, inference: Any, turns: Sequence[Turn]) -> None:
+        """To the durations in ADK's `InferenceResult`."""
 
     def start_again(self, metric: str | None) -> bool:
         """Whether a stored answer has proved useless. If so, the metric is to be computed anew."""
@@ -112,7 +115,7 @@ class JudgeLog(CallLog):
     """Reuses each stored answer once, so that five samples stay five opinions."""
 
     def __init__(self, stored: Sequence[Exchange], may_ask: bool) -> None:
-        super().__init__(list(filter(_is_reusable, stored)))
+        super().__init__(list(filter(is_reusable, stored)))
         self.may_ask = may_ask
         self._reused: list[Exchange] = []
 
@@ -127,7 +130,7 @@ class JudgeLog(CallLog):
             return False
         own = [each for each in self.exchanges if each.get("metric") == metric]
         self.exchanges[:] = [each for each in self.exchanges if each.get("metric") != metric]
-        self.unused[:0] = filter(_is_reusable, own)
+        self.unused[:0] = filter(is_reusable, own)
         self.unanswered.pop(metric or "", None)
         return True
 
@@ -159,27 +162,48 @@ class Replay(CallLog):
             await asyncio.sleep(_TURN_POLL_SECONDS)
         self._due = [each for each in self._due if each > stored["answered_at"]]
 
-    def answer(self, exchange: Exchange) -> Exchange:
-        candidates = self._candidates(exchange)
-        equal_first = sorted(candidates, key=lambda each: each["request"] != exchange["request"])
-        ids = {old: new for old, new in self._new_ids().items() if new not in self._case_text}
-        for stored in equal_first:
-            each = marks.filled(made_ids.swapped(stored, ids), exchange["request"])
-            if (swaps := self._swaps(each, each["request"], exchange["request"])) is not None:
-                if "metric" not in exchange and marks.lacks_a_secret(each):
-                    self.mismatch = self.mismatch or _LACKS_A_SECRET
-                    break
-                self.unused.remove(stored)
-                # A model repeats an id from a tool's result, and the next tool needs today's.
-                responses = volatile.swapped(json.dumps(each["responses"]), swaps)
-                return {**each, "responses": json.loads(responses)}
-        candidates = made_ids.swapped(candidates, ids)
+    def answer(self, exchange: Exchange) -> Exchange | None:
+        if stored := self._find(exchange):
+            return stored
+        candidates = made_ids.swapped(self._candidates(exchange), self._swapped_ids())
         if "metric" in exchange:
             if exchange["metric"] not in self.judge_mismatches:
                 self.judge_mismatches[exchange["metric"]] = self._describe(exchange, candidates)
             return self._hold_back(exchange)
         self.mismatch = self.mismatch or self._describe(exchange, candidates)
         raise NotRecordedError("This request is not in the recording, so it was not sent.")
+
+    def _find(self, exchange: Exchange) -> Exchange | None:
+        request, ids = exchange["request"], self._swapped_ids()
+        allowed = (each for each in self._candidates(exchange) if self._may_answer(each, exchange))
+        alike = (each for each in allowed if _length(each) == _length(exchange))
+        for stored in sorted(alike, key=lambda each: each["request"] != request):
+            each = marks.filled(made_ids.swapped(stored, ids), request)
+            swaps = self._swaps(each, each["request"], request)
+            if swaps is not None and self._may_swap(swaps):
+                if "metric" not in exchange and marks.lacks_a_secret(each):
+                    self._lacks_a_secret()
+                    break
+                self.unused.remove(stored)
+                # A model repeats an id from a tool's result, and the next tool needs today's.
+                responses = volatile.swapped(json.dumps(each["responses"]), swaps)
+                return {**each, "responses": json.loads(responses)}
+        return None
+
+    def _swapped_ids(self) -> dict[str, str]:
+        made = ((old, new) for old, new in self._new_ids().items() if new not in self._case_text)
+        return {old: new for old, new in made if self._may_swap({old: new})}
+
+    def _may_answer(self, stored: Exchange, exchange: Exchange) -> bool:
+        """Whatever their requests are."""
+        return True
+
+    def _may_swap(self, values: dict[str, str]) -> bool:
+        """Whether these, by their recorded value, are taken to differ by accident."""
+        return True
+
+    def _lacks_a_secret(self) -> None:
+        self.mismatch = self.mismatch or _LACKS_A_SECRET
 
     def _swaps(self, stored: Exchange, old: Any, new: Any) -> dict[str, str] | None:
         if old == new:
@@ -212,6 +236,10 @@ class Replay(CallLog):
                 yield from self._differences(stored, old.get(key), new.get(key), step)
         elif self._swaps(stored, old, new) is None:
             yield "{} was {}, and is now {}".format(path, *_where_they_part(old, new))
+
+
+def _length(exchange: Exchange) -> int:
+    return len(exchange["request"].get("contents", ()))
 
 
 def _is_ordered(exchange: Exchange) -> bool:

@@ -246,6 +246,7 @@ class Evaluation:
                 if (record := service.records.pop(id(inference), None)) is None:
                     raise release.IncompatibleError("it runs the agent without our hook")
                 call_log, trace = record
+                call_log.add_spared_time(inference, trace.turns)
                 session = await service.session(case, inference)
                 named = {tool for check in metrics.checks_of(case) for tool in check.tools}
                 behaviour: Behaviour = {

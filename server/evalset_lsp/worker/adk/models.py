@@ -17,9 +17,11 @@ from .. import model_versions
 from ..contexts import set_to
 from ..errors import describe, explain
 from ..model_errors import Asked, failure_of
+from ..observing import is_in_a_model
 from ..protocol import Exchange, Role
 from . import internals, tracing
 from .call_log import NO_VERDICT, CallLog, cut_short
+from .identity import identity_of
 from .plain import plain, plain_once
 
 # These say how a request travels, not what it asks.
@@ -159,8 +161,10 @@ def _tap(model_class: Any) -> None:
             return ask()
         if asker := caller():
             agent = tracing.agent_of(llm_request)
-            request = _request(model, llm_request, asker.call_log)
-            ask = functools.partial(_exchange, asker, agent, request, ask)
+            exchange: Exchange = {"request": _request(model, llm_request, asker.call_log)}
+            if identity := identity_of(model, llm_request):
+                exchange["identity"] = identity
+            ask = functools.partial(_exchange, asker, agent, exchange, ask)
         return tracing.answers(llm_request, ask)
 
     tapped.is_tapped = True  # type: ignore[attr-defined]
@@ -168,9 +172,10 @@ def _tap(model_class: Any) -> None:
 
 
 async def _exchange(
-    asker: Caller, agent: str | None, request: dict[str, Any], ask: Callable[[], Any]
+    asker: Caller, agent: str | None, exchange: Exchange, ask: Callable[[], Any]
 ) -> AsyncGenerator[Any, None]:
-    exchange: Exchange = {"role": asker.role, "request": request, "responses": []}
+    model = exchange["request"]["model"]
+    exchange["role"], exchange["responses"] = asker.role, []
     exchange["at"], exchange["utc_offset"] = time.time(), time.localtime().tm_gmtoff
     if asker.metric:
         exchange["metric"] = asker.metric
@@ -183,14 +188,14 @@ async def _exchange(
         async with contextlib.aclosing(answers):
             async for answer in answers:
                 exchange["answered_at"] = time.time()
-                model_versions.note(request["model"], vars(answer))
+                if "reused_seconds" not in exchange:  # or a moved alias would seem not to have
+                    model_versions.note(model, vars(answer))
                 exchange.pop("error", None)  # a later piece may make the answer whole
                 if asker.metric and (fault := cut_short(exchange)):
                     exchange["error"] = fault
                 yield answer
     except Exception as error:
         if not stored and (failure := failure_of(error)):
-            model = request["model"]
             is_default = asker.role != "agent" and model == JudgeModelOptions().judge_model
             text = failure.text(Asked(whose(), model, _setting(asker, agent), is_default))
             if failure.ends_the_run:
@@ -204,7 +209,7 @@ async def _exchange(
 
 
 async def _recall(asker: Caller, exchange: Exchange, stored: Exchange) -> AsyncGenerator[Any, None]:
-    exchange["responses"] = stored["responses"]
+    exchange["responses"], exchange["identity"] = stored["responses"], stored.get("identity", "")
     await asker.call_log.await_turn(stored)
     exchange["answered_at"] = time.time()
     for response in stored["responses"]:
@@ -246,7 +251,7 @@ async def _answers(ask: Callable[[], Any], bill: _Bill) -> AsyncGenerator[Any, N
     """Tools run between two answers, and a model that one of them asks is a call of its own."""
 
     async def step(action: Callable[[], Any]) -> Any:
-        with set_to(_inside_model, bill):
+        with set_to(_inside_model, bill), set_to(is_in_a_model, True):
             return await action()
 
     async def begin() -> Any:

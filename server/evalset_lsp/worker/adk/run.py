@@ -21,6 +21,7 @@ from ..observing import Observer
 from ..protocol import Behaviour, CaseReport, Channel, Request, Role
 from ..redaction import Redactor
 from . import (
+    identity,
     internals,
     logs,
     mocking,
@@ -36,6 +37,7 @@ from .call_log import CallLog, JudgeLog, Replay
 from .declarations import Declarations
 from .evaluation import Evaluation
 from .inputs import chosen_agent, load_agent, load_config, load_eval_set
+from .reuse import ProjectText, Reuse
 from .state_secrets import watch_state
 from .talk import talk
 from .tool_names import require_tools
@@ -79,6 +81,7 @@ def _enter_project(request: Request) -> None:
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed()  # or every fork would draw the same numbers
     logs.show_warnings()
+    identity.note_environment()
     watch_secrets()
     watch_state()
 
@@ -110,6 +113,11 @@ class _Work:
     @functools.cached_property
     def _eval_set(self) -> Any:
         return load_eval_set(self._request.text, Path(self._request.file).stem)
+
+    @functools.cached_property
+    def _project_text(self) -> ProjectText:
+        assert self._observer
+        return ProjectText(self._observer)
 
     def carry_out(self) -> None:
         request = self._request
@@ -147,7 +155,8 @@ class _Work:
         evaluation = self._evaluation(root_agent, app)
 
         def repeats(case_id: str) -> int:
-            return len(request.recorded.get(case_id, ())) or evaluation.repeat
+            is_recorded = request.task == "replay" and case_id in request.recorded
+            return len(request.recorded[case_id]) if is_recorded else evaluation.repeat
 
         async def run_cases() -> None:
             await require_tools(root_agent, mocking.named_in(request))
@@ -194,10 +203,13 @@ class _Work:
     def _play(self, case: Any, repetition: int) -> tuple[CallLog, mocking.Mocker]:
         request = self._request
         mocker = mocking.Mocker.of(request, case.eval_id, repetition)
-        if not (recorded := request.recorded.get(case.eval_id)):
+        if repetition >= len(repetitions := request.recorded.get(case.eval_id, [])):
             return CallLog(), mocker
-        stored = [*recorded[repetition]["behaviour"]["exchanges"], *recorded[repetition]["answers"]]
+        recorded = repetitions[repetition]
         text, redactor = case.model_dump_json(), Redactor(request.secrets)
+        if request.task == "run":
+            return Reuse(recorded, text, redactor, mocker.new_ids, self._project_text), mocker
+        stored = [*recorded["behaviour"]["exchanges"], *recorded["answers"]]
         return Replay(stored, text, redactor, mocker.new_ids), mocker
 
     def _rescore(self) -> None:

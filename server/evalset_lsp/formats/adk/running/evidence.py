@@ -67,6 +67,12 @@ def recorded(evidence: Evidence, *, only_worst: bool) -> list[Recorded]:
     return [found[evidence["judgement"]["worst"]]] if only_worst else found
 
 
+def worst_first(evidence: Evidence) -> list[Recorded]:
+    """So that fewer repetitions than before do not leave out the one that failed."""
+    found = recorded(evidence, only_worst=False)
+    return [found.pop(evidence["judgement"]["worst"]), *found]
+
+
 def used_project_metrics(evidence: Evidence) -> bool:
     return bool(evidence["judgement"]["project_metrics"])
 

@@ -44,6 +44,10 @@ class EvalsetRunning(Running[EvalsetFile]):
         return not self._is_live
 
     @property
+    def can_reuse(self) -> bool:  # type: ignore[override]
+        return self.can_replay and not self.file.settings.server_url
+
+    @property
     def _is_live(self) -> bool:
         """The agent then talks to its model over a connection that the worker does not see."""
         config = self.file.project.config.file

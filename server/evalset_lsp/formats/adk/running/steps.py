@@ -20,6 +20,7 @@ from evalset_lsp.formats.adk.running.evidence import (
     scored_part,
     unscored_evidence,
     used_project_metrics,
+    worst_first,
 )
 from evalset_lsp.formats.adk.running.mocking import Mocking, effects_in, results_of
 from evalset_lsp.formats.adk.running.results import (
@@ -81,7 +82,8 @@ class AdkSteps(Steps):
 
             await run_on_server(self, case_ids, context)
         else:
-            request = self.request_to_generate(self.options.origin, case_ids, context)
+            task: Task = "replay" if self.options.origin == "replay" else "run"
+            request = self.request_to_generate(task, case_ids, context)
             await WorkerRun(self, request, context).run()
 
     async def score(self, cases: Mapping[str, Earlier], context: Context) -> None:
@@ -106,6 +108,9 @@ class AdkSteps(Steps):
     def request_to_generate(self, task: Task, case_ids: Sequence[str], context: Context) -> Request:
         stored = {each: found for each in case_ids if (found := context.recording(each))}
         request = self._request(task, case_ids, stored, context)
+        if task == "run" and stored:
+            reusable = {case_id: worst_first(each) for case_id, each in stored.items()}
+            request = replace(request, recorded=reusable, repeat=self.repeat)
         earlier = {
             case_id: [results_of(each["behaviour"]) for each in repetitions]
             for case_id, repetitions in request.recorded.items()
@@ -118,7 +123,7 @@ class AdkSteps(Steps):
             mock_tools=self.settings.mock_tools,
             model=self.settings.model,
             earlier_results=earlier,
-            repeats_effects=self.options.with_effects,
+            repeats_effects=self.options.with_effects or (task == "run" and bool(stored)),
             **vars(self.mocking),
         )
 

@@ -14,6 +14,7 @@ def with_usage(result: CaseResult, attempts: Sequence[Attempt], version: AdkVers
     if not all("behaviour" in each for each in attempts):
         return result
     usage, lacking, seconds = Usage(), Counter[Role](), dict[Role, float]()
+    origin = result.origin
     for attempt in attempts:
         for exchange in (*attempt["behaviour"]["exchanges"], *attempt.get("answers", ())):
             role, responses = exchange["role"], exchange["responses"]
@@ -21,10 +22,10 @@ def with_usage(result: CaseResult, attempts: Sequence[Attempt], version: AdkVers
             usage.add(role, 1, max(filter(None, counts), default=0))
             if "answered_at" in exchange:
                 seconds[role] = seconds.get(role, 0) + exchange["answered_at"] - exchange["at"]
+            origin = "reuse" if "reused_seconds" in exchange else origin
             lacking[role] += bool(judges.fault(exchange, version))
         held_back = sum(attempt.get("unanswered", {}).values())
         usage.add("judge", held_back, 0)
         lacking["judge"] += held_back
-    return result.model_copy(
-        update={"usage": usage, "calls_lacking": dict(+lacking), "model_seconds": seconds}
-    )
+    spent = {"usage": usage, "calls_lacking": dict(+lacking), "model_seconds": seconds}
+    return result.model_copy(update={**spent, "origin": origin})
