@@ -277,3 +277,16 @@ def test_judges_give_their_reasons(desk):
     assert "search_flights returns" in trace.replace("\\", "")
     assert "Unsupported" in trace
     assert reasons["final_response_match_v2"][:12] in trace
+
+
+def test_after_a_comment_a_lens_makes_the_set_current_for_nothing(desk):
+    desk.open(TWO_TURNS, criteria=JUDGED_CRITERIA)
+    assert_passes(desk)
+    assert desk.lens("Run 1 outdated") is None
+
+    desk.edit("app/tools.py", "def search_flights", "# Read-only.\ndef search_flights")
+    desk.label(lambda label: "stale" in label)
+
+    assert desk.lens("Run 1 outdated")
+    assert_free(desk, "runOutdated", ["passed"])
+    assert desk.label(lambda label: "stale" not in label).endswith("reused answers")
