@@ -42,6 +42,7 @@ _NOT_REPORTED = {
 }
 # Each repetition of the case that this task runs takes the next one.
 _recorders: contextvars.ContextVar[Iterator[tuple[Caller, Trace]]] = contextvars.ContextVar("next")
+_running_case: contextvars.ContextVar[Any] = contextvars.ContextVar("running_case")
 _CUT_OFF = (
     "It was cut off at max_allowed_invocations, before it was done. "
     "Raise that, or see why the conversation does not end."
@@ -74,6 +75,13 @@ class _Simulators:
 
         simulator.get_next_user_message = as_simulator
         return simulator
+
+
+class _Sets(InMemoryEvalSetsManager):  # type: ignore[misc]
+    def get_eval_set(self, app_name: str, eval_set_id: str) -> Any:
+        """With this task's case alone, or ADK would go through all of them for each."""
+        whole, case = super().get_eval_set(app_name, eval_set_id), _running_case.get(None)
+        return whole.model_copy(update={"eval_cases": [case]}) if case else whole
 
 
 class _Service(internals.HookedService):
@@ -144,7 +152,7 @@ class Evaluation:
         internals.check_rules(self._rules, self.repeat)
         self._metrics = get_eval_metrics_from_config(config)
         registry.register_custom_metrics(config)
-        sets = InMemoryEvalSetsManager()
+        sets = _Sets()
         sets.create_eval_set(**self._ids)
         for case in eval_set.eval_cases:
             sets.add_eval_case(**self._ids, eval_case=case)
@@ -233,7 +241,7 @@ class Evaluation:
     async def _generate(
         self, case_id: str, among: int, repeat: int, progress: Callable[[], None]
     ) -> list[_Repetition]:
-        case = self.cases[case_id]
+        _running_case.set(case := self.cases[case_id])
         # An ADK that cannot repeat gets a new service, and so new sessions, for each round.
         rounds = 1 if internals.REPEATS else repeat
         self._services += [self._new_service() for _ in range(rounds - len(self._services))]

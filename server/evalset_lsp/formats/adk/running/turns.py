@@ -96,8 +96,9 @@ def lost_calls(invocation: Json, session_events: list[Json]) -> list[Json]:
         call for each in contents or [invocation.get("final_response")] for call in _calls(each)
     ]
     recorded = {(call.get("id"), call.get("name")) for call in calls_of(invocation)}
-    recorded |= _answered(session_events)
-    return [call for call in made if (call.get("id"), call.get("name")) not in recorded]
+    lost = [call for call in made if (call.get("id"), call.get("name")) not in recorded]
+    answered = _answered(session_events) if lost else ()
+    return [call for call in lost if (call.get("id"), call.get("name")) not in answered]
 
 
 def _answered(events: list[Json]) -> set[tuple[Any, Any]]:
