@@ -32,3 +32,4 @@ def test_diagnostics_and_lenses_load_nothing_that_only_commands_need(tmp_path):
         client.wait_until(lambda: "evalset_lsp.formats.adk.running.planning" in client.log)
         loaded = {line.rpartition(" ")[2] for line in client.log.splitlines()}
     assert not loaded & {"pydantic", "httpx", "psutil", "sqlite3", "evalset_lsp.engine.session"}
+    assert not loaded & {"evalset_lsp.api.accepting", "evalset_lsp.api.renaming"}

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from lsprotocol import types
 
 from evalset_lsp.analysis.checking import check, safe_edits
-from evalset_lsp.api import accepting, mutating
 from evalset_lsp.core.files import BOM
 from evalset_lsp.core.findings import Fix
 from evalset_lsp.document.cursor import path_at
@@ -14,7 +13,7 @@ from evalset_lsp.document.edits import edits_for
 from evalset_lsp.document.nodes import JsonPath
 from evalset_lsp.formats.interface.evalfile import EvalFile, Place
 from evalset_lsp.formats.interface.plan import ManageError
-from evalset_lsp.lsp import registry, renaming
+from evalset_lsp.lsp import registry
 from evalset_lsp.lsp.diagnostics import MAX_SHOWN, hidden_by_editor, to_lsp
 from evalset_lsp.lsp.editor import Editor, View
 from evalset_lsp.lsp.features.lenses import case_commands, set_commands
@@ -46,6 +45,8 @@ def code_actions(
 
             actions += Definitions(editor, editor.path(uri)).actions(params)
     else:
+        from evalset_lsp.lsp import renaming
+
         start, end = view.offset(params.range.start), view.offset(params.range.end)
         actions = list(_fixes(editor, view, start, end, bool(only)))
         actions += _against_survivors(editor, view, start, end)
@@ -129,6 +130,8 @@ def _against_survivors(editor: Editor, view: View, start: int, end: int) -> list
     ]
     if not (here and file.document.is_valid()):
         return []
+    from evalset_lsp.api import mutating
+
     tested, actions = survivors.of(file), dict[object, types.CodeAction]()
     for finding, span, index, trial in here[:_MAX_FIXED_AT_ONCE]:
         with contextlib.suppress(ManageError):
@@ -152,6 +155,8 @@ def _acceptances(editor: Editor, view: View, place: Place) -> Iterator[types.Cod
     file, index = view.file, place.case
     if index is None or not _is_intact(file, place):
         return
+    from evalset_lsp.api import accepting
+
     fixes, obstacles = accepting.offers(editor.scores, file, place)
     for fix in fixes:
         yield _action(editor, view, fix, Kind.QuickFix, file.case_path(index))
