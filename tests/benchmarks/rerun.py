@@ -18,7 +18,7 @@ from tests.support.projects import write
 CASE = "search_then_book"
 ROUNDS = 5
 PAUSE_SECONDS = 10  # in which a spare worker finishes its imports
-TARGET = 0.05
+TARGET = 0.02
 # A worker that has a second thread does not fork, and so behaves as on macOS and Windows.
 THREAD = "import threading as t\nt.Thread(target=t.Event().wait, daemon=True).start()"
 
@@ -71,7 +71,9 @@ def main():
         with open_bench(folder) as bench:
             ours, at_once, theirs = measure(bench.reset())
         measured("rerun", "The same without fork, as on macOS and Windows", ours, theirs, "s")
-        measured("rerun", "The same without fork, straight after another run", at_once, theirs, "s")
+        measured(
+            "rerun", "The same without fork, straight after another run", at_once, theirs, "s", 0.4
+        )
 
 
 if __name__ == "__main__":

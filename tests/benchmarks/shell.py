@@ -1,6 +1,6 @@
 """Commands from the shell, beside `adk eval` and beside a smaller job, on the scripted example.
 
-Run from the repository as `python -m tests.benchmarks.shell`, or with `start` or `growth` for a part.
+Run from the repository as `python -m tests.benchmarks.shell`. Add `start` or `growth` for a part.
 """
 
 import json

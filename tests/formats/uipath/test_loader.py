@@ -149,6 +149,7 @@ def test_real_files_are_recognised_and_none_that_loads_gets_an_error():
         "empty-set": 7,
         "evaluator-type": 7,
         "custom-evaluator": 5,
+        "unchecked-tools": 4,
         "output-mismatch": 1,
         "unscored-case": 1,
     }
