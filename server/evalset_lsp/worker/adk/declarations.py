@@ -136,7 +136,9 @@ def _has_fixed_tools(agent: Any) -> bool:
 
 def _may_change_agents(path: str) -> bool:
     try:
-        nodes = ast.walk(ast.parse(Path(path).read_bytes())) if path.endswith(".py") else ()
+        source = Path(path).read_bytes() if path.endswith(".py") else b""
+        is_mentioned = any(each.encode() in source for each in _CHANGING)
+        nodes = ast.walk(ast.parse(source)) if is_mentioned else ()
         return any(
             getattr(node, "attr" if isinstance(node, ast.Attribute) else "value", "") in _CHANGING
             for node in nodes

@@ -25,6 +25,7 @@ from .environment import Environment
 def serve(agent: Path) -> None:
     channel = Channel()
     faulthandler.enable()
+    gc.set_threshold(20_000)  # a run keeps most of what it makes
     packages, environment = _installed_packages(), Environment()
     try:
         with _importing(), deferring.deferring():
