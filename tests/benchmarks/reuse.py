@@ -41,13 +41,13 @@ def main():
         root = write(Path(folder), {"pyproject.toml": setting, "app/.env": model.dotenv})
         write(root, shop.shop_files())
         paid(model, root, EVALSET_LSP, "run")
-        head("Edit", "Our model calls", "`adk eval`'s", "Cases that pass")
+        head("Edit", "Our model calls", "By role", "`adk eval`'s", "Cases that pass")
         for name, (file, text) in EDITS.items():
             write(root, {file: text})
             ours, output = paid(model, root, EVALSET_LSP, "run", "--outdated", "--format", "json")
             by_role = ", ".join(f"{k} {v['calls']}" for k, v in model.usage.items() if v["calls"])
             passed = sum(case["status"] == "passed" for case in json.loads(output)["cases"])
-            row(name, f"{ours} {by_role}", str(paid(model, root, *adk)[0]), str(passed))
+            row(name, str(ours), by_role, str(paid(model, root, *adk)[0]), str(passed))
 
 
 if __name__ == "__main__":

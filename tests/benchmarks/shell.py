@@ -90,15 +90,14 @@ def with_copies(folder, count):
 
 
 def growth(folder):
-    """Less the time for one case or turn, since the start would hide how the rest grows."""
     for unit, make, count in (("cases", with_copies, 5000), ("turns", with_turns, 200)):
         roots = [make(folder, each) for each in (1, count // 10, count)]
-        ours = [seconds(each, EVALSET_LSP, "run", "--timeout", "3600") for each in roots]
-        theirs = [adk_eval(each) for each in roots]
-        measured("shell", f"`run` of {count:,} {unit} / `adk eval`", ours[2], theirs[2], "s")
-        for name, (base, few, many) in (("`run`", ours), ("`adk eval`", theirs)):
-            title = f"{name} of {count:,} {unit} / of {count // 10}, less the start"
-            measured("shell", title, many - base, few - base, "s")
+        base, few, many = (seconds(e, EVALSET_LSP, "run", "--timeout", "3600") for e in roots)
+        their_base, theirs = adk_eval(roots[0]), adk_eval(roots[2])
+        title = f"`run` of {count:,} {unit}"
+        measured("shell", f"{title} / of {count // 10}", many, few, "s")
+        measured("shell", f"{title} / `adk eval`", many, theirs, "s")
+        measured("shell", "The same, each less its start", many - base, theirs - their_base, "s")
 
 
 def main():

@@ -17,7 +17,8 @@ from google.adk.evaluation import vertex_ai_eval_facade as facade
 
 def answer(*_, dataset, metrics):
     import pandas, vertexai
-    assert type(dataset.eval_dataset_df) is pandas.DataFrame is facade.pd.DataFrame
+    table = getattr(dataset, "eval_dataset_df", dataset)  # as it is on ADK 1.20
+    assert type(table) is pandas.DataFrame is facade.pd.DataFrame
     result = vertexai.types.AggregatedMetricResult(mean_score=0.75)
     return vertexai.types.EvaluationResult(summary_metrics=[result])
 
@@ -70,7 +71,8 @@ def test_a_vertex_metric_gets_the_real_libraries_and_the_next_run_has_them_at_on
     bench.write({"app/scripted.py": VERTEX_SERVICE})
     bench.in_cancel_tool(PRINT_LARGE)
 
-    assert scores(bench.one(config={"criteria": {"safety_v1": 0.5}})) == {"safety_v1": 0.75}
+    result = bench.one(config={"criteria": {"safety_v1": 0.5}})
+    assert scores(result) == {"safety_v1": 0.75}, [each.reason for each in result.metrics]
     assert "large []" in bench.heard.printed
     assert bench.one().status == "passed"
     assert "'vertexai'" in bench.heard.printed

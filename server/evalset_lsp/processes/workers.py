@@ -15,7 +15,7 @@ from evalset_lsp.worker.protocol import Event
 START_SCRIPT = Path(worker_package.__file__).with_name("start.py")
 # There a package cannot be upgraded while a process has its native modules loaded.
 LOCKS_PACKAGES = sys.platform == "win32"
-_MAX_IDLE = 2  # each holds some 400 MB
+_MAX_IDLE = 2  # each holds up to 400 MB
 
 
 class Worker:

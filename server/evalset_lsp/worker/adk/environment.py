@@ -14,18 +14,21 @@ _READ_NATIVELY = ("SSL_*", "OPENSSL_*", "GRPC_*", "OMP_*", "OPENBLAS_*", "MKL_*"
 
 
 class Environment:
-    def __init__(self) -> None:
+    def __init__(self, agent: Path) -> None:
+        # First, as in `adk eval`: on ADK 1.x a library that this imports loads a `.env` too.
+        from google.adk.cli.utils import envs
+
+        self._load_dotenv = envs.load_dotenv_for_agent
         self._original = dict(os.environ)
         self._loaded = self._original  # with the latest `.env`
         self._fixed = set(_READ_NATIVELY)  # patterns of what the imports depended on
         self._set_by_imports: dict[str, str] = {}
+        self._load(agent)
 
-    def start_with(self, agent: Path) -> None:
-        from google.adk.cli.utils import envs
-
+    def _load(self, agent: Path) -> None:
         _become(self._original)
         try:
-            envs.load_dotenv_for_agent(str(agent), ".")
+            self._load_dotenv(str(agent), ".")
         except (OSError, ValueError) as error:
             raise RefusedError(
                 f"ADK cannot load the agent's .env ({error}). It must be a readable UTF-8 file."
@@ -37,7 +40,7 @@ class Environment:
         """Whether all is as in a worker that had started with this agent."""
         before = self._loaded
         try:
-            self.start_with(agent)
+            self._load(agent)
         except RefusedError:
             return False
         changed = _differing(before, self._loaded)

@@ -26,10 +26,10 @@ def serve(agent: Path) -> None:
     channel = Channel()
     faulthandler.enable()
     gc.set_threshold(20_000)  # a run keeps most of what it makes
-    packages, environment = _installed_packages(), Environment()
+    packages = _installed_packages()
     try:
         with _importing(), deferring.deferring():
-            _prepare_adk(agent, environment)
+            environment = _prepare_adk(agent)
     except RefusedError as error:
         channel.send("refused", text=str(error))
         return
@@ -61,12 +61,12 @@ def serve(agent: Path) -> None:
         channel.send("exited", code=os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
 
 
-def _prepare_adk(agent: Path, environment: Environment) -> None:
+def _prepare_adk(agent: Path) -> Environment:
     """Refuses an ADK that the worker does not fit. Any other error means it is not installed."""
     from . import release
 
     try:
-        environment.start_with(agent)  # as in `adk eval`, before the imports that read it
+        environment = Environment(agent)  # as in `adk eval`, before the imports that read it
         warnings.filterwarnings("ignore", message=r"\[EXPERIMENTAL\]")
         with environment.importing():
             from . import logs, models, run, verdicts  # noqa: F401 - so that no run has to
@@ -88,6 +88,7 @@ def _prepare_adk(agent: Path, environment: Environment) -> None:
             raise
         fault = f"its evaluation cannot be loaded ({describe(error)['text']})"
         raise RefusedError(str(release.IncompatibleError(fault))) from error
+    return environment
 
 
 def _can_fork() -> bool:
