@@ -25,14 +25,20 @@ class ProjectText:
 
     def __init__(self, observer: Observer) -> None:
         self._observer = observer
+        self._extent: object = None  # of the observer, when its files were last read
         self._contents: dict[str, bytes] = {}
 
     def holds(self, values: Collection[str]) -> bool:
+        if (extent := self._observer.extent) != self._extent:
+            self._extent = extent
+            self._read_new_files()
+        return any(each.encode() in text for text in self._contents.values() for each in values)
+
+    def _read_new_files(self) -> None:
         for name, found in self._observer.observed()["paths"]["content"].items():
             # To open and close a database would take away the project's locks on it.
             if name not in self._contents and not found.startswith(DATABASE):
                 self._contents[name] = _content(Path(name))
-        return any(each.encode() in text for text in self._contents.values() for each in values)
 
 
 def _content(path: Path) -> bytes:
