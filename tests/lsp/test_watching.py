@@ -1,5 +1,6 @@
 """A watched file counts at once, even in a workspace too large to check on each keystroke."""
 
+import itertools
 import re
 
 import pytest
@@ -8,8 +9,11 @@ from tests.support.lsp import Client
 from tests.support.projects import copy_example, write
 
 SET = "tests/eval/evalsets/booking.evalset.json"
+CONFIG = "tests/eval/eval_config.json"
 TOOLS = "app/tools.py"
-WATCHING = {"workspace": {"didChangeWatchedFiles": {"dynamicRegistration": True}}}
+WATCHING = {
+    "workspace": {"applyEdit": True, "didChangeWatchedFiles": {"dynamicRegistration": True}}
+}
 
 
 @pytest.fixture(scope="module")
@@ -86,3 +90,44 @@ def test_a_command_needs_no_event_even_amid_typing(crowded):
         crowded.splice(SET, 1, 1, " ")
         write(crowded.root, {"requirements.txt": f"google-adk=={release}"})
         assert crowded.command("status", uri=crowded.uri(SET))["context"]["ADK"] == release
+
+
+def published_codes(messages):
+    reports = [e["params"] for e in messages if e["method"] == "textDocument/publishDiagnostics"]
+    return [each["code"] for report in reports for each in report["diagnostics"]]
+
+
+def test_an_edit_by_a_command_is_checked_against_the_config_that_it_wrote(crowded, monkeypatch):
+    def splice_by_keystrokes(path, start, end, new):
+        """An editor reports only what differs, which may be no more than a keystroke."""
+        for _ in range(start, end):
+            Client.splice(crowded, path, start, start + 1, "")
+        for offset, character in enumerate(new, start):
+            Client.splice(crowded, path, offset, offset, character)
+        crowded.diagnostics(path)
+
+    monkeypatch.setattr(crowded, "splice", splice_by_keystrokes)
+    crowded.write({"requirements.txt": "google-adk==2.17.1"})
+    config = (crowded.root / CONFIG).read_text()
+    heard = len(crowded.received)
+
+    place = {"uri": crowded.uri(SET), "caseId": "cancel_booking", "turn": 0}
+    crowded.command("editCase", **place, kind="forbid", tool="search_flights")
+
+    assert (crowded.root / CONFIG).read_text() != config
+    assert "metric-not-in-force" not in published_codes(crowded.received[heard:])
+
+
+def test_a_reloaded_set_is_checked_against_the_files_that_changed_with_it(crowded):
+    """As after a switch of branches, when the editor reloads before its watcher reports."""
+    heard = len(crowded.received)
+
+    for old, new in itertools.pairwise(["book_flight", "reserve", "take_a_seat", "buy"]):
+        for path in crowded.root.glob("app/*.py"):
+            path.write_text(path.read_text().replace(old, new))
+        text = crowded.text(SET)
+        crowded.splice(SET, 0, len(text), text.replace(old, new))
+        crowded.diagnostics(SET)
+
+    assert '"buy"' in crowded.text(SET)
+    assert "unknown-tool" not in published_codes(crowded.received[heard:])

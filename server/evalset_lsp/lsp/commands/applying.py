@@ -57,8 +57,10 @@ async def apply_plan(editor: Editor, plan: Plan) -> None:
     beside = [e.path for e in in_buffers if meant and e.path not in meant]
     clean = [editor.uri(path) for path in beside if not editor.has_unsaved_edits(path)]
     undo = write(on_disk)
+    editor.files.refresh(changed=True)  # the edited buffers are checked against what was written
     if steps and (reason := await _refusal(editor, edit_of(editor, steps), plan.message)):
         undo()
+        rescan(editor)
         raise ManageError(f"The editor did not apply the change: {reason}")
     if clean and not plan.deleted:
         editor.notify("save", {"uris": clean})

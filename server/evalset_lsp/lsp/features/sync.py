@@ -16,6 +16,7 @@ from evalset_lsp.lsp.publisher import Publisher
 logger = logging.getLogger(__name__)
 
 _TYPING_PAUSE_SECONDS = 0.2
+_KEYSTROKE_LENGTH = 2  # a bracket or a quote comes with its partner
 # Whatever else is read, such as a Makefile or a prompt, waits for the publisher's poll.
 _WATCHED = ("**/*.{json,py,yaml,yml,toml,lock}", "**/{.gitignore,.env,requirements.txt}")
 
@@ -54,6 +55,7 @@ def did_change(editor: Editor, params: types.DidChangeTextDocumentParams) -> Non
     if buffer is None:
         logger.warning("A document that is not open was changed.")
         return
+    longest = 0
     for change in params.content_changes:
         if isinstance(change, types.TextDocumentContentChangePartial):
             ends = {(each.line, each.character) for each in (change.range.start, change.range.end)}
@@ -62,6 +64,9 @@ def did_change(editor: Editor, params: types.DidChangeTextDocumentParams) -> Non
         else:
             start, end = 0, len(buffer.text.value)
         buffer.edit(Edit(start, end, change.text))
+        longest = max(longest, end - start, len(change.text))
+    if longest > _KEYSTROKE_LENGTH:  # it may be a reload, and then other files have changed too
+        editor.files.refresh(changed=True)
     editor.typing_until = time.monotonic() + _TYPING_PAUSE_SECONDS
     buffer.version = params.text_document.version
     editor.files.set_buffer(buffer.path, buffer.text.value)
