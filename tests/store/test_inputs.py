@@ -5,9 +5,10 @@ import json
 import pytest
 
 from evalset_lsp.core.files import Files
-from evalset_lsp.store.inputs import Watch, changes_to_behaviour
+from evalset_lsp.store.changes import changes_to_behaviour
 from evalset_lsp.store.provenance import exportable
 from evalset_lsp.store.secrets import project_secrets
+from evalset_lsp.store.watching import Watch
 from evalset_lsp.worker.fingerprints import fingerprint
 from tests.support.projects import write
 

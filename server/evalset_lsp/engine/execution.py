@@ -19,15 +19,9 @@ from evalset_lsp.formats.interface.job import Earlier, Job
 from evalset_lsp.processes.workers import Workers
 from evalset_lsp.results.model import CaseResult, Evidence, TurnResult
 from evalset_lsp.store import blobs
+from evalset_lsp.store.changes import changes_to_metrics, changes_to_models, own_changes
 from evalset_lsp.store.history import History, Stored
-from evalset_lsp.store.inputs import (
-    Inputs,
-    Unobserved,
-    Watch,
-    changes_to_metrics,
-    changes_to_models,
-    own_changes,
-)
+from evalset_lsp.store.inputs import Inputs
 from evalset_lsp.store.provenance import exportable, has_flipped
 from evalset_lsp.store.secrets import (
     lacks_a_secret,
@@ -37,6 +31,7 @@ from evalset_lsp.store.secrets import (
     unmasked,
     why_unscorable,
 )
+from evalset_lsp.store.watching import Watch, unobserved_in
 from evalset_lsp.worker.protocol import Role
 from evalset_lsp.worker.redaction import Redactor
 
@@ -394,7 +389,7 @@ class Execution:
         if result.served_tools and (inputs := self._vouching_inputs(result)):
             return inputs
         if self._generate_read is None:
-            blind = Unobserved.of(self.job.file.root, "could not be watched", self._started_at)
+            blind = unobserved_in(self.job.file.root, "could not be watched", self._started_at)
             self._generate_read = Inputs(unobserved=blind, choices=self._choices)
         if (before := self._reused_from(result)) is None:
             return self._generate_read

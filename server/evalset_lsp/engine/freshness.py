@@ -106,25 +106,26 @@ class Present:
         if inputs is None:
             return _Changes(["an earlier version stored this without what the run read"])
         if inputs.key not in self._changes:
-            from evalset_lsp.store import inputs as reading
+            from evalset_lsp.store import changes
+            from evalset_lsp.store.inputs import EDITION
 
-            doubts = reading.own_changes(self._file.files, self._file.root, inputs)
-            if inputs.edition < reading.EDITION:
+            doubts = changes.own_changes(self._file.files, self._file.root, inputs)
+            if inputs.edition < EDITION:
                 doubts.append("an earlier version of evalset-lsp ran this, and saw less")
             files, root = self._file.files, self._file.root
             to_behaviour = files.cached(
                 # A program that uses the Python API may change its environment between runs.
                 ("changes", root, inputs.key, hash(frozenset(os.environ.items()))),
-                lambda: reading.changes_to_behaviour(files, root, inputs, self._is_eval_file),
+                lambda: changes.changes_to_behaviour(files, root, inputs, self._is_eval_file),
             )
             newest = {m: v for m in inputs.model_versions if (v := self._newest_versions(m))}
-            to_behaviour = [*to_behaviour, *reading.changes_to_models(inputs, newest)]
-            if reading.uses_other_python(root, inputs, self._file.interpreter):
+            to_behaviour = [*to_behaviour, *changes.changes_to_models(inputs, newest)]
+            if changes.uses_other_python(root, inputs, self._file.interpreter):
                 to_behaviour = ["the interpreter changed", *to_behaviour]
             self._changes[inputs.key] = _Changes(
                 to_behaviour,
                 doubts,
-                reading.changes_to_metrics(files, root, inputs),
+                changes.changes_to_metrics(files, root, inputs),
             )
         return self._changes[inputs.key]
 

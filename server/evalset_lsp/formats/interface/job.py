@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from evalset_lsp.formats.interface.evalfile import EvalFile
     from evalset_lsp.processes.workers import Workers
     from evalset_lsp.results.model import CaseResult, Evidence, Origin, TurnResult
-    from evalset_lsp.store.inputs import Inputs, Watch
+    from evalset_lsp.store.inputs import Inputs
+    from evalset_lsp.store.watching import Watch
     from evalset_lsp.worker.protocol import Role
     from evalset_lsp.worker.redaction import Redactor
 

@@ -10,7 +10,8 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from evalset_lsp.core.files import Files, tracked
 from evalset_lsp.core.writing import write_atomically
-from evalset_lsp.store.inputs import Inputs, changes_to_behaviour, uses_other_python
+from evalset_lsp.store.changes import changes_to_behaviour, uses_other_python
+from evalset_lsp.store.inputs import Inputs
 from evalset_lsp.store.paths import declared_tools_path, make_store_folder
 from evalset_lsp.store.restoring import harmless_values, restored
 from evalset_lsp.worker.credentials import MARK

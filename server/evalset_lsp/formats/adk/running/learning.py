@@ -12,8 +12,9 @@ from evalset_lsp.formats.adk.running.workers import WorkerKey, run_in_worker
 from evalset_lsp.formats.interface.tools import Inspection, Listener
 from evalset_lsp.processes.workers import Workers
 from evalset_lsp.results.errors import error_text
-from evalset_lsp.store.inputs import Inputs, Watch
+from evalset_lsp.store.inputs import Inputs
 from evalset_lsp.store.secrets import OutputStream, project_secrets
+from evalset_lsp.store.watching import Watch
 from evalset_lsp.worker.protocol import DeclaredAgent, Event, Request
 from evalset_lsp.worker.redaction import Redactor
 

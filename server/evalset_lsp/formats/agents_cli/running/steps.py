@@ -17,7 +17,8 @@ from evalset_lsp.formats.interface.job import Apart, Context, Earlier, ScoreMode
 from evalset_lsp.processes.programs import own_folder
 from evalset_lsp.results.model import CaseResult, Evidence
 from evalset_lsp.results.tries import combined, cut_short
-from evalset_lsp.store.inputs import Inputs, Watch, merged
+from evalset_lsp.store.inputs import Inputs
+from evalset_lsp.store.watching import Watch, merged
 from evalset_lsp.worker.protocol import Observed
 
 _OFFLINE = {"error_message": "It needs a model or the network, and this re-score is offline."}

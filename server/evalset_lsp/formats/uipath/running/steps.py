@@ -24,7 +24,7 @@ from evalset_lsp.results.errors import error_text
 from evalset_lsp.results.model import CaseResult, Needs, TurnResult
 from evalset_lsp.results.trace import shown
 from evalset_lsp.results.tries import combined, cut_short
-from evalset_lsp.store.inputs import merged
+from evalset_lsp.store.watching import merged
 from evalset_lsp.worker.protocol import Observed
 
 _UNTIMED = "UiPath stores no times, so a trajectory judge that is asked again sees none."
