@@ -121,6 +121,21 @@ def test_an_id_is_the_same_request_only_if_it_is_made_up(desk, before, after, ca
     assert len(desk.model.requests) == calls
 
 
+@pytest.mark.parametrize(("hour", "calls"), [(11, 0), (23, 1)])
+def test_a_clock_may_move_on_but_not_past_midnight(desk, hour, calls):
+    clock = (
+        "import datetime as d, time; open('at', 'w').write(str(time.time()))\n"
+        f"now = d.datetime(2026, 3, 1, {hour}, 59, 59, 999000) + d.timedelta(seconds=%s)\n"
+        "return {'found': found, 'now': now.isoformat()}"
+    )
+    desk.write({"app/tools.py": tool(clock % 0)})
+    desk.run_green()
+    passed = f"time.time() - {(desk.root / 'at').read_text()}"
+
+    assert outdated(desk, {"app/tools.py": tool(clock % passed)}).succeeded
+    assert len(desk.model.requests) == calls
+
+
 @pytest.mark.parametrize(
     ("old", "new", "status", "origin"),
     [
@@ -194,6 +209,22 @@ def test_an_alias_that_is_seen_to_have_moved_ends_the_reuse(desk, monkeypatch):
     assert "to newer" in desk.changes()[0]
     assert outdated(desk, {}).cases[0].origin == "run"
     assert desk.changes() == []
+
+
+def test_a_run_on_adk_web_or_in_live_mode_is_given_no_answers(desk):
+    def offered():
+        desk.restart()
+        return [*desk.session(among="outdated").jobs[0].earlier]
+
+    desk.run_green()
+    desk.write(commented(desk))
+    assert offered() == ["shop"]
+
+    desk.settings["server_url"] = desk.model.url
+    assert offered() == []
+    del desk.settings["server_url"]
+    desk.write({CONFIG: {"criteria": LOCAL, "live_model_config": {}}})
+    assert offered() == []
 
 
 def test_a_turn_seems_no_quicker_for_its_reused_answers(desk):
