@@ -167,7 +167,7 @@ class Observer:
         paths: dict[Aspect, dict[str, str]] = {"content": {}, "listing": {}, "presence": {}}
         written_in = {os.path.dirname(path) for path in self._written | self._scratch}  # noqa: PTH120
         rewritten = set()
-        for (aspect, path), first in list(self._seen.items()):
+        for (aspect, path), first in self._seen.copy().items():  # other threads may be reading
             is_incidental, is_written = (aspect, path) in self._incidental, path in self._written
             if self._is_logged_to(aspect, path) or (is_incidental and is_written):
                 continue

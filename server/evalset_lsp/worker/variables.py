@@ -9,7 +9,6 @@ from typing import Any
 from .callers import MAPPING_CODE, asker, is_for_user, is_users, is_users_file, package_of, stack
 from .protocol import Asked
 
-_MAX_LISTED = 20_000
 # The C library and the interpreter read these for themselves.
 _READ_NATIVELY = ("TZ", "PYTHONHASHSEED", "PYTHONOPTIMIZE")
 # These go through all variables for proxies, for `${NAME}` in a `.env`, or for another program.
@@ -21,8 +20,8 @@ class VariableReads:
         self._by_project: set[str] = set()
         self._by_libraries = set(_READ_NATIVELY)
         self._whole = False
-        # The very strings that a listing gave out. To fetch one is not to ask for it by name.
-        self._listed: dict[int, Any] = {}
+        # The very strings that every listing gives out. To fetch one is not to ask for it by name.
+        self._listed: dict[str | bytes, str | bytes] = {}
 
     def start(self) -> Callable[[], None]:
         """Returns how to stop."""
@@ -30,18 +29,14 @@ class VariableReads:
         get, iterate = environment.__getitem__, environment.__iter__
 
         def watched(mapping: Any, name: Any) -> Any:
-            if id(name) not in self._listed and isinstance(name, (str, bytes)):
+            if isinstance(name, (str, bytes)) and self._listed.get(name) is not name:
                 is_own = is_users(asker(sys._getframe(1)))
                 (self._by_project if is_own else self._by_libraries).add(os.fsdecode(name).upper())
             return get(mapping, name)
 
         def listing(mapping: Any) -> Iterator[Any]:
             self._note_listing(sys._getframe(1))
-            names = list(iterate(mapping))
-            if len(self._listed) > _MAX_LISTED:
-                self._listed = dict(list(self._listed.items())[_MAX_LISTED // 2 :])
-            self._listed.update((id(name), name) for name in names)
-            return iter(names)
+            return iter([self._listed.setdefault(name, name) for name in iterate(mapping)])
 
         def stop() -> None:
             environment.__getitem__, environment.__iter__ = get, iterate

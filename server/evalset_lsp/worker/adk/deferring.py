@@ -98,5 +98,5 @@ def _stemmer_alone() -> Any:
             sys.modules[package] = importlib.util.module_from_spec(spec)
         return importlib.import_module(_STEMMER)
     finally:
-        for name in [each for each in sys.modules if each.partition(".")[0] == "nltk"]:
+        for name in [each for each in [*sys.modules] if each.partition(".")[0] == "nltk"]:
             del sys.modules[name]

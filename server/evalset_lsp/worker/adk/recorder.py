@@ -121,7 +121,7 @@ class TurnRecorder:
         self.raise_if_stopped()
 
     def count_calls(self) -> None:
-        for key, times in self._made.items():
+        for key, times in self._made.copy().items():  # an agent in a thread may add to it
             self._stop_at(key, times)
 
     def _stop_at(self, key: tuple[str, str], times: int) -> None:
