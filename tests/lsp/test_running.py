@@ -28,7 +28,12 @@ def client(shared_client, request):
     client = shared_client
     base = getattr(client, "base", client.root)
     client.base, client.root = base, base / "adk-travel"
-    shutil.rmtree(client.root, ignore_errors=True)
+
+    def is_removed():  # the server may still be storing a re-score there
+        shutil.rmtree(client.root, ignore_errors=True)
+        return not client.root.exists()
+
+    client.wait_until(is_removed)
     copy_example("adk-travel", base)
     name = SET.replace("booking", request.node.originalname)
     (client.root / SET).rename(client.root / name)
@@ -111,7 +116,7 @@ def test_a_failure_is_shown_where_it_is_and_can_be_accepted(client):
 
 def test_a_rescore_is_stored_once_what_it_read_is_saved_whatever_else_is_not(client):
     def stored():
-        return len(client.command("history", uri=client.uri(client.set)))
+        return [run.state for run in History(client.root).runs()]
 
     run_case(client)
     client.open("notes.json", '{"unsaved": true}')
@@ -120,11 +125,11 @@ def test_a_rescore_is_stored_once_what_it_read_is_saved_whatever_else_is_not(cli
     client.wait_until(lambda: client.hints(client.set)[1].startswith("✗ response 0.97"))
     client.replace(CONFIG, "0.99", "0.7")  # scored after the last could have been stored
     client.wait_until(lambda: client.hints(client.set)[1].startswith("✓"))
-    assert stored() == 1
+    assert stored() == ["completed"]
 
     client.save(CONFIG)
 
-    client.wait_until(lambda: stored() == 2)
+    client.wait_until(lambda: stored() == ["completed"] * 2)
 
 
 def test_writing_only_the_users_turns_then_accepting_gives_a_passing_case(client):
